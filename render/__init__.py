@@ -1,0 +1,1 @@
+"""Render Feast and Ray specs into Kubernetes YAML with TLS wired. Start at `pipeline`."""

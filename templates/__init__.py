@@ -1,0 +1,1 @@
+"""The shape of everything that tls-render emits. Installed as `render.templates`."""
