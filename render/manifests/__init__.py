@@ -1,0 +1,1 @@
+"""YAML in and out, resource identity and pod edits. The only user of ruamel."""

@@ -1,0 +1,34 @@
+"""What we know of Kubernetes kinds: their scope, and an order in which they can be applied."""
+
+from render.manifests.resource import Resource
+
+_FIRST = (
+    "Namespace CustomResourceDefinition ResourceQuota LimitRange PriorityClass StorageClass "
+    "ServiceAccount ClusterRole ClusterRoleBinding Role RoleBinding NetworkPolicy "
+    "ConfigMap Secret SealedSecret ClusterIssuer Issuer Certificate "
+    "PersistentVolume PersistentVolumeClaim Service Deployment StatefulSet DaemonSet"
+)
+# A webhook that is registered before its server runs would refuse everything after it.
+_LAST = "APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration"
+_RANK = {kind: rank - 100 for rank, kind in enumerate(_FIRST.split())} | {
+    kind: rank + 1 for rank, kind in enumerate(_LAST.split())
+}
+
+_CLUSTER_SCOPED = (
+    "Namespace CustomResourceDefinition PriorityClass StorageClass ClusterRole ClusterRoleBinding "
+    f"ClusterIssuer PersistentVolume {_LAST}"
+)
+CLUSTER_SCOPED = frozenset(_CLUSTER_SCOPED.split())
+
+
+def apply_order(resource: Resource) -> tuple[int, str, str, str, str, str]:
+    kind = resource.kind
+    # Objects with generateName can tie on everything else.
+    name = resource.name or f"{resource.generate_name} {_canonical(resource)}"
+    return _RANK.get(kind, 0), kind, resource.namespace, name, resource.group, resource.version
+
+
+def _canonical(resource: Resource) -> str:
+    import json
+
+    return json.dumps(resource.body, sort_keys=True)

@@ -1,0 +1,196 @@
+"""Find the pods in a resource, and add to them without overwriting what the user wrote."""
+
+import posixpath
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from render.manifests.resource import Json, Node, Path, Resource, clone
+from render.problems import Problems
+from render.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial, require
+
+RAY_GROUP = "ray.io"
+RAY_CLUSTER_SPECS: dict[str, Path] = {
+    "RayCluster": ("spec",),
+    "RayJob": ("spec", "rayClusterSpec"),
+    "RayService": ("spec", "rayClusterConfig"),
+    "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
+}
+WORKLOAD_TEMPLATES: dict[tuple[str, str], Path] = {
+    ("", "Pod"): (),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+}
+
+_SELF_CONTAINED = ("create-cert", "oauth-proxy")  # ours, which run no code of the user's
+
+NAMED = list_of(partial({"name": TEXT}, "name"))
+MOUNTS = list_of(partial({"name": TEXT, "mountPath": TEXT}, "name mountPath"))
+SECURITY_CONTEXT = partial({"runAsUser": INTEGER})
+CONTAINER_FIELDS = {"env": NAMED, "envFrom": MAPPINGS, "volumeMounts": MOUNTS}
+_CONTAINER = partial(
+    CONTAINER_FIELDS
+    | {"name": TEXT, "image": TEXT, "ports": MAPPINGS, "securityContext": SECURITY_CONTEXT}
+)
+_POD_SPEC = {
+    "containers": list_of(_CONTAINER).checked(
+        lambda node: None if node.value else "needs at least one container"
+    ),
+    "initContainers": list_of(_CONTAINER),
+    "volumes": NAMED,
+    "serviceAccountName": TEXT,
+    "securityContext": SECURITY_CONTEXT,
+}
+TEMPLATE = partial(
+    {
+        "metadata": partial({"labels": MAPPING, "annotations": MAPPING}),
+        "spec": partial(_POD_SPEC, "containers"),
+    },
+    "spec",
+)
+
+
+def descend(resource: Resource, path: Path) -> Node:
+    node = resource.root
+    for step in path:
+        node = node[step]
+    return node
+
+
+def is_ray(resource: Resource) -> bool:
+    return resource.is_a(RAY_GROUP, *RAY_CLUSTER_SPECS)
+
+
+def ray_cluster_spec(resource: Resource) -> Node:
+    return descend(resource, RAY_CLUSTER_SPECS[resource.kind])
+
+
+def ray_groups(resource: Resource) -> list[Node]:
+    """The head group, then the worker groups."""
+    spec = ray_cluster_spec(resource)
+    return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
+
+
+def templates_in(resource: Resource) -> list[Node]:
+    """Every pod template of a workload or a Ray resource, as it stands."""
+    if not is_ray(resource):
+        path = WORKLOAD_TEMPLATES.get((resource.group, resource.kind))
+        return [] if path is None else [descend(resource, path)]
+    job = descend(resource, RAY_CLUSTER_SPECS[resource.kind][:-1])
+    submitter = [job["submitterPodTemplate"]] if job["submitterPodTemplate"] else []
+    return [group["template"] for group in ray_groups(resource)] + submitter
+
+
+def pods_in(resource: Resource) -> list["Pod"]:
+    """The same, checked so that they can be edited."""
+    problems = Problems()
+    templates = templates_in(resource)
+    for template in templates:
+        if not template:
+            problems.error(template, "is missing", "Add a pod template.")
+        else:
+            with problems.collect():
+                require(TEMPLATE, template)
+    problems.stop_on_error()
+    return [Pod(template) for template in templates]
+
+
+def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
+    """The kind, name and settings of each Secret and ConfigMap in a volume."""
+    for source in (volume, *volume["projected"]["sources"]):
+        for kind, node in (("Secret", source["secret"]), ("ConfigMap", source["configMap"])):
+            if node:
+                yield kind, node["secretName"].text or node["name"].text, node
+
+
+def mounted_secrets(template: Node) -> set[str]:
+    volumes = template["spec"]["volumes"]
+    return {name for each in volumes for kind, name, _ in volume_sources(each) if kind == "Secret"}
+
+
+def selects(selector: Json, template: Node) -> bool:
+    labels = template["metadata"]["labels"].mapping
+    return bool(selector) and all(labels.get(key) == value for key, value in selector.items())
+
+
+class Pod(NamedTuple):
+    """Edits take a fragment: the output of a template, with any of the keys used below."""
+
+    template: Node
+
+    @property
+    def spec(self) -> Node:
+        return self.template["spec"]
+
+    @property
+    def containers(self) -> list[Node]:
+        return list(self.spec["containers"])
+
+    @property
+    def all_containers(self) -> list[Node]:
+        return [*self.spec["initContainers"], *self.spec["containers"]]
+
+    @property
+    def users_containers(self) -> list[Node]:
+        return [each for each in self.all_containers if each["name"].value not in _SELF_CONTAINED]
+
+    def add(self, fragment: Json, containers: list[Node], problems: Problems) -> None:
+        """Add the fragment's pod fields, and give its `env` and `volumeMounts` to `containers`."""
+        for container in containers:
+            add_to_container(container, fragment, problems)
+        add_items(self.spec, "volumes", fragment, problems)
+        for key in ("labels", "annotations"):
+            if key in fragment:
+                add_entries(self.template.ensure("metadata", {}), key, fragment[key], problems)
+        for key in ("initContainers", "containers"):
+            if added := fragment.get(key):
+                self._add_containers(key, added, problems)
+
+    def _add_containers(self, key: str, added: list[Json], problems: Problems) -> None:
+        names = {container.get("name") for container in added}
+        for container in self.all_containers:
+            if container["name"].value in names:
+                _clash(container["name"], f"container {container['name'].text}", problems)
+        mine = self.spec[key].value or []
+        # Ours prepare what the user's init containers may need; Ray's container must stay first.
+        first = key == "initContainers"
+        self.spec.value[key] = clone(added) + mine if first else mine + clone(added)
+
+
+def add_to_container(container: Node, fragment: Json, problems: Problems) -> None:
+    add_items(container, "env", fragment, problems)
+    add_items(container, "volumeMounts", fragment, problems)
+
+
+_NOUNS = {"env": "variable", "volumes": "volume", "volumeMounts": "mount at"}
+
+
+def add_items(holder: Node, key: str, fragment: Json, problems: Problems) -> None:
+    if not (added := fragment.get(key)):
+        return
+    items = holder.ensure(key, [])
+    present = {_item_id(key, item): index for index, item in enumerate(items.value)}
+    for item in added:
+        index = present.get(name := _item_id(key, item))
+        if index is None:
+            items.value.append(clone(item))
+        elif items.value[index] != item:
+            _clash(items[index], f"{_NOUNS[key]} {name}", problems)
+
+
+def add_entries(holder: Node, key: str, added: Json, problems: Problems) -> None:
+    entries = holder.ensure(key, {})
+    for name, value in added.items():
+        if entries.ensure(name, value).value != value:
+            _clash(entries[name], f"value for {name}", problems)
+
+
+def _item_id(key: str, item: Json) -> str:
+    return str(posixpath.normpath(item["mountPath"]) if key == "volumeMounts" else item["name"])
+
+
+def _clash(at: Node, what: str, problems: Problems) -> None:
+    problems.error(at, f"clashes with tls-render's own {what}", "Rename or remove yours.")

@@ -1,0 +1,213 @@
+"""A Kubernetes object, where it came from, and a cursor that can say where a field is."""
+
+import base64
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from render.manifests.events import line_of
+from render.problems import Place
+
+Json = dict[str, Any]
+Path = tuple[str | int, ...]
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_new = object.__new__
+
+
+class Source:
+    """A file's text, kept so that a field's line is looked up only when a problem needs it."""
+
+    def __init__(self, name: str, text: str = "") -> None:
+        self.name, self.text = name, text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return re.split("[\n\x85\u2028\u2029]", self.text)
+
+
+class Origin(NamedTuple):
+    source: Source
+    start: int = 0
+    end: int = 0
+    prefix: Path = ()  # from the document to the object, for items of a List
+
+    def line(self, path: Path) -> int:
+        # What we made has no lines. Searching a long List for each item would take quadratic time.
+        if not self.source.text or not self.end or (self.prefix and self.end - self.start > 5000):
+            return 0
+        text = "\n".join(self.source.lines[self.start : self.end])
+        return self.start + line_of(text, self.prefix + path) + 1
+
+
+UNKNOWN = Origin(Source(""))
+
+
+class Resource:
+    __slots__ = ("body", "origin")
+
+    def __init__(self, body: Json, origin: Origin = UNKNOWN) -> None:
+        self.body, self.origin = body, origin
+
+    def __getitem__(self, key: str) -> "Node":
+        return Node(self, (key,), self.body.get(key))
+
+    def __str__(self) -> str:
+        name = self.name_or_prefix
+        return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+
+    def place(self) -> Place:
+        return self.root.place()
+
+    @property
+    def root(self) -> "Node":
+        return Node(self, (), self.body)
+
+    @property
+    def kind(self) -> str:
+        return str(self.body["kind"])
+
+    @property
+    def group(self) -> str:
+        return str(self.body["apiVersion"]).rpartition("/")[0]
+
+    @property
+    def version(self) -> str:
+        return str(self.body["apiVersion"]).rpartition("/")[2]
+
+    @property
+    def name(self) -> str:
+        return self.body["metadata"].get("name") or ""
+
+    @property
+    def generate_name(self) -> str:
+        return self.body["metadata"].get("generateName") or ""
+
+    @property
+    def name_or_prefix(self) -> str:
+        """A stored format: keys are derived from it."""
+        return self.name or f"{self.generate_name}*"
+
+    @property
+    def namespace(self) -> str:
+        return self.body["metadata"].get("namespace") or ""
+
+    @property
+    def labels(self) -> Json:
+        return self.body["metadata"].get("labels") or {}
+
+    @property
+    def annotations(self) -> Json:
+        return self.body["metadata"].get("annotations") or {}
+
+    def is_a(self, group: str, *kinds: str) -> bool:
+        return self.body["kind"] in kinds and self.group == group
+
+    def annotation(self, key: str) -> "Node":
+        return self["metadata"]["annotations"][key]
+
+    def annotate(self, annotations: Json) -> None:
+        if annotations:
+            self.body["metadata"]["annotations"] = self.annotations | annotations
+
+    def drop_annotation(self, key: str) -> None:
+        self.annotations.pop(key, None)
+        if not self.annotations:
+            self.body["metadata"].pop("annotations", None)
+
+    def files(self) -> dict[str, bytes]:
+        """What a volume of this Secret or ConfigMap holds. Broken base64 reads as empty."""
+        encoded, plain = ("data", "stringData") if self.kind == "Secret" else ("binaryData", "data")
+        return {key: unbase64(node.text) for key, node in self[encoded].entries()} | {
+            key: node.text.encode() for key, node in self[plain].entries()
+        }
+
+
+class Node:
+    """A field of a resource. Reading through a missing or mistyped field gives an empty node."""
+
+    __slots__ = ("_trail", "resource", "value")
+
+    def __init__(self, resource: Resource, path: Path | list[Any], value: Any) -> None:
+        self.resource = resource
+        self._trail = path  # or [the parent's trail, a key]: few nodes are asked for their path
+        self.value = value
+
+    def __getitem__(self, key: str | int) -> "Node":
+        # The hottest lines of a render, so they spare the call to __init__.
+        value, child = self.value, _new(Node)
+        child.resource, child._trail = self.resource, [self._trail, key]
+        if type(value) is dict:
+            child.value = value.get(key)
+        elif type(value) is list and type(key) is int and 0 <= key < len(value):
+            child.value = value[key]
+        else:
+            child.value = None
+        return child
+
+    def __iter__(self) -> Iterator["Node"]:
+        if type(self.value) is list:
+            for index, item in enumerate(self.value):
+                yield Node(self.resource, [self._trail, index], item)
+
+    def __bool__(self) -> bool:
+        """Whether the field is set. Kubernetes reads null as not set."""
+        return self.value is not None
+
+    @property
+    def path(self) -> Path:
+        keys, trail = [], self._trail
+        while isinstance(trail, list):
+            trail, key = trail
+            keys.append(key)
+        return (*trail, *reversed(keys))
+
+    @property
+    def text(self) -> str:
+        return self.value if type(self.value) is str else ""
+
+    @property
+    def mapping(self) -> Json:
+        return self.value if type(self.value) is dict else {}
+
+    def entries(self) -> Iterator[tuple[str, "Node"]]:
+        return ((key, self[key]) for key in self.mapping)
+
+    def ensure(self, key: str, default: Any) -> "Node":
+        if self.value.get(key) is None:
+            self.value[key] = default
+        return self[key]
+
+    def place(self) -> Place:
+        origin = self.resource.origin
+        return Place(
+            origin.source.name, origin.line(self.path), str(self.resource), field_path(self.path)
+        )
+
+
+def field_path(path: Path) -> str:
+    steps = (f".{step}" if str(step).isidentifier() else f"[{step}]" for step in path)
+    return "".join(steps).removeprefix(".")
+
+
+def clone(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: item if type(item) is str else clone(item) for key, item in value.items()}
+    return [clone(item) for item in value] if type(value) is list else value
+
+
+def without_nulls(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if type(value) is list else value
+
+
+def to_base64(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def unbase64(text: str) -> bytes:
+    try:
+        return base64.b64decode(text)
+    except ValueError:
+        return b""

@@ -1,0 +1,126 @@
+"""Problems as data: collected while we work, reported together."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple, Protocol
+
+Severity = Literal["error", "warning", "note"]
+
+# Messages quote the input, and a key may have been pasted anywhere in it.
+_KEY_MATERIAL = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\Z)"
+    r"|(?<![\w+/])(?=[\w+/]*[A-Z]\d|[\w+/]*\d[A-Z])[A-Za-z0-9+/]{60,}={0,2}"
+    r"|(?<=://)[^/@\s:]++(?::\S*)?(?=@)|(?<=://):\S*(?=@)",  # a URL's password or token
+    re.DOTALL,
+)
+_COLOURS = {"error": 31, "warning": 33, "note": 36}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Place(NamedTuple):
+    file: str = ""
+    line: int = 0
+    resource: str = ""
+    field: str = ""
+
+    def place(self) -> "Place":
+        return self
+
+    def __str__(self) -> str:
+        file = f"{self.file}:{self.line}" if self.file and self.line else self.file
+        return ": ".join(filter(None, (file, self.resource, self.field)))
+
+
+class Located(Protocol):
+    def place(self) -> Place: ...
+
+
+NOWHERE = Place()
+
+
+class Problem(NamedTuple):
+    severity: Severity
+    at: Place
+    message: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        head = ": ".join(filter(None, (self.severity, str(self.at), self.message)))
+        return mask(head) + (f"\n  {mask(self.remedy)}" if self.remedy else "")
+
+    def styled(self) -> str:
+        label, _, rest = str(self).partition(":")
+        return f"\x1b[{_COLOURS[label]}m{label}\x1b[0m:{rest}"
+
+
+class Failure(Exception):
+    """Ends a command, or the part of it that cannot go on."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+def failure(at: Located, message: str, remedy: str = "") -> Failure:
+    return Failure([Problem("error", at.place(), message, remedy)])
+
+
+class Problems:
+    """The problems of one command, each once, in the order found."""
+
+    def __init__(self) -> None:
+        self._found: dict[Problem, None] = {}
+
+    def __iter__(self) -> Iterator[Problem]:
+        return iter(self._found)
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        self._found.update(dict.fromkeys(problems))
+
+    def error(self, at: Located, message: str, remedy: str = "") -> None:
+        self._found[Problem("error", at.place(), message, remedy)] = None
+
+    def warn(self, at: Located, message: str, remedy: str = "") -> None:
+        self._found[Problem("warning", at.place(), message, remedy)] = None
+
+    def note(self, at: Located, message: str, remedy: str = "") -> None:
+        self._found[Problem("note", at.place(), message, remedy)] = None
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        """Give up on one piece of work, keep its problems, and go on to the next."""
+        try:
+            yield
+        except Failure as failed:
+            self.extend(failed.problems)
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.severity == "error" for problem in self._found)
+
+    def stop_on_error(self) -> None:
+        if self.failed:
+            raise self.as_failure()
+
+    def as_failure(self) -> Failure:
+        return Failure(self._found)
+
+
+def mask(text: str) -> str:
+    """Make text safe to show: no keys, no URL passwords, no terminal escapes."""
+    return _CONTROL.sub("?", _KEY_MATERIAL.sub("[hidden]", text))
+
+
+def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
+    from difflib import get_close_matches
+
+    by_lower = {candidate.lower(): candidate for candidate in candidates}
+    matches = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[matches[0]] if matches else None
+
+
+def suggest(word: str, candidates: Iterable[str]) -> str:
+    known = sorted(candidates)
+    match = nearest(word, known)
+    return f"Did you mean {match}?" if match else f"Use one of: {', '.join(known)}."
