@@ -1,0 +1,1 @@
+"""Seeds, validity, certificates, PEM and sealing. The only user of cryptography."""

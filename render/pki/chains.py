@@ -1,0 +1,107 @@
+"""What a certificate says, and whether it leads to an anchor."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypeVar
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+
+from render.pki.pem import Certificate
+from render.pki.validity import Validity
+
+_Extension = TypeVar("_Extension", bound=x509.ExtensionType)
+
+
+def extension(certificate: Certificate, kind: type[_Extension]) -> _Extension | None:
+    try:
+        return certificate.extensions.get_extension_for_class(kind).value
+    except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
+        return None
+
+
+def subject_of(certificate: Certificate) -> str:
+    return certificate.subject.rfc4514_string()
+
+
+def title_of(certificate: Certificate) -> str:
+    return _title(certificate.subject)
+
+
+def issuer_title(certificate: Certificate) -> str:
+    return _title(certificate.issuer)
+
+
+def _title(name: x509.Name) -> str:
+    common = name.get_attributes_for_oid(x509.OID_COMMON_NAME)
+    return str(common[0].value) if common else name.rfc4514_string()
+
+
+def may_serve(certificate: Certificate) -> bool:
+    usages = extension(certificate, x509.ExtendedKeyUsage)
+    return usages is None or x509.OID_SERVER_AUTH in usages
+
+
+def names_of(certificate: Certificate) -> list[str]:
+    names = extension(certificate, x509.SubjectAlternativeName) or ()
+    return [str(name.value) for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
+
+
+def covers(names: Sequence[str], host: str) -> bool:
+    return host in names or f"*.{host.partition('.')[2]}" in names
+
+
+def is_ca(certificate: Certificate) -> bool:
+    constraints = extension(certificate, x509.BasicConstraints)
+    return bool(constraints and constraints.ca)
+
+
+def validity_of(*chain: Certificate) -> Validity:
+    """When all are valid, rounded down: a CA that is made today can sign today."""
+    start = max(certificate.not_valid_before_utc for certificate in chain)
+    end = min(certificate.not_valid_after_utc for certificate in chain)
+    return Validity(start.date(), end.date())
+
+
+def expiry_of(certificate: Certificate) -> date:
+    return certificate.not_valid_after_utc.date()
+
+
+def signed(certificate: Certificate, issuer: Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(issuer)
+    except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):
+        return False
+    return True
+
+
+def path_up(certificate: Certificate, pool: Sequence[Certificate]) -> list[Certificate]:
+    """The certificate, then each CA above it that the pool holds."""
+    path = [certificate]
+    while not signed(path[-1], path[-1]):
+        above = (ca for ca in pool if ca not in path and is_ca(ca) and signed(path[-1], ca))
+        if (issuer := next(above, None)) is None:
+            break
+        path.append(issuer)
+    return path
+
+
+def verifies(chain: Sequence[Certificate], anchors: Sequence[Certificate]) -> bool:
+    """Whether a client that trusts `anchors` accepts the signatures of `chain`."""
+    path = path_up(chain[0], [*anchors, *chain[1:]])
+    return any(certificate in anchors for certificate in path[1:] or path)
+
+
+def permits(chain: Sequence[Certificate], name: str) -> bool:
+    """Whether the name constraints of a CA chain allow a DNS name."""
+
+    def within(subtrees: Sequence[x509.GeneralName] | None) -> list[bool]:
+        suffixes = (tree.value for tree in subtrees or () if isinstance(tree, x509.DNSName))
+        return [f".{name}".endswith(s if s[:1] in ("", ".") else f".{s}") for s in suffixes]
+
+    for certificate in chain:
+        if constraints := extension(certificate, x509.NameConstraints):
+            permitted = within(constraints.permitted_subtrees)
+            if any(within(constraints.excluded_subtrees)) or (permitted and not any(permitted)):
+                return False
+    return True

@@ -1,0 +1,42 @@
+"""A company's own CA: a file with its key and its chain, in any order."""
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.hashes import SHA256
+
+from render.pki import chains, pem
+from render.pki.certificates import Authority
+from render.problems import Place, failure
+
+_LAYOUT = "Give one PEM file with the CA's unencrypted key, its certificate and those above it."
+
+
+def read_authority(data: bytes, source: str) -> Authority:
+    at = Place(source)
+    try:
+        key, pool = pem.read_key(data), pem.read_certificates(data, allow_key=True)
+    except pem.PemError as error:
+        raise failure(at, f"the CA file {error}", _LAYOUT) from None
+    if not isinstance(key, rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey):
+        raise failure(at, "the CA's key is neither RSA nor ECDSA, and gRPC refuses other kinds")
+    # A file may hold a certificate beside its renewal. The later counts, wherever it stands.
+    pool = sorted(pem.canonical(pool), key=chains.expiry_of, reverse=True)
+    own = [each for each in pool if pem.public_key_id(each) == pem.public_key_id(key)]
+    if not own:
+        raise failure(at, "the CA's key matches none of the certificates beside it", _LAYOUT)
+    usage = chains.extension(own[0], x509.KeyUsage)
+    if not chains.is_ca(own[0]) or (usage and not usage.key_cert_sign):
+        raise failure(at, f"{chains.subject_of(own[0])} is not allowed to sign certificates")
+    chain = chains.path_up(own[0], pool)
+    if not chains.signed(chain[-1], chain[-1]):
+        raise failure(
+            at,
+            "the chain does not end in a root, so OpenSSL clients would refuse it",
+            f"Append the certificate of {chain[-1].issuer.rfc4514_string()}.",
+        )
+    return Authority(key, tuple(chain))
+
+
+def root_fingerprint(authority: Authority) -> str:
+    """As `openssl x509 -fingerprint -sha256` prints it."""
+    return authority.chain[-1].fingerprint(SHA256()).hex(":").upper()

@@ -1,0 +1,34 @@
+"""When certificates start, renew and end. A stored format: a change re-keys every cluster."""
+
+import hashlib
+from datetime import date, timedelta
+from typing import NamedTuple
+
+RENEWAL_DAYS = 180
+LEAF_DAYS = 365
+BACKDATE = timedelta(days=1)  # for clock skew, and for dates typed ahead of UTC
+EARLIEST, LATEST = date(2000, 1, 1), date(9000, 1, 1)
+_EPOCH = date(1970, 1, 1)
+
+
+class Validity(NamedTuple):
+    """From midnight to midnight, UTC."""
+
+    not_before: date
+    not_after: date
+
+
+def period_start(owner: str, today: date) -> date:
+    """The last day on which this owner renewed. Each owner has its own offset in the cycle."""
+    offset = int.from_bytes(hashlib.sha256(owner.encode()).digest()[:4]) % RENEWAL_DAYS
+    return today - timedelta(days=((today - _EPOCH).days - offset) % RENEWAL_DAYS)
+
+
+def leaf_validity(start: date) -> Validity:
+    return Validity(start - BACKDATE, start + timedelta(days=LEAF_DAYS))
+
+
+def ca_validity(start: date) -> Validity:
+    """Ten years from the last year that ends in 0 or 5."""
+    year = start.year - start.year % 5
+    return Validity(date(year, 1, 1) - BACKDATE, date(year + 10, 1, 1))
