@@ -1,0 +1,179 @@
+"""The local issuer: every key is derived from the seed, and signed here."""
+
+from datetime import date
+from functools import cached_property
+
+from render import marks
+from render.issuers.base import (
+    Anchor,
+    ClusterCA,
+    Injection,
+    KeySource,
+    Request,
+    Served,
+    issue_date,
+)
+from render.manifests.resource import to_base64
+from render.pki import certificates, chains, pem
+from render.pki.certificates import Authority, Subject
+from render.pki.seed import Label, Seed
+from render.pki.validity import Validity, ca_validity, leaf_validity
+from render.problems import Failure
+from render.workspace import Owner, Workspace
+
+WARN_DAYS = 60
+
+
+def derived_root(seed: Seed, trust_domain: str, generation: int, day: date) -> Authority:
+    key = seed.key(Label(trust_domain, "root", generation=str(generation)))
+    title = f"tls-render {trust_domain[:36]} root {generation}"
+    return certificates.self_signed(key, title, ca_validity(day))
+
+
+class LocalIssuer:
+    holds_keys = signs_any_name = spans_namespaces = True
+
+    def __init__(self, work: Workspace, keys: KeySource) -> None:
+        self._work, self._keys, self._settings = work, keys, work.settings.issuer
+        self._at = work.settings.at["issuer"]
+        self._roots: dict[tuple[int, Validity], Authority] = {}
+
+    def serve(self, owner: Owner, request: Request) -> Served:
+        day = issue_date(self._work, owner)
+        authority = self._own_ca or self._root(self._settings.generation, day)
+        names = tuple(name for name in request.dns_names if chains.permits(authority.chain, name))
+        if refused := [name for name in request.dns_names if name not in names]:
+            report = self._work.problems.warn if names else self._work.problems.error
+            report(owner.at, f"the CA's name constraints leave out {', '.join(refused)}")
+        common_name = request.common_name or (names or (request.secret,))[0]
+        subject = Subject(common_name, names, request.addresses, request.usages)
+        return Served(self._issue(owner, request.secret, subject, authority, self.roots(day)), {})
+
+    def anchor(self, owner: Owner, name: str) -> Anchor:
+        roots = self.roots(issue_date(self._work, owner))
+        self._work.emit(owner, "tls/ca-configmap", name=name, ca=pem.to_pem(roots))
+        return Anchor("ConfigMap", name, "ca.crt", _identity(roots))
+
+    def injection(self, owner: Owner, secret: str) -> Injection:
+        return Injection(pem.to_pem(self.roots(issue_date(self._work, owner))), {})
+
+    def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
+        authority = self._cluster_authority(owner)
+        self._check_dates(chains.validity_of(*authority.chain))
+        public = {"ca.crt": pem.to_pem(authority.chain)}
+        self._secret(owner, secret, "Opaque", public, "ca.key", certificates.key_pem(authority.key))
+        return ClusterCA("ca.crt", "ca.key", _identity(list(authority.chain)))
+
+    def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
+        authority = self._cluster_authority(cluster, issue_date(self._work, owner))
+        subject = Subject(secret, usages=("client",))
+        return self._issue(owner, secret, subject, authority, list(authority.chain))
+
+    def password(self, owner: Owner, secret: str, key: str) -> str:
+        value = self._seed.secret(self._label(owner, f"password {key}"), 16).hex()
+        self._secret(owner, secret, "Opaque", {}, key, value)
+        return key
+
+    def roots(self, day: date) -> list[pem.Certificate]:
+        """What clients trust: the signing root, and others during a rollover."""
+        signer = self._own_ca or self._root(self._settings.generation, day)
+        roots = [signer.chain[-1]]
+        for entry in self._settings.also_trust:
+            if type(entry.value) is int:
+                roots += self._root(entry.value, day).chain
+                continue
+            try:
+                roots += pem.read_certificates(entry.text.encode())
+            except pem.PemError as error:
+                self._work.problems.error(entry, str(error), "Give a generation or a root's PEM.")
+        return sorted(pem.canonical(roots), key=pem.public_key_id)
+
+    @cached_property
+    def _seed(self) -> Seed:
+        try:
+            return self._keys.seed(self._settings.seed_fingerprint)
+        except Failure as failed:
+            # The render has failed. Going on with any seed finds its other problems too.
+            self._work.problems.extend(failed.problems)
+            return Seed(b"")
+
+    @cached_property
+    def _own_ca(self) -> Authority | None:
+        with self._work.problems.collect():
+            return self._keys.authority(self._settings.ca_fingerprint)
+        return None
+
+    def _root(self, generation: int, day: date) -> Authority:
+        key = generation, ca_validity(day)
+        if key not in self._roots:
+            self._roots[key] = derived_root(
+                self._seed, self._settings.trust_domain, generation, day
+            )
+        return self._roots[key]
+
+    def _cluster_authority(self, cluster: Owner, day: date | None = None) -> Authority:
+        key = self._seed.key(self._label(cluster, "cluster-ca"))
+        validity = ca_validity(day or issue_date(self._work, cluster))
+        return certificates.self_signed(key, f"{cluster.name} CA", validity)
+
+    def _label(self, owner: Owner, purpose: str, period: str = "") -> Label:
+        rekeyed = str(self._settings.rekey.get(str(owner), 0))
+        domain = self._settings.trust_domain
+        return Label(domain, purpose, owner.kind, owner.namespace, owner.name, rekeyed, period)
+
+    def _issue(
+        self,
+        owner: Owner,
+        secret: str,
+        subject: Subject,
+        authority: Authority,
+        anchors: list[pem.Certificate],
+    ) -> str:
+        day = issue_date(self._work, owner)
+        wanted, allowed = leaf_validity(day), chains.validity_of(*authority.chain)
+        validity = Validity(
+            max(wanted.not_before, allowed.not_before), min(wanted.not_after, allowed.not_after)
+        )
+        self._check_dates(validity, cut_short=validity.not_after < wanted.not_after)
+        if validity.not_after <= validity.not_before:
+            validity = wanted  # reported above, and never output
+        # The signer is in the label so that a rollover replaces leaf keys too.
+        purpose = f"leaf {secret} {pem.public_key_id(authority.chain[0])}"
+        key = self._seed.key(self._label(owner, purpose, day.isoformat()))
+        chain = pem.to_pem([certificates.leaf(key, subject, validity, authority), *authority.chain])
+        public = {"tls.crt": chain, "ca.crt": pem.to_pem(anchors)}
+        self._secret(
+            owner, secret, "kubernetes.io/tls", public, "tls.key", certificates.key_pem(key)
+        )
+        return marks.digest(*public.values())
+
+    def _secret(
+        self, owner: Owner, name: str, kind: str, public: dict[str, str], key: str, private: str
+    ) -> None:
+        data = {file: to_base64(text) for file, text in public.items()}
+        made = self._work.emit(owner, "tls/secret", name=name, type=kind, data=data)
+        secrets = [each for each in made if each.is_a("", "Secret") and each.name == name]
+        if not secrets:
+            self._work.problems.error(owner.at, f"template tls/secret must give the Secret {name}")
+        # Added after the template has run, so that no template sees a key.
+        for secret in secrets:
+            secret.body["data"] = secret["data"].mapping | {key: to_base64(private)}
+
+    def _check_dates(self, validity: Validity, *, cut_short: bool = False) -> None:
+        problems, today, end = self._work.problems, self._work.today, validity.not_after
+        pinned = self._settings.issued_at and not cut_short
+        at = self._at["issuedAt"] if pinned else self._at
+        what = "the pinned certificates" if pinned else "the CA and its certificates"
+        remedy = "Run: tls-render rotate --renew" if pinned else "Replace the CA file."
+        if end <= max(today, validity.not_before):
+            problems.error(at, f"{what} expired on {end}", remedy)
+        elif (end - today).days <= WARN_DAYS:
+            problems.warn(at, f"{what} expire on {end}", remedy)
+        elif today < validity.not_before:
+            report = problems.error if (validity.not_before - today).days > 1 else problems.warn
+            report(at, f"{what} are not valid until {validity.not_before}")
+
+
+def _identity(roots: list[pem.Certificate]) -> str:
+    """A reissued CA verifies the same leaves, so nobody restarts for it."""
+    return marks.digest(*map(pem.public_key_id, roots))
