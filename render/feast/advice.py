@@ -1,0 +1,54 @@
+"""Warnings about specs that the CRD accepts, but that don't do what they seem to."""
+
+from render import marks
+from render.feast import versions
+from render.feast.store import Store
+from render.manifests.resource import Node
+from render.workspace import Workspace, wave_of
+
+
+def advise(store: Store, work: Workspace) -> None:
+    _warn_of_no_effect(store, work)
+    project = store.spec["feastProject"]
+    if "-" in project.text and work.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
+        message = "holds a dash, which Feast refuses at start since 0.58"
+        work.problems.warn(project, message, f"Write {project.text.replace('-', '_')}.")
+    if work.settings.trust and store.wants_trust:
+        _warn_of_second_bundle(store, work)
+
+
+def warn_of_wave(at: Node, store: Store, work: Workspace) -> None:
+    """Argo CD starts a wave when the earlier ones are healthy, and these pods need the store."""
+    if wave_of(at.resource) < store.owner.wave:
+        message = f"{store.resource} is in a later sync wave, so Argo CD's first sync can hang"
+        remedy = f'Annotate this {marks.SYNC_WAVE}: "{store.owner.wave}".'
+        work.problems.warn(at, message, remedy)
+
+
+def _warn_of_no_effect(store: Store, work: Workspace) -> None:
+    written, servers = store.resource["spec"], store.servers
+    services, warn = written["services"], work.problems.warn
+    for role, holder, key in (
+        ("registry", services["registry"]["local"], "server"),
+        ("offline", services["offlineStore"], "server"),
+        ("offline", services, "offlineStore"),
+        ("online", services, "onlineStore"),
+        ("ui", services, "ui"),
+    ):
+        if key in holder.mapping and not holder[key] and role not in servers:
+            warn(holder[key], "is empty, which leaves it off", "Write {} for on.")
+    for server in servers.values():
+        if verify := server.at["tls"]["verifyClient"]:
+            warn(verify, "has no effect: no current Feast server verifies clients")
+        for key in ("workerConfigs", "metrics"):
+            if server.role != "online" and server.config[key].value:
+                warn(server.at[key], "has no effect: only the online server reads it")
+    if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
+        warn(url, "has no effect: events go to the lineageServer")
+
+
+def _warn_of_second_bundle(store: Store, work: Workspace) -> None:
+    for entry in (entry for server in store.servers.values() for entry in server.at["env"]):
+        if entry["name"].text == "FEAST_CA_CERT_FILE_PATH":
+            message = "makes Feast trust that file in place of the CA bundle"
+            work.problems.warn(entry, message, "Remove it, and add its CA to trust.sources.")

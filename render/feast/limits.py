@@ -1,0 +1,64 @@
+"""What a standalone store can't honour, and what it honours in a way that may surprise."""
+
+from render import marks
+from render.feast.sources import batch_engine
+from render.feast.store import Store
+from render.workspace import Workspace
+
+_USE_OPERATOR = "Or set feast.mode: operator."
+_WORKERS_IN_DEFAULT_MEMORY = 4
+
+
+def check_standalone(store: Store, work: Workspace) -> None:
+    """An operator can look into the cluster for these."""
+    spec, error = store.spec, work.problems.error
+    mlflow, engine = spec["mlflow"], spec["batchEngine"]["configMapRef"]
+    if mlflow["enabled"].value and not mlflow["trackingUri"].text:
+        error(mlflow["trackingUri"], "can't be discovered offline", f"Set it. {_USE_OPERATOR}")
+    if engine and not batch_engine(store, work).get("type"):
+        message = "must name a ConfigMap in the input whose config has a type, which decides RBAC"
+        error(engine, message, f"Add it. {_USE_OPERATOR}")
+    if stale := store.services["podAnnotations"][marks.TLS_HASH]:
+        error(stale, "is set by tls-render", "Remove it.")
+    _check_oidc(store, work)
+    _check_lineage(store, work)
+    _check_workers(store, work)
+    if spec["feastProjectDir"]["packaged"] and store.services["disableInitContainers"].value:
+        message = (
+            "the packaged feature_store.yaml is used as it is, not this spec's stores or authz"
+        )
+        work.problems.warn(store.services["disableInitContainers"], message)
+
+
+def _check_oidc(store: Store, work: Workspace) -> None:
+    oidc = store.spec["authz"]["oidc"]
+    if not oidc or oidc["issuerUrl"]:
+        return
+    if not oidc["secretRef"]:
+        message = "needs issuerUrl or secretRef: only an operator has a default issuer"
+        work.problems.error(oidc, message, f"Set one. {_USE_OPERATOR}")
+    secret = store.find("Secret", oidc["secretRef"], work)
+    if secret and not oidc["secretKeyName"].text and "auth_discovery_url" not in secret.files():
+        remedy = f"Add it, or set issuerUrl. {_USE_OPERATOR}"
+        work.problems.error(oidc["secretRef"], f"{secret} has no auth_discovery_url", remedy)
+
+
+def _check_lineage(store: Store, work: Workspace) -> None:
+    consumer = store.lineage_consumer
+    if not (server := consumer["lineageServer"]):
+        return
+    if not consumer["enabled"].value:
+        work.problems.error(server, "would exit at start", "Set consumer.enabled: true.")
+    in_registry = store.persistence("registry")["store"]["type"].text == "sql"
+    if not consumer["connectionStringSecretRef"] and not in_registry:
+        remedy = "Set connectionStringSecretRef, or keep the registry in a SQL store."
+        work.problems.error(server, "needs a SQL database", remedy)
+
+
+def _check_workers(store: Store, work: Workspace) -> None:
+    """The operator sets no limit, and -1 starts two processes for each of the node's cores."""
+    online = store.services["onlineStore"]["server"]
+    workers = online["workerConfigs"]["workers"]
+    if workers and not 0 <= workers.value <= _WORKERS_IN_DEFAULT_MEMORY and not online["resources"]:
+        message = "may need more memory than the default limit allows"
+        work.problems.warn(workers, message, "Set this server's resources.")

@@ -1,0 +1,7 @@
+"""The Feast releases that changed something that we render. `feast.version` is held to these."""
+
+NESTED_LAYOUT = (0, 46)
+GRPC_FLAG = (0, 50)
+NO_DASH_IN_PROJECT = (0, 58)
+APPLY_ON_INIT = POD_ANNOTATIONS = (0, 62)
+KUBERNETES_AUTH_BY_DEFAULT = OPTIONAL_ONLINE_SERVER = (0, 66)
