@@ -1,0 +1,1 @@
+"""KubeRay resources: mutual TLS, the dashboard, NetworkPolicies, tokens and clients."""
