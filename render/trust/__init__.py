@@ -1,0 +1,1 @@
+"""Trusted CA bundles and proxy settings for pods."""
