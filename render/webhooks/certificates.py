@@ -1,0 +1,163 @@
+"""Replace cert-manager's Certificates, and the Issuers behind them, with requests of our own."""
+
+from ipaddress import ip_address
+
+from render import marks
+from render.issuers.base import Issuer, Request
+from render.manifests.resource import Node, Resource
+from render.problems import failure
+from render.shapes import (
+    FLAG,
+    MAPPING,
+    NAME,
+    TEXT,
+    TEXT_MAP,
+    Shape,
+    list_of,
+    matching,
+    partial,
+    record,
+    require,
+)
+from render.webhooks.readers import Readers
+from render.webhooks.serving import CERT_MANAGER, Ask, Serving, names_of
+from render.workspace import Workspace
+
+LEAVE = f'To leave it to cert-manager, annotate it {marks.SKIP}: "true".'
+_USE_LOCAL = "Use the local issuer."
+_BY_OUR_CALENDAR = ("duration", "renewBefore", "renewBeforePercentage", "revisionHistoryLimit")
+
+
+def _is_address(node: Node) -> str | None:
+    try:
+        ip_address(node.text)
+    except ValueError:
+        return "must be an IP address"
+    return None
+
+
+_USAGES = ("server auth", "client auth", "digital signature", "key encipherment", "signing")
+_FIELDS = {
+    "secretName": NAME,
+    "issuerRef": partial({"name": TEXT, "kind": TEXT, "group": TEXT}, "name"),
+    "commonName": matching(r"[ -~]{0,64}", "at most 64 ASCII characters"),
+    "dnsNames": list_of(matching(r"(\*\.)?[-.A-Za-z0-9]{1,253}", "a DNS name")),
+    "ipAddresses": list_of(TEXT.checked(_is_address)),
+    "usages": list_of(Shape(str, choices=(*_USAGES, "cert sign", "crl sign"))),
+    "isCA": FLAG,
+    "privateKey": MAPPING,
+    "subject": MAPPING,
+    "secretTemplate": record({"labels": TEXT_MAP, "annotations": TEXT_MAP}),
+}
+
+
+def adopt_certificates(work: Workspace, issuer: Issuer, serving: Serving) -> dict[str, str]:
+    """Returns each one's Secret by its own name, both as namespace/name."""
+    certificates = [each for each in work.inputs if each.is_a(CERT_MANAGER, "Certificate")]
+    left = [each for each in work.of_kind(CERT_MANAGER, "Certificate") if each not in certificates]
+    kept = {_find_signer(each, work) for each in left}
+    made = {each["spec"]["secretName"].text for each in certificates}
+    secrets, replaced = {}, set()
+    for certificate in certificates:
+        namespace, spec = work.namespace_of(certificate), certificate["spec"]
+        secrets[f"{namespace}/{certificate.name}"] = f"{namespace}/{spec['secretName'].text}"
+        with work.problems.collect():
+            require(partial(_FIELDS, "secretName issuerRef"), spec)
+            replaced.add(signer := _signer(certificate, work))
+            if (ca := signer["spec"]["ca"]["secretName"]) and ca.text not in made:
+                message = "no longer signs: the chosen issuer takes its place"
+                work.problems.warn(ca, message, "Clients that trust only this CA need the new one.")
+            if not _is_only_a_signer(certificate, kept, work):
+                serving.add(_ask(certificate, work, issuer))
+            work.remove(certificate)
+    for signer in replaced - kept:
+        if signer in work.inputs:
+            work.remove(signer)
+    return secrets
+
+
+def _find_signer(certificate: Resource, work: Workspace) -> Resource | None:
+    reference = certificate["spec"]["issuerRef"]
+    group, kind = reference["group"].text or CERT_MANAGER, reference["kind"].text or "Issuer"
+    namespace = "" if kind == "ClusterIssuer" else work.namespace_of(certificate)
+    return work.find(group, kind, namespace, reference["name"].text)
+
+
+def _signer(certificate: Resource, work: Workspace) -> Resource:
+    reference = certificate["spec"]["issuerRef"]
+    if not (signer := _find_signer(certificate, work)):
+        name = f"{reference['kind'].text or 'Issuer'} {reference['name'].text}"
+        raise failure(reference, f"{name} is not in the input, so its type is unknown", LEAVE)
+    if signer.group != CERT_MANAGER or not signer["spec"].mapping.keys() & {"selfSigned", "ca"}:
+        how = ", ".join(signer["spec"].mapping) or "nothing"
+        raise failure(reference, f"{signer} signs with {how}, which can't be done offline", LEAVE)
+    return signer
+
+
+def _is_only_a_signer(certificate: Resource, kept: set[Resource | None], work: Workspace) -> bool:
+    """A CA that exists for an Issuer to sign with. Our issuer takes its place."""
+    is_ca, secret = certificate["spec"]["isCA"], certificate["spec"]["secretName"].text
+    issuers = work.of_kind(CERT_MANAGER, "Issuer") + work.of_kind(CERT_MANAGER, "ClusterIssuer")
+    signers = {each for each in issuers if each["spec"]["ca"]["secretName"].text == secret}
+    if not is_ca.value or not signers:
+        return False
+    if signers & kept:
+        raise failure(is_ca, "is the CA of a Certificate that is left to cert-manager", LEAVE)
+    if Readers(work).of(work.namespace_of(certificate), secret):
+        raise failure(is_ca, "is a CA that a pod reads, and ours never reaches one", LEAVE)
+    return True
+
+
+def _ask(certificate: Resource, work: Workspace, issuer: Issuer) -> Ask:
+    spec, problems = certificate["spec"], work.problems
+    for key in sorted(spec.mapping.keys() - {*_FIELDS, *_BY_OUR_CALENDAR}):
+        if spec[key].value:
+            problems.error(spec[key], "can't be honoured", f"Remove it. {LEAVE}")
+    asked = [usage.text for usage in spec["usages"]]
+    usages = tuple(each for each in ("server", "client") if f"{each} auth" in asked)
+    if spec["subject"].value:
+        # A server's subject is decoration, but a client's may grant it rights.
+        report = problems.error if "client" in usages else problems.warn
+        report(spec["subject"], "is left out of the certificate", LEAVE)
+    if spec["privateKey"]["algorithm"].text not in ("", "ECDSA"):
+        problems.warn(spec["privateKey"], "is left to the chosen issuer")
+    names = tuple(name.text.lower() for name in spec["dnsNames"])
+    addresses = tuple(address.text for address in spec["ipAddresses"])
+    if spec["isCA"].value and not names:
+        raise failure(spec["isCA"], "asks for a CA, and tls-render issues only leaves", LEAVE)
+    if not (names or addresses or spec["commonName"].text):
+        raise failure(spec, "names nothing", "Add dnsNames, ipAddresses or commonName.")
+    if spec["isCA"].value:
+        problems.warn(spec["isCA"], "is issued as a serving certificate, which can't sign others")
+
+    template = spec["secretTemplate"]
+    owner = work.claim(certificate)._replace(
+        labels=template["labels"].mapping, annotations=template["annotations"].mapping
+    )
+    # With no usages, cert-manager's certificates serve both ends.
+    request = Request(
+        spec["secretName"].text,
+        names,
+        addresses,
+        usages or ("server", "client"),
+        spec["commonName"].text,
+    )
+    if issuer.signs_any_name:
+        return Ask(owner, request, None)
+    if addresses or "client" in usages:
+        raise failure(spec, "service-ca signs no IP addresses or client certificates", _USE_LOCAL)
+    if owner.labels or owner.annotations:
+        problems.warn(template, "is left out: service-ca makes the Secret", _USE_LOCAL)
+    return Ask(owner, request, _service_named(spec["dnsNames"], names, owner.namespace, work))
+
+
+def _service_named(at: Node, names: tuple[str, ...], namespace: str, work: Workspace) -> Resource:
+    name = names[0].removeprefix("*.").partition(".")[0] if names else ""
+    service = work.find("", "Service", namespace, name)
+    if not service or service not in work.inputs or set(names) - set(names_of(service, work)):
+        message = "service-ca signs for one Service's own names, and these fit none in the input"
+        raise failure(at, message, _USE_LOCAL)
+    if short := [each for each in names if each in (name, f"{name}.{namespace}")]:
+        remedy = f"Clients must call {name}.{namespace}.svc, as the API server does."
+        work.problems.warn(at, f"service-ca leaves out {' and '.join(short)}", remedy)
+    return service

@@ -1,0 +1,163 @@
+"""Serving certificates for Services, from the chosen issuer unless the user brings one."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from render import marks
+from render.issuers.base import SERVING_CERT_SECRET, Issuer, Request, service_names
+from render.manifests import pods
+from render.manifests.resource import Node, Resource
+from render.problems import failure
+from render.shapes import NAME, require
+from render.webhooks.readers import Readers
+from render.workspace import Owner, Workspace, wave_of
+
+_Item = TypeVar("_Item")
+
+CERT_MANAGER = "cert-manager.io"
+# Objects from which a controller makes a Secret, and where they name it if not by their own name.
+_SECRET_MAKERS = {
+    (CERT_MANAGER, "Certificate"): ("spec", "secretName"),
+    ("bitnami.com", "SealedSecret"): ("metadata", "name"),
+    ("external-secrets.io", "ExternalSecret"): ("spec", "target", "name"),
+}
+
+
+class Ask(NamedTuple):
+    owner: Owner
+    request: Request
+    service: Resource | None
+
+
+def names_of(service: Resource, work: Workspace) -> tuple[str, ...]:
+    names = service_names(service.name, work.namespace_of(service), work.settings.cluster_domain)
+    is_headless = service["spec"]["clusterIP"].text == "None"  # its pods have names of their own
+    return names + tuple(f"*.{name}" for name in names[2:] if is_headless)
+
+
+class Serving:
+    """Collects requests first, since several Services may share one Secret."""
+
+    def __init__(self, work: Workspace, issuer: Issuer) -> None:
+        self._work, self._issuer = work, issuer
+        self._asks: dict[tuple[str, str], list[Ask]] = defaultdict(list)
+        self._secret_by_name: dict[tuple[str, str], str] = {}
+
+    def ask(self, service: Resource, secret: Node) -> None:
+        require(NAME, secret)
+        owner = self._work.claim(service)
+        self.add(Ask(owner, Request(secret.text, names_of(service, self._work)), service))
+
+    def add(self, ask: Ask) -> None:
+        namespace, secret = ask.owner.namespace, ask.request.secret
+        self._asks[namespace, secret].append(ask)
+        for name in ask.request.dns_names:
+            self._secret_by_name.setdefault((namespace, name), secret)
+
+    def users_own(self, namespace: str, secret: str) -> Resource | None:
+        """The user's Secret of that name, or the object from which the cluster makes it."""
+        found = self._work.find_generated("Secret", namespace, secret)
+        found = self._makers.get((namespace, secret), found)
+        return found if found and not marks.is_ours(found) else None
+
+    def is_issued(self, namespace: str, secret: str) -> bool:
+        key = namespace, secret
+        return key in self._asks or key in self._makers or bool(self._work.find("", "Secret", *key))
+
+    def has_name(self, namespace: str, host: str) -> bool:
+        """Whether a certificate that was asked for names this host."""
+        names = (host, f"*.{host.partition('.')[2]}")
+        return any((namespace, name) in self._secret_by_name for name in names)
+
+    def is_asked_for(self, namespace: str, secret: str) -> bool:
+        return (namespace, secret) in self._asks
+
+    def secret_of(self, namespace: str, name: str) -> str:
+        """The Secret that a Service serves, if the input says."""
+        service = self._work.find("", "Service", namespace, name)
+        keys = [marks.SERVING_CERT] + [SERVING_CERT_SECRET] * (not self._issuer.signs_any_name)
+        annotated = [service.annotation(key).text for key in keys if service]
+        by_name = self._secret_by_name.get((namespace, f"{name}.{namespace}.svc"), "")
+        return next(filter(None, annotated), by_name)
+
+    def issue(self) -> None:
+        if not self._asks:
+            return
+        readers, revisions = Readers(self._work), {}
+        for key, asks in sorted(self._asks.items()):
+            with self._work.problems.collect():
+                if own := self.users_own(*key):
+                    secret = own.name if own.kind == "Secret" else key[1]
+                    revisions[key[0], secret] = _revision_of(own, asks[0].owner)
+                else:
+                    asks.sort(key=lambda ask: str(ask.owner))
+                    revisions[key] = self._issue(asks, readers.of(*key))
+        readers.restart_for(revisions)
+
+    @cached_property
+    def _makers(self) -> dict[tuple[str, str], Resource]:
+        """Read once adoption has removed the Certificates that it replaces."""
+        return {
+            (self._work.namespace_of(each), pods.descend(each, path).text or each.name): each
+            for kind, path in _SECRET_MAKERS.items()
+            for each in self._work.of_kind(*kind)
+        }
+
+    def _issue(self, asks: list[Ask], readers: list[Node]) -> str:
+        owner, request, _ = asks[0]
+        services = _each_once([ask.service] for ask in asks if ask.service)
+        if not self._issuer.signs_any_name:
+            self._check_for_service_ca(request.secret, services, readers)
+        # Argo CD waits for a wave's pods, so their Secret must not come in a later one.
+        waves = [ask.owner.wave for ask in asks] + [wave_of(each.resource) for each in readers]
+        served = self._issuer.serve(
+            owner._replace(wave=min(waves)),
+            request._replace(
+                dns_names=_each_once(ask.request.dns_names for ask in asks),
+                addresses=_each_once(ask.request.addresses for ask in asks),
+                usages=_each_once(ask.request.usages for ask in asks),
+            ),
+        )
+        for service in services:
+            if served.service_annotations:
+                self._work.claim(service)
+                metadata, problems = service["metadata"], self._work.problems
+                pods.add_entries(metadata, "annotations", served.service_annotations, problems)
+            elif (other := service.annotation(SERVING_CERT_SECRET)).text == request.secret:
+                raise failure(other, "asks service-ca for the same Secret", "Remove one request.")
+        return served.revision
+
+    def _check_for_service_ca(
+        self, secret: str, services: tuple[Resource, ...], readers: list[Node]
+    ) -> None:
+        if len(services) > 1:
+            message = f"shares the Secret {secret} with {services[0]}"
+            raise failure(
+                services[1], message, "service-ca signs for one Service: use two Secrets."
+            )
+        for volume in (volume for template in readers for volume in template["spec"]["volumes"]):
+            for kind, name, source in pods.volume_sources(volume):
+                wants_ca = any(item["key"].text == "ca.crt" for item in source["items"])
+                if (kind, name) == ("Secret", secret) and wants_ca and not source["optional"].value:
+                    message = (
+                        "names ca.crt, which service-ca leaves out, so the pod would not start"
+                    )
+                    raise failure(source["items"], message, "Remove it, or use the local issuer.")
+
+
+def _each_once(groups: Iterable[Iterable[_Item]]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _revision_of(own: Resource, owner: Owner) -> str:
+    if own.kind != "Secret":
+        return marks.digest(json.dumps(own["spec"].value, sort_keys=True))
+    files = own.files()
+    for key in ("tls.crt", "tls.key"):
+        if not files.get(key, b"").strip():
+            remedy = "Add it, or remove the Secret to have one issued."
+            raise failure(owner.at, f"{own} is in the input, but has no {key}", remedy)
+    return marks.digest(files["tls.crt"].hex())
