@@ -1,0 +1,1 @@
+"""What preview, diff and check read out of manifests. It looks at nothing but the objects."""
