@@ -1,0 +1,17 @@
+apiVersion: tls-render.dev/v1alpha1
+kind: TLSRender
+metadata:
+  name: openshift
+  annotations:
+    config.kubernetes.io/function: |
+      exec: {path: tls-render}
+spec:
+  platform: openshift
+  ingressDomain: apps.example.com
+  issuer:
+    type: openshift
+    trustDomain: staging
+  feast:
+    mode: operator
+  ray:
+    tokenAuth: true

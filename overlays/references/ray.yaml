@@ -1,0 +1,226 @@
+# Where KubeRay's kinds name other objects.
+nameReference:
+  - kind: ConfigMap
+    version: v1
+    fieldSpecs:
+      - {kind: RayCluster, path: spec/autoscalerOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/autoscalerOptions/envFrom/configMapRef/name}
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/redisPassword/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/redisUsername/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/configMap/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayCluster, path: spec/historyServerOptions/collectorOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/configMap/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/autoscalerOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/autoscalerOptions/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/redisPassword/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/redisUsername/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/historyServerOptions/collectorOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/configMap/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/autoscalerOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/autoscalerOptions/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/redisPassword/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/redisUsername/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/configMap/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/historyServerOptions/collectorOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/configMap/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/configMap/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayService, path: spec/rayClusterConfig/autoscalerOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/autoscalerOptions/envFrom/configMapRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/redisPassword/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/redisUsername/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/configMap/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/projected/sources/configMap/name}
+      - {kind: RayService, path: spec/rayClusterConfig/historyServerOptions/collectorOptions/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/containers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/containers/envFrom/configMapRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/env/valueFrom/configMapKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/envFrom/configMapRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/configMap/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/projected/sources/configMap/name}
+  - kind: Secret
+    version: v1
+    fieldSpecs:
+      - {kind: RayCluster, path: spec/authOptions/secretName}
+      - {kind: RayCluster, path: spec/autoscalerOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/autoscalerOptions/envFrom/secretRef/name}
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/redisPassword/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/redisUsername/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/imagePullSecrets/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/secret/secretName}
+      - {kind: RayCluster, path: spec/historyServerOptions/collectorOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/imagePullSecrets/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/secret/secretName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/authOptions/secretName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/autoscalerOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/autoscalerOptions/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/redisPassword/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/redisUsername/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/imagePullSecrets/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/secret/secretName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/historyServerOptions/collectorOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/imagePullSecrets/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/secret/secretName}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/containers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/imagePullSecrets/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/projected/sources/secret/name}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/secret/secretName}
+      - {kind: RayJob, path: spec/rayClusterSpec/authOptions/secretName}
+      - {kind: RayJob, path: spec/rayClusterSpec/autoscalerOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/autoscalerOptions/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/redisPassword/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/redisUsername/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/imagePullSecrets/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/secret/secretName}
+      - {kind: RayJob, path: spec/rayClusterSpec/historyServerOptions/collectorOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/imagePullSecrets/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/secret/secretName}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/containers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/imagePullSecrets/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/projected/sources/secret/name}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/secret/secretName}
+      - {kind: RayService, path: spec/rayClusterConfig/authOptions/secretName}
+      - {kind: RayService, path: spec/rayClusterConfig/autoscalerOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/autoscalerOptions/envFrom/secretRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/redisPassword/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/redisUsername/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/imagePullSecrets/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/secret/secretName}
+      - {kind: RayService, path: spec/rayClusterConfig/historyServerOptions/collectorOptions/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/containers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/containers/envFrom/secretRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/imagePullSecrets/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/env/valueFrom/secretKeyRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/envFrom/secretRef/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/projected/sources/secret/name}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/secret/secretName}
+  - kind: PersistentVolumeClaim
+    version: v1
+    fieldSpecs:
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+  - kind: ServiceAccount
+    version: v1
+    fieldSpecs:
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/serviceAccountName}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/serviceAccountName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/serviceAccountName}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/serviceAccountName}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/serviceAccountName}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/serviceAccountName}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/serviceAccountName}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/serviceAccountName}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/serviceAccountName}
+  - kind: RayCluster
+    group: ray.io
+    fieldSpecs:
+      - {kind: RayCronJob, path: spec/jobTemplate/clusterSelector/ray.io\/cluster}
+      - {kind: RayJob, path: spec/clusterSelector/ray.io\/cluster}
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayJob
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayService
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}

@@ -1,0 +1,3 @@
+from render.hosts.main import main
+
+main()

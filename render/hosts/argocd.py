@@ -1,0 +1,76 @@
+"""Argo CD calls us as a config-management plugin. The repository and Application are untrusted."""
+
+import json
+import os
+from pathlib import Path
+
+from render import config, marks, secrets
+from render.hosts import keys, terminal
+from render.hosts.files import Disk
+from render.hosts.host import Host, cluster_apis, today
+from render.hosts.inputs import render_paths
+from render.manifests import writer
+from render.problems import Place, Problems, failure, suggest
+from render.settings import Overrides
+from render.shapes import LABEL
+
+PARAMETERS = {"namespace": LABEL, "platform": config.PLATFORM, "issuer": config.ISSUER_TYPE}
+_WORK_FOLDER = "_cmp_server"  # where the CMP server unpacks each copy, side by side
+
+
+def generate() -> None:
+    given = _parameters()
+    overrides = Overrides(
+        given.get("namespace"),
+        given.get("platform"),
+        given.get("issuer"),
+        destination=os.environ.get("ARGOCD_APP_NAMESPACE") or None,
+        apis=cluster_apis(),
+    )
+    source = keys.for_project(os.environ.get("ARGOCD_APP_PROJECT_NAME", ""))
+    rendered = render_paths([Path()], None, Host(overrides, source, today(), Disk(_repository())))
+    resources = secrets.for_stream(rendered)
+    if not overrides.apis and (secret := next(filter(secrets.holds_key, resources), None)):
+        raise failure(
+            Place(resource=str(secret)),
+            "holds a plaintext key, and with KUBE_API_VERSIONS empty the caller may be the "
+            "source hydrator, which commits to Git",
+            "Use the cert-manager issuer, or set secrets: omit."
+            if marks.is_ours(secret)
+            else "Take it out of the input, and create it in the cluster.",
+        )
+    terminal.report(rendered.problems)
+    terminal.write(writer.dump_all(resource.body for resource in resources))
+
+
+def _repository() -> Path:
+    """The top of the repo copy. Failing any sign of it, the app's folder alone."""
+    here = Path.cwd()
+    # The source path misleads when it has a link in it, or when only a part of the repo was sent.
+    if _WORK_FOLDER in here.parts[:-1]:
+        return Path(*here.parts[: here.parts.index(_WORK_FOLDER) + 2])
+    steps = Path(os.path.normpath(os.environ.get("ARGOCD_APP_SOURCE_PATH") or ".")).parts
+    return (
+        here.parents[len(steps) - 1] if steps and here.parts[1:][-len(steps) :] == steps else here
+    )
+
+
+def _parameters() -> dict[str, str]:
+    at, problems, found = Place(field="ARGOCD_APP_PARAMETERS"), Problems(), {}
+    try:
+        entries = json.loads(os.environ.get("ARGOCD_APP_PARAMETERS") or "null") or []
+        named = {str(entry["name"]): entry for entry in entries}
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise failure(at, "must be a JSON list of parameters, each with a name") from None
+    for name, entry in named.items():
+        at, value = Place(field=f"parameter {name}"), entry.get("string") or ""
+        if name not in PARAMETERS:
+            problems.error(at, "is unknown", suggest(name, PARAMETERS))
+        elif type(value) is not str or entry.get("array") or entry.get("map"):
+            problems.error(at, "must be a string")
+        elif value and (choices := PARAMETERS[name].choices) and value not in choices:
+            problems.error(at, f"{value!r} is not a known value", suggest(value, choices))
+        elif value:
+            found[name] = value
+    problems.stop_on_error()
+    return found

@@ -1,0 +1,123 @@
+"""Where the seed and a company's CA come from. Never from a place that the repository names."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from render.hosts.files import Disk
+from render.issuers.base import KeySource
+from render.problems import Failure, Place, failure
+
+if TYPE_CHECKING:
+    from render.pki.certificates import Authority
+    from render.pki.seed import Seed
+
+_FINGERPRINT = Place(field="spec.issuer.seedFingerprint")
+_CA_FINGERPRINT = Place(field="spec.issuer.caFingerprint")
+
+
+class Keys(NamedTuple):
+    seed_file: Path | None
+    seed_text: str = ""
+    ca_file: Path | None = None
+    remedy: str = ""  # for when there is no seed
+
+    def __repr__(self) -> str:
+        return "Keys(hidden)"
+
+    def seed(self, fingerprint: str) -> "Seed":
+        from render.pki.seed import Seed
+
+        if self.seed_file is None:
+            if not self.seed_text:
+                raise failure(Place(), "there is no seed to derive keys from", self.remedy)
+            source, data = "TLS_RENDER_SEED", os.fsencode(self.seed_text)
+        else:
+            beside = sibling(self.seed_file, fingerprint)
+            file = beside if beside and beside.exists() else self.seed_file
+            if not file.exists():
+                raise failure(Place(), f"there is no seed at {file}", self.remedy)
+            source, data = str(file), Disk().read(file)
+        seed = Seed.read(data, source)
+        if fingerprint and seed.fingerprint != fingerprint:
+            raise failure(
+                _FINGERPRINT,
+                f"is {fingerprint}, but the seed in {source} is {seed.fingerprint}",
+                "Use the right seed: this one would replace every key.",
+            )
+        return seed
+
+    def authority(self, fingerprint: str) -> "Authority | None":
+        if self.ca_file is None:
+            if fingerprint:
+                remedy = "Name it with TLS_RENDER_CA_FILE, or under Argo CD TLS_RENDER_CA_DIR."
+                raise failure(_CA_FINGERPRINT, "is set, but there is no CA file", remedy)
+            return None
+        from render.pki.own_ca import read_authority, root_fingerprint
+
+        authority = read_authority(Disk().read(self.ca_file), str(self.ca_file))
+        actual = root_fingerprint(authority)
+        if fingerprint and fingerprint.upper() != actual:
+            message = f"does not fit the root in {self.ca_file}, which is {actual}"
+            raise failure(_CA_FINGERPRINT, message, "Use the right CA: clients trust the other.")
+        return authority
+
+
+class AnyKeys(NamedTuple):
+    """For commands that show no key: a stand-in does when the real seed is not at hand."""
+
+    real: KeySource
+
+    def seed(self, fingerprint: str) -> "Seed":
+        from render.pki.seed import Seed
+
+        try:
+            return self.real.seed(fingerprint)
+        except Failure:
+            return Seed(f"stand-in for {fingerprint}".encode())
+
+    def authority(self, fingerprint: str) -> "Authority | None":
+        return self.real.authority("")
+
+
+def sibling(seed_file: Path, fingerprint: str) -> Path | None:
+    """A second seed, while one replaces another. No AppProject's name has an underscore."""
+    if re.fullmatch("fp-[0-9a-f]{16}", fingerprint):
+        return seed_file.with_name(f"{seed_file.name}_{fingerprint}")
+    return None
+
+
+def from_environment(seed_file: Path | None = None) -> Keys:
+    text, file = os.environ.get("TLS_RENDER_SEED", ""), _path("TLS_RENDER_SEED_FILE")
+    folder = _path("XDG_CONFIG_HOME") or Path(os.path.expanduser("~/.config"))  # noqa: PTH111
+    return Keys(
+        seed_file or file or (None if text else folder / "tls-render" / "seed"),
+        text,
+        _path("TLS_RENDER_CA_FILE"),
+        "Run `tls-render init`, or name your team's with --seed-file or TLS_RENDER_SEED_FILE.",
+    )
+
+
+def for_project(project: str) -> Keys:
+    """Under Argo CD. With a folder of seeds, no project falls back on a shared one."""
+    seeds, authorities = _path("TLS_RENDER_SEED_DIR"), _path("TLS_RENDER_CA_DIR")
+    ca_file = _path("TLS_RENDER_CA_FILE")
+    if (seeds or authorities) and not re.fullmatch("[a-z0-9][-.a-z0-9]*", project):
+        raise failure(Place(field="ARGOCD_APP_PROJECT_NAME"), "must be an AppProject's name")
+    if ca_file and (seeds or authorities):
+        remedy = "Put each project's CA in TLS_RENDER_CA_DIR/<project>."
+        raise failure(Place(field="TLS_RENDER_CA_FILE"), "would sign for every project", remedy)
+    if authorities and not authorities.is_dir():
+        raise failure(Place(field="TLS_RENDER_CA_DIR"), f"{authorities} is not a folder")
+    if authorities and os.path.lexists(authorities / project):
+        ca_file = authorities / project
+    remedy = "Mount one for this AppProject in TLS_RENDER_SEED_DIR, or use the cert-manager issuer."
+    if seeds:
+        return Keys(seeds / project, "", ca_file, remedy)
+    text = os.environ.get("TLS_RENDER_SEED", "")
+    return Keys(_path("TLS_RENDER_SEED_FILE"), text, ca_file, remedy)
+
+
+def _path(variable: str) -> Path | None:
+    return Path(value) if (value := os.environ.get(variable)) else None

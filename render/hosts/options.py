@@ -1,0 +1,59 @@
+"""The arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from render import config
+from render.hosts import keys
+from render.hosts.host import Host, cluster_apis, today
+from render.settings import Overrides
+
+Command = Callable[..., None]
+
+PATH = click.Path(path_type=Path, allow_dash=True)
+paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
+_config = click.option(
+    "--config", "config_file", type=PATH, help="The TLSRender file. Default: the input's."
+)
+namespace = click.option("--namespace", "-n", help="For resources that name none.")
+seed_file = click.option("--seed-file", type=PATH, help="Default: TLS_RENDER_SEED_FILE.")
+now = click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
+
+
+def formats(*names: str) -> Callable[[Command], Command]:
+    return click.option("--output", "-o", type=click.Choice(names), default=names[0])
+
+
+def out(text: str, *, required: bool = False) -> Callable[[Command], Command]:
+    return click.option(
+        "--out", metavar="DIR", type=PATH, callback=_no_dash, required=required, help=text
+    )
+
+
+def _no_dash(context: click.Context, option: click.Parameter, folder: Path | None) -> Path | None:
+    if folder == Path("-"):
+        raise click.BadParameter("name a folder: - does not mean stdout here.")
+    return folder
+
+
+def common(command: Command) -> Command:
+    """The options of every command that renders. It gets them as `host` and `config_file`."""
+
+    @_config
+    @namespace
+    @click.option("--platform", type=click.Choice(config.PLATFORM.choices))
+    @click.option("--issuer", type=click.Choice(config.ISSUER_TYPE.choices))
+    @seed_file
+    @now
+    @functools.wraps(command)
+    def with_host(**given: Any) -> None:
+        chosen = [given.pop(name) for name in ("namespace", "platform", "issuer")]
+        overrides = Overrides(*chosen)._replace(apis=cluster_apis())
+        source = keys.from_environment(given.pop("seed_file"))
+        command(host=Host(overrides, source, today(given.pop("now"))), **given)
+
+    return with_host

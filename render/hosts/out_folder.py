@@ -1,0 +1,118 @@
+"""`build --out`: a file for each object, and a kustomization. A stored format.
+
+A file is ours if its first line says so and names it. There is no index to fall out of step,
+so a run that is killed leaves nothing that the next one can't finish.
+"""
+
+import fcntl
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from render import marks, secrets
+from render.hosts import files, programs
+from render.manifests import writer
+from render.manifests.parse import parse
+from render.manifests.resource import Resource
+from render.pipeline import Rendered
+from render.problems import Place, Problems, failure
+
+_INDEX = "kustomization.yaml"
+_STAGING = ".tls-render-staging"
+
+
+class Plan(NamedTuple):
+    folder: Path
+    changed: dict[str, bytes]  # the kustomization last, so that it never names a missing file
+    stale: list[str]
+    private: set[str]
+
+    def differences(self) -> list[str]:
+        return [f"{name} is out of date" for name in self.changed] + [
+            f"{name} is no longer rendered" for name in self.stale
+        ]
+
+
+def plan(rendered: Rendered, folder: Path) -> Plan:
+    if folder.exists() and not folder.is_dir():
+        raise failure(Place(str(folder)), "is not a folder")
+    present = {path.name: path for path in folder.iterdir()} if folder.exists() else {}
+    ours = {name: data for name, path in present.items() if (data := _read_if_ours(path))}
+
+    def stored(resource: Resource) -> Resource | None:
+        data = ours.get(_file_name(resource), b"")
+        return next(iter(parse(data, "", Problems())), None)
+
+    problems, resources = Problems(), secrets.for_folder(rendered, stored)
+    uses = Counter(map(_file_name, resources))
+    named = {_file_name(r, with_group=uses[_file_name(r)] > 1): r for r in resources}
+    for resource in resources:
+        if not resource.name:
+            message = "can't be listed in a kustomization"
+            problems.error(resource["metadata"]["generateName"], message, "Give it a name.")
+    index = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
+    bodies = {name: resource.body for name, resource in named.items()}
+    bodies[_INDEX] = index | {"resources": list(named)}
+    for name in sorted(
+        (present.keys() & {*bodies, "kustomization.yml", "Kustomization"}) - {*ours}
+    ):
+        message = "is in the way, and tls-render did not write it"
+        problems.error(Place(str(folder / name)), message, "Move it, or choose another folder.")
+    private = [name for name, resource in named.items() if secrets.holds_key(resource)]
+    if tracked := programs.would_track(folder, private):
+        problems.error(
+            Place(str(folder / tracked[0])),
+            "would hold a plaintext key where Git tracks it",
+            "Set secrets: sealed or omit, use the cert-manager issuer, or have Git ignore it.",
+        )
+    problems.stop_on_error()
+
+    wanted = {name: _header(name) + writer.dump(body).encode() for name, body in bodies.items()}
+    changed = {name: data for name, data in wanted.items() if ours.get(name) != data}
+    hidden = {name for name, resource in named.items() if resource.is_a("", "Secret")}
+    return Plan(folder, changed, sorted(ours.keys() - wanted.keys()), hidden)
+
+
+def carry_out(todo: Plan) -> None:
+    """Everything is written before anything is replaced, so a full disk changes nothing."""
+    folder, staging = todo.folder, todo.folder / _STAGING
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        shutil.rmtree(staging, ignore_errors=True)
+        staging.mkdir(mode=0o700)
+        files.create(staging / ".gitignore", b"*\n")
+        for name, data in todo.changed.items():
+            files.create(staging / name, data, 0o600 if name in todo.private else 0o644)
+        for name in todo.changed:
+            (staging / name).replace(folder / name)
+        os.fsync(descriptor)
+        for name in todo.stale:
+            (folder / name).unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+        os.close(descriptor)
+
+
+def _header(name: str) -> bytes:
+    return f"# Written by tls-render as {name}. Edits are overwritten.\n".encode()
+
+
+def _read_if_ours(path: Path) -> bytes | None:
+    if path.suffix != ".yaml" or not path.name.isascii() or path.is_symlink() or not path.is_file():
+        return None
+    data = path.read_bytes().replace(b"\r\n", b"\n")  # Git on Windows
+    return data if data.startswith(_header(path.name)) else None
+
+
+def _file_name(resource: Resource, *, with_group: bool = False) -> str:
+    kind = f"{resource.kind}.{resource.group}" if with_group else resource.kind
+    parts = list(filter(None, (resource.namespace, kind.lower(), resource.name)))
+    safe = "_".join(re.sub(r"[^-.a-z0-9]|^[-.]", "x", part.lower()) for part in parts)[:200]
+    # A name that had to change gets a digest, so that no two objects share a file.
+    suffix = "" if safe == "_".join(parts) else f"_{marks.digest(*parts)}"
+    return f"{safe}{suffix}.yaml"

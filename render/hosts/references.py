@@ -1,0 +1,167 @@
+"""Fields that name another object, and what became of that name in a kustomization.
+
+kustomize updates such fields last of all, so a function sees them stale, while `tls-render build`
+sees them final. Both must find the same objects.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from render import config, marks
+from render.manifests import pods
+from render.manifests.callers import client_configs
+from render.manifests.kinds import CLUSTER_SCOPED
+from render.manifests.resource import Node, Resource
+from render.problems import Problems
+
+_HISTORY = "internal.config.kubernetes.io/"
+_HASH_SUFFIX = re.compile("-[245-9bcdfghkmt]{10}$")
+
+# By the key of a mapping and a key in it: the kinds that the value may name.
+_FIELDS: dict[tuple[str, str], tuple[str, ...]] = {
+    **{
+        (key, "name"): ("ConfigMap",)
+        for key in ("configMap", "configMapRef", "configMapKeyRef", "caCertConfigMap")
+    },
+    **{
+        (key, "name"): ("Secret",)
+        for key in (
+            *("secret", "secretRef", "secretKeyRef", "imagePullSecrets"),
+            *("apiKeySecretRef", "connectionStringSecretRef"),
+        )
+    },
+    ("sources", "configMap"): ("ConfigMap",),
+    ("secret", "secretName"): ("Secret",),
+    ("authOptions", "secretName"): ("Secret",),
+    ("persistentVolumeClaim", "claimName"): ("PersistentVolumeClaim",),
+    ("storage", "claimName"): ("PersistentVolumeClaim",),
+    ("ref", "name"): ("PersistentVolumeClaim",),
+    ("spec", "serviceAccountName"): ("ServiceAccount",),
+    ("service", "name"): ("Service",),
+    ("issuerRef", "name"): ("Issuer", "ClusterIssuer"),
+    ("feastRef", "name"): ("FeatureStore",),
+    ("clusterSelector", "ray.io/cluster"): ("RayCluster",),
+    ("annotations", marks.FEAST_CLIENT): ("FeatureStore",),
+    ("annotations", marks.RAY_CLIENT): tuple(pods.RAY_CLUSTER_SPECS),
+}
+_TARGETS = {kind for kinds in _FIELDS.values() for kind in kinds}
+_REFERRERS = {kind for _, kind in pods.WORKLOAD_TEMPLATES} | pods.RAY_CLUSTER_SPECS.keys()
+_REFERRERS |= {"FeatureStore", "Certificate", config.KIND}
+
+
+class _Reference(NamedTuple):
+    holder: Node
+    key: str
+    kinds: tuple[str, ...]
+
+    @property
+    def name(self) -> Node:
+        return self.holder[self.key]
+
+
+class _Renames:
+    def __init__(self, resources: list[Resource], former: Callable[[Resource], set[str]]) -> None:
+        self._named: dict[tuple[str, str], list[Resource]] = defaultdict(list)
+        self.any = False
+        for resource in resources:
+            if resource.kind in _TARGETS:
+                names = former(resource)
+                self.any |= bool(names)
+                for name in names | {resource.name}:
+                    self._named[resource.kind, name].append(resource)
+
+    def candidates(self, reference: _Reference) -> list[Resource]:
+        """The objects within the referrer's reach that have or had this name."""
+        referrer, name = reference.holder.resource, reference.name.text
+        anywhere = referrer.kind in CLUSTER_SCOPED or referrer.kind == config.KIND
+        return [
+            each
+            for kind in reference.kinds
+            for each in self._named.get((kind, name), ())
+            if anywhere or kind in CLUSTER_SCOPED or each.namespace == referrer.namespace
+        ]
+
+
+def follow_renames(resources: list[Resource], given: Resource | None) -> None:
+    """In a function: update references now, from the history that kustomize keeps on each item.
+
+    Hash suffixes come later still, and kustomize adds them to both sides.
+    """
+    renames = _Renames(resources, lambda each: set(_history(each, "previousNames")))
+    for reference in _references([*resources, *filter(None, [given])] if renames.any else []):
+        holder, found = reference.holder, renames.candidates(reference)
+        if namespace := holder["namespace"].text:
+            found = [
+                each
+                for each in found
+                if namespace in (each.namespace, *_history(each, "previousNamespaces"))
+            ]
+        if len(found) > 1:  # two bases, each with its own prefix
+            found = [each for each in found if _affixes(each) == _affixes(holder.resource)]
+        if len(found) == 1:
+            holder.value[reference.key] = found[0].name
+            if namespace and found[0].namespace:
+                holder.value["namespace"] = found[0].namespace
+
+
+def settle_references(
+    resources: list[Resource], configs: list[Resource], affixes: set[str], problems: Problems
+) -> None:
+    """After a build: update our configs, which kustomize never saw, and warn of what it missed.
+
+    `affixes` are the build's name prefixes and suffixes.
+    """
+    renames = _Renames(resources, lambda each: _stripped(each.name, affixes))
+    for reference in _references([*resources, *configs] if renames.any else []):
+        names = {each.name for each in renames.candidates(reference)}
+        if len(names) != 1 or reference.name.text in names:
+            continue
+        if reference.holder.resource.kind == config.KIND:
+            reference.holder.value[reference.key] = names.pop()
+        else:
+            message = f"names {reference.name.text}, which kustomize renamed to {names.pop()}"
+            remedy = "For Ray and Feast, list the component overlays/references."
+            problems.warn(reference.name, message, remedy)
+
+
+def _references(resources: Iterable[Resource]) -> Iterator[_Reference]:
+    for resource in resources:
+        if resource.kind in _REFERRERS:
+            yield from _below(resource.root, "")
+        for client_config in client_configs(resource):
+            yield from _below(client_config["service"], "service")
+
+
+def _below(node: Node, parent: str) -> Iterator[_Reference]:
+    for item in node:
+        yield from _below(item, parent)
+    for key, value in node.mapping.items():
+        if type(value) in (dict, list):
+            yield from _below(node[key], key)
+        elif type(value) is str and (kinds := _FIELDS.get((parent, key))):
+            yield _Reference(node, key, kinds)
+
+
+def _history(resource: Resource, what: str) -> list[str]:
+    return list(filter(None, resource.annotation(_HISTORY + what).text.split(",")))
+
+
+def _affixes(resource: Resource) -> tuple[list[str], list[str]]:
+    return _history(resource, "prefixes"), _history(resource, "suffixes")
+
+
+def _stripped(name: str, affixes: set[str]) -> set[str]:
+    """What a final name may have been before."""
+    found: set[str] = set()
+    latest = {name, _HASH_SUFFIX.sub("", name)}
+    while latest := latest - found:
+        found |= latest
+        latest = {
+            shorter
+            for each in latest
+            for affix in affixes
+            for shorter in (each.removeprefix(affix), each.removesuffix(affix))
+        }
+    return found - {name}

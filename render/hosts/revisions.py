@@ -1,0 +1,93 @@
+"""Render a path as a Git revision has it, without touching the work tree or the index."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from render.hosts import files, programs
+from render.hosts.host import Host
+from render.hosts.inputs import render_paths
+from render.pipeline import Rendered
+from render.problems import Failure, Place, Problem, failure
+
+_LINK, _SUBMODULE = b"120000", b"160000"
+
+
+def default_path(old: str, new: str, config_file: Path | None) -> Path:
+    """A bare revision is compared at the path that the other side names."""
+    named = [Path(name) for name in (old, new) if name != "-" and os.path.lexists(name)]
+    return named[0] if named else config_file.parent if config_file else Path()
+
+
+def render_at(name: str, path: Path, config_file: Path | None, host: Host) -> Rendered | None:
+    """`name` is a path, a revision that holds `path`, or REVISION:PATH. None if it lacks that."""
+    if name == "-" or Path(name).exists():
+        return render_paths([Path(name)], config_file, host)
+    revision, colon, inner = name.partition(":")
+    repository = files.repository_of(Path() if colon else path)
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
+    if not repository or not (tree := programs.git(repository, *verify).stdout.decode().strip()):
+        raise failure(Place(name), "is neither a path nor a Git revision")
+    if colon:  # as in Git: from the top, unless it starts with ./ or ../
+        path = Path(inner) if inner.startswith(("./", "../")) else repository / inner
+    if not (relative := _within(repository, path)):
+        raise failure(Place(name), "is outside the repository")
+
+    with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
+        copy = Path(temporary).resolve()
+        _extract(repository, tree, copy)
+        if not (copy / relative).exists():
+            return None
+        if config_file and (own := _within(repository, config_file)) and (copy / own).exists():
+            config_file = copy / own
+        try:
+            rendered = render_paths([copy / relative], config_file, host)
+        except Failure as failed:
+            raise Failure(_renamed(failed.problems, copy, revision)) from None
+        return rendered._replace(problems=_renamed(rendered.problems, copy, revision))
+
+
+def _within(repository: Path, path: Path) -> Path | None:
+    real = path.resolve()
+    return real.relative_to(repository) if real.is_relative_to(repository) else None
+
+
+def _extract(repository: Path, tree: str, copy: Path) -> None:
+    """All of it, since an overlay may name any file. `git archive` would obey export-ignore."""
+    wanted = []
+    for entry in filter(None, _git(repository, "ls-tree", "-rlz", tree).split(b"\0")):
+        facts, _, name = entry.partition(b"\t")
+        mode, _, blob, size = facts.split()
+        path = Path(os.fsdecode(name))
+        if mode != _SUBMODULE and int(size) <= files.MAX_BYTES and ".." not in path.parts:
+            wanted.append((mode == _LINK, copy / path, blob))
+    wanted.sort()  # links last, so that nothing is written through one
+    for _, path, _ in wanted:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    request = b"".join(blob + b"\n" for *_, blob in wanted)
+    blobs = io.BytesIO(_git(repository, "cat-file", "--batch", stdin=request))
+    for is_link, path, _ in wanted:
+        data = blobs.read(int(blobs.readline().split()[-1]) + 1)[:-1]
+        if is_link:
+            path.symlink_to(os.fsdecode(data))
+        else:
+            path.write_bytes(data)
+
+
+def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    done = programs.git(repository, *arguments, stdin=stdin)
+    if done.returncode:
+        raise failure(Place(), f"git failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _renamed(problems: Iterable[Problem], copy: Path, revision: str) -> tuple[Problem, ...]:
+    def shown(text: str) -> str:
+        return text.replace(f"{copy}/", f"{revision}:").replace(str(copy), f"{revision}:")
+
+    return tuple(
+        each._replace(at=each.at._replace(file=shown(each.at.file)), message=shown(each.message))
+        for each in problems
+    )

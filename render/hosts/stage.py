@@ -1,0 +1,265 @@
+"""A copy of a kustomization for the real kustomize to build, with nothing in it that can run.
+
+kustomize gets no plugin flag, so it would refuse our own entries: the copy leaves them out. It
+holds only files that we may read, and no links, so kustomize's own limits keep it inside.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from render import config, marks
+from render.hosts import programs
+from render.hosts.files import Disk
+from render.hosts.host import Config
+from render.hosts.inputs import is_config, kustomization_in
+from render.manifests import reader, writer
+from render.manifests.parse import parse, resources_in
+from render.manifests.resource import Json, Origin, Resource, Source
+from render.manifests.text import decode
+from render.problems import Place, Problems, failure
+
+LOCAL_CONFIG = "config.kubernetes.io/local-config"
+
+# kustomize reads keys in any case, so these are in lower case.
+_LAYERS = ("resources", "bases", "components")
+_FILES = {"crds", "configurations", "patchesstrategicmerge", "targetfilepath"}
+_FILES |= {"path", "paths", "files", "env", "envs"}
+_NOT_FILES = {"commonannotations", "annotations", "labels", "fieldspecs"}
+_EDITS = {"namespace", "nameprefix", "namesuffix", "labels", "commonlabels", "commonannotations"}
+_EDITS |= {"patches", "patchesstrategicmerge", "patchesjson6902", "replacements", "images"}
+_EDITS |= {"replicas", "transformers"}
+_PIPE = "Run kustomize yourself, and pipe its output to: tls-render build -"
+
+Generate = Callable[[Config, Json], list[Resource]]  # given the kustomization that lists it
+
+
+def read_kustomization(file: Path, disk: Disk) -> Json:
+    """With lower-case keys."""
+    match reader.documents(decode(disk.read(file), str(file)), str(file)):
+        case [reader.Document(dict() as body)]:
+            lowered = {key.casefold(): value for key, value in body.items()}
+            if len(lowered) == len(body):
+                return lowered
+    raise failure(Place(str(file)), "must be one mapping, with each key once")
+
+
+def texts(value: Any) -> list[str]:
+    return [str(item) for item in value if item is not None] if type(value) is list else []
+
+
+def is_inline(entry: str) -> bool:
+    return "\n" in entry or entry.startswith("{")
+
+
+class Stage:
+    def __init__(self, top: Path, disk: Disk, problems: Problems, generate: Generate) -> None:
+        self._top, self._disk, self._problems, self._generate = top, disk, problems, generate
+        self.transformers: list[Config] = []  # the outermost first
+        self.validators: list[Resource] = []
+        self.affixes: set[str] = set()
+        self.afterwards: list[Json] = []  # the outermost layer's transformers that follow ours
+        self._layers: dict[Path, Json] = {}
+        self._written = 0
+
+    def build(self, file: Path) -> bytes:
+        return self._kustomize(self._copy_layer(file, None))
+
+    def finish(self, file: Path, rendered: list[Resource]) -> bytes:
+        """Run `afterwards`, in the folder that holds the files they name."""
+        staged = self._staged(file.parent, Place(str(file)))
+        body = {
+            "resources": [self._write(staged, [each.body for each in rendered])],
+            "transformers": [self._write(staged, self.afterwards)],
+            "openapi": self._layers[staged].get("openapi"),
+        }
+        (staged / file.name).write_text(writer.dump(body), encoding="utf-8")
+        return self._kustomize(staged)
+
+    def _kustomize(self, folder: Path) -> bytes:
+        return programs.kustomize(folder, self._top / "copy", offline=bool(self._disk.root))
+
+    def _copy_layer(self, file: Path, outer: Json | None) -> Path:
+        """`outer` holds the edits of the layers around this one, and is None for the outermost."""
+        folder, at = file.parent, Place(str(file))
+        staged = self._staged(folder, at)
+        if staged in self._layers:
+            return staged
+        self._layers[staged] = body = read_kustomization(file, self._disk)
+        if body.get("helmcharts") or body.get("helmchartinflationgenerator"):
+            raise failure(at, "has Helm charts, and tls-render does not run Helm", _PIPE)
+        staged.mkdir(parents=True, exist_ok=True)
+        self.affixes.update(texts([body.get("nameprefix"), body.get("namesuffix")]))
+        self._copy_named_files(body, folder, at)
+        generated = self._take_our_plugins(file, body, outer)
+        edits = {key: value for key, value in body.items() if value and key in _EDITS}
+        for key in _LAYERS:
+            if entries := texts(body.get(key)):
+                body[key] = [
+                    self._input(each, folder, at, edits | (outer or {})) for each in entries
+                ]
+        if generated:
+            body["resources"] = [*texts(body.get("resources")), self._write(staged, generated)]
+        (staged / file.name).write_text(writer.dump(body), encoding="utf-8")
+        return staged
+
+    def _take_our_plugins(self, file: Path, body: Json, outer: Json | None) -> list[Json]:
+        """Leave only builtins in `body`. Returns what our generators made."""
+        generated: list[Json] = []
+        for key in ("generators", "transformers", "validators"):
+            if type(body.get(key)) is not list:
+                continue
+            kept: list[Json] = []
+            before_us: int | None = None
+            for plugin in [p for entry in texts(body[key]) for p in self._plugins(entry, file)]:
+                given = Config(plugin, file.parent)
+                if plugin.group != marks.GROUP and plugin.kind != config.KIND:
+                    kept += [] if _is_guard(plugin) else [self._builtin(plugin, file.parent)]
+                elif (key == "validators") != (plugin.kind == config.CHECK_KIND):
+                    remedy = f"Only a {config.CHECK_KIND} goes under validators, and only there."
+                    raise failure(plugin, f"can't be listed under {key}", remedy)
+                elif key == "validators":
+                    self.validators.append(plugin)
+                elif key == "generators" and is_config(plugin):
+                    generated += [each.body for each in self._generate(given, body)]
+                else:
+                    self.transformers.append(given)
+                    before_us = len(kept) if before_us is None else before_us
+            if before_us is not None and outer is None:
+                kept, self.afterwards = kept[:before_us], kept[before_us:]
+            elif before_us is not None and outer is not None:
+                later = {"transformers": kept[before_us:]} if kept[before_us:] else {}
+                self._warn_of_later_edits(file, body, later | outer)
+            staged = self._staged(file.parent, Place(str(file)))
+            body[key] = [self._write(staged, kept)] if kept else []
+        return generated
+
+    def _warn_of_later_edits(self, file: Path, body: Json, later: Json) -> None:
+        if later.get("namespace") == body.get("namespace"):
+            later.pop("namespace", None)
+        if later:
+            self._problems.warn(
+                Place(str(file)),
+                f"lists tls-render ahead of an overlay's {', '.join(sorted(later))}; here it "
+                "renders last, so `kustomize build` may give other objects",
+                "List it in the outermost overlay only.",
+            )
+
+    def _plugins(self, entry: str, file: Path) -> list[Resource]:
+        folder, at = file.parent, Place(str(file))
+        if is_inline(entry):
+            return self._objects(entry.encode(), str(file), lines=False)
+        path = self._local(entry, folder, at)
+        if path and not path.is_dir():
+            self._require_below(path, folder, at)
+            return self._objects(self._disk.read(path, at), str(path), lines=True)
+        # A kustomization may patch the plugins that it lists, so only its result can be judged.
+        wrapper = self._top / f"plugins-{len(self._layers)}-{self._written}"
+        wrapper.mkdir()
+        self._written += 1
+        source = os.path.relpath(self._layer(path, at, {}), wrapper) if path else entry
+        body = {
+            "resources": [source],
+            "commonAnnotations": {LOCAL_CONFIG: "false"},
+            "sortOptions": {"order": "fifo"},
+        }
+        (wrapper / "kustomization.yaml").write_text(writer.dump(body), encoding="utf-8")
+        return parse(self._kustomize(wrapper), str(path or entry), self._problems, lines=False)
+
+    def _objects(self, data: bytes, name: str, *, lines: bool) -> list[Resource]:
+        text = decode(data, name)
+        source = Source(name, text if lines else "")
+        return [
+            each
+            for value, start, end in reader.documents(text, name, reader.KUSTOMIZE)
+            for each in resources_in(value, Origin(source, start, end), self._problems)
+        ]
+
+    def _builtin(self, plugin: Resource, folder: Path) -> Json:
+        if plugin.body["apiVersion"] != "builtin" or plugin.kind.startswith("Helm"):
+            raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE)
+        self._copy_named_files(plugin.body, folder, plugin.place())
+        return plugin.body
+
+    def _input(self, entry: str, folder: Path, at: Place, outer: Json) -> str:
+        if not (path := self._local(entry, folder, at)):
+            return entry
+        copy = self._layer(path, at, outer) if path.is_dir() else self._copy_file(path, folder, at)
+        # With ./ in front, no name can pass for a URL.
+        return f"./{os.path.relpath(copy, self._staged(folder, at))}"
+
+    def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
+        if not (file := kustomization_in(folder)):
+            raise failure(at, f"{folder} is a folder with no kustomization.yaml")
+        # Messages show the short path, unless a link makes it lead elsewhere.
+        short, real = Path(os.path.normpath(folder)), self._disk.check(folder, at)
+        return self._copy_layer((short if short.resolve() == real else real) / file.name, outer)
+
+    def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
+        for entry in _file_names(body):
+            if self._disk.root and re.match("(?i)https?:", entry):
+                raise failure(at, f"{entry} is remote", "Copy it into the repository.")
+            if os.path.isfile(path := self._path(entry, folder, at)):  # noqa: PTH113
+                self._copy_file(path, folder, at)
+
+    def _copy_file(self, path: Path, folder: Path, at: Place) -> Path:
+        staged = self._staged(folder, at) / self._require_below(path, folder, at)
+        staged.parent.mkdir(parents=True, exist_ok=True)
+        if not staged.exists():
+            staged.write_bytes(self._disk.read(path, at))
+        return staged
+
+    def _require_below(self, path: Path, folder: Path, at: Place) -> Path:
+        """kustomize's own rule, for the name and for what a link leads to."""
+        real = self._disk.check(folder, at)
+        named = Path(os.path.normpath(real / os.path.relpath(path, folder)))
+        if not named.is_relative_to(real) or not self._disk.check(path, at).is_relative_to(real):
+            message = f"{path} is not in or below this folder, so kustomize won't read it"
+            raise failure(at, message, "Name a folder with a kustomization, or move the file.")
+        return named.relative_to(real)
+
+    def _local(self, entry: str, folder: Path, at: Place) -> Path | None:
+        """None for what may be remote."""
+        if os.path.exists(path := self._path(entry, folder, at)):  # noqa: PTH110
+            return path
+        if self._disk.root:
+            remedy = "Under Argo CD, remote bases are not fetched: copy them into the repository."
+            raise failure(at, f"{entry} is not in the repository", remedy)
+        if not re.search(r":|^github\.com/", entry):
+            raise failure(at, f"{entry} does not exist", "Check the path.")
+        return None
+
+    def _path(self, entry: str, folder: Path, at: Place) -> Path:
+        """kustomize drops each `x/..` before it follows links. The path may be too long to stat."""
+        if "\0" in entry:
+            raise failure(at, "a path holds a NUL character")
+        self._disk.check(path := folder / os.path.normpath(entry), at)
+        return path
+
+    def _write(self, staged: Path, bodies: list[Json]) -> str:
+        self._written += 1
+        name = f".tls-render-{self._written}.yaml"
+        (staged / name).write_text("".join(writer.dump_all(bodies)), encoding="utf-8")
+        return name
+
+    def _staged(self, folder: Path, at: Place) -> Path:
+        return self._top.joinpath("copy", *self._disk.check(folder, at).parts[1:])
+
+
+def _file_names(value: Any, key: str = "") -> Iterator[str]:
+    if type(value) is dict:
+        for name, item in value.items():
+            if name.casefold() not in _NOT_FILES:
+                yield from _file_names(item, name.casefold())
+    elif type(value) is list:
+        for item in value:
+            yield from _file_names(item, key)
+    elif type(value) is str and key in _FILES and "\n" not in value:
+        yield value.rpartition("=")[2] if key == "files" else value
+
+
+def _is_guard(plugin: Resource) -> bool:
+    sources = (each["source"]["kind"].text for each in plugin["replacements"])
+    return plugin.kind == "ReplacementTransformer" and config.MARKER_KIND in sources

@@ -1,0 +1,66 @@
+"""Standard input, output and error. Always UTF-8 with LF, whatever the locale."""
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import click
+
+from render.hosts.files import read_limited
+from render.manifests.resource import Resource
+from render.problems import Place, Problem, failure
+
+MAX_SHOWN = 100  # of each severity: a fleet repeats one mistake thousands of times
+
+
+def read_stdin() -> bytes:
+    return read_limited(sys.stdin.buffer, "stdin") if sys.stdin else b""
+
+
+def write(chunks: Iterable[str]) -> None:
+    """Making the chunks must not be able to fail, since the first ones will have left."""
+    try:
+        with open(1, "wb", buffering=2**16, closefd=False) as stdout:
+            stdout.writelines(chunk.encode(errors="replace") for chunk in chunks)
+    except OSError as error:
+        reason = "its reader closed the pipe" if type(error) is BrokenPipeError else error.strerror
+        raise failure(Place("stdout"), f"the output is incomplete: {reason}") from None
+
+
+def show(text: str) -> None:
+    """Styled text for people."""
+    write([text if _wants_colour(1) else click.unstyle(text), "\n"])
+
+
+def report(problems: Iterable[Problem]) -> None:
+    found = list(problems)
+    for severity in ("note", "warning", "error"):
+        alike = [problem for problem in found if problem.severity == severity]
+        for problem in alike[:MAX_SHOWN]:
+            tell(problem.styled() if _wants_colour(2) else str(problem))
+        if alike[MAX_SHOWN:]:
+            tell(f"{severity}: and {len(alike) - MAX_SHOWN} more")
+
+
+def tell(text: str, end: str = "\n") -> None:
+    with suppress(OSError), open(2, "wb", closefd=False) as stderr:
+        stderr.write((text + end).encode(errors="replace"))
+
+
+def progress(resources: list[Resource]) -> Iterator[Resource]:
+    """Counts on stderr once a loop has taken a second, and only for a person to see."""
+    watched, due, shown = os.isatty(2), time.monotonic() + 1, False
+    for done, resource in enumerate(resources):
+        if watched and (now := time.monotonic()) > due:
+            tell(f"\rRendering {done:,} of {len(resources):,}", end="")
+            due, shown = now + 0.1, True
+        yield resource
+    if shown:
+        tell("\r\x1b[K", end="")
+
+
+def _wants_colour(descriptor: int) -> bool:
+    refused = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return os.isatty(descriptor) and not refused
