@@ -1,0 +1,119 @@
+import pytest
+
+from tests.samples import RAY, STORE, app, git, snapshot
+from tests.support import run
+from tests.system.harness import certs
+from tests.system.harness.manifests import pod
+
+
+def diff(*arguments, cwd=None, code=1):
+    return run("diff", *arguments, "--now=2026-12-01", cwd=cwd, seed=None, code=code).stdout
+
+
+def test_no_change_is_silence(tmp_path):
+    assert diff(app(tmp_path / "a"), app(tmp_path / "b", RAY, STORE), code=0) == ""
+
+
+def test_one_input_at_two_dates(tmp_path):
+    assert diff(app(tmp_path), "--old-now=2026-08-01", code=0) == ""
+    said = diff(tmp_path, "--old-now=2026-07-01")
+    assert "online certificate renewed until 2027-07-25; feast-example restarts" in said
+    assert "RayCluster" not in said and said.endswith("1 automatic restart.\n")
+
+
+def test_a_new_name_and_a_ray_cluster_that_needs_a_hand(tmp_path):
+    said = diff(app(tmp_path / "a"), app(tmp_path / "b", clusterDomain="corp.local"))
+    assert "online certificate one name added (feast-example-online.ml.svc.corp.local)" in said
+    assert "RayCluster ml/training needs a manual restart:\n" in said
+    assert "kubectl -n ml delete pod -l ray.io/cluster=training" in said
+
+
+def test_what_kuberay_does_itself_needs_no_hand(tmp_path):
+    scaled = diff(app(tmp_path / "a", RAY), app(tmp_path / "b", RAY.replace(": 4\n", ": 9\n")))
+    assert "maxReplicas: 4 → 9" in scaled and "manual" not in scaled
+    recreated = RAY.replace("spec:\n", "spec:\n  upgradeStrategy: {type: Recreate}\n", 1)
+    said = diff(tmp_path / "a", app(tmp_path / "b", recreated.replace("4Gi", "8Gi")))
+    assert "RayCluster training restarts" in said and "manual" not in said
+
+
+def test_secret_values_are_masked(tmp_path):
+    def inputs(password):
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}}
+        env = f"name: ray-head\n            env: [{{name: PASSWORD, value: {password}}}]"
+        env += f"\n            args: ['redis://u:{password}@db']"
+        return secret | {"stringData": {"password": password}}, RAY.replace("name: ray-head", env)
+
+    said = diff(app(tmp_path / "a", *inputs("hunter1")), app(tmp_path / "b", *inputs("hunter2")))
+    assert "password changed (hidden)" in said and "env.PASSWORD.value changed" in said
+    assert "hunter" not in said and "args[0] changed" in said
+
+
+def test_a_restart_for_a_renewal_in_the_cluster_has_a_reason(tmp_path):
+    said = diff(app(tmp_path, STORE, issuer={"type": "cert-manager"}), "--old-now=2026-07-01")
+    assert "feast-example restarts\n      to load its current certificates" in said
+
+
+def test_an_object_that_gains_its_namespace_is_the_same_object(tmp_path):
+    before = pod("api") | {"metadata": {"name": "api"}}
+    asks = {"name": "api", "annotations": {"tls-render.dev/feast-client": "example"}}
+    after = before | {"metadata": asks}
+    said = diff(app(tmp_path / "a", STORE, before), app(tmp_path / "b", STORE, after))
+    assert "~ Pod api can't be changed in place" in said and "removed" not in said
+
+
+def test_a_pod_that_keeps_a_replaced_certificate_is_named(tmp_path):
+    def inputs():
+        crt, key = certs.self_signed("api")
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}}
+        reader = pod("api") | {"metadata": {"name": "api", "namespace": "ml"}}
+        reader["spec"]["volumes"] = [{"name": "tls", "secret": {"secretName": "own"}}]
+        return secret | {"stringData": {"tls.crt": crt, "tls.key": key}}, reader
+
+    said = diff(app(tmp_path / "a", *inputs()), app(tmp_path / "b", *inputs()))
+    assert "re-keyed; api keeps the old one until its next restart" in said
+
+
+@pytest.fixture
+def repository(tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / "base").mkdir()
+    (tmp_path / "base/store.yaml").write_text(STORE)
+    (tmp_path / ".gitattributes").write_text("base/* export-ignore\n")
+    app(tmp_path / "prod", resources=["../base", "link.yaml"]).joinpath("link.yaml").symlink_to(
+        "../ray.yaml"
+    )
+    (tmp_path / "ray.yaml").write_text(RAY)
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "first")
+    run("rotate", tmp_path / "prod", "--rekey", "example")
+    app(tmp_path / "dev", RAY)
+    git(tmp_path, "add", ".")
+    git(tmp_path, "commit", "-m", "second")
+    return tmp_path
+
+
+def test_git_revisions(repository):
+    before = snapshot(repository)
+    said = diff("HEAD~", "HEAD", "--path", "prod", cwd=repository)
+    assert "online certificate re-keyed; feast-example restarts" in said
+    assert diff("HEAD~:prod", ".", cwd=repository / "prod") == said
+    assert diff("HEAD~", "HEAD", "--config", "tls-render.yaml", cwd=repository / "prod") == said
+    assert diff("HEAD~", "prod", cwd=repository) == said
+    assert diff("HEAD~", "HEAD", "--config", "prod/tls-render.yaml", cwd=repository) == said
+    assert diff("HEAD", ".", cwd=repository / "prod", code=0) == ""
+    assert "+ RayCluster training added" in diff("HEAD~", "HEAD", "--path", "dev", cwd=repository)
+    assert "- RayCluster training removed" in diff("HEAD:dev", "HEAD~:dev", cwd=repository)
+    assert snapshot(repository) == before
+
+
+def test_trouble_exits_with_2(repository):
+    def trouble(*arguments):
+        done = run("diff", *arguments, cwd=repository, code=2)
+        assert done.stdout == ""
+        return done.stderr
+
+    assert "mian: is neither a path nor a Git revision" in trouble("mian", "HEAD")
+    assert "neither revision holds" in trouble("HEAD~", "HEAD", "--path", "staging")
+    (repository / "base/store.yaml").write_text("\tbroken")
+    git(repository, "commit", "-am", "third")
+    assert "error: HEAD:prod/../base/store.yaml:1: " in trouble("HEAD~:prod", "HEAD:prod")

@@ -1,0 +1,168 @@
+"""Ordinary input gives what clean input gives, and a near miss is never passed in silence."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.samples import RAY, STORE, app, parsed
+from tests.support import config, dump, errors, load, render, run
+from tests.system.harness.tools import CHECKOUT, need
+
+BOTH = f"{STORE}---\n{RAY}"
+OBJECTS = [parsed(STORE), parsed(RAY)]
+AS_LIST = {"apiVersion": "v1", "kind": "List", "items": OBJECTS}
+ANCHORED = BOTH.replace(
+    "image: rayproject/ray:2.61.0", "<<: &ray {image: rayproject/ray:2.61.0}", 1
+)
+
+FORMS = {
+    "crlf": BOTH.replace("\n", "\r\n").encode(),
+    "bom": BOTH.encode("utf-8-sig"),
+    "two files with boms, joined": STORE.encode("utf-8-sig") + f"---\n{RAY}".encode("utf-8-sig"),
+    "powershell": BOTH.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no mark": BOTH.encode("utf-16-be"),
+    "json list": json.dumps(AS_LIST, indent="\t").encode(),
+    "json stream": "\n".join(map(json.dumps, OBJECTS)).encode(),
+    "yaml list": dump(AS_LIST).encode(),
+    "empty documents": f"---\n# only this\n---\n{STORE}...\n---\n---\nnull\n---\n{RAY}---".encode(),
+    "merges": ANCHORED.replace("  image: rayproject/ray:2.61.0", "  <<: *ray").encode(),
+    "null sections": BOTH.replace("  services:\n", "  authz:\n  services:\n    ui:\n").encode(),
+    "other order": f"{RAY}---\n{STORE}".encode(),
+}
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return run("build", "-", "-n", "ml", stdin=BOTH).stdout
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms(clean, form):
+    assert run("build", "-", "-n", "ml", stdin=FORMS[form]).stdout == clean
+
+
+def test_a_folder_with_spaces_and_accents_in_any_locale(clean, tmp_path):
+    folder = tmp_path / "données de prod"
+    folder.mkdir()
+    (folder / "störe.yml").write_text(STORE)
+    (folder / "ray cluster.JSON").write_text(json.dumps(parsed(RAY)))
+    (folder / "notes.md").write_text("{ not yaml")
+    (folder / "tls-render.yaml").write_text(dump(config(namespace="ml")), encoding="utf-16")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert run("build", folder, env=ascii_only).stdout == clean
+
+
+def test_helms_output_on_stdin(clean, tmp_path):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: app, version: 1.0.0}")
+    (tmp_path / "templates/all.yaml").write_text(BOTH.replace("training", "{{ .Release.Name }}"))
+    helm = subprocess.check_output([need("helm"), "template", "training", tmp_path])
+    assert run("build", "-", "-n", "ml", stdin=helm).stdout == clean
+
+
+def test_time_zone_folder_and_hash_seed_change_no_byte(tmp_path):
+    spec = {"proxy": {"https": "http://proxy:3128"}, "trust": {"sources": [{"ownRoot": True}]}}
+    outputs = {
+        run(
+            "build",
+            "--now=2027-01-21",
+            cwd=app(tmp_path / zone, **spec),
+            env={"TZ": zone, "PYTHONHASHSEED": str(number)},
+        ).stdout
+        for number, zone in enumerate(["UTC0", "EAST-14", "WEST+12"])
+    }
+    assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
+def test_rendering_our_own_output_changes_nothing(issuer):
+    first = render(BOTH, issuer={"type": issuer}).text
+    assert render(first, issuer={"type": issuer}).text == first
+
+
+def test_what_a_cluster_wrote_does_not_leak(clean):
+    written = {"uid": "u-1", "resourceVersion": "7", "managedFields": [{"manager": "kubectl"}]}
+    written["annotations"] = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
+    exported = [
+        each | {"metadata": each["metadata"] | written, "status": {"phase": "Ready"}}
+        for each in OBJECTS
+    ]
+    assert run("build", "-", "-n", "ml", stdin=dump(exported)).stdout == clean
+
+
+def test_other_objects_pass_through_whole(shared):
+    source = (shared / "corpus/operators/seldon-core-1.17.1.yaml").read_text(encoding="utf-8")
+    before, after = load(source), load(run("build", "-", stdin=source).stdout)
+    assert len(before) == len(after) and all(each in after for each in before)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("  feastProject", "\tfeastProject", "input.yaml:6: this line is indented with a tab"),
+        ("  services:", "  feastProject: b\n  services:", ":7: duplicate key 'feastProject'"),
+        ("name: example", "name: {{ .Values.name }}", ":4: this line holds an unrendered template"),
+        ("name: example", 'name: "{{ name }}"', "It holds an unrendered template"),
+        ("  services:", "<<<<<<< HEAD\n  services:", "Git conflict marker"),
+        ("apiVersion: feast", "```yaml\napiVersion: feast", ":1: this is a Markdown fence"),
+        ("apiVersion: feast", "apiVersion:\xa0feast", ":1: this line has a no-break space"),
+        ("feast.dev/v1", "feast.dev/v2", "feast.dev/v2 is not a known API version of FeatureStore"),
+        ("feast.dev/v1", "faest.dev/v1", "Did you mean feast.dev/v1?"),
+        ("ray.io/v1", "v1", "is not a known API version of RayCluster"),
+        ("kind: RayCluster", "kind: Raycluster", "Did you mean RayCluster?"),
+        ("kind: RayCluster", "kind: \uff32\uff41\uff59Cluster", "Did you mean RayCluster?"),
+        ("kind: RayCluster", "Kind: RayCluster", "Is Kind a misspelling of it?"),
+        ("name: training", "name: 123", "metadata.name: must be text"),
+        ("---\n", f"---\n{STORE}---\n", "is a duplicate of the one in input.yaml:1"),
+        ("---\n", "", "Put a line with --- between two objects"),
+        ("---\n", "---\n- a list\n---\n", "this is not a Kubernetes object"),
+        ("name: training", "name: t\n  annotations: {tlsrender.dev/skip: x}", "Did you mean tls-"),
+    ],
+)
+def test_mistakes_are_named(old, new, said):
+    assert said in errors(BOTH.replace(old, new))
+
+
+@pytest.mark.parametrize("kind", ["TlsCheck", "Config"])
+def test_an_unknown_kind_of_ours_is_not_passed_on(kind):
+    said = errors(STORE, config() | {"kind": kind})
+    assert f"{kind} test: kind: is not a kind" in said and "TLSCheck" in said
+
+
+def test_a_cluster_inside_another_object_does_not_pass_in_silence():
+    wrapper = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper"}
+    wrapper |= {"metadata": {"name": "a"}, "spec": {"components": [{"template": parsed(RAY)}]}}
+    objects = render(wrapper)
+    assert objects == [wrapper]
+    assert "components[0].template: this RayCluster is inside another object" in objects.warnings
+    wrapper["metadata"]["annotations"] = {"tls-render.dev/skip": "true"}
+    assert render(wrapper).warnings == ""
+
+
+def test_all_problems_come_at_once_and_nothing_is_printed(tmp_path):
+    folder = app(tmp_path, STORE.replace("onlineStore", "onlinStore"), RAY.replace("v1", "v9"))
+    (folder / "third.yaml").write_text("a: [")
+    done = run("build", folder, code=1)
+    assert done.stdout == ""
+    assert "input.yaml:13: FeatureStore ml/example: spec.services.onlinStore" in done.stderr
+    assert "Did you mean onlineStore?" in done.stderr
+    assert "ray.io/v9" in done.stderr and "third.yaml:2: not valid YAML" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["", "# nothing\n---\n", dump(config())])
+def test_no_objects_is_an_error(text):
+    assert "holds no Kubernetes objects" in run("build", "-", stdin=text, code=1).stderr
+
+
+def test_a_missing_path_is_an_error():
+    assert "No such file" in run("build", CHECKOUT / "nowhere.yaml", code=1).stderr
+
+
+def test_a_file_that_notepad_renamed_is_not_passed_over(tmp_path):
+    (app(tmp_path) / "tls-render.yaml").rename(tmp_path / "tls-render.yaml.txt")
+    assert "because it ends in .txt" in run("build", tmp_path, "-n", "ml", code=1).stderr
+
+
+def test_a_file_of_other_data_is_given_up_on():
+    assert errors("---\n{}\n" * 1000).count("not a Kubernetes object") == 101

@@ -1,0 +1,110 @@
+"""Hostile sizes and a hostile machine end in a message, under a 2 GB memory cap."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from render.hosts.files import MAX_BYTES
+from tests.samples import RAY, STORE
+from tests.support import SEED, errors, render
+
+HEAD = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
+CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))
+
+
+def build(data, *arguments, stdout=subprocess.PIPE):
+    command = [sys.executable, "-m", "render", "build", "-n", "ml", *(arguments or "-")]
+    done = subprocess.run(
+        ["sh", "-c", 'ulimit -v 2000000 && exec "$@"', "sh", *command],
+        input=data if isinstance(data, bytes) else data.encode(),
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"TLS_RENDER_SEED": SEED},
+        timeout=120,
+    )
+    assert done.returncode == 1 and not done.stdout, done.stderr
+    return done.stderr.decode()
+
+
+CASES = {
+    "flow nesting": (HEAD + "a: " + "[" * 200_000, "nested more than 100 levels"),
+    "block nesting": (HEAD + "a:\n" + "- " * 200_000, "nested more than 100 levels"),
+    "json nesting": ('{"a":' * 200_000 + "1" + "}" * 200_000, "nested more than 100 levels"),
+    "alias nesting": (HEAD + CHAIN, "nested more than 100 levels"),
+    "alias bomb": (HEAD + BOMB, "aliases expand to more than 16 MiB"),
+    "long alias": (f"{HEAD}a: &a {'x' * 10**6}\nb: [{'*a,' * 5000}]", "aliases expand"),
+    "self reference": (HEAD + "a: &a [*a]", "stdin:4: the alias *a refers to itself"),
+    "binary": (b"\x7fELF\x02\x01\x01\0\0\0", "this is a binary file"),
+    "latin-1": (HEAD.encode() + b"a: caf\xe9", "stdin:4: this is not UTF-8"),
+    "control": (HEAD + "a: \x1b[0m", "stdin:4: this holds a control character"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_refused(case):
+    data, said = CASES[case]
+    assert said in build(data)
+
+
+def test_too_many_values(monkeypatch):
+    monkeypatch.setattr("render.manifests.reader.MAX_VALUES", 1000)
+    assert "more than 1,000 values" in errors(HEAD + "a: [" + "[]," * 1001 + "]")
+
+
+def test_an_endless_file():
+    assert f"larger than the limit of {MAX_BYTES >> 20} MiB" in build("", "/dev/zero")
+
+
+def test_a_full_disk():
+    with open("/dev/full", "wb") as full:  # noqa: PTH123
+        assert "the output is incomplete: No space left" in build(STORE, stdout=full)
+
+
+def test_a_closed_pipe():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "wb") as pipe:
+        assert build(STORE, stdout=pipe).endswith("its reader closed the pipe\n")
+
+
+def test_real_sizes_are_well_inside_the_limits():
+    schema = {f"field{n}": {"type": "string", "description": "word " * 30} for n in range(20_000)}
+    thing = {"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": schema}
+    objects = render(thing, RAY)
+    assert len(objects.text) > 3 * 2**20 and objects.one("Thing") == thing
+
+
+@pytest.mark.parametrize(
+    ("template", "said"),
+    [
+        (
+            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+            "does not end within",
+        ),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
+        ("{% include 'tls/secret.yaml.j2' %}", "recursion"),
+        ("{{ 'x' * 10**9 }}", "more than 1 MiB"),
+        ("{{ 9 ** (9 ** 9) }}", "out of range"),
+        ("{% for a in range(99999) %}# a line of comment, again\n{% endfor %}", "more than 1 MiB"),
+    ],
+)
+def test_a_runaway_override(tmp_path, template, said):
+    (tmp_path / "own/tls").mkdir(parents=True)
+    (tmp_path / "own/tls/secret.yaml.j2").write_text(template)
+    message = errors(RAY, base=tmp_path, templates="own")
+    assert "template tls/secret.yaml.j2" in message and said in message
+
+
+@pytest.mark.parametrize("expression", ["'x'.ljust(4000000000)", "'x'|center(4000000000)"])
+def test_an_override_that_eats_memory(tmp_path, expression):
+    (tmp_path / "own/tls").mkdir(parents=True)
+    (tmp_path / "own/tls/secret.yaml.j2").write_text(f"a: {{{{ {expression} }}}}")
+    (tmp_path / "c.yaml").write_text(
+        "{apiVersion: tls-render.dev/v1alpha1, kind: TLSRender, metadata: {name: a},"
+        " spec: {templates: own}}"
+    )
+    said = build(RAY, "-", "--config", tmp_path / "c.yaml")
+    assert "template tls/secret.yaml.j2: it ran out of memory" in said

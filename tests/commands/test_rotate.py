@@ -1,0 +1,125 @@
+import re
+from itertools import pairwise
+
+import pytest
+
+from tests.samples import (
+    RAY,
+    STORE,
+    app,
+    certificate,
+    client_ca,
+    handshake,
+    online_secret,
+    ray_ca,
+    snapshot,
+)
+from tests.support import load, run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """As `init` leaves it, with the seed in the user's config folder."""
+    run("init", tmp_path, "-n", "ml", seed=None)
+    (tmp_path / "input.yaml").write_text(f"{STORE}---\n{RAY}")
+    return tmp_path
+
+
+def build(folder, *options):
+    return load(run("build", folder, *options, seed=None).stdout)
+
+
+def comments(folder):
+    return re.findall("#.*", (folder / "tls-render.yaml").read_text())
+
+
+def three_steps(folder, option):
+    states, kept = [build(folder)], comments(folder)
+    for step in (1, 2, 3):
+        assert f"Step {step} of 3" in run("rotate", folder, option, seed=None).stdout
+        states.append(build(folder))
+    assert comments(folder) == kept
+    for earlier, later in pairwise(states):
+        assert handshake(online_secret(earlier), client_ca(later)) == "ok"
+        assert handshake(online_secret(later), client_ca(earlier)) == "ok"
+    # Skipping a step is what would cause the outage.
+    assert handshake(online_secret(states[2]), client_ca(states[0])) != "ok"
+    assert handshake(online_secret(states[1]), client_ca(states[3])) != "ok"
+    first, last = (certificate(online_secret(states[n])) for n in (0, 3))
+    assert first.public_key() != last.public_key()
+    return states
+
+
+def test_a_rollover_has_no_outage_and_leaves_ray_alone(folder):
+    states = three_steps(folder, "--rollover")
+    for state in states:
+        assert ray_ca(state) == ray_ca(states[0])
+        assert state.one("RayCluster") == states[0].one("RayCluster")
+    assert "root 3 beside 2" in run("rotate", folder, "--rollover", seed=None).stdout
+
+
+def test_a_new_seed_has_no_outage_and_replaces_rays_ca(folder):
+    states = three_steps(folder, "--new-seed")
+    assert ray_ca(states[0]) == ray_ca(states[1]) != ray_ca(states[2]) == ray_ca(states[3])
+
+
+def test_all_configs_of_a_seed_move_to_the_same_new_one(tmp_path):
+    def fingerprint(name):
+        return load((tmp_path / name / "tls-render.yaml").read_text())[0]["spec"]["issuer"]
+
+    for name in "ab":
+        run("init", tmp_path / name, seed=None)
+    old = fingerprint("a")["seedFingerprint"]
+    for name in "aabb":
+        run("rotate", tmp_path / name, "--new-seed", seed=None)
+    run("init", tmp_path / "c", seed=None)
+    [new] = {fingerprint(name)["seedFingerprint"] for name in "abc"}
+    assert new != old
+
+
+def test_rekey_changes_one_resource(folder):
+    before = build(folder)
+    assert "RayCluster/ml/training" in run("rotate", folder, "--rekey", "training").stdout
+    once = build(folder)
+    assert {each["kind"] for each in once if each not in before} == {"Secret", "RayCluster"}
+    assert online_secret(once) == online_secret(before)
+    run("rotate", folder, "--rekey", "raycluster/ml/training")
+    assert len({ray_ca(each)["data"]["ca.key"] for each in (before, once, build(folder))}) == 3
+
+
+def test_renew_moves_the_pin_even_after_expiry(tmp_path):
+    file = app(tmp_path, STORE, issuer={"issuedAt": "2025-01-01"}) / "tls-render.yaml"
+    file.write_bytes(file.read_text().replace("\n", "  # note\r\n").encode("utf-16"))
+    before, now = file.read_bytes().decode("utf-16"), "--now=2026-12-01"
+    run("build", tmp_path, now, code=1)
+    run("rotate", tmp_path, "--renew", now)
+    assert file.read_bytes().decode("utf-16") == before.replace("2025-01-01", "2026-12-01")
+    run("build", tmp_path, now)
+
+
+@pytest.mark.parametrize(
+    ("issuer", "option", "said"),
+    [
+        ({}, "--renew", "no certificate is pinned"),
+        ({}, "--rekey=trainig", "Did you mean RayCluster/ml/training?"),
+        ({}, "--new-seed", "Keep the seed in a file"),
+        ({"alsoTrust": [2]}, "--new-seed", "a rollover under way"),
+        ({"type": "openshift"}, "--rollover", "the root is not derived"),
+        ({"type": "cert-manager"}, "--rekey=training", "cmctl renew"),
+    ],
+)
+def test_a_refusal_changes_nothing(tmp_path, issuer, option, said):
+    before = snapshot(app(tmp_path, issuer=issuer))
+    assert said in run("rotate", tmp_path, option, code=1).stderr
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("option", [(), ("--config",)])
+def test_a_config_that_is_named_stands_for_its_folder(tmp_path, option):
+    file = app(tmp_path / "app") / "tls-render.yaml"
+    run("rotate", *option, file, "--rekey=training", cwd=tmp_path)
+    assert load(file.read_text())[0]["spec"]["issuer"] == {"rekey": {"RayCluster/ml/training": 1}}
+
+
+def test_a_folder_with_no_config(tmp_path):
+    assert "Name the config with --config" in run("rotate", tmp_path, "--renew", code=1).stderr

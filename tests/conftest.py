@@ -1,0 +1,80 @@
+"""What every test can rely on: a neutral environment, repeatable runs and no silent skips."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.system.harness.apiserver import running_api_server
+from tests.system.harness.tools import CHECKOUT, search_path
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+IN_CI = os.environ.get("CI") == "true"
+
+
+def fail_skips_in_ci(report):
+    # CI installs everything, so a skip there means that set-up broke and coverage was lost.
+    if IN_CI and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_skips_in_ci((yield))
+
+
+def neutralise(patch, config_home):
+    for name in list(os.environ):
+        if name.startswith(("TLS_RENDER_", "ARGOCD_")) or name == "KUBE_API_VERSIONS":
+            patch.delenv(name)
+    patch.setenv("XDG_CONFIG_HOME", str(config_home))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_environment(tmp_path_factory):
+    """Covers module and session fixtures, which run before the guard below."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", search_path())
+        neutralise(patch, tmp_path_factory.mktemp("config"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _neutral_environment(tmp_path_factory):
+    """Keeps the developer's own seed, and any that another test made, out of this test."""
+    with pytest.MonkeyPatch.context() as patch:
+        neutralise(patch, tmp_path_factory.mktemp("config"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of upstream CRDs and sample specs, which is kept outside the repository."""
+    folder = CHECKOUT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip(f"needs the upstream CRDs and samples in {folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def api(shared, tmp_path_factory):
+    """A real kube-apiserver that knows the upstream CRDs. No controller runs."""
+    with running_api_server(tmp_path_factory.mktemp("api")) as server:
+        server.install_crds(shared / "crds")
+        yield server

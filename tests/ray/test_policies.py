@@ -1,0 +1,214 @@
+"""The rendered NetworkPolicies, evaluated against the labels that KubeRay gives its pods."""
+
+from ipaddress import ip_address, ip_network
+
+import pytest
+
+from tests.ray.specs import KINDS, OPENSHIFT, client, containers, ray, selecting_job
+from tests.support import render
+from tests.system.harness import kuberay
+
+DASHBOARD, AGENT, GCS, CLIENT, METRICS, SERVE, RAYLET = 8265, 52365, 6379, 10001, 8080, 8000, 41234
+
+
+def pod(labels=None, namespace="ml", ip="10.0.0.1"):
+    return {"metadata": {"labels": labels or {}, "namespace": namespace}, "ip": ip}
+
+
+STRANGER, OPERATOR = pod(), pod(kuberay.operator_labels(), "ray-system")
+
+
+def matches(selector, labels):
+    assert set(selector) <= {"matchLabels"}
+    return selector.get("matchLabels", {}).items() <= labels.items()
+
+
+def is_peer(peer, source, namespace):
+    if "ipBlock" in peer:
+        return ip_address(source.get("ip", "10.0.0.1")) in ip_network(peer["ipBlock"]["cidr"])
+    metadata = source["metadata"]
+    own = {"kubernetes.io/metadata.name": namespace}
+    in_namespace = matches(
+        peer.get("namespaceSelector", {"matchLabels": own}),
+        {"kubernetes.io/metadata.name": metadata["namespace"]},
+    )
+    return in_namespace and matches(peer.get("podSelector", {}), metadata["labels"])
+
+
+def admits(objects, source, target, port, protocol="TCP"):
+    """Kubernetes' rule: a pod that no policy selects is open, and any one rule is enough."""
+    namespace, labels = target["metadata"]["namespace"], target["metadata"]["labels"]
+    policies = [
+        policy["spec"]
+        for policy in objects.all("NetworkPolicy")
+        if policy["metadata"]["namespace"] == namespace
+        and matches(policy["spec"]["podSelector"], labels)
+    ]
+    assert all(policy["policyTypes"] == ["Ingress"] for policy in policies)
+    return not policies or any(
+        (not rule.get("from") or any(is_peer(peer, source, namespace) for peer in rule["from"]))
+        and (not rule.get("ports") or {"port": port, "protocol": protocol} in rule["ports"])
+        for policy in policies
+        for rule in policy["ingress"]
+    )
+
+
+def reachable(objects, source, target, *more):
+    ports = (DASHBOARD, AGENT, GCS, CLIENT, METRICS, SERVE, RAYLET, *more)
+    return {port for port in ports if admits(objects, source, target, port)}
+
+
+def played(*inputs, **settings):
+    """The objects, and a head and a worker of the first input."""
+    objects = render(*inputs, **settings)
+    resource = objects.one(inputs[0]["kind"], inputs[0]["metadata"].get("name"))
+    return objects, kuberay.head_pod(resource), kuberay.worker_pod(resource)
+
+
+OPEN = {CLIENT, METRICS, SERVE}  # ray:// checks certificates itself
+ALL = {DASHBOARD, AGENT, GCS, RAYLET} | OPEN
+
+
+@pytest.mark.parametrize("name", ["demo", "demo-"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_who_reaches_which_port(kind, name):
+    objects, head, worker = played(ray(kind, name))
+    assert reachable(objects, worker, head) == reachable(objects, head, worker) == ALL
+    assert reachable(objects, worker, worker) == ALL
+    assert reachable(objects, OPERATOR, head) == OPEN | {DASHBOARD, AGENT}
+    if kind.endswith("Job"):
+        submitter = kuberay.submitter_pod(objects.one(kind))
+        assert reachable(objects, submitter, head) == OPEN | {DASHBOARD, AGENT}
+
+    others = [render(ray(each)).one(each) for each in KINDS if (each, "demo") != (kind, name)]
+    others.append(render(ray(kind, name), namespace="other").one(kind))
+    strangers = [STRANGER, pod(namespace="other"), *map(kuberay.worker_pod, others)]
+    strangers += [kuberay.submitter_pod(each) for each in others if each["kind"].endswith("Job")]
+    for stranger in strangers:
+        assert reachable(objects, stranger, head) == OPEN
+        assert reachable(objects, stranger, worker) == {METRICS, SERVE}
+
+
+def test_the_submitter_of_an_older_kuberay_is_admitted():
+    objects, head, _ = played(ray("RayJob"))
+    assert admits(objects, pod({"job-name": "demo"}), head, DASHBOARD)
+    assert not admits(objects, pod({"job-name": "other"}), head, DASHBOARD)
+
+
+@pytest.mark.parametrize("mode", ["HTTPMode", "InteractiveMode", "SidecarMode"])
+def test_a_job_with_no_submitter_pod_admits_none(mode):
+    objects, head, _ = played(ray("RayJob", job={"submissionMode": mode}))
+    assert not admits(objects, pod({"job-name": "demo"}), head, DASHBOARD)
+    assert "submitterPodTemplate" not in objects.one("RayJob")["spec"]
+
+
+def test_a_job_that_selects_the_cluster_is_admitted():
+    jobs = [selecting_job(), selecting_job("elsewhere", "other")]
+    objects, head, _ = played(ray(), jobs)
+    submitters = [kuberay.submitter_pod(job, objects.one("RayCluster")) for job in jobs]
+    assert [admits(objects, each, head, DASHBOARD) for each in submitters] == [True, False]
+    [warning] = [line for line in objects.warnings.splitlines() if "clusterSelector" in line]
+    assert "RayJob ml/elsewhere" in warning and "is not in the input" in warning
+
+
+def test_a_selecting_job_with_a_random_name_is_told_the_label_that_admits_it():
+    job = selecting_job()
+    job["metadata"]["generateName"] = job["metadata"].pop("name")
+    objects, head, _ = played(ray(), job)
+    cluster = objects.one("RayCluster")
+    assert not admits(objects, kuberay.submitter_pod(job, cluster), head, DASHBOARD)
+
+    advice = objects.warnings.partition("Label its submitterPodTemplate ")[2].splitlines()[0]
+    labels = dict([advice.split(": ")])
+    job["spec"]["submitterPodTemplate"] = {"metadata": {"labels": labels}, "spec": containers()}
+    objects, head, _ = played(ray(), job)
+    assert admits(objects, kuberay.submitter_pod(job, cluster), head, DASHBOARD)
+    assert "is random" not in objects.warnings
+
+
+def test_only_the_clusters_own_clients_are_admitted():
+    objects, head, worker = played(ray(), ray(name="other"), client(), client("other", "second"))
+    ours, theirs = (
+        pod(objects.one("Deployment", name)["spec"]["template"]["metadata"]["labels"])
+        for name in ("notebook", "second")
+    )
+    assert reachable(objects, ours, head) == ALL - {RAYLET}
+    assert reachable(objects, ours, worker) == {METRICS, SERVE}
+    assert reachable(objects, theirs, head) == OPEN
+
+
+def test_configured_peers_are_admitted():
+    in_ci = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "ci"}}}
+    peers = [in_ci, {"ipBlock": {"cidr": "192.0.2.0/24"}}]
+    objects, head, _ = played(ray(), ray={"peers": peers})
+    sources = (pod(namespace="ci"), pod(ip="192.0.2.7"), STRANGER)
+    assert [admits(objects, each, head, DASHBOARD) for each in sources] == [True, True, False]
+
+
+def test_the_operator_can_be_held_to_its_namespace():
+    objects, head, _ = played(ray(), ray={"operatorNamespace": "ray-system"})
+    assert admits(objects, OPERATOR, head, DASHBOARD)
+    assert not admits(objects, pod(kuberay.operator_labels()), head, DASHBOARD)
+
+
+def test_declared_ports_stay_open_but_never_rays_own():
+    declared = [{"containerPort": port} for port in (DASHBOARD, AGENT, GCS, 3000)]
+    sidecar = {"name": "statsd", "ports": [{"containerPort": 8125, "protocol": "UDP"}]}
+    fields = containers(sidecar, ports=declared)
+    objects, head, worker = played(ray(head=fields, worker=fields))
+    assert reachable(objects, STRANGER, head, 3000, 8125) == OPEN | {3000}
+    assert reachable(objects, STRANGER, worker, 3000, 8125) == {METRICS, SERVE, 3000}
+    assert admits(objects, STRANGER, worker, 8125, "UDP")
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"dashboard-port": "9265"}, {"dashboard-port": "$PORT"}, {}]
+)
+def test_a_moved_dashboard_is_guarded_where_it_is(parameters):
+    given = ray(head=containers(ports=[{"name": "dashboard", "containerPort": 9265}]))
+    given["spec"]["headGroupSpec"]["rayStartParams"] = parameters | {"metrics-export-port": "9090"}
+    objects, head, _ = played(given, **OPENSHIFT)
+    assert reachable(objects, STRANGER, head, 9265, 9090, 8443) == {CLIENT, SERVE, 9090, 8443}
+    assert admits(objects, OPERATOR, head, 9265)
+    assert "--upstream=http://localhost:9265" in head["spec"]["containers"][1]["args"]
+
+
+def test_serve_ports_follow_the_serve_config():
+    fields = {
+        "serveConfigV2": "http_options: {port: 8001}\ngrpc_options: {}\n",
+        "serveService": {"spec": {"ports": [{"port": 80, "targetPort": 8002}]}},
+    }
+    objects, head, worker = played(ray("RayService", job=fields))
+    for target in (head, worker):
+        assert reachable(objects, STRANGER, target, 80, 8001, 8002, 9000) - OPEN == {
+            8001,
+            8002,
+            9000,
+        }
+
+
+def test_without_mtls_the_client_port_is_guarded_too():
+    declared = containers(ports=[{"name": "client", "containerPort": CLIENT}])
+    objects, head, _ = played(ray(head=declared), ray={"mtls": False})
+    assert reachable(objects, STRANGER, head) == {METRICS, SERVE}
+
+
+def test_a_published_head_is_told_that_outsiders_are_refused():
+    given = ray()
+    given["spec"]["headGroupSpec"]["serviceType"] = "LoadBalancer"
+    assert "serviceType: publishes the head" in render(given).warnings
+    assert "publishes the head" not in render(ray()).warnings
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings", "said"),
+    [
+        ({"networkPolicy": {"mode": "DenyAll"}}, {}, "spec.networkPolicy: KubeRay manages"),
+        ({"worker": {"hostNetwork": True}}, {}, "hostNetwork: NetworkPolicies can't select"),
+        ({}, {"ray": {"networkPolicy": False}}, ""),
+    ],
+)
+def test_it_stands_aside(fields, settings, said):
+    objects = render(ray(**fields), **settings)
+    assert objects.all("NetworkPolicy") == [] and said in objects.warnings
+    assert "create-cert" in objects.text

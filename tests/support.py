@@ -1,0 +1,117 @@
+"""Runs the real command, and reads its output with a parser that is not ours."""
+
+import base64
+import os
+import subprocess
+import sys
+from datetime import date
+
+import yaml
+
+from render import pipeline
+from render.hosts.files import ConfigFiles, Disk
+from render.hosts.keys import Keys
+from render.manifests import writer
+from render.manifests.parse import parse
+from render.problems import Failure, Problems
+from render.settings import Overrides, read_settings
+from tests.system.harness.tools import CHECKOUT
+
+SEED = "a public seed for tests, and for nothing else"
+OTHER_SEED = "another public seed, for the twin that must fail"
+TODAY = date(2026, 12, 1)  # tests that shake hands pass the real date instead
+
+
+def run(*arguments, stdin="", seed=SEED, env=None, cwd=None, code=0):
+    """`tls-render ARGUMENTS` as a process, which must exit with `code`. `env` adds variables."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "render", *map(str, arguments)],
+        input=stdin.encode() if isinstance(stdin, str) else stdin,
+        env=os.environ | ({"TLS_RENDER_SEED": seed} if seed else {}) | (env or {}),
+        cwd=cwd,
+        capture_output=True,
+        timeout=120,
+    )
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+    assert done.returncode == code, done.stderr + done.stdout[:2000]
+    assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr, done.stderr
+    return done
+
+
+class Objects(list):
+    """Rendered objects, with the `text` that they were read from and the `warnings` given."""
+
+    text = warnings = ""
+
+    def all(self, kind):
+        return [each for each in self if each["kind"] == kind]
+
+    def one(self, kind, name=None, namespace=None):
+        [found] = [
+            each
+            for each in self.all(kind)
+            if name in (None, each["metadata"].get("name"))
+            and namespace in (None, each["metadata"].get("namespace"))
+        ]
+        return found
+
+    def names(self, kind):
+        return [each["metadata"]["name"] for each in self.all(kind)]
+
+
+def load(text, warnings=""):
+    objects = Objects(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
+    objects.text, objects.warnings = text, warnings
+    return objects
+
+
+def dump(*inputs):
+    """YAML of any mix of paths, text, objects and lists of objects."""
+    return "\n---\n".join(map(_as_text, inputs))
+
+
+def _as_text(value):
+    if isinstance(value, os.PathLike):
+        return value.read_text(encoding="utf-8")
+    if isinstance(value, list):
+        return dump(*value)
+    return value if isinstance(value, str) else writer.dump(value)
+
+
+def config(**spec):
+    metadata = {"name": "test"}
+    return {
+        "apiVersion": "tls-render.dev/v1alpha1",
+        "kind": "TLSRender",
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def rendered(*inputs, seed=SEED, now=TODAY, apis=(), ca_file=None, base=CHECKOUT, **spec):
+    """The pipeline, in this process. Keywords are the config's spec; paths start at `base`."""
+    problems = Problems()
+    resources = parse(dump(*inputs).encode(), "input.yaml", problems)
+    [given] = parse(dump(config(**{"namespace": "ml"} | spec)).encode(), "config.yaml", problems)
+    settings = read_settings(given, Overrides(apis=frozenset(apis)), ConfigFiles(Disk(), base))
+    return pipeline.render(resources, settings, Keys(None, seed, ca_file), now, problems)
+
+
+def render(*inputs, **options):
+    """The same, as the objects that a user would get."""
+    result = rendered(*inputs, **options)
+    text = "".join(writer.dump_all(resource.body for resource in result.resources))
+    return load(text, "\n".join(map(str, result.problems)))
+
+
+def errors(*inputs, **options):
+    """What a render that must fail says."""
+    try:
+        render(*inputs, **options)
+    except Failure as failed:
+        return "\n".join(str(each) for each in failed.problems if each.severity == "error")
+    raise AssertionError("the render succeeded")
+
+
+def secret_file(secret, key):
+    return base64.b64decode(secret["data"][key])

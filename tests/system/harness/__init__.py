@@ -1,0 +1,1 @@
+"""Runs rendered manifests against real programs, with no container engine."""

@@ -1,0 +1,100 @@
+"""Starts etcd and kube-apiserver on loopback."""
+
+import json
+import secrets
+import socket
+import subprocess
+from contextlib import ExitStack, contextmanager
+
+from .apiclient import ApiClient
+from .certs import self_signed
+from .tools import need
+from .waiting import wait_for
+
+
+@contextmanager
+def running_api_server(folder):
+    etcd, apiserver = need("etcd"), need("kube-apiserver")
+    store_port, peer_port, port = _free_ports(3)
+    store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
+    token = secrets.token_hex(16)
+    certificate, key = self_signed("127.0.0.1")
+    (folder / "tls.crt").write_text(certificate)
+    (folder / "tls.key").write_text(key)
+    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+    (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(port, token)))
+    etcd_command = [
+        etcd,
+        "--data-dir=etcd",
+        f"--listen-client-urls={store}",
+        f"--advertise-client-urls={store}",
+        f"--listen-peer-urls={peer}",
+        f"--initial-advertise-peer-urls={peer}",
+        f"--initial-cluster=default={peer}",
+    ]
+    apiserver_command = [
+        apiserver,
+        f"--etcd-servers={store}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        f"--secure-port={port}",
+        "--tls-cert-file=tls.crt",
+        "--tls-private-key-file=tls.key",
+        "--token-auth-file=tokens.csv",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        "--service-account-key-file=tls.key",
+        "--service-account-signing-key-file=tls.key",
+        # The server dials a webhook's ClusterIP, and that must not leave this machine.
+        "--service-cluster-ip-range=127.77.0.0/16",
+        "--endpoint-reconciler-type=none",
+        "--allow-privileged=true",
+        # No controller makes the default ServiceAccount that this plugin would demand.
+        "--disable-admission-plugins=ServiceAccount",
+    ]
+    log = folder / "servers.log"
+    with ExitStack() as stack:
+        output = stack.enter_context(log.open("ab"))
+        servers = [
+            stack.enter_context(_running(command, folder, output))
+            for command in (etcd_command, apiserver_command)
+        ]
+        client = ApiClient(folder, port, token)
+        stack.callback(client.close)
+
+        def ready():
+            if any(server.poll() is not None for server in servers):
+                raise RuntimeError(f"the API server did not start:\n{log.read_text()[-4000:]}")
+            return client.is_ready()
+
+        wait_for(ready, 120, lambda: log.read_text()[-4000:])
+        yield client
+
+
+@contextmanager
+def _running(command, folder, output):
+    # An empty environment keeps the host's proxy settings away from webhook calls.
+    process = subprocess.Popen(command, cwd=folder, env={}, stdout=output, stderr=output)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in held]
+
+
+def _kubeconfig(port, token):
+    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": "tls.crt"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    }

@@ -1,0 +1,27 @@
+"""Short ways to write the pods and Services that stand around what is tested."""
+
+
+def pod(name, command=("sleep", "infinity"), *, namespace=None, spec=None, **container):
+    """A pod labelled app=NAME with one container, `main`. Keywords are that container's fields."""
+    main = {"name": "main", "image": "unused", "command": list(command), **container}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {**_identity(name, namespace), "labels": {"app": name}},
+        "spec": {"containers": [main], **(spec or {})},
+    }
+
+
+def service(name, port, target=None, *, namespace=None, **spec):
+    """A Service for the pod of the same name."""
+    ports = [{"port": port, "targetPort": target or port}]
+    return {
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": _identity(name, namespace),
+        "spec": {"selector": {"app": name}, "ports": ports, **spec},
+    }
+
+
+def _identity(name, namespace):
+    return {"name": name, "namespace": namespace} if namespace else {"name": name}

@@ -1,0 +1,159 @@
+"""Real Ray in a played cluster, started from rendered objects.
+
+objects = render(ray_cluster("demo"), now=today())
+ray = start_ray(cluster, objects)
+assert ray.run_task() == ray.worker.host.name
+assert run_client(some_pod, f"ray://{ray.address}:10001").returncode == 0
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.system.harness import kuberay
+from tests.system.harness.errors import PodError
+from tests.system.harness.pod import Pod
+from tests.system.harness.waiting import wait_for
+
+IMAGE = "rayproject/ray:2.61.0"  # The version that scripts/setup installs.
+PATIENCE = 240  # seconds
+
+# Prints the host name of the worker that ran a task. Python's exit may hang on a dead channel.
+TASK = """
+import os, socket, sys, time
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+ray.init(sys.argv[1], log_to_driver=False)
+is_worker = lambda node: node["Alive"] and "node:__internal_head__" not in node["Resources"]
+while not (workers := list(filter(is_worker, ray.nodes()))):
+    time.sleep(0.2)
+pinned = NodeAffinitySchedulingStrategy(workers[0]["NodeID"], soft=False)
+task = ray.remote(num_cpus=0, scheduling_strategy=pinned)(lambda: socket.gethostname())
+print(ray.get(task.remote()), flush=True)
+ray.shutdown()
+os._exit(0)
+"""
+
+
+def ray_cluster(name="demo", *, annotations=None, head=None, worker=None, **spec):
+    """A RayCluster with one worker group. `head` and `worker` add fields to their pod's spec."""
+
+    def group(fields):
+        containers = [{"name": "ray", "image": IMAGE}]
+        return {"template": {"spec": {"containers": containers, **(fields or {})}}}
+
+    return {
+        "apiVersion": "ray.io/v1",
+        "kind": "RayCluster",
+        "metadata": {"name": name, **({"annotations": annotations} if annotations else {})},
+        "spec": {
+            "rayVersion": IMAGE.partition(":")[2],
+            "headGroupSpec": group(head),
+            "workerGroupSpecs": [{"groupName": "small", **group(worker)}],
+            **spec,
+        },
+    }
+
+
+@dataclass
+class PlayedRay:
+    resource: dict
+    head: Pod
+    worker: Pod
+    address: str  # The head Service's full name.
+
+    def run_task(self):
+        """The host name that a task pinned to the worker sees, with its driver in the head."""
+        done = run_client(self.head, "auto")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.splitlines()[-1]
+
+
+def start_ray(cluster, objects, resource=None, **options):
+    """Adds `objects`, and starts a head and a worker of the one Ray resource, or of `resource`.
+
+    Returns when both are ready. `options` go to `cluster.start`.
+    """
+    if resource is None:
+        [resource] = [each for each in objects if each["apiVersion"].startswith("ray.io/")]
+    cluster.add([*objects, *kuberay.supporting_objects(resource)])
+    head = _start_head(cluster, kuberay.head_pod(resource, cluster.domain), options)
+    worker = cluster.start(kuberay.worker_pod(resource, 0, cluster.domain), **options)
+    worker.wait_ready(PATIENCE)
+    return PlayedRay(resource, head, worker, kuberay.head_address(resource, cluster.domain))
+
+
+def _start_head(cluster, manifest, options):
+    # Ray's ray:// server forks for each client, and gRPC's fork handlers can kill the child.
+    no_handlers = {"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"}
+    manifest["spec"]["containers"][0]["env"].append(no_handlers)
+    head = cluster.start(manifest, **options)
+    try:
+        return _serving(head)
+    except PodError:
+        # Ray gives its own parts 30 s to come up, which a busy machine can miss.
+        if "timed out" not in head.logs().lower():
+            raise
+    head.stop()
+    return _serving(cluster.start(manifest, **options))
+
+
+def _serving(head):
+    wait_for(lambda: 10001 in head.wait_ready(PATIENCE).host.listening_ports(), PATIENCE, head.logs)
+    return head
+
+
+def run_client(pod, address, *, env=None):
+    """Runs a task on a worker from the pod's first container, with that container's variables.
+
+    Returns the finished process, whose last line of output is the worker's host name.
+    """
+    container = pod.wait_initialized().spec["containers"][0]["name"]
+    return pod.exec(container, ["python", "-c", TASK, address], env=env, timeout=PATIENCE)
+
+
+def issue_certificates(objects):
+    """Plays cert-manager for self-signed and CA Issuers: the Secrets of their Certificates."""
+    issuers = {each["metadata"]["name"]: each["spec"] for each in objects.all("Issuer")}
+    issued, secrets = {}, []
+    for request in sorted(objects.all("Certificate"), key=lambda each: "isCA" not in each["spec"]):
+        spec = request["spec"]
+        issuer = issuers[spec["issuerRef"]["name"]]
+        signer = None if "selfSigned" in issuer else issued[issuer["ca"]["secretName"]]
+        certificate, key = issued[spec["secretName"]] = _issue(spec, signer)
+        pem = serialization.Encoding.PEM
+        key_format = serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+        files = {
+            "tls.crt": certificate.public_bytes(pem).decode(),
+            "tls.key": key.private_bytes(pem, *key_format).decode(),
+            "ca.crt": (signer[0] if signer else certificate).public_bytes(pem).decode(),
+        }
+        metadata = {"name": spec["secretName"], "namespace": request["metadata"]["namespace"]}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": files}
+        secrets.append(secret)
+    return secrets
+
+
+def _issue(spec, signer):
+    key = ec.generate_private_key({256: ec.SECP256R1()}[spec["privateKey"]["size"]])
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, spec["commonName"])])
+    issuer, signing_key = (signer[0].subject, signer[1]) if signer else (name, key)
+    usages, now = spec.get("usages", ["digital signature"]), datetime.now(UTC)
+    bits = ("digital signature", "", "", "", "", "cert sign", "crl sign", "", "")
+    builder = (
+        x509.CertificateBuilder(issuer, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now)
+        .not_valid_after(now + timedelta(hours=int(spec["duration"].partition("h")[0])))
+        .add_extension(x509.BasicConstraints(spec.get("isCA", False), None), critical=True)
+        .add_extension(x509.KeyUsage(*(bit in usages for bit in bits)), critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+    oids = x509.ExtendedKeyUsageOID
+    purposes = {"client auth": oids.CLIENT_AUTH, "server auth": oids.SERVER_AUTH}
+    if extended := [oid for usage, oid in purposes.items() if usage in usages]:
+        builder = builder.add_extension(x509.ExtendedKeyUsage(extended), critical=False)
+    return builder.sign(signing_key, hashes.SHA256()), key

@@ -1,0 +1,124 @@
+"""Feast's output, and our reading of its CRD, held against a real API server."""
+
+import json
+
+import pytest
+
+from tests.feast.specs import CORPUS, OPERATOR, everything, in_database, online, store
+from tests.support import errors, render
+from tests.system.harness.waiting import wait_for
+
+NO_CA_CONFIG_MAP = "remote-registry", "operator", "cert-manager"  # which it needs for its feastRef
+
+
+@pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
+@pytest.mark.parametrize("mode", ["standalone", "operator"])
+def test_every_sample_is_accepted(api, mode, issuer):
+    samples = {path.stem: path for path in CORPUS} | {"everything": everything()}
+    for name, sample in samples.items():
+        if (name, mode, issuer) != NO_CA_CONFIG_MAP:
+            objects = render(sample, feast={"mode": mode}, issuer={"type": issuer})
+            assert api.apply(objects) == [], name
+
+
+@pytest.mark.parametrize("platform", ["kubernetes", "openshift"])
+def test_every_pod_is_restricted_and_bounded(api, platform):
+    templates = {}
+    for sample in [*CORPUS, everything()]:
+        objects = render(sample, platform=platform)
+        jobs = [each["spec"]["jobTemplate"] for each in objects.all("CronJob")]
+        for holder in [*objects.all("Deployment"), *jobs]:
+            templates[json.dumps(holder["spec"]["template"])] = holder["spec"]["template"]
+    for template in templates.values():
+        assert api.restricted_violations(template) == []
+        pod = template["spec"]
+        assert all(
+            each["resources"] for each in [*pod.get("initContainers", []), *pod["containers"]]
+        )
+
+
+def test_a_root_pod_is_not_restricted(api):
+    objects = render(store(services={"securityContext": {"runAsUser": 0}}))
+    assert api.apply(objects) == []
+    assert api.restricted_violations(objects.one("Deployment")["spec"]["template"])
+
+
+def registry(**local):
+    return {"registry": {"local": local}}
+
+
+def registry_file(**file):
+    return registry(persistence={"file": file})
+
+
+def online_file(**file):
+    return {"onlineStore": {"persistence": {"file": file}}}
+
+
+PVC = {"create": {}, "mountPath": "/data"}
+REDIS = {"onlineStore": {"persistence": in_database("redis")}}
+SCALABLE = REDIS | registry_file(path="gs://bucket/r.db")
+AUTOSCALING = {"scaling": {"autoscaling": {"maxReplicas": 2}}}
+KWARGS = {"s3_additional_kwargs": {"ACL": "private"}}
+
+# For each rule of the CRD: a spec that breaks it, and a near one that does not.
+SERVICES = [
+    (online(tls={"disable": False}), online(tls={"disable": True})),
+    (online_file(path="a.db"), online_file(path="/a.db")),
+    (online_file(path="/a.db", pvc=PVC), online_file(path="a.db", pvc=PVC)),
+    (online_file(path="s3://b/a.db"), registry_file(path="s3://b/a.db")),
+    (online_file(pvc=PVC | {"ref": {"name": "a"}}), online_file(pvc=PVC)),
+    (online_file(pvc=PVC | {"mountPath": "/a:b"}), online_file(pvc=PVC)),
+    (registry_file(path="a.db"), registry_file(path="/a.db")),
+    (registry_file(path="gs://b/a.db", pvc=PVC), registry_file(path="a.db", pvc=PVC)),
+    (registry_file(path="gs://b/a", **KWARGS), registry_file(path="s3://b/a", **KWARGS)),
+    (registry(persistence={}), registry(persistence={"file": {}})),
+    ({"registry": {}}, registry()),
+    ({"registry": {"remote": {}}}, {"registry": {"remote": {"hostname": "a:80"}}}),
+    (registry(server={"grpc": False}), registry(server={"grpc": False, "restAPI": True})),
+    (registry(server={"mcp": {"enabled": True}}), registry(server={"mcp": {"enabled": False}})),
+    ({"podDisruptionBudgets": {}}, {"podDisruptionBudgets": {"minAvailable": "50%"}}),
+    (AUTOSCALING | REDIS, AUTOSCALING | SCALABLE),
+    (AUTOSCALING | SCALABLE | {"onlineStore": {}}, AUTOSCALING | SCALABLE),
+    (AUTOSCALING | SCALABLE | {"offlineStore": {}}, AUTOSCALING | SCALABLE),
+]
+SPECS = [({"services": bad}, {"services": good}) for bad, good in SERVICES] + [
+    ({"replicas": 2, "services": AUTOSCALING | SCALABLE}, {"replicas": 2, "services": SCALABLE}),
+    ({"feastProject": "_a"}, {"feastProject": "a_"}),
+    ({"authz": {"noAuth": True, "kubernetes": {}}}, {"authz": {"noAuth": False}}),
+    ({"feastProjectDir": {}}, {"feastProjectDir": {"init": {}}}),
+    *(
+        tuple({"feastProjectDir": {origin: fields | {"featureRepoPath": path}}} for path in paths)
+        for origin, fields, paths in [
+            ("git", {"url": "u"}, ("/a", "a")),
+            ("packaged", {}, ("/a/../b", "/b")),
+            ("packaged", {}, ("/", "/a")),
+        ]
+    ),
+    tuple({"mlflow": {"enabled": True, "extraConfig": {key: "a"}}} for key in ("ui_url", "url")),
+]
+
+
+@pytest.mark.parametrize(("bad", "good"), SPECS)
+def test_we_refuse_what_the_crd_refuses(api, bad, good):
+    assert api.apply([store(**bad)]) and errors(store(**bad), feast=OPERATOR)
+    assert api.apply([store(**good), *render(store(**good), feast=OPERATOR)]) == []
+
+
+def test_the_rbac_lets_servers_review_tokens_and_the_cron_job_exec(api):
+    objects = render(store(namespace="feast-rbac"))
+    rbac = [each for each in objects if each["apiVersion"].startswith("rbac.")]
+    assert api.apply(rbac, dry_run=False) == []
+
+    def may(workload, *action):
+        account = workload["spec"]["template"]["spec"]["serviceAccountName"]
+        user = f"--as=system:serviceaccount:feast-rbac:{account}"
+        return api.kubectl("auth", "can-i", "-n", "feast-rbac", user, *action).returncode == 0
+
+    server, job = objects.one("Deployment"), objects.one("CronJob")["spec"]["jobTemplate"]
+    review, execute = ("create", "tokenreviews"), ("create", "pods", "--subresource=exec")
+    try:
+        wait_for(lambda: may(server, *review) and may(job, *execute), 30, lambda: "not allowed")
+        assert not may(job, *review) and not may(server, *execute)
+    finally:
+        api.delete(rbac)

@@ -1,0 +1,108 @@
+"""Installed outside the checkout, in each way that people install it, tls-render works."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from tests.hosts.support import NOW, OVERLAYS, finished
+from tests.support import SEED
+from tests.system.harness.tools import CHECKOUT, need
+
+DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
+
+
+def call(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A Git repository of the working tree, without what the checkout has built or ignores."""
+    git, folder = need("git"), tmp_path_factory.mktemp("source")
+    if not (CHECKOUT / ".git").exists():
+        pytest.skip("needs a Git checkout")
+    probe = [sys.executable, "-m", "pip", "download", "--retries=1", "--no-deps", "setuptools"]
+    if subprocess.run(probe, cwd=tmp_path_factory.mktemp("pip"), capture_output=True).returncode:
+        pytest.skip("needs a package index that pip can reach")
+    names = call(git, "-C", CHECKOUT, "ls-files", "-z", "-co", "--exclude-standard").split("\0")
+    for name in filter(lambda name: (CHECKOUT / name).is_file(), names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, folder / name)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Add"]):
+        call(git, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments, cwd=folder)
+    return folder
+
+
+def install(folder, requirement):
+    call(sys.executable, "-m", "venv", "--without-pip", folder)
+    call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", requirement)
+    return folder
+
+
+def shipped(top):
+    files = (each for each in top.rglob("*") if each.is_file() and "__pycache__" not in each.parts)
+    return {each.relative_to(top).as_posix() for each in files}
+
+
+def assert_works(venv, source, tmp_path):
+    [package] = venv.glob("lib/*/site-packages/render")
+    templates = {f"templates/{name}" for name in shipped(source / "templates")}
+    assert shipped(package) == shipped(source / "render") | templates
+
+    app = shutil.copytree(OVERLAYS / "base", tmp_path / "app")
+    (app / "kustomization.yaml").unlink()
+    arguments, env = ["build", "-n", "ml", app], NOW | {"TLS_RENDER_SEED": SEED}
+
+    objects = finished([venv / "bin/tls-render", *arguments], env=env, cwd=tmp_path)
+
+    assert objects.one("Secret", "feast-example-online-tls")
+    assert "create-cert" in objects.text
+    assert objects.text == finished([sys.executable, "-m", "render", *arguments], env=env).text
+
+
+def test_a_wheel_built_from_the_sdist(source, tmp_path):
+    clone = shutil.copytree(source, tmp_path / "clone")
+    # With no other flag, build makes the sdist and then the wheel from that.
+    call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone)
+    [sdist], [wheel] = tmp_path.glob("dist/*.tar.gz"), tmp_path.glob("dist/*.whl")
+    shutil.rmtree(clone)
+
+    assert_works(install(tmp_path / "venv", wheel), source, tmp_path)
+    with tarfile.open(sdist) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert {"plugin.yaml", "Dockerfile", "overlays/dev/guard.yaml"} <= names
+
+
+def test_a_git_url(source, tmp_path):
+    assert_works(install(tmp_path / "venv", f"git+{source.as_uri()}"), source, tmp_path)
+
+
+def test_the_dockerfiles_steps_leave_nothing_to_compile(source, tmp_path):
+    """Its COPY, install and compile steps, without a container."""
+    allowed = re.findall("^!(.*)", (CHECKOUT / ".dockerignore").read_text(), re.M)
+    (context := tmp_path / "context").mkdir()
+    for line in re.findall("^COPY (?!--from)(.*)", DOCKERFILE, re.M):
+        for name in line.split()[:-1]:
+            assert name in allowed
+            copy = shutil.copytree if (source / name).is_dir() else shutil.copy
+            copy(source / name, context / name)
+    venv = install(tmp_path / "venv", context)
+    [prefix] = re.findall(r"-m venv (\S+)", DOCKERFILE)
+    # Not the standard library's step: here that Python is the developer's.
+    steps = [each for each in re.findall("^RUN (python .*)", DOCKERFILE, re.M) if "compile" in each]
+    for step in (each for each in steps if "stdlib" not in each):
+        env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.defpath}"}
+        call("sh", "-c", step.replace(prefix, str(venv)), env=env, cwd=tmp_path)
+    before = {each: each.stat().st_mtime_ns for each in venv.rglob("*")}
+
+    assert_works(venv, source, tmp_path)
+
+    assert {each: each.stat().st_mtime_ns for each in venv.rglob("*")} == before
+    assert any("jinja-" in each.name or "j2." in each.name for each in before), "no template cache"

@@ -1,0 +1,178 @@
+"""Real Ray, started from rendered objects."""
+
+import shlex
+
+import pytest
+
+from tests.ray.specs import CERT_MANAGER, client, ray
+from tests.samples import today
+from tests.support import render, secret_file
+from tests.system.harness import kuberay
+from tests.system.harness.cluster import Cluster
+from tests.system.ray_support import (
+    PATIENCE,
+    TASK,
+    issue_certificates,
+    run_client,
+    start_ray,
+)
+
+ALIASES = {"hostAliases": [{"ip": "198.18.200.1", "hostnames": ["db.example.com"]}]}
+ARBITRARY_UID = 1000680000
+# One attempt, where ray.init would go on trying for half a minute.
+CONNECT = "import ray, sys; ray.util.connect(sys.argv[1], connection_retries=1)"
+SHORT_WAITS = {"RAY_py_gcs_connect_timeout_s": "1", "RAY_gcs_rpc_server_connect_timeout_s": "1"}
+# Ray's own clients report a refusal as a timeout. This tells the two apart.
+HANDSHAKE = """
+import os, socket, ssl, sys
+context = ssl.create_default_context(cafile=os.environ["RAY_TLS_CA_CERT"])
+context.load_cert_chain(os.environ["RAY_TLS_SERVER_CERT"], os.environ["RAY_TLS_SERVER_KEY"])
+context.set_alpn_protocols(["h2"])
+with socket.create_connection(sys.argv[1:]) as plain:
+    try:
+        greeting = context.wrap_socket(plain, server_hostname=sys.argv[1]).recv(1)
+    except ssl.SSLCertVerificationError:
+        raise
+    except OSError:
+        greeting = b""
+print("admitted" if greeting else "refused")
+"""
+
+
+@pytest.fixture(scope="module")
+def objects():
+    inputs = [ray(worker=ALIASES), ray(name="sibling"), client(), client("sibling", "neighbour")]
+    for each in inputs[:2]:
+        each["spec"]["enableInTreeAutoscaling"] = True
+    return render(inputs, now=today(), ingressDomain="apps.example.com")
+
+
+@pytest.fixture(scope="class")
+def played():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="class")
+def demo(played, objects):
+    return start_ray(played, objects, objects.one("RayCluster", "demo"))
+
+
+def health_check(pod, container, demo, **env):
+    command = ["ray", "health-check", "--address", f"{demo.address}:6379"]
+    return pod.exec(container, command, env=env, timeout=PATIENCE)
+
+
+def trust_demo(pod, container, demo):
+    """Makes a stranger accept the head, so that only the head can be the one to refuse."""
+    ca = demo.head.exec("ray", ["sh", "-c", 'cat "$RAY_TLS_CA_CERT"'], check=True).stdout
+    pod.wait_initialized().exec(container, ["tee", "/tmp/demo.crt"], stdin=ca, check=True)
+    return {"RAY_TLS_CA_CERT": "/tmp/demo.crt"}
+
+
+def run_on_worker(pod, running, address):
+    done = run_client(pod, f"ray://{address}")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1] == running.worker.host.name
+
+
+class TestOneCluster:
+    def test_a_task_runs_on_a_worker_with_host_aliases(self, demo):
+        assert demo.head.ip != demo.worker.ip
+        assert demo.run_task() == demo.worker.host.name
+
+    def test_the_autoscaler_reaches_the_head(self, demo):
+        assert health_check(demo.head, "autoscaler", demo).returncode == 0
+
+    def test_a_siblings_worker_is_refused(self, played, objects, demo):
+        manifest = kuberay.worker_pod(objects.one("RayCluster", "sibling"))
+        stranger = played.start(manifest, skip=("wait-gcs-ready", "ray"))
+        trusting = trust_demo(stranger, "ray", demo)
+        assert health_check(stranger, "ray", demo, **trusting, **SHORT_WAITS).returncode != 0
+        for port in ("6379", "10001"):
+            command = ["python", "-c", HANDSHAKE, demo.address, port]
+            assert stranger.exec("ray", command, env=trusting, check=True).stdout == "refused\n"
+            assert demo.worker.exec("ray", command, check=True).stdout == "admitted\n"
+
+    def test_a_client_runs_a_task_through_the_ingress_backend(self, played, objects, demo):
+        [rule] = objects.one("Ingress", "rayclient-demo")["spec"]["rules"]
+        backend = rule["http"]["paths"][0]["backend"]["service"]
+        played.add_host(rule["host"], played.service_ip(backend["name"], "ml"))
+        notebook = played.start(objects.one("Deployment", "notebook"))
+        run_on_worker(notebook, demo, f"{rule['host']}:{backend['port']['number']}")
+
+    @pytest.mark.parametrize("fault", [None, "no certificate", "sibling's", "no TLS", "wrong name"])
+    def test_the_client_port_admits_only_the_clusters_own(self, played, objects, demo, fault):
+        name = "neighbour" if fault == "sibling's" else "notebook"
+        pod = played.start(objects.one("Deployment", name))
+        env, host, script = trust_demo(pod, "main", demo), "demo-head-svc", CONNECT
+        env["RAY_CLIENT_INITIAL_CONNECTION_TIMEOUT_S"] = "2"
+        if fault == "no TLS":
+            env["RAY_USE_TLS"] = None
+        elif fault == "wrong name":
+            played.add_host(host := "other.example.com", demo.head.ip)
+        elif fault == "no certificate":
+            env |= {"RAY_USE_TLS": None, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": "/tmp/demo.crt"}
+            script = CONNECT.replace("connection_retries", "secure=True, connection_retries")
+        if not fault:
+            script = CONNECT.replace("=1", "=10")  # a busy head may be slow to say yes
+        done = pod.exec("main", ["python", "-c", script, f"{host}:10001"], env=env)
+        assert ("ConnectionError" in done.stderr) == bool(fault), done.stderr
+        assert bool(done.returncode) == bool(fault), done.stderr
+
+    def test_only_create_cert_can_find_the_ca_key(self, played, objects, demo):
+        [secret] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("demo-ca")]
+        line = secret_file(secret, "ca.key").decode().splitlines()[2]
+        notebook = played.start(objects.one("Deployment", "notebook")).wait_initialized()
+        finders = set()
+        for pod in (demo.head, demo.worker, notebook):
+            for each in [*pod.spec.get("initContainers", []), *pod.spec["containers"]]:
+                paths = [mount["mountPath"] for mount in each["volumeMounts"]]
+                search = ["grep", "-RqsF", "--devices=skip", "-e", line, *paths]
+                if pod.exec(each["name"], search).returncode == 0:
+                    finders.add(each["name"])
+        assert finders == {"create-cert"}
+
+    def test_the_dashboard_refuses_the_header_that_oauth_proxy_would_add(self, demo):
+        get = ["curl", "-sf", "http://localhost:8265/api/version"]
+        assert demo.head.exec("ray", get).returncode == 0
+        assert demo.head.exec("ray", [*get, "--user", "someone:"]).returncode != 0
+
+
+@pytest.mark.parametrize("cluster", ["ipv6"], indirect=True)
+def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
+    job = ray("RayJob", "train-", job={"entrypoint": shlex.join(["python", "-c", TASK, "auto"])})
+    job["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = {"dashboard-host": "::"}
+    objects = render(job, now=today(), platform="openshift", ray={"oauth": False})
+    running = start_ray(cluster, objects, uid=ARBITRARY_UID)
+    assert ":" in running.worker.ip
+
+    submitter = cluster.start(kuberay.submitter_pod(running.resource), uid=ARBITRARY_UID)
+    assert submitter.wait_exit(timeout=PATIENCE) == 0, submitter.logs()
+    assert running.worker.host.name in submitter.logs()
+
+    job["metadata"]["namespace"] = "ml"
+    as_kuberay_makes_it = cluster.start(kuberay.submitter_pod(job))
+    assert as_kuberay_makes_it.wait_exit(timeout=PATIENCE) != 0
+    assert "no token" in as_kuberay_makes_it.logs()
+
+
+@pytest.mark.parametrize(
+    ("cluster", "kind", "settings", "pod_fields"),
+    [
+        pytest.param("ipv4", "RayService", {}, {}, id="local"),
+        pytest.param("dual", "RayCluster", CERT_MANAGER, {"hostNetwork": True}, id="cert-manager"),
+    ],
+    indirect=["cluster"],
+)
+def test_a_client_needs_the_token(cluster, kind, settings, pod_fields):
+    resource = ray(kind, head=pod_fields | {"nodeName": "a"}, worker=pod_fields | {"nodeName": "b"})
+    objects = render(resource, client(), now=today(), ray={"tokenAuth": True}, **settings)
+    running = start_ray(cluster, [*objects, *issue_certificates(objects)])
+    notebook = cluster.start(objects.one("Deployment"))
+    run_on_worker(notebook, running, "demo-head-svc:10001")
+
+    refused = run_client(notebook, "ray://demo-head-svc:10001", env={"RAY_AUTH_TOKEN": "wrong"})
+    assert "AuthenticationError" in refused.stderr
+    jobs = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "http://demo-head-svc:8265/api/jobs/"]
+    assert notebook.exec("main", jobs).stdout == "401"

@@ -1,0 +1,75 @@
+"""A real API server's verdict on rendered Ray resources."""
+
+import pytest
+
+from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, core, ray
+from tests.support import load, render
+from tests.system.harness import kuberay
+
+DOMAIN = {"ingressDomain": "apps.example.com"}
+each_issuer = pytest.mark.parametrize(
+    "settings",
+    [DOMAIN, OPENSHIFT, CERT_MANAGER | DOMAIN, CERT_MANAGER | OPENSHIFT],
+    ids=["local", "openshift", "cert-manager", "cert-manager on openshift"],
+)
+
+
+def refused(api, objects):
+    return {message.partition(":")[0]: message for message in api.apply(objects, namespace="ml")}
+
+
+@each_issuer
+def test_it_accepts_all_of_the_corpus_that_it_accepted_before(api, shared, settings):
+    files = sorted((shared / "corpus/ray").glob("*.yaml"))
+    assert len(files) > 50
+    for file in files:
+        if after := refused(api, render(file, **settings)):
+            # Such as a scheduler's Queue, whose CRD this server lacks.
+            assert after == refused(api, load(file.read_text())), file.name
+
+
+@each_issuer
+@pytest.mark.parametrize("token_auth", [False, True])
+def test_it_accepts_every_kind_and_the_pods_that_follow(api, settings, token_auth):
+    names = ("demo", "demo-")
+    inputs = [ray(kind, name, enableInTreeAutoscaling=True) for kind in KINDS for name in names]
+    objects = render(inputs, client("RayJob/demo"), ray={"tokenAuth": token_auth}, **settings)
+    assert api.apply(objects) == []
+    for resource in (each for each in objects if each["kind"] in KINDS):
+        pods = [kuberay.head_pod(resource), kuberay.worker_pod(resource)]
+        pods += [kuberay.submitter_pod(resource)] if resource["kind"].endswith("Job") else []
+        assert api.apply(pods) == []
+
+
+@each_issuer
+@pytest.mark.parametrize("kind", KINDS[:3])
+def test_it_accepts_v1alpha1(api, settings, kind):
+    resource = ray(kind, enableInTreeAutoscaling=True) | {"apiVersion": "ray.io/v1alpha1"}
+    spec = resource["spec"]
+    spec = spec.get("rayClusterSpec") or spec.get("rayClusterConfig") or spec
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        group["rayStartParams"] = {}
+    assert api.apply(render(resource, **settings)) == []
+
+
+@each_issuer
+def test_it_accepts_the_longest_names(api, settings):
+    name = "n" * (63 - len("ray-dashboard--ml"))
+    with_account = ray(name=name, head={"serviceAccountName": "own"})
+    assert api.apply(render(with_account, core("ServiceAccount", "own"), **settings)) == []
+    assert api.apply(render(ray(name="n" * 53), client("n" * 53))) == []
+
+
+@pytest.mark.parametrize("settings", [{}, OPENSHIFT], ids=["kubernetes", "openshift"])
+def test_our_containers_pass_restricted_pod_security(api, settings):
+    job = render(ray("RayJob"), **settings).one("RayJob")
+    head = kuberay.head_pod(job)
+    assert api.restricted_violations(head), "the user's bare Ray container must not pass"
+    del head["spec"]["containers"][0]
+    head["spec"]["containers"] += kuberay.submitter_pod(job)["spec"]["containers"]
+    ours = by_name(head)
+    assert set(ours) == {"create-cert", "ray-job-submitter", *["oauth-proxy"] * bool(settings)}
+    assert api.restricted_violations(head) == []
+    for container in ours.values():
+        assert ("runAsUser" in container["securityContext"]) != bool(settings)
+        assert [set(each) for each in container["resources"].values()] == [{"cpu", "memory"}] * 2

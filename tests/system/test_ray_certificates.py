@@ -1,0 +1,135 @@
+"""What the create-cert container makes, in pods as KubeRay would start them."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography import x509
+from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, ray
+from tests.samples import today
+from tests.support import render
+from tests.system.harness import kuberay
+from tests.system.harness.errors import InitContainerFailed
+from tests.system.ray_support import issue_certificates
+
+ALL_BUT_CREATE_CERT = ("wait-gcs-ready", "ray", "autoscaler", "oauth-proxy")
+
+
+def rendered(cluster, resource, **settings):
+    objects = render(resource, **{"now": today()} | settings)
+    cluster.add([*objects, *issue_certificates(objects)])
+    return objects.one(resource["kind"]), objects
+
+
+def initialize(cluster, manifest, **options):
+    return cluster.start(manifest, skip=ALL_BUT_CREATE_CERT, **options).wait_initialized()
+
+
+def shell(pod, script):
+    return pod.exec("ray", ["sh", "-c", script])
+
+
+def certificate(pod):
+    return x509.load_pem_x509_certificate(shell(pod, 'cat "$RAY_TLS_SERVER_CERT"').stdout.encode())
+
+
+def names(pod, kind=x509.DNSName):
+    extension = certificate(pod).extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    return set(map(str, extension.value.get_values_for_type(kind)))
+
+
+def verify(pod, options=""):
+    files = '-CAfile "$RAY_TLS_CA_CERT" "$RAY_TLS_SERVER_CERT"'
+    return shell(pod, f"openssl verify -x509_strict {options} {files}").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["demo", "demo-"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_head_names_every_service_and_a_worker_none(cluster, kind, name):
+    settings = {"clusterDomain": "corp.test", "ingressDomain": "apps.example.com"}
+    resource, objects = rendered(cluster, ray(kind, name), **settings)
+    head = initialize(cluster, kuberay.head_pod(resource, "corp.test"))
+    worker = initialize(cluster, kuberay.worker_pod(resource, 0, "corp.test"))
+    spellings = {
+        service["metadata"]["name"] + suffix
+        for service in kuberay.services(resource)
+        for suffix in ("", ".ml", ".ml.svc", ".ml.svc.corp.test")
+    }
+    host = objects.one("Ingress")["spec"]["rules"][0]["host"]
+    assert names(head) == spellings | {host, "localhost"}
+    assert names(worker) == {"localhost"}
+
+
+@pytest.mark.parametrize("kind", ["RayCluster", "RayJob", "RayCronJob"])
+def test_the_head_names_the_users_own_service(cluster, kind):
+    given = ray(kind)
+    spec = given["spec"].get("jobTemplate", given["spec"])
+    spec.get("rayClusterSpec", spec)["headGroupSpec"]["headService"] = {"metadata": {"name": "own"}}
+    resource, _ = rendered(cluster, given)
+    head = initialize(cluster, kuberay.head_pod(resource))
+    assert kuberay.head_address(resource) == "own.ml.svc.cluster.local"
+    for service in kuberay.services(resource):
+        assert verify(head, f"-verify_hostname {service['metadata']['name']}.ml.svc")
+    assert not verify(head, "-verify_hostname other.ml.svc")
+
+
+@pytest.mark.parametrize("cluster", ["ipv4", "ipv6", "dual"], indirect=True)
+@pytest.mark.parametrize("host_network", [False, True])
+def test_a_certificate_names_every_pod_address_and_no_alias(cluster, host_network):
+    aliases = [{"ip": "198.18.200.1", "hostnames": ["db"]}]
+    resource, _ = rendered(
+        cluster, ray(worker={"hostNetwork": host_network, "hostAliases": aliases})
+    )
+    worker = initialize(cluster, kuberay.worker_pod(resource))
+    assert names(worker, x509.IPAddress) == {*worker.ips, "127.0.0.1", "::1"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "uid"), [({}, None), (OPENSHIFT, 1000680000), (CERT_MANAGER, None)]
+)
+def test_a_certificate_is_strict_and_outlasts_a_pod(cluster, settings, uid):
+    resource, _ = rendered(cluster, ray(), **settings)
+    worker = initialize(cluster, kuberay.worker_pod(resource), uid=uid)
+    now = datetime.now(UTC)
+    for days, is_valid in [(-0.5, True), (4 * 365, True), (11 * 365, False)]:
+        moment = int((now + timedelta(days=days)).timestamp())
+        # cert-manager does not backdate its CA.
+        if days > 0 or settings is not CERT_MANAGER:
+            assert verify(worker, f"-attime {moment}") == is_valid
+    usages = certificate(worker).extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
+    assert set(usages) == {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH}
+    files = shell(worker, 'cd "$(dirname "$RAY_TLS_CA_CERT")" && cat ./* >/dev/null && ls -A')
+    assert files.stdout.split() == ["ca.crt", "server.crt", "server.key"]
+
+
+def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(cluster):
+    workers = []
+    for day in (today() - timedelta(days=5 * 365 + 2), today()):
+        resource, _ = rendered(cluster, ray(), now=day)
+        workers.append(initialize(cluster, kuberay.worker_pod(resource)))
+    old_ca, new_ca = (shell(each, 'cat "$RAY_TLS_CA_CERT"').stdout for each in workers)
+    assert old_ca != new_ca
+    for worker, ca in zip(workers, (new_ca, old_ca), strict=True):
+        script = 'openssl verify -no_check_time -CAfile /dev/stdin "$RAY_TLS_SERVER_CERT"'
+        assert worker.exec("ray", ["sh", "-c", f"cat | {script}"], stdin=ca).returncode == 0
+
+
+def test_the_redis_cleanup_pod_has_its_certificate(cluster):
+    resource, _ = rendered(cluster, ray(gcsFaultToleranceOptions={"redisAddress": "redis:6379"}))
+    cleanup = cluster.start(kuberay.redis_cleanup_pod(resource))
+    assert cleanup.wait_exit() == 0
+    assert verify(cleanup)
+
+
+@pytest.mark.parametrize(
+    ("kind", "missing"),
+    [("RayCluster", "POD_IPS"), ("RayCluster", "DNS_NAMES"), ("RayJob", "FQ_RAY_IP")],
+)
+def test_a_missing_value_stops_the_pod(cluster, kind, missing):
+    resource, _ = rendered(cluster, ray(kind))
+    manifest = kuberay.head_pod(resource)
+    container = by_name(manifest)["create-cert"]
+    container["env"] = [entry for entry in container["env"] if entry["name"] != missing]
+    with pytest.raises(InitContainerFailed, match=missing):
+        initialize(cluster, manifest)
