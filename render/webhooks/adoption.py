@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
+from render import marks
 from render.issuers import base
 from render.issuers.base import Issuer
 from render.manifests import pods
-from render.manifests.callers import CALLER_KINDS, client_configs
-from render.manifests.resource import Node
+from render.manifests.callers import CALLER_KINDS, client_configs, service_of
+from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import TEXT_MAP, partial, require
-from render.webhooks.certificates import LEAVE, adopt_certificates
+from render.webhooks.certificates import LEAVE, adopt_certificates, issuers_in
 from render.webhooks.injection import Caller
 from render.webhooks.serving import CERT_MANAGER, Serving
 from render.workspace import Workspace
 
 _SERVING = (base.SERVING_CERT_SECRET, "service.alpha.openshift.io/serving-cert-secret-name")
 _INJECTING = (base.INJECT_CA_BUNDLE, "service.alpha.openshift.io/inject-cabundle")
+_CERT_MANAGER_INJECTING = (base.INJECT_CA_FROM, base.INJECT_CA_FROM_SECRET)
 _UNMET = [f"{CERT_MANAGER}/{key}" for key in ("issuer", "cluster-issuer", "inject-apiserver-ca")]
 _UNMET += ["kubernetes.io/tls-acme"]
 
@@ -33,12 +35,17 @@ def adopt(work: Workspace, issuer: Issuer, serving: Serving) -> list[Caller]:
 
 
 def _from_cert_manager(work: Workspace, issuer: Issuer, serving: Serving) -> Iterator[Caller]:
+    cas = {each["spec"]["ca"]["secretName"].text for each in issuers_in(work)} - {""}
     secrets = adopt_certificates(work, issuer, serving)
     remedy = f"Add it. {LEAVE}"
     for request in _requests(work, base.INJECT_CA_FROM, *CALLER_KINDS):
         namespace, _, name = request.text.partition("/")
-        if request.text not in secrets and work.find(CERT_MANAGER, "Certificate", namespace, name):
-            continue  # left to cert-manager, and so is this
+        if left := work.find(CERT_MANAGER, "Certificate", namespace, name):
+            # It is left to cert-manager. So is this, unless its CA no longer signs the servers.
+            if left["spec"]["secretName"].text in cas and _calls_ours(request.resource, serving):
+                _take(request)
+                yield Caller(request, "true", adopted=True)
+            continue
         if not _take_caller(request):
             continue
         if request.text in secrets:
@@ -47,10 +54,32 @@ def _from_cert_manager(work: Workspace, issuer: Issuer, serving: Serving) -> Ite
             work.problems.error(request, f"Certificate {request.text} is not in the input", remedy)
     for request in filter(_take_caller, _requests(work, base.INJECT_CA_FROM_SECRET, *CALLER_KINDS)):
         namespace, _, name = request.text.partition("/")
-        if request.text in secrets.values() or serving.users_own(namespace, name):
+        own = serving.users_own(namespace, name)
+        if own and name in cas and _calls_ours(request.resource, serving):
+            yield Caller(request, "true", adopted=True)
+        elif own or request.text in secrets.values():
             yield Caller(request, request.text, adopted=True)
         else:
             work.problems.error(request, f"Secret {request.text} is not in the input", remedy)
+    for resource in _skipped_callers(work):
+        by_name, by_secret = map(resource.annotation, _CERT_MANAGER_INJECTING)
+        if by_name.text in secrets or by_secret.text in secrets.values():
+            _report_stranded(by_name if by_name.text in secrets else by_secret, work)
+
+
+def _calls_ours(caller: Resource, serving: Serving) -> bool:
+    services = list(map(service_of, client_configs(caller)))
+    return bool(services) and all(serving.issues_for(*service) for service in services)
+
+
+def _skipped_callers(work: Workspace) -> list[Resource]:
+    return [each for each in work if marks.is_skipped(each) and client_configs(each)]
+
+
+def _report_stranded(request: Node, work: Workspace) -> None:
+    message = "is left to an injector, which does not know the CA of the adopted certificate"
+    remedy = f"Put {marks.SKIP} on what asks for that certificate too, or take it off here."
+    work.problems.error(request, message, remedy)
 
 
 def _report_unmet(work: Workspace) -> None:
@@ -72,12 +101,19 @@ def _report_unmet(work: Workspace) -> None:
 
 
 def _from_service_ca(work: Workspace, issuer: Issuer, serving: Serving) -> Iterator[Caller]:
+    services = set()
     for key in _SERVING:
         for request in _requests(work, key, "Service"):
             _take(request)
+            services.add((work.namespace_of(request.resource), request.resource.name))
             with work.problems.collect():
                 serving.ask(request.resource, request)
+    _warn_of_routes(services, work)
     for key in _INJECTING:
+        for resource in _skipped_callers(work):
+            called = map(service_of, client_configs(resource))
+            if resource.annotation(key).text == "true" and services.intersection(called):
+                _report_stranded(resource.annotation(key), work)
         for request in _requests(work, key, *CALLER_KINDS):
             if _take_caller(request) and request.text == "true":
                 yield Caller(request, "true", adopted=True)
@@ -85,6 +121,16 @@ def _from_service_ca(work: Workspace, issuer: Issuer, serving: Serving) -> Itera
             if request.text == "true":
                 with work.problems.collect():
                     _fill_config_map(request, work, issuer)
+
+
+def _warn_of_routes(services: set[tuple[str, str]], work: Workspace) -> None:
+    for route in work.of_kind("route.openshift.io", "Route"):
+        tls, name = route["spec"]["tls"], route["spec"]["to"]["name"].text
+        names_no_ca = tls["termination"].text == "reencrypt" and not tls["destinationCACertificate"]
+        if names_no_ca and (work.namespace_of(route), name) in services:
+            message = f"the router trusts service-ca, which no longer signs for Service {name}"
+            remedy = f'Set destinationCACertificate, or annotate the Service {marks.SKIP}: "true".'
+            work.problems.warn(tls, message, remedy)
 
 
 def _fill_config_map(request: Node, work: Workspace, issuer: Issuer) -> None:

@@ -1,9 +1,11 @@
 """Replace cert-manager's Certificates, and the Issuers behind them, with requests of our own."""
 
+from collections.abc import Iterator
 from ipaddress import ip_address
 
 from render import marks
 from render.issuers.base import Issuer, Request
+from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import (
@@ -54,8 +56,7 @@ _FIELDS = {
 def adopt_certificates(work: Workspace, issuer: Issuer, serving: Serving) -> dict[str, str]:
     """Returns each one's Secret by its own name, both as namespace/name."""
     certificates = [each for each in work.inputs if each.is_a(CERT_MANAGER, "Certificate")]
-    left = [each for each in work.of_kind(CERT_MANAGER, "Certificate") if each not in certificates]
-    kept = {_find_signer(each, work) for each in left}
+    kept = set(_signers_left(certificates, work))
     made = {each["spec"]["secretName"].text for each in certificates}
     secrets, replaced = {}, set()
     for certificate in certificates:
@@ -74,6 +75,32 @@ def adopt_certificates(work: Workspace, issuer: Issuer, serving: Serving) -> dic
         if signer in work.inputs:
             work.remove(signer)
     return secrets
+
+
+def issuers_in(work: Workspace) -> list[Resource]:
+    return work.of_kind(CERT_MANAGER, "Issuer") + work.of_kind(CERT_MANAGER, "ClusterIssuer")
+
+
+def _signers_left(adopted: list[Resource], work: Workspace) -> Iterator[Resource | None]:
+    """The Issuers that cert-manager still needs, for the objects that are left to it."""
+    yield from filter(marks.is_skipped, issuers_in(work))
+    for certificate in set(work.of_kind(CERT_MANAGER, "Certificate")).difference(adopted):
+        yield _find_signer(certificate, work)
+    for resource in filter(marks.is_skipped, work):
+        for kind, name in _issuers_named_by(resource):
+            namespace = "" if kind == "ClusterIssuer" else work.namespace_of(resource)
+            yield work.find(CERT_MANAGER, kind or "Issuer", namespace, name)
+
+
+def _issuers_named_by(resource: Resource) -> Iterator[tuple[str, str]]:
+    """The kind and name of each, in an Ingress's or Gateway's annotations or a CSI volume."""
+    keys = ("issuer-kind", "issuer", "cluster-issuer")
+    kind, name, cluster_name = (resource.annotation(f"{CERT_MANAGER}/{key}").text for key in keys)
+    yield from ((kind, name), ("ClusterIssuer", cluster_name))
+    for template in pods.templates_in(resource):
+        for volume in template["spec"]["volumes"]:
+            given, prefix = volume["csi"]["volumeAttributes"], f"csi.{CERT_MANAGER}/issuer"
+            yield given[f"{prefix}-kind"].text, given[f"{prefix}-name"].text
 
 
 def _find_signer(certificate: Resource, work: Workspace) -> Resource | None:
@@ -97,12 +124,11 @@ def _signer(certificate: Resource, work: Workspace) -> Resource:
 def _is_only_a_signer(certificate: Resource, kept: set[Resource | None], work: Workspace) -> bool:
     """A CA that exists for an Issuer to sign with. Our issuer takes its place."""
     is_ca, secret = certificate["spec"]["isCA"], certificate["spec"]["secretName"].text
-    issuers = work.of_kind(CERT_MANAGER, "Issuer") + work.of_kind(CERT_MANAGER, "ClusterIssuer")
-    signers = {each for each in issuers if each["spec"]["ca"]["secretName"].text == secret}
+    signers = {each for each in issuers_in(work) if each["spec"]["ca"]["secretName"].text == secret}
     if not is_ca.value or not signers:
         return False
     if signers & kept:
-        raise failure(is_ca, "is the CA of a Certificate that is left to cert-manager", LEAVE)
+        raise failure(is_ca, "is the CA of an Issuer that is left to cert-manager", LEAVE)
     if Readers(work).of(work.namespace_of(certificate), secret):
         raise failure(is_ca, "is a CA that a pod reads, and ours never reaches one", LEAVE)
     return True

@@ -75,6 +75,11 @@ class Serving:
     def is_asked_for(self, namespace: str, secret: str) -> bool:
         return (namespace, secret) in self._asks
 
+    def issues_for(self, namespace: str, name: str) -> bool:
+        """Whether this Service's certificate comes from the chosen issuer, by this render."""
+        key = namespace, self.secret_of(namespace, name)
+        return self.is_asked_for(*key) and not self.users_own(*key)
+
     def secret_of(self, namespace: str, name: str) -> str:
         """The Secret that a Service serves, if the input says."""
         service = self._work.find("", "Service", namespace, name)

@@ -49,6 +49,11 @@ CA_MAP = {
 }
 
 
+def skipped(item, annotations=None):
+    annotations = annotations_of(item) | SKIP | (annotations or {})
+    return item | {"metadata": item["metadata"] | {"annotations": annotations}}
+
+
 def test_nothing_is_adopted_unasked():
     assert all(each in render(OPERATOR) for each in OPERATOR)
 
@@ -125,6 +130,58 @@ def test_a_skipped_certificate_keeps_its_issuer_and_its_injection():
     assert all(each in objects for each in left) and objects.names("Secret") == ["other-tls"]
 
 
+@pytest.mark.parametrize("kind", ["Issuer", "ClusterIssuer"])
+def test_a_skipped_ingress_or_csi_volume_keeps_its_issuer(kind):
+    signer = cert_manager(kind, "self", selfSigned={})
+    adopted = certificate(issuerRef={"kind": kind, "name": "self"})
+    key = "cert-manager.io/issuer" if kind == "Issuer" else "cert-manager.io/cluster-issuer"
+    ingress = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "a"}}
+    asked = {"csi.cert-manager.io/issuer-kind": kind, "csi.cert-manager.io/issuer-name": "self"}
+    volume = {"name": "tls", "csi": {"driver": "csi.cert-manager.io", "volumeAttributes": asked}}
+    pod = workload(annotations=SKIP, spec={"volumes": [volume]})
+    for left in (skipped(ingress, {key: "self"}), pod):
+        assert signer in render(signer, adopted, left, adopt=True)
+    assert signer not in render(signer, adopted, skipped(ingress, {key: "other"}), adopt=True)
+
+
+@pytest.mark.parametrize(
+    ("ca", "asking"),
+    [
+        ([own_secret("root-tls", ca_crt=CORP)], {FROM_SECRET: "ml/root-tls"}),
+        ([SELF_SIGNED, skipped(ROOT)], {FROM_SECRET: "ml/root-tls"}),
+        ([SELF_SIGNED, skipped(ROOT)], {INJECT_FROM: "ml/root"}),
+    ],
+)
+def test_a_ca_that_no_longer_signs_is_not_injected(ca, asking):
+    given, leaf = [*ca, CA_ISSUER, PLAIN, caller(annotations=asking)], certificate(issuer="ca")
+    objects = render(given, leaf, adopt=True)
+    assert trusts_our_leaf(objects) and not annotations_of(objects.one(WEBHOOK)).keys() & asking
+    assert render(objects.text, adopt=True).text == objects.text
+    left = render(given, skipped(leaf), adopt=True).one(WEBHOOK)
+    assert config_of(left).get("caBundle") == encoded(CORP) or INJECT_FROM in annotations_of(left)
+
+
+def test_a_webhook_is_not_left_to_service_ca_without_its_service():
+    served, reader, calls = ASKS_SERVICE_CA
+    assert "is left to an injector" in errors(served, reader, skipped(calls), adopt=True)
+    assert skipped(calls) in render(skipped(served), reader, skipped(calls), adopt=True)
+
+
+@pytest.mark.parametrize(
+    ("tls", "warned"),
+    [
+        ({"termination": "reencrypt"}, True),
+        ({"termination": "reencrypt", "destinationCACertificate": CORP}, False),
+        ({"termination": "passthrough"}, False),
+    ],
+)
+def test_a_route_that_relies_on_service_ca_warns(tls, warned):
+    route = {"apiVersion": "route.openshift.io/v1", "kind": "Route", "metadata": {"name": "a"}}
+    route["spec"] = {"to": {"kind": "Service", "name": "hooks"}, "tls": tls}
+    objects = render(ASKS_SERVICE_CA, route, adopt=True, platform="openshift", **ISSUERS["local"])
+    assert ("the router trusts service-ca" in objects.warnings) == warned
+
+
 @pytest.mark.parametrize(
     ("given", "issuer", "warning"),
     [
@@ -162,7 +219,14 @@ NAMED_CLIENT = certificate(usages=["client auth"], subject={"organizations": ["a
         (
             [ROOT, CA_ISSUER, certificate(issuer="ca", annotations=SKIP)],
             "local",
-            "a Certificate that is left to cert-manager",
+            "an Issuer that is left to cert-manager",
+        ),
+        ([ROOT, skipped(CA_ISSUER)], "local", "an Issuer that is left to cert-manager"),
+        ([certificate(), skipped(ASKS)], "local", "inject-ca-from]: is left to an injector"),
+        (
+            [certificate(), skipped(caller(annotations={FROM_SECRET: "ml/hooks-tls"}))],
+            "openshift",
+            "inject-ca-from-secret]: is left to an injector",
         ),
         ([ASKS], "local", "Certificate ml/hooks is not in the input"),
         ([caller(annotations={FROM_SECRET: "ml/a"})], "local", "Secret ml/a is not in the input"),
