@@ -9,7 +9,7 @@ from render.workspace import Workspace
 def proxy_fragment(resource: Resource, work: Workspace) -> Json:
     if not (proxy := work.settings.proxy):
         return {}
-    heads = _ray_heads(resource, work.namespace_of(resource))
+    heads = _ray_heads(resource, work)
     return work.fragment(
         "trust/pod-proxy",
         urls={"http": proxy.http, "https": proxy.https},
@@ -19,14 +19,21 @@ def proxy_fragment(resource: Resource, work: Workspace) -> Json:
     )
 
 
-def _ray_heads(resource: Resource, namespace: str) -> list[str]:
+def _ray_heads(resource: Resource, work: Workspace) -> list[str]:
     """The short names of the head Service that a Ray pod or client calls. No suffix covers them."""
+    namespace = work.namespace_of(resource)
     if pods.is_ray(resource):
-        head = pods.ray_cluster_spec(resource)["headGroupSpec"]
         cluster = resource.name or resource.generate_name.rstrip("-")
-        service = head["headService"]["metadata"]["name"].text or f"{cluster}-head-svc"
-    elif cluster := resource.annotation(marks.RAY_CLIENT).text.rpartition("/")[2]:
-        service = f"{cluster}-head-svc"
+        services = [_own_head_service(resource) or f"{cluster}-head-svc"]
+    elif target := resource.annotation(marks.RAY_CLIENT).text:
+        kind, _, cluster = target.rpartition("/")
+        kinds = [each for each in pods.RAY_CLUSTER_SPECS if kind in ("", each)]
+        found = filter(None, (work.find(pods.RAY_GROUP, k, namespace, cluster) for k in kinds))
+        services = [f"{cluster}-head-svc", *filter(None, map(_own_head_service, found))]
     else:
         return []
-    return [service, f"{service}.{namespace}"]
+    return [name for service in services for name in (service, f"{service}.{namespace}")]
+
+
+def _own_head_service(cluster: Resource) -> str:
+    return pods.ray_cluster_spec(cluster)["headGroupSpec"]["headService"]["metadata"]["name"].text

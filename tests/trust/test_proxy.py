@@ -50,6 +50,15 @@ def test_a_ray_client_reaches_its_head_directly():
     assert "demo-head-svc" in main_variables(objects)["no_proxy"].split(",")
 
 
+@pytest.mark.parametrize("target", ["demo", "RayCluster/demo"])
+def test_a_ray_client_reaches_a_renamed_head_directly(target):
+    cluster = ray_cluster()
+    cluster["spec"]["headGroupSpec"]["headService"] = {"metadata": {"name": "brain"}}
+    client = workload(annotations={TRUST: "true", "tls-render.dev/ray-client": target})
+    direct = main_variables(render(cluster, client, proxy={"http": URL}))["no_proxy"]
+    assert {"brain", "brain.ml"} <= set(direct.split(","))
+
+
 def test_a_url_from_a_secret():
     reference = {"secretKeyRef": {"name": "proxy", "key": "url"}}
     found = main_variables(render(workload(), proxy={"https": reference}))
