@@ -44,7 +44,7 @@ def read(folder: Path) -> Any:
         return {file.name: file.read_text("utf-8").strip("\r\n") for file in folder.glob("[!.]*")}
     try:  # every OIDC setting is text, even one that looks like a number
         loader: Any = yaml.BaseLoader if folder.name == "auth" else yaml.SafeLoader
-        settings = yaml.load(whole.read_bytes(), loader)
+        settings = yaml.load(whole.read_bytes(), loader) or {}
     except yaml.YAMLError:
         settings = None  # its message would quote the Secret
     return settings if isinstance(settings, dict) else sys.exit(f"{folder}: not a YAML mapping")

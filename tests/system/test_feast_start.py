@@ -71,6 +71,12 @@ def test_values_reach_feast_as_they_were_written(cluster):
     }
 
 
+@pytest.mark.parametrize("text", ["", "# all defaults\n"])
+def test_an_empty_secret_leaves_the_stores_defaults(cluster, text):
+    config = merged(cluster, with_postgres(), secret("stores", postgres=text))
+    assert config["online_store"] == {"type": "postgres"}
+
+
 @pytest.mark.parametrize("in_one_key", [False, True])
 def test_oidc_settings_stay_text(cluster, in_one_key):
     settings = {"auth_discovery_url": "https://id.test", "client_id": "0123", "password": "no"}
