@@ -1,5 +1,6 @@
 """The objects that stand beside a standalone store's Deployments and Services."""
 
+from render import marks
 from render.feast.endpoints import ui_host
 from render.feast.links import Linked
 from render.feast.plan import Plan
@@ -63,14 +64,19 @@ def add_ui_route(linked: Linked, work: Workspace, issuer: Issuer) -> None:
 
 
 def add_cron_job(store: Store, work: Workspace) -> None:
-    if not store.flat:  # a flat store has no repository to apply
-        work.emit(
-            store.owner,
-            "feast/cronjob",
-            name=store.prefix,
-            cron=store.spec["cronJob"].mapping,
-            make_account=store.needs_account(f"{store.prefix}-cronjob", work),
-        )
+    if store.flat:  # it has no repository to apply
+        return
+    made = work.emit(
+        store.owner,
+        "feast/cronjob",
+        name=store.prefix,
+        cron=store.spec["cronJob"].mapping,
+        make_account=store.needs_account(f"{store.prefix}-cronjob", work),
+    )
+    # What we make gets the store's wave, which must not replace the user's.
+    if wave := store.spec["cronJob"]["annotations"][marks.SYNC_WAVE]:
+        for job in (each for each in made if each.kind == "CronJob"):
+            job.annotate({marks.SYNC_WAVE: wave.text})
 
 
 def add_scaling(store: Store, work: Workspace) -> None:

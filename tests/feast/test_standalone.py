@@ -135,6 +135,13 @@ def test_the_cron_job(objects):
     assert render(flat_store()).all("CronJob") == []
 
 
+def test_the_cron_job_keeps_a_wave_of_its_own():
+    wave = "argocd.argoproj.io/sync-wave"
+    for given, expected in (({wave: "3"}, "3"), (None, "1")):
+        objects = render(store(annotations={wave: "1"}, cronJob={"annotations": given}))
+        assert objects.one("CronJob")["metadata"]["annotations"][wave] == expected
+
+
 def test_the_lineage_server_stands_apart(objects):
     deployment, pod = objects.one("Deployment", LINEAGE), pod_of(objects, LINEAGE)
     labels = deployment["spec"]["template"]["metadata"]["labels"]
