@@ -90,7 +90,9 @@ class Linker:
             warn_of_wave(reference, found.store, self._work)
         else:
             self._check_outsider(remote, namespace, name)
-            target, is_tls = None, self._stated.text != "false"
+            is_told = remote["tls"] or self._stated
+            is_off = not is_told and self._was_rendered_in_plaintext(namespace, name)
+            target, is_tls = None, self._stated.text != "false" and not is_off
         if not is_tls:
             return Link("registry", host, 80)
         link = Link("registry", host, 443)
@@ -122,6 +124,14 @@ class Linker:
             raise failure(
                 remote["feastRef"], f"{other} is skipped, so its TLS is unknown", _SAY_HOW
             )
+
+    def _was_rendered_in_plaintext(self, namespace: str, name: str) -> bool:
+        """Our earlier output may be in the input: the FeatureStore, or else its Service."""
+        if other := self._work.find(GROUP, KIND, namespace, name):
+            local = other["spec"]["services"]["registry"]["local"]
+            return bool((local["server"] or local)["tls"]["disable"].value)
+        service = self._work.find("", "Service", namespace, f"feast-{name}-registry")
+        return bool(service and [each["port"].value for each in service["spec"]["ports"]] == [80])
 
     def _named_by_user(self, tls: Node) -> Anchor:
         name, key = tls["configMapRef"]["name"].text, tls["certName"].text

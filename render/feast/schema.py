@@ -31,6 +31,7 @@ _OBJECT_STORES = ("s3://", "gs://")
 _POSITIVE, _NATURAL = at_least(1), at_least(0)
 _REF = record({"name": NAME}, "name")
 _OPTIONAL_KEY = KEY._replace(pattern=f"|{KEY.pattern}")
+_OPTIONAL_LABEL = LABEL._replace(pattern=f"|{LABEL.pattern}")
 
 
 def _tls_has_secret(tls: Node) -> str | None:
@@ -177,7 +178,7 @@ _REMOTE = record(
         "hostname": matching(
             r"(\[[\w:.]+\]|[\w.-]+)(:[0-9]{1,5})?", "a host and port, with no scheme"
         ),
-        "feastRef": record({"name": LABEL, "namespace": LABEL}, "name"),
+        "feastRef": record({"name": LABEL, "namespace": _OPTIONAL_LABEL}, "name"),
         "tls": record({"configMapRef": _REF, "certName": KEY}, "configMapRef certName"),
     },
     one_of="hostname feastRef",

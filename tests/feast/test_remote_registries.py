@@ -69,6 +69,19 @@ def test_how_the_registry_is_reached(inputs, path, ca):
     assert (registry_ca(objects) if "cert" in registry else None) == ca
 
 
+@pytest.mark.parametrize("mode", ["standalone", "operator"])
+@pytest.mark.parametrize(("tls", "port"), [({"disable": True}, 80), (None, 443)])
+def test_a_target_that_is_already_rendered_is_still_read(mode, tls, port):
+    target = render(central(tls=tls), feast={"mode": mode})
+    assert feast_config(render(edge(), target.text))["registry"]["path"] == f"{HOST}:{port}"
+
+
+def test_an_empty_namespace_is_the_stores_own():
+    reference = {"feastRef": {"name": "central", "namespace": ""}}
+    objects = render(edge(reference, namespace="hub"))
+    assert feast_config(objects)["registry"]["path"] == f"{HOST}:443"
+
+
 def test_a_hostname_in_plaintext_is_named():
     assert "is reached in plaintext" in render(edge({"hostname": "r.test:80"})).warnings
 
