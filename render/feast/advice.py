@@ -13,6 +13,8 @@ def advise(store: Store, work: Workspace) -> None:
     if "-" in project.text and work.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
         message = "holds a dash, which Feast refuses at start since 0.58"
         work.problems.warn(project, message, f"Write {project.text.replace('-', '_')}.")
+    if work.settings.feast.version < versions.NO_CLIENT_CERTIFICATES:
+        _warn_of_client_check(store, work)
     if work.settings.trust and store.wants_trust:
         _warn_of_second_bundle(store, work)
 
@@ -45,6 +47,18 @@ def _warn_of_no_effect(store: Store, work: Workspace) -> None:
                 warn(server.at[key], "has no effect: only the online server reads it")
     if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
         warn(url, "has no effect: events go to the lineageServer")
+
+
+def _warn_of_client_check(store: Store, work: Workspace) -> None:
+    """Only that release's operator passes the flag that turns it off: later servers refuse it."""
+    server, settings = store.servers.get("offline"), work.settings
+    if not server or server.tls_is_off:
+        return
+    keeps_tls = server.own_secret or settings.issuer.type != "openshift"
+    is_passed = settings.feast.mode == "operator" and keeps_tls
+    if not (is_passed and server.config["tls"]["verifyClient"].value is False):
+        message = "refuses every client under Feast 0.42, which asks them for a certificate"
+        work.problems.warn(server.at, message, "Use Feast 0.43 or later, and set feast.version.")
 
 
 def _warn_of_second_bundle(store: Store, work: Workspace) -> None:

@@ -2,11 +2,12 @@
 
 from render import marks
 from render.feast.sources import batch_engine
-from render.feast.store import Store
+from render.feast.store import KIND, Store
 from render.workspace import Workspace
 
 _USE_OPERATOR = "Or set feast.mode: operator."
 _WORKERS_IN_DEFAULT_MEMORY = 4
+_SCALERS = (("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject"))
 
 
 def check_standalone(store: Store, work: Workspace) -> None:
@@ -23,6 +24,7 @@ def check_standalone(store: Store, work: Workspace) -> None:
     _check_oidc(store, work)
     _check_lineage(store, work)
     _check_workers(store, work)
+    _check_scalers(store, work)
     if spec["feastProjectDir"]["packaged"] and store.services["disableInitContainers"].value:
         message = (
             "the packaged feature_store.yaml is used as it is, not this spec's stores or authz"
@@ -62,3 +64,13 @@ def _check_workers(store: Store, work: Workspace) -> None:
     if workers and not 0 <= workers.value <= _WORKERS_IN_DEFAULT_MEMORY and not online["resources"]:
         message = "may need more memory than the default limit allows"
         work.problems.warn(workers, message, "Set this server's resources.")
+
+
+def _check_scalers(store: Store, work: Workspace) -> None:
+    """Upstream's recipe for KEDA scales the FeatureStore itself, which is not in our output."""
+    for scaler in (each for kind in _SCALERS for each in work.of_kind(*kind)):
+        target = scaler["spec"]["scaleTargetRef"]
+        named = target["kind"].text, work.namespace_of(scaler), target["name"].text
+        if named == (KIND, store.owner.namespace, store.owner.name):
+            message = "scales nothing: standalone mode replaces that FeatureStore"
+            work.problems.warn(target, message, f"Use services.scaling. {_USE_OPERATOR}")

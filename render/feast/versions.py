@@ -1,5 +1,6 @@
 """The Feast releases that changed something that we render. `feast.version` is held to these."""
 
+NO_CLIENT_CERTIFICATES = (0, 43)
 NESTED_LAYOUT = (0, 46)
 GRPC_FLAG = (0, 50)
 NO_DASH_IN_PROJECT = (0, 58)

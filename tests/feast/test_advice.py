@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.feast.specs import ALL_SERVERS, OPERATOR, online, secret, store
+from tests.feast.specs import ALL_SERVERS, OPERATOR, flat_store, online, secret, store
 from tests.support import render
 from tests.system.feast_support import client_pod
 from tests.system.harness.certs import self_signed
@@ -15,6 +15,35 @@ def test_a_dash_in_the_project():
     assert "Write fraud_model." in render(dashed).warnings
     assert "Write fraud_model." in render(dashed, feast=OPERATOR).warnings
     assert not render(dashed, feast={"version": "0.57.0"}).warnings
+
+
+@pytest.mark.parametrize(
+    ("tls", "feast", "warned"),
+    [
+        (None, {}, True),
+        (None, OPERATOR, True),
+        ({"verifyClient": False}, {}, True),
+        ({"verifyClient": False}, OPERATOR, False),
+        ({"disable": True}, {}, False),
+        (None, {"version": "0.43.0"}, False),
+    ],
+)
+def test_the_one_release_that_asks_clients_for_a_certificate(tls, feast, warned):
+    objects = render(flat_store(offlineStore={"tls": tls}), feast={"version": "0.42.0"} | feast)
+    assert ("refuses every client" in objects.warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [("keda.sh/v1alpha1", "ScaledObject"), ("autoscaling/v2", "HorizontalPodAutoscaler")],
+)
+def test_an_autoscaler_that_targets_the_replaced_store(version, kind):
+    target = {"apiVersion": "feast.dev/v1", "kind": "FeatureStore", "name": "demo"}
+    scaler = {"apiVersion": version, "kind": kind, "metadata": {"name": "mine"}}
+    scaler["spec"] = {"scaleTargetRef": target}
+    assert "scaleTargetRef: scales nothing" in render(store(), scaler).warnings
+    assert not render(store(), scaler, feast=OPERATOR).warnings
+    assert not render(store(namespace="other"), scaler).warnings
 
 
 def test_a_variable_that_replaces_the_bundle():
