@@ -58,6 +58,7 @@ class Inputs:
         self.problems = Problems()
         self.resources: list[Resource] = []
         self.validators: list[Resource] = []
+        self.partial: list[Path] = []  # kustomizations that are incomplete without a render
         self._chosen: Config | None = None
         self._configs: list[Config] = []
         self._seen: set[Path] = set()
@@ -149,6 +150,7 @@ class Inputs:
             file, self.host, self.problems, renders=self.renders, chosen=self._chosen, beside=beside
         )
         self.validators += built.validators
+        self.partial += [file] * built.is_partial
         self._configs += built.configs
         self._take(built.resources, file.parent)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from render import marks
 from render.hosts.host import Config, Host
 from render.hosts.inputs import Inputs
-from render.hosts.references import settle_references
+from render.hosts.references import follow_added, settle_references
 from render.hosts.stage import Stage
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource, to_base64, unbase64
@@ -21,6 +21,7 @@ class Built(NamedTuple):
     resources: list[Resource]
     configs: list[Config]  # the outermost first
     validators: list[Resource]
+    is_partial: bool  # without a render, it lacks our generators' objects or the edits after ours
 
 
 def build(
@@ -60,8 +61,10 @@ def build(
             rendered = host.render(resources, chosen or configs[0], problems)
             problems.extend(rendered.problems)
             resources = keys.read(stage.finish(file, keys.hide(rendered.resources)))
+            follow_added(rendered.resources, resources, stage.affixes)
             settle_references(resources, [], stage.affixes, problems)
-    return Built(resources, configs, stage.validators)
+    is_partial = not renders and bool(generators or stage.afterwards)
+    return Built(resources, configs, stage.validators, is_partial)
 
 
 def generate(
@@ -77,6 +80,10 @@ def generate(
             raise failure(given.resource, message, _USE_TRANSFORMER)
     inputs = Inputs(host, renders=False)
     inputs.add_listed(given)
+    for file in inputs.partial:
+        message = f"leads to {file}, which has a render of its own"
+        remedy = "List that folder under resources in the kustomization."
+        inputs.problems.error(spec["resources"], message, remedy)
     if namespace := str(kustomization.get("namespace") or ""):
         host = host._replace(overrides=host.overrides._replace(namespace=namespace))
         for resource in inputs.resources:

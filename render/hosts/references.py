@@ -113,17 +113,36 @@ def settle_references(
 
     `affixes` are the build's name prefixes and suffixes.
     """
+    for reference, name in _left_behind(resources, configs, affixes):
+        if reference.holder.resource.kind == config.KIND:
+            reference.holder.value[reference.key] = name
+        else:
+            message = f"names {reference.name.text}, which kustomize renamed to {name}"
+            remedy = "For Ray and Feast, list the component overlays/references."
+            problems.warn(reference.name, message, remedy)
+
+
+def follow_added(before: list[Resource], after: list[Resource], affixes: set[str]) -> None:
+    """Update what transformers after ours added. Their run of kustomize knew no former name."""
+    earlier = {_identity(each) for each in _references(before)}
+    for reference, name in _left_behind(after, [], affixes):
+        if _identity(reference) not in earlier:
+            reference.holder.value[reference.key] = name
+
+
+def _identity(reference: _Reference) -> tuple[object, ...]:
+    return str(reference.holder.resource), reference.kinds, reference.name.text
+
+
+def _left_behind(
+    resources: list[Resource], configs: list[Resource], affixes: set[str]
+) -> Iterator[tuple[_Reference, str]]:
+    """Each reference to a former name, with the final one."""
     renames = _Renames(resources, lambda each: _stripped(each.name, affixes))
     for reference in _references([*resources, *configs] if renames.any else []):
         names = {each.name for each in renames.candidates(reference)}
-        if len(names) != 1 or reference.name.text in names:
-            continue
-        if reference.holder.resource.kind == config.KIND:
-            reference.holder.value[reference.key] = names.pop()
-        else:
-            message = f"names {reference.name.text}, which kustomize renamed to {names.pop()}"
-            remedy = "For Ray and Feast, list the component overlays/references."
-            problems.warn(reference.name, message, remedy)
+        if len(names) == 1 and reference.name.text not in names:
+            yield reference, names.pop()
 
 
 def _references(resources: Iterable[Resource]) -> Iterator[_Reference]:

@@ -113,7 +113,9 @@ class Stage:
                 continue
             kept: list[Json] = []
             before_us: int | None = None
-            for plugin in [p for entry in texts(body[key]) for p in self._plugins(entry, file)]:
+            # kustomize runs the inline ones first, wherever they are listed.
+            entries = sorted(texts(body[key]), key=is_inline, reverse=True)
+            for plugin in [p for entry in entries for p in self._plugins(entry, file)]:
                 given = Config(plugin, file.parent)
                 if plugin.group != marks.GROUP and plugin.kind != config.KIND:
                     kept += [] if _is_guard(plugin) else [self._builtin(plugin, file.parent)]

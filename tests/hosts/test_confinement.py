@@ -231,11 +231,11 @@ files = [each.read_text() for each in pathlib.Path(sys.argv[2]).rglob("*") if ea
 print(json.dumps([sys.argv[1:], dict(os.environ), files]), file=open({str(log)!r}, "a"))
 os.execv({need("kustomize")!r}, sys.argv)
 """
-    later = dump(builtin("LabelTransformer", labels={}))
+    later = {"later.yaml": builtin("LabelTransformer", labels={})}
     if role == "generator":
         folder = overlay(repo, store(), spec={"resources": ["specs.yaml"]}, **GENERATOR)
     else:
-        folder = overlay(repo, store(), transformers=["tls-render.yaml", later])
+        folder = overlay(repo, store(), files=later, transformers=["tls-render.yaml", *later])
     env = {"PATH": program(tmp_path / "bin", "kustomize", spy), "TLS_RENDER_SEED": SEED}
 
     objects = sidecar.generate(repo, env=env)

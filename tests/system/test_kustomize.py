@@ -227,6 +227,33 @@ def test_plugins_may_be_inline_or_in_a_folder(hosts, repo):
     assert objects.all("Secret")
 
 
+def test_inline_plugins_run_before_those_in_files(hosts, repo):
+    fields = [{"path": "metadata/annotations", "create": True}]
+    inline = dump(builtin("AnnotationsTransformer", annotations={"a": "b"}, fieldSpecs=fields))
+
+    objects = hosts.everywhere(overlay(repo, ray(), transformers=["tls-render.yaml", inline]))
+
+    marked = [each["kind"] for each in objects if "a" in each["metadata"]["annotations"]]
+    assert marked == ["RayCluster"]
+
+
+def test_a_transformer_after_ours_may_refer_to_a_generated_secret(hosts, repo):
+    pull = patch("Deployment", "/spec/template/spec/imagePullSecrets", [{"name": "pull"}])
+    folder = overlay(
+        repo,
+        store(),
+        files={"after.yaml": builtin("PatchTransformer", **pull)},
+        transformers=["tls-render.yaml", "after.yaml"],
+        secretGenerator=[{"name": "pull", "literals": ["a=b"]}],
+        namePrefix="prod-",
+    )
+
+    objects = hosts.everywhere(folder)
+
+    [used] = objects.one("Deployment")["spec"]["template"]["spec"]["imagePullSecrets"]
+    assert used["name"] in objects.names("Secret")
+
+
 def as_kubectl_reads(*build_command):
     text = subprocess.check_output(build_command, env=os.environ | NOW | {"TLS_RENDER_SEED": SEED})
     # Removing a label that is not there makes kubectl print each object, with no cluster.
@@ -302,6 +329,14 @@ def test_renaming_a_generators_output_is_noticed(hosts, repo):
     write(repo / "app", {"kustomization.yaml": outer, "tls-render.yaml": function()})
 
     assert "renamed afterwards" in hosts.generate(repo, code=1)
+
+
+def test_a_generator_does_not_drop_another_that_it_lists(hosts, repo):
+    overlay(repo, store(), spec=LISTED, **GENERATOR).rename(repo / "inner")
+    folder = overlay(repo, ray(), spec={"resources": ["specs.yaml", "../inner"]}, **GENERATOR)
+
+    for said in hosts.refused_everywhere(folder):
+        assert "inner/kustomization.yaml, which has a render of its own" in said
 
 
 def test_a_listed_config_is_read_as_kustomize_reads_it(hosts, repo):
