@@ -6,6 +6,7 @@ The input is rendered with one more pod, annotated as a client. The laptop gets 
 import shlex
 import tempfile
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from render import marks
@@ -22,21 +23,26 @@ from render.problems import Place, Problems, failure
 def export(
     name: str, paths: Sequence[Path], config_file: Path | None, out: Path, host: Host
 ) -> str:
-    inputs = read_paths(paths, config_file, host)
+    # Reading a kustomization renders it, if we are its generator or another transformer follows.
+    originals: list[Resource] = []
+    inputs = read_paths(paths, config_file, host._replace(originals=originals))
     given = inputs.config()
     inputs.problems.stop_on_error()
+    found = [*inputs.resources, *filter(_is_target, originals)]
+    specs = list(filterfalse(marks.is_rendered, found))
+    if not originals and not any(map(_is_target, specs)) and len(specs) < len(found):
+        message = "the input is already rendered, and does not say how its keys were derived"
+        raise failure(Place(), message, "Name the folder or overlay that it was built from.")
 
     def render(*extra: Resource) -> Catalog:
-        copies = [Resource(clone(each.body), each.origin) for each in inputs.resources]
+        copies = [Resource(clone(each.body), each.origin) for each in specs]
         rendered = host.render([*copies, *extra], given, Problems())
         return Catalog(rendered.resources, rendered.settings.namespace)
 
     plain = render()
     targets = {
         f"{each.kind}/{plain.namespace_of(each)}/{each.name}": each
-        for each in inputs.resources
-        if (pods.ray_groups(each) if pods.is_ray(each) else each.is_a(feast.GROUP, feast.KIND))
-        if each.name and not marks.is_skipped(each)
+        for each in filter(_is_target, specs)
     }
     target = targets[naming.choose(name, targets, "FeatureStore or Ray cluster")]
     kit = laptop.kit_for(target, plain.namespace_of(target), render)
@@ -45,6 +51,11 @@ def export(
     lines = [f"Wrote {', '.join(sorted(kit.files.keys() - {'.gitignore'}))} to {out}."]
     lines += [f"  sh {folder}/connect.sh &"] * ("connect.sh" in kit.files)
     return "\n".join([*lines, f"  . {folder}/env.sh", *kit.notes])
+
+
+def _is_target(each: Resource) -> bool:
+    serves = pods.ray_groups(each) if pods.is_ray(each) else each.is_a(feast.GROUP, feast.KIND)
+    return bool(serves and each.name) and not marks.is_skipped(each)
 
 
 def _write(out: Path, contents: dict[str, bytes]) -> None:

@@ -9,7 +9,7 @@ from render import config, pipeline
 from render.hosts import terminal
 from render.hosts.files import ConfigFiles, Disk
 from render.issuers.base import KeySource
-from render.manifests.resource import Resource
+from render.manifests.resource import Resource, clone
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.settings import Overrides, read_settings
@@ -25,6 +25,7 @@ class Host(NamedTuple):
     keys: KeySource
     today: date
     disk: Disk = Disk()
+    originals: list[Resource] | None = None  # if given, gets a copy of all that is rendered
 
     def render(self, resources: list[Resource], given: Config | None, found: Problems) -> Rendered:
         """`found` holds the problems of reading the input, to be reported with the rest."""
@@ -37,6 +38,10 @@ class Host(NamedTuple):
             settings = read_settings(given.resource if given else None, self.overrides, files)
         if settings is None:
             raise found.as_failure()
+        if self.originals is not None:
+            for each in resources:
+                self.originals.append(copy := Resource(clone(each.body), each.origin))
+                copy.body["metadata"]["namespace"] = each.namespace or settings.namespace
         return pipeline.render(resources, settings, self.keys, self.today, found, terminal.progress)
 
 

@@ -7,8 +7,9 @@ import tarfile
 
 import pytest
 
+from tests.hosts.support import builtin, overlay
 from tests.samples import RAY, STORE, app, client_ca, git, snapshot, today
-from tests.support import OTHER_SEED, SEED, load, render, run
+from tests.support import OTHER_SEED, SEED, dump, load, render, run
 from tests.system.feast_support import (
     EVERYTHING,
     demo_store,
@@ -17,6 +18,7 @@ from tests.system.feast_support import (
     start_servers,
 )
 from tests.system.harness.manifests import pod
+from tests.system.harness.tools import need
 from tests.system.ray_support import PATIENCE, TASK, ray_cluster, start_ray
 
 # No kubelet runs, so this plays `kubectl -n NAMESPACE port-forward service/NAME LOCAL:REMOTE`.
@@ -151,6 +153,34 @@ def test_refusals(tmp_path):
     ):
         assert said in run("client", name, folder, "--out", tmp_path / out, code=1).stderr
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("role", ["generators", "transformers"])
+def test_an_overlay_that_patches_what_we_made_gives_the_same_folder(tmp_path, role):
+    need("kustomize")
+    spec = {"issuer": {"trustDomain": "prod"}}
+    plain = app(tmp_path / "plain", **spec)
+    edit = {"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"revisionHistoryLimit": 2}}
+    edit["metadata"] = {"name": "feast-example", "namespace": "ml"}
+    files = {"after.yaml": builtin("PatchTransformer", patch=dump(edit))}
+    fields = {"transformers": ["tls-render.yaml", "after.yaml"]}
+    if role == "generators":
+        fields = {"resources": None, role: ["tls-render.yaml"], "transformers": ["after.yaml"]}
+        spec["resources"] = ["specs.yaml"]
+    patched = overlay(tmp_path, STORE, RAY, spec=spec, files=files, **fields)
+
+    def export(name, folder):
+        run("client", name, folder, "--out", tmp_path / "kit")
+        return snapshot(tmp_path / "kit")
+
+    for name in ("example", "training"):
+        assert export(name, patched) == export(name, plain)
+
+
+def test_rendered_output_is_refused_since_it_lacks_its_config(tmp_path):
+    rendered = run("build", app(tmp_path / "app", issuer={"trustDomain": "prod"})).stdout
+    done = run("client", "training", "-", "--out", tmp_path / "kit", stdin=rendered, code=1)
+    assert "is already rendered" in done.stderr and not (tmp_path / "kit").exists()
 
 
 def test_an_export_leaves_nothing_of_the_one_before(tmp_path):
