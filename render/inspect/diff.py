@@ -15,6 +15,10 @@ from render.problems import mask
 
 _MAX_FIELDS = 8  # for one object
 _FOR_A_HASH = "to load its current certificates, CAs and client config"
+_ANOTHER_CA = (
+    "caFingerprint changes, but both sides were rendered with one CA. If another",
+    "signs now, every serving certificate is replaced, and its server restarts.",
+)
 Key = tuple[str, str, str, str, int]
 
 
@@ -44,6 +48,8 @@ def describe(old: Rendered, new: Rendered) -> list[str]:
         lines.append(f"Secrets go from {was} to {now}.")
     elif old.settings.sealing_cert != new.settings.sealing_cert:
         lines.append("Secrets are sealed again, for another certificate.")
+    if old.settings.issuer.ca_fingerprint != new.settings.issuer.ca_fingerprint:
+        lines += _ANOTHER_CA
     count = len(edited) + len(before.keys() ^ after.keys())
     return lines + story.ending(count) if count else lines
 

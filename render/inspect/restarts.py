@@ -30,6 +30,8 @@ def effect_of(old: Resource, new: Resource) -> Effect | None:
         command = f"{namespace} delete {new.kind.lower()} {new.name}"
         return Effect("can't be changed in place", command=command) if new.name else _NEXT_RUN
     strategy = spec["upgradeStrategy"]["type"].text or spec["updateStrategy"]["type"].text
+    if new.kind == "RayCluster" and strategy != "Recreate" and _only_gains_groups(old, new):
+        return None
     if new.kind == "RayService" and strategy != "None":
         return Effect("rolls out a new cluster", restarts=True)
     if pods.is_ray(new) and strategy != "Recreate":
@@ -42,11 +44,21 @@ def effect_of(old: Resource, new: Resource) -> Effect | None:
     return Effect("needs a manual restart", command=f"{namespace} delete pod -l {labels}")
 
 
+def _only_gains_groups(old: Resource, new: Resource) -> bool:
+    """KubeRay starts a new group's pods beside those that run."""
+    (before, shared), (after, still) = _ray_pods_of(old), _ray_pods_of(new)
+    return shared == still and all(group in after for group in before)
+
+
 def _pods_of(resource: Resource) -> object:
     if resource.is_a("feast.dev", "FeatureStore"):
         return resource["spec"].mapping | {"replicas": None, "cronJob": None}
     if not pods.is_ray(resource):
         return [template.value for template in pods.templates_in(resource)]
+    return _ray_pods_of(resource)
+
+
+def _ray_pods_of(resource: Resource) -> tuple[list[Json], list[object]]:
     spec: Json = pods.ray_cluster_spec(resource).mapping
     groups = [group.mapping | dict.fromkeys(_SCALING) for group in pods.ray_groups(resource)]
     return groups, [spec.get(key) for key in ("autoscalerOptions", "authOptions")]

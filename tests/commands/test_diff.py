@@ -36,6 +36,22 @@ def test_what_kuberay_does_itself_needs_no_hand(tmp_path):
     assert "RayCluster training restarts" in said and "manual" not in said
 
 
+def test_a_new_worker_group_leaves_the_running_pods_alone(tmp_path):
+    more = RAY + RAY.partition("workerGroupSpecs:\n")[2].replace("Name: cpu", "Name: gpu")
+    said = diff(app(tmp_path / "a", RAY), app(tmp_path / "b", more))
+    assert "workerGroupSpecs.gpu added" in said and "manual" not in said
+    assert "manual" in diff(tmp_path / "a", app(tmp_path / "b", more.replace("4Gi", "8Gi")))
+
+
+def test_another_ca_is_a_change_even_without_its_file(tmp_path):
+    old, new = (
+        app(tmp_path / byte, issuer={"caFingerprint": ":".join([byte] * 32)})
+        for byte in ("AA", "BB")
+    )
+    assert "caFingerprint changes" in diff(old, new)
+    assert diff(old, old, code=0) == ""
+
+
 def test_secret_values_are_masked(tmp_path):
     def inputs(password):
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}}
