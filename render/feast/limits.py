@@ -7,6 +7,7 @@ from render.workspace import Workspace
 
 _USE_OPERATOR = "Or set feast.mode: operator."
 _WORKERS_IN_DEFAULT_MEMORY = 4
+_HOOKS = ("argocd.argoproj.io/hook", "helm.sh/hook")
 _SCALERS = (("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject"))
 
 
@@ -21,6 +22,10 @@ def check_standalone(store: Store, work: Workspace) -> None:
         error(engine, message, f"Add it. {_USE_OPERATOR}")
     if stale := store.services["podAnnotations"][marks.TLS_HASH]:
         error(stale, "is set by tls-render", "Remove it.")
+    # A hook is deleted after, or before, each run. Argo CD reads Helm's annotation too.
+    for hook in map(store.resource.annotation, _HOOKS):
+        if hook.text not in ("", "Skip"):
+            error(hook, "would pass to the volume claims, and get them deleted", "Use a sync wave.")
     _check_oidc(store, work)
     _check_lineage(store, work)
     _check_workers(store, work)

@@ -7,7 +7,7 @@ from render.feast.store import DATA_PATH, Store
 from render.manifests.resource import Json, Node
 from render.workspace import Workspace
 
-_CONFIG_PATH = "/feast-config"
+_OWN_PATHS = ("/feast-config", "/tls")
 # A volume over one of these would hide the programs in the image.
 _IMAGE_FOLDERS = ("", "bin", "dev", "etc", "lib", "lib64", "opt", "proc", "sbin", "sys", "usr")
 
@@ -30,8 +30,8 @@ def data_volumes(plan: Plan, work: Workspace) -> Json:
             if mounts.setdefault(posixpath.normpath(pvc["mountPath"].text), volume) != volume:
                 message = "is also the mountPath of another store's claim"
                 work.problems.error(pvc["mountPath"], message, "Give each claim its own.")
-            if is_within(pvc["mountPath"].text, _CONFIG_PATH):
-                message = f"clashes with tls-render's own mount at {_CONFIG_PATH}"
+            for own in (each for each in _OWN_PATHS if is_within(pvc["mountPath"].text, each)):
+                message = f"clashes with tls-render's own mount at {own}"
                 work.problems.error(pvc["mountPath"], message, "Choose another.")
     scratch = {DATA_PATH: "feast-data"} if DATA_PATH not in mounts else {}
     for role in plan.local:

@@ -382,11 +382,19 @@ def test_autoscaling_needs_a_range():
     assert "minReplicas must not exceed maxReplicas" in errors(spec(3))
 
 
-def test_what_clashes_with_our_pod_is_an_error():
-    pvc = {"create": {}, "mountPath": "/feast-config"}
+@pytest.mark.parametrize(("path", "own"), [("/feast-config",) * 2, ("/tls/online", "/tls")])
+def test_what_clashes_with_our_pod_is_an_error(path, own):
+    pvc = {"create": {}, "mountPath": path}
     services = {
         "onlineStore": {"persistence": {"file": {"pvc": pvc}}},
         "podAnnotations": {"tls-render.dev/tls-hash": "mine"},
     }
     found = errors(store(services=services))
-    assert "own mount at /feast-config" in found and "is set by tls-render" in found
+    assert f"own mount at {own}" in found and "is set by tls-render" in found
+
+
+@pytest.mark.parametrize("key", ["argocd.argoproj.io/hook", "helm.sh/hook"])
+def test_a_hook_is_not_passed_on_to_what_holds_data(key):
+    hook = store(annotations={key: "PostSync"})
+    assert "get them deleted" in errors(hook)
+    assert render(hook, feast={"mode": "operator"}).one("FeatureStore")
