@@ -7,7 +7,7 @@ and the parsed text, which holds no values, is reused for every resource.
 
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -133,6 +133,10 @@ class Templates:
 class _Sandbox(ImmutableSandboxedEnvironment):
     # One such operation can take hours or gigabytes, and would count as a single step.
     intercepted_binops: ClassVar[frozenset[str]] = frozenset({"*", "**"})  # type: ignore[misc]
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> dict[str, Any]:
+        # Jinja's own ChainMap is slow to copy, and is copied for every render.
+        return self.globals | dict(d or {})
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         # Jinja would first look for a method of that name, at the price of an exception.

@@ -89,7 +89,7 @@ def as_key(value: Any) -> str:
     return json.dumps(value)
 
 
-_PLAIN = re.compile(r"(?:[A-Za-z/_]|--?[A-Za-z])(?:[A-Za-z0-9_./=@+,()*-]|[: ](?=[\w/(]))*", re.A)
+_PLAIN = re.compile(r"(?:[A-Za-z/_]|--?[A-Za-z])(?:[\w./=@+,()*-]++|[: ](?=[\w/(]))*+", re.A)
 _QUANTITY = re.compile(r"[1-9][0-9]*(?:m|[KMGT]i?)")
 _UNPRINTABLE = "\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"
 _ESCAPED = re.compile(f"[{_UNPRINTABLE}]")
