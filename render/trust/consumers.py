@@ -8,6 +8,7 @@ from render.shapes import partial, require
 from render.workspace import Workspace
 
 _HASH_VARIABLE = "TLS_RENDER_TRUST_HASH"
+_NOBODY = 65534
 _SUBSCRIPTION = partial({"config": partial(pods.CONTAINER_FIELDS | {"volumes": pods.NAMED})})
 _OPT_OUT = f'annotate it {marks.TRUST}: "false"'
 
@@ -31,8 +32,21 @@ def _give_pods(resource: Resource, bundle: Json, proxy: Json, work: Workspace) -
     for pod in pods.pods_in(resource):
         containers = pod.users_containers if pods.is_ray(resource) else pod.all_containers
         _give_containers(containers, [bundle, proxy], work)
-        for fragment in (bundle, proxy):
+        for fragment in (_with_user(bundle, pod), proxy):
             pod.add(fragment, [], work.problems)
+
+
+def _with_user(bundle: Json, pod: pods.Pod) -> Json:
+    """OpenShift assigns no UID to a pod that may choose its own, and ours can't run as root."""
+    if not (added := bundle.get("initContainers")):
+        return bundle
+    holders = (pod.spec, *pod.containers, *pod.spec["initContainers"])
+    chosen = next(filter(None, (each["securityContext"]["runAsUser"] for each in holders)), None)
+    if not chosen:
+        return bundle
+    user = {"runAsUser": chosen.value or _NOBODY}
+    added = [each | {"securityContext": user | each.get("securityContext", {})} for each in added]
+    return bundle | {"initContainers": added}
 
 
 def _give_store(resource: Resource, bundle: Json, proxy: Json, work: Workspace) -> None:

@@ -132,6 +132,20 @@ def test_openshifts_bundle_is_left_for_its_injector_to_fill():
     assert path == "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"
 
 
+@pytest.mark.parametrize(
+    ("fields", "user"),
+    [
+        ({}, None),
+        ({"spec": {"securityContext": {"runAsUser": 0}}}, 65534),
+        ({"securityContext": {"runAsUser": 0}}, 65534),
+        ({"securityContext": {"runAsUser": 1001}}, 1001),
+    ],
+)
+def test_the_container_that_joins_bundles_starts_in_a_pod_that_chooses_its_uid(fields, user):
+    template = template_of(render(workload(**fields), **JOINED).one("Deployment"))
+    assert containers_of(template)["join-ca-bundles"]["securityContext"].get("runAsUser") == user
+
+
 def test_joining_bundles_needs_a_pod_that_we_write():
     assert "can't be joined to others" in errors(subscription(), **JOINED)
     assert "can't be joined to others" in errors(demo_store(), feast=OPERATOR, **JOINED)
