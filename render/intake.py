@@ -1,5 +1,6 @@
 """Sort the input: what steps may edit, what passes through, and what is almost right."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -7,6 +8,7 @@ from functools import cache
 from render import config, marks
 from render.manifests import pods
 from render.manifests.callers import CALLER_KINDS
+from render.manifests.reader import RENDER_FIRST
 from render.manifests.resource import Node, Resource
 from render.problems import Place, Problem, Problems, nearest, suggest
 from render.shapes import TEXT, choice, require
@@ -32,6 +34,7 @@ _GOES_ON = {
 _GROUPS = {kind: group for group, kind in pods.WORKLOAD_TEMPLATES}
 _GROUPS |= {"Service": "", "Subscription": "operators.coreos.com"}
 _SWITCHES = (marks.SKIP, marks.TRUST, marks.REGISTRY_TLS)
+_HELM = r"\{\{-?\s*(\$?\.(Values|Release|Chart)\b|include\s)"
 OUTERMOST = "List tls-render.yaml in the outermost overlay only, so that it renders last."
 
 
@@ -47,6 +50,8 @@ def take_in(resources: Iterable[Resource], work: Workspace) -> None:
                 work.problems.extend(changes_since_render(resource))
             elif not marks.is_skipped(resource) and _is_spelt_right(resource, work):
                 _warn_of_wrapped(resource, work)
+                if resource.kind in _KNOWN and "{{" in repr(resource.body):
+                    _report_templates(resource.root, work)
                 _check_annotations(resource)
                 work.inputs.append(resource)
 
@@ -92,7 +97,8 @@ def _is_spelt_right(resource: Resource, work: Workspace) -> bool:
 
 def _warn_of_wrapped(resource: Resource, work: Workspace) -> None:
     """As in an AppWrapper or an OpenShift Template. Kubernetes' own kinds wrap nothing."""
-    if resource.kind in _KNOWN or "." not in resource.group or resource.group.endswith(".k8s.io"):
+    is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
+    if resource.kind in _KNOWN or (is_built_in and resource.kind != "Template"):
         return
     for node in _wrapped(resource.root):
         message = f"this {node['kind'].text} is inside another object, where it gets no TLS"
@@ -104,8 +110,22 @@ def _wrapped(node: Node) -> Iterator[Node]:
     if node["spec"] and node["apiVersion"].text in _KNOWN.get(node["kind"].text, ()):
         yield node
         return
-    for child in (*node, *(value for _, value in node.entries())):
+    for child in _children(node):
         yield from _wrapped(child)
+
+
+def _children(node: Node) -> list[Node]:
+    return [*node, *(value for _, value in node.entries())]
+
+
+def _report_templates(node: Node, work: Workspace) -> None:
+    """Those that parse as text. A script or a Vault annotation may mean its braces."""
+    if "{{" in node.text and node.path[-1] == "image":
+        work.problems.error(node, "holds an unrendered template ({{ }})", RENDER_FIRST)
+    elif re.search(_HELM, node.text):
+        work.problems.warn(node, "looks like an unrendered template ({{ }})", RENDER_FIRST)
+    for child in _children(node):
+        _report_templates(child, work)
 
 
 def _check_annotations(resource: Resource) -> None:

@@ -26,7 +26,7 @@ _BYTES_PER_VALUE = 16
 _NO_KEY, _MERGE = object(), object()
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 _TEMPLATE = "this line holds an unrendered template ({{ }})"
-_RENDER_FIRST = "Render the template first, as in: helm template CHART | tls-render build -"
+RENDER_FIRST = "Render the template first, as in: helm template CHART | tls-render build -"
 
 
 class Dialect(NamedTuple):
@@ -69,7 +69,7 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
     for number in lines:
         line, at = source[min(number, len(source) - 1)], Place(name, number + 1)
         if re.search(r"^[\s-]*\{[{%]|^[^\"'#]*\{\{", line):
-            return failure(at, _TEMPLATE, _RENDER_FIRST)
+            return failure(at, _TEMPLATE, RENDER_FIRST)
         if re.match(r" *\t", line):
             return failure(at, "this line is indented with a tab", "Indent with spaces.")
         if line.startswith("```"):

@@ -104,6 +104,7 @@ def test_other_objects_pass_through_whole(shared):
         ("  services:", "  feastProject: b\n  services:", ":7: duplicate key 'feastProject'"),
         ("name: example", "name: {{ .Values.name }}", ":4: this line holds an unrendered template"),
         ("name: example", 'name: "{{ name }}"', "It holds an unrendered template"),
+        ("image: rayproject/ray:2.61.0", "image: ray:{{ tag }}", "image: holds an unrendered temp"),
         ("  services:", "<<<<<<< HEAD\n  services:", "Git conflict marker"),
         ("apiVersion: feast", "```yaml\napiVersion: feast", ":1: this is a Markdown fence"),
         ("apiVersion: feast", "apiVersion:\xa0feast", ":1: this line has a no-break space"),
@@ -130,8 +131,19 @@ def test_an_unknown_kind_of_ours_is_not_passed_on(kind):
     assert f"{kind} test: kind: is not a kind" in said and "TLSCheck" in said
 
 
-def test_a_cluster_inside_another_object_does_not_pass_in_silence():
-    wrapper = {"apiVersion": "workload.codeflare.dev/v1beta2", "kind": "AppWrapper"}
+def test_braces_in_free_text_warn_only_if_they_are_helms():
+    def warnings(text):
+        return render(RAY.replace('num-cpus: "0"', f'resources: "{text}"')).warnings
+
+    assert "resources: looks like an unrendered template" in warnings("a-{{- .Values.gpus }}")
+    assert "template" not in warnings("{{ .Data.password }}")
+
+
+@pytest.mark.parametrize(
+    ("version", "kind"), [("workload.codeflare.dev/v1beta2", "AppWrapper"), ("v1", "Template")]
+)
+def test_a_cluster_inside_another_object_does_not_pass_in_silence(version, kind):
+    wrapper = {"apiVersion": version, "kind": kind}
     wrapper |= {"metadata": {"name": "a"}, "spec": {"components": [{"template": parsed(RAY)}]}}
     objects = render(wrapper)
     assert objects == [wrapper]
