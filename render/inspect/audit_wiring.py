@@ -68,6 +68,8 @@ class WiringAudit:
                 self._check_trust(at, served, call.certificate)
 
     def paths(self, container: Container, others: list[Container]) -> None:
+        for key, ref in container.missing_files():
+            self._problems.error(key, f"{ref} has no {key.text}, so the pod can't start")
         paths = list(container.certificate_paths())
         for at, config in feast.configs_of(container, others):
             paths += [(at, path) for *_, path in feast.remote_stores(config) if path]

@@ -63,6 +63,17 @@ class Container(NamedTuple):
                 for key in listed or sorted(self.catalog.keys(ref) or ()):
                     yield mount, ref._replace(key=key)
 
+    def missing_files(self) -> Iterator[tuple[Node, Ref]]:
+        """Certificates and keys that a volume lists, and that its source does not hold."""
+        for _, volume in self.volumes():
+            for ref, source in self._sources(volume):
+                known = None if source["optional"].value else self.catalog.keys(ref)
+                for key in (item["key"] for item in source["items"] if known is not None):
+                    if key.text not in (known or ()) and _CERTIFICATE_PATH.fullmatch(
+                        f"/{key.text}"
+                    ):
+                        yield key, ref
+
     def locate(self, path: str) -> Location:
         wanted = PurePosixPath(posixpath.normpath(path))
         above = [

@@ -82,7 +82,16 @@ class Servers:
         best = [each for each in mounted if each.ref.name in asked]
         best += [each for each in mounted if names_service(each, service)]
         # A key pair may be mounted for another purpose, unless the port is plainly for TLS.
-        return next(iter(best + mounted * (is_evident or "https" in name)), None)
+        if not best and (is_evident or "https" in name):
+            best = [each for each in mounted if not self._is_for_another(each, containers[0])]
+        return next(iter(best), None)
+
+    def _is_for_another(self, pair: Material, container: Container) -> bool:
+        """An operator's pod often has a Service for metrics beside the one for its webhook."""
+        namespace = self._catalog.namespace_of(container.template.resource)
+        named = (self._catalog.find("", "Service", namespace, n.split(".")[0]) for n in pair.names)
+        selectors = (service["spec"]["selector"].mapping for service in named if service)
+        return any(pods.selects(selector, container.template) for selector in selectors)
 
     def _key_pairs(self, container: Container) -> Iterator[Material]:
         files = [ref for _, ref in container.files() if ref.kind == "Secret"]

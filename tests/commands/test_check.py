@@ -7,7 +7,7 @@ import pytest
 from render.inspect.check import check
 from render.manifests.parse import parse
 from render.problems import Problems
-from tests.samples import RAY, STORE, app, online_secret
+from tests.samples import RAY, STORE, app, online_secret, ray_ca
 from tests.support import OTHER_SEED, TODAY, config, dump, load, render, run
 from tests.system.harness import certs
 from tests.system.harness.manifests import pod
@@ -247,3 +247,21 @@ def test_expiry_as_json(tmp_path):
     first = report["problems"][0]
     assert report["faults"] == 3 and first["message"].endswith("expires in 54 days, on 2027-07-25")
     assert text.splitlines()[first["line"] - 1].startswith("  tls.crt: ")
+
+
+def test_a_key_that_a_volume_lists_and_its_secret_lacks(objects):
+    del ray_ca(objects)["data"]["ca.key"]
+    assert "has no ca.key, so the pod can't start" in audit(objects)
+
+
+def test_a_metrics_service_is_not_taken_to_serve_the_webhooks_certificate():
+    metrics = """
+    apiVersion: v1
+    kind: Service
+    metadata: {name: metrics, namespace: ml}
+    spec: {selector: {app: hook}, ports: [{name: https, port: 8443}]}
+    """
+    objects = render(WEBHOOK.replace("--tls-cert-file=/certs/tls.crt", "--leader-elect"), metrics)
+    assert audit(objects) == ""
+    objects.one("Service", "hook")["spec"]["selector"] = {"app": "another"}
+    assert "is served at Service metrics, but names hook" in audit(objects)
