@@ -9,7 +9,7 @@ from render.manifests.resource import Json
 from render.ray.cluster import Cluster, port_number
 from render.ray.names import MAX_KUBERAY_NAME
 from render.shapes import NAME
-from render.workspace import Workspace, wave_of
+from render.workspace import Workspace, set_wave, wave_of
 
 OAUTH_PORT = 8443
 _REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
@@ -55,7 +55,7 @@ def protect_dashboard(cluster: Cluster, work: Workspace, issuer: Issuer) -> None
         _redirect_users_account(chosen, {key: redirect}, cluster, work)
     head.spec.value["serviceAccountName"] = account
     cookie, tls_secret = names.of("oauth-config"), names.of("proxy-tls-secret")
-    work.emit(
+    made = work.emit(
         owner,
         "ray/dashboard",
         account=account,
@@ -69,6 +69,9 @@ def protect_dashboard(cluster: Cluster, work: Workspace, issuer: Issuer) -> None
         host=_host(names.dashboard_route, cluster, work),
         head=cluster.head_selector,
     )
+    # As with the Ingress: the cluster must not wait for a router to admit it.
+    for each in (each for each in made if each.kind == "Route"):
+        set_wave(each, wave_of(cluster.resource))
     access = {"resource": "pods", "namespace": owner.namespace, "verb": "get"}
     work.patch(
         head,
