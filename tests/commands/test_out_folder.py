@@ -9,7 +9,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests.samples import RAY, STORE, app, git, openssl, snapshot
-from tests.support import SEED, load, run, secret_file
+from tests.support import SEED, dump, load, run, secret_file
 from tests.system.harness.tools import need
 
 # Runs the command, with its Nth change to the disk cut short by a kill or a full disk.
@@ -163,7 +163,7 @@ def test_sealed_secrets_unseal_to_our_secrets(tmp_path, api):
     run("build", folder, "--out", out)
     objects, plain = objects_in(out), load(run("build", folder, "--only-secrets").stdout)
     assert not objects.all("Secret") and len(objects.all("SealedSecret")) == len(plain) == 4
-    api.apply(objects)
+    assert api.apply(objects) == []
     for secret in plain:
         name = secret["metadata"]["name"]
         spec = objects.one("SealedSecret", name)["spec"]
@@ -173,6 +173,24 @@ def test_sealed_secrets_unseal_to_our_secrets(tmp_path, api):
     with pytest.raises(subprocess.CalledProcessError):
         unseal(folder, spec["encryptedData"]["ca.crt"], f"elsewhere/{name}")
     assert "no faults" in run("check", out).stdout
+
+
+def test_kubeseal_recovers_our_secrets_and_no_renamed_one(tmp_path):
+    folder, out = controller(tmp_path / "app"), tmp_path / "out"
+    run("build", folder, "--out", out)
+    command = [need("kubeseal"), "--recovery-unseal", "--recovery-private-key=controller.key"]
+
+    def recover(sealed):
+        text = dump(sealed)
+        return subprocess.run(command, input=text, cwd=folder, capture_output=True, text=True)
+
+    for secret in load(run("build", folder, "--only-secrets").stdout):
+        sealed = objects_in(out).one("SealedSecret", secret["metadata"]["name"])
+        [recovered] = load(recover(sealed).stdout)
+        assert (recovered["type"], recovered["data"]) == (secret["type"], secret["data"])
+        assert recovered["metadata"]["labels"] == secret["metadata"]["labels"]
+    sealed["metadata"]["name"] = "another"
+    assert "no key could decrypt" in recover(sealed).stderr
 
 
 def test_ciphertext_changes_only_with_its_plaintext_or_the_certificate(tmp_path):

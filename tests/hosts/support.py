@@ -8,8 +8,10 @@ import sys
 import uuid
 from pathlib import Path
 
+import pytest
 import yaml
 
+from tests.hosts import unprivileged
 from tests.support import SEED, config, dump, load, run
 from tests.system.harness.tools import CHECKOUT, need
 
@@ -19,6 +21,7 @@ OVERLAYS = CHECKOUT / "overlays"
 PLUGIN = yaml.safe_load((CHECKOUT / "plugin.yaml").read_text())
 SIDECAR_PATCH = yaml.safe_load((CHECKOUT / "argocd/sidecar/repo-server.yaml").read_text())
 [SIDECAR] = SIDECAR_PATCH["spec"]["template"]["spec"]["containers"]
+UID = SIDECAR["securityContext"]["runAsUser"]
 KUBERNETES = ("v1", "v1/Secret", "apps/v1", "apps/v1/Deployment", "ray.io/v1")
 OPENSHIFT = (*KUBERNETES, "route.openshift.io/v1", "route.openshift.io/v1/Route")
 CERT_MANAGER = (*KUBERNETES, "cert-manager.io/v1", "cert-manager.io/v1/Certificate")
@@ -180,6 +183,29 @@ class Sidecar:
             build(folder, code=1),
             self.generate(folder.parent, folder.name, apis=apis, code=1),
         ]
+
+
+class Unprivileged(Sidecar):
+    """With the sidecar's user, no network, and nothing writable but its /tmp."""
+
+    def __init__(self, root):
+        probe = [need("unshare"), "--mount", "--net", "true"]
+        if os.geteuid() or subprocess.run(probe, capture_output=True).returncode:
+            pytest.skip("needs root, with the right to make namespaces")
+        super().__init__(root)
+
+    def wrap(self, command):
+        for each in (self.root / "tmp", *(self.root / "tmp").rglob("*")):
+            os.lchown(each, UID, UID)
+        tools = Path(need("kustomize")).parent
+        shown = [self.root, CHECKOUT, tools, sys.prefix, sys.base_prefix]
+        folders = map(os.path.realpath, [self.root / "tmp", *shown])
+        enter = [need("unshare"), "--mount", "--net", "--propagation=private"]
+        return [*enter, sys.executable, "-I", unprivileged.__file__, UID, *folders, "--", *command]
+
+    def give_seeds_to_group(self, group):
+        for file in Path(self.env["TLS_RENDER_SEED_DIR"]).glob("..data/*"):
+            os.chown(file, 0, group)
 
 
 def program(folder, name, code):

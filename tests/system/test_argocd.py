@@ -4,18 +4,16 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.hosts import unprivileged
 from tests.hosts.support import (
     OVERLAYS,
     PLUGIN,
     SIDECAR,
-    Sidecar,
+    UID,
+    Unprivileged,
     build,
     finished,
     kustomize,
@@ -23,33 +21,12 @@ from tests.hosts.support import (
 )
 from tests.system.harness.tools import CHECKOUT, need
 
-UID = SIDECAR["securityContext"]["runAsUser"]
 DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
 APPLICATION = yaml.safe_load((CHECKOUT / "argocd/application.yaml").read_text())["spec"]
 
 
-class Unprivileged(Sidecar):
-    """With the sidecar's user, no network, and nothing writable but its /tmp."""
-
-    def wrap(self, command):
-        for each in (self.root / "tmp", *(self.root / "tmp").rglob("*")):
-            os.lchown(each, UID, UID)
-        tools = Path(need("kustomize")).parent
-        shown = [self.root, CHECKOUT, tools, sys.prefix, sys.base_prefix]
-        folders = map(os.path.realpath, [self.root / "tmp", *shown])
-        enter = [need("unshare"), "--mount", "--net", "--propagation=private"]
-        return [*enter, sys.executable, "-I", unprivileged.__file__, UID, *folders, "--", *command]
-
-    def give_seeds_to_group(self, group):
-        for file in Path(self.env["TLS_RENDER_SEED_DIR"]).glob("..data/*"):
-            os.chown(file, 0, group)
-
-
 @pytest.fixture
 def sidecar(tmp_path):
-    probe = [need("unshare"), "--mount", "--net", "true"]
-    if os.geteuid() or subprocess.run(probe, capture_output=True).returncode:
-        pytest.skip("needs root, with the right to make namespaces")
     return Unprivileged(tmp_path / "pod")
 
 

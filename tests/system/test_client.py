@@ -107,7 +107,7 @@ def test_a_ca_that_only_the_cluster_has_is_fetched_with_kubectl(api, tmp_path):
         return subprocess.run(["sh", tmp_path / "kit/connect.sh"], env=env, capture_output=True)
 
     assert b"not found" in connect().stderr
-    api.apply([injected], dry_run=False)
+    assert api.apply([injected], dry_run=False) == []
     assert connect().returncode == 0
     assert (tmp_path / "kit/online-ca.crt").read_text() == injected["data"]["service-ca.crt"]
 
@@ -116,7 +116,7 @@ def test_under_cert_manager_ray_asks_for_a_certificate(api, tmp_path):
     folder = app(tmp_path / "app", RAY, issuer={"type": "cert-manager"})
     run("client", "training", folder, "--out", tmp_path / "kit", seed=None)
     [request] = load((tmp_path / "kit/certificate.yaml").read_text())
-    api.apply([request])
+    assert api.apply([request]) == []
     assert request["spec"]["issuerRef"]["name"] in load(run("build", folder).stdout).names("Issuer")
     script = (tmp_path / "kit/connect.sh").read_text()
     assert script.count(f"get secret {request['spec']['secretName']} ") == 3

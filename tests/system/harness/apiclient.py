@@ -80,6 +80,14 @@ class ApiClient:
         status, body = self.request("GET", self._path(item))
         return body if status == 200 else None
 
+    def patch(self, item, change):
+        """A JSON patch if `change` is a list, else a merge patch."""
+        kind = "json" if isinstance(change, list) else "merge"
+        status, body = self.request(
+            "PATCH", self._path(item), change, f"application/{kind}-patch+json"
+        )
+        assert status == 200, body
+
     def delete(self, objects):
         for item in objects:
             status, body = self.request("DELETE", self._path(item))

@@ -56,7 +56,7 @@ def running_api_server(folder):
     with ExitStack() as stack:
         output = stack.enter_context(log.open("ab"))
         servers = [
-            stack.enter_context(_running(command, folder, output))
+            stack.enter_context(running(command, folder, output))
             for command in (etcd_command, apiserver_command)
         ]
         client = ApiClient(folder, port, token)
@@ -72,9 +72,9 @@ def running_api_server(folder):
 
 
 @contextmanager
-def _running(command, folder, output):
+def running(command, folder, output, env=None):
     # An empty environment keeps the host's proxy settings away from webhook calls.
-    process = subprocess.Popen(command, cwd=folder, env={}, stdout=output, stderr=output)
+    process = subprocess.Popen(command, cwd=folder, env=env or {}, stdout=output, stderr=output)
     try:
         yield process
     finally:

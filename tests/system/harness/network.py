@@ -5,7 +5,7 @@ import itertools
 import os
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from .tools import need
@@ -16,6 +16,11 @@ FAMILIES = {"ipv4": (4,), "ipv6": (6,), "dual": (4, 6)}
 
 def family_of(address):
     return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def _join(namespace):
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, CLONE_NEWNET):
+        raise OSError(ctypes.get_errno(), "setns failed")
 
 
 class Host:
@@ -53,17 +58,20 @@ class Host:
             )
         )
 
+    @contextmanager
+    def entered(self):
+        """Sockets and processes that this thread makes meanwhile belong to this network."""
+        with Path("/proc/thread-self/ns/net").open() as home:
+            _join(self._namespace)
+            try:
+                yield
+            finally:
+                _join(home.fileno())
+
     def socket(self, address):
         """A TCP socket of the address's family that belongs to this namespace."""
-
-        def make():
-            if ctypes.CDLL(None, use_errno=True).setns(self._namespace, CLONE_NEWNET):
-                raise OSError(ctypes.get_errno(), "setns failed")
+        with self.entered():
             return socket.socket(family_of(address))
-
-        # setns moves the calling thread for good, so it gets a thread of its own.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(make).result()
 
     def connect(self, address, port, timeout=10):
         connection = self.socket(address)

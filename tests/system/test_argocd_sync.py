@@ -1,0 +1,187 @@
+"""The real Argo CD syncs what the plugin renders. No other controller runs, so no pod starts."""
+
+import shutil
+
+import pytest
+
+from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
+from tests.samples import app, git
+from tests.system.harness.argocd import running_argocd
+from tests.trust.support import bulky, only, workload
+
+PLAIN = {"platform": "kubernetes", "feast": {"mode": "standalone"}}
+
+
+@pytest.fixture(scope="module")
+def argocd(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("argocd")
+    sidecar = Unprivileged(folder / "pod")
+    sidecar.give_seeds_to_group(UID)
+    with running_argocd(folder, sidecar, shared / "crds") as running:
+        yield running
+
+
+@pytest.fixture
+def repo(tmp_path):
+    git(tmp_path, "init", "--initial-branch=main")
+    return tmp_path
+
+
+def commit(repo, *inputs, **spec):
+    """`repo`/app, whose namespace is the Application's destination."""
+    app(repo / "app", *inputs, **PLAIN | {"namespace": None} | spec)
+    commit_all(repo)
+
+
+def commit_all(repo):
+    git(repo, "add", ".")
+    git(repo, "commit", "--message=change")
+
+
+def kinds(status):
+    return {each["kind"] for each in status.get("resources", [])}
+
+
+@pytest.mark.parametrize("name", ["dev", "openshift", "cert-manager", "generator"])
+def test_an_overlay_syncs_and_stays_in_sync(argocd, repo, name):
+    shutil.copytree(OVERLAYS, repo / "overlays")
+    commit_all(repo)
+    # The cluster serves Routes, so the plugin finds that it is OpenShift.
+    expected = build(repo / "overlays" / name, "--platform=openshift")
+    application = argocd.create(
+        name, repo, f"overlays/{name}", expected[-1]["metadata"]["namespace"]
+    )
+
+    first = application.synced()
+    again = application.refresh()
+
+    assert {(each["kind"], each["name"]) for each in first["resources"]} == {
+        (each["kind"], each["metadata"]["name"]) for each in expected
+    }
+    for secret in expected.all("Secret"):
+        assert argocd.api.get(secret)["data"] == secret["data"]
+    assert again["sync"]["status"] == "Synced" and len(again["history"]) == 1
+
+
+def test_scaling_is_left_alone_and_an_edit_to_tls_is_undone(argocd, repo):
+    commit(repo, ray())
+    application = argocd.create("scaled", repo, "app")
+    application.synced()
+    cluster = build(repo / "app", "--namespace=scaled").one("RayCluster")
+    group = "/spec/workerGroupSpecs/0"
+
+    def workers():
+        return argocd.api.get(cluster)["spec"]["workerGroupSpecs"][0]
+
+    scaling = {"replicas": 3, "scaleStrategy": {"workersToDelete": ["one"]}}
+    argocd.api.patch(
+        cluster, [{"op": "add", "path": f"{group}/{k}", "value": v} for k, v in scaling.items()]
+    )
+    assert application.refresh()["sync"]["status"] == "Synced" and workers()["replicas"] == 3
+
+    argocd.api.patch(cluster, [{"op": "remove", "path": f"{group}/template/spec/initContainers"}])
+    application.until(lambda _: "initContainers" in workers()["template"]["spec"])
+
+
+def test_a_cluster_that_cleans_up_comes_after_its_ca_and_waits_for_no_router(argocd, repo):
+    cluster = ray()
+    cluster["spec"]["gcsFaultToleranceOptions"] = {"redisAddress": "redis:6379"}
+    commit(repo, cluster, platform="openshift")
+
+    result = argocd.create("tolerant", repo, "app").synced()["operationState"]["syncResult"]
+
+    order = [each["kind"] for each in result["resources"]]
+    assert order.index("Secret") < order.index("RayCluster") and "Route" in order
+
+
+def test_a_bad_commit_prunes_nothing_and_a_good_one_spares_the_data(argocd, repo):
+    kept = store()
+    pvc = {"create": {}, "mountPath": "/data"}
+    kept["spec"]["services"]["onlineStore"]["persistence"] = {"file": {"pvc": pvc}}
+    commit(repo, kept, ray())
+    application = argocd.create("pruned", repo, "app")
+    application.synced()
+    objects = build(repo / "app", "--namespace=pruned")
+
+    commit(repo, kept | {"apiVersion": "feast.dev/v2"}, ray())
+    assert "input.yaml:1" in application.error()
+    commit(repo, "# nothing")
+    assert "holds no Kubernetes objects" in application.error()
+    assert all(map(argocd.api.get, objects))
+
+    commit(repo, ray())
+    application.refresh()
+    status = application.until(lambda status: len(status["history"]) > 1)
+
+    done = {each["kind"]: each for each in status["operationState"]["syncResult"]["resources"]}
+    assert done["Deployment"]["status"] == "Pruned"
+    assert done["PersistentVolumeClaim"]["status"] == "PruneSkipped"
+
+
+def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, repo):
+    commit(repo, ray())
+    seed = {"name": "TLS_RENDER_SEED", "value": "an Application must not choose its own seed"}
+    plugin = {"name": "tls-render", "env": [seed]}
+    refused = argocd.create("seedless", repo, "app", project="guests", source={"plugin": plugin})
+    assert "guests" in refused.error() and not kinds(refused.status)
+
+    plugin["parameters"] = [{"name": "issuer", "string": "cert-manager"}]
+    served = argocd.create("seedless", repo, "app", project="guests", source={"plugin": plugin})
+    assert kinds(served.synced()) & {"Certificate", "Secret"} == {"Certificate"}
+
+
+def test_a_feature_store_needs_a_mode_where_the_cluster_serves_them(argocd, repo):
+    commit(repo, store(), feast={})
+
+    assert "feast.mode" in argocd.create("undecided", repo, "app").error()
+
+
+def test_only_a_folder_with_our_config_is_discovered(argocd, repo):
+    write(repo, {"ray.yaml": ray()})
+    commit(repo, ray())
+
+    ours, other = (
+        argocd.create(name, repo, path, source={"plugin": None}).synced()
+        for name, path in (("found", "app"), ("above", "."))
+    )
+
+    assert ours["sourceType"] == "Plugin" and "Secret" in kinds(ours)
+    assert other["sourceType"] == "Directory" and kinds(other) == {"RayCluster"}
+
+
+def test_a_bundle_too_large_for_client_side_apply_syncs(argocd, repo):
+    commit(repo, workload(namespace="bulky"), trust=only(bulky(10)))
+
+    assert "ConfigMap" in kinds(argocd.create("bulky", repo, "app").synced())
+    text = build(repo / "app").text
+    assert "Too long" in argocd.api.kubectl("apply", "--filename=-", stdin=text).stderr
+
+
+def test_redis_holds_the_keys_and_the_sidecars_log_does_not(argocd, repo):
+    commit(repo, ray())
+    argocd.create("cached", repo, "app").synced()
+
+    key = build(repo / "app", "--namespace=cached").one("Secret")["data"]["ca.key"]
+
+    assert key in argocd.cached(), "docs/security.md says that it does"
+    assert "generate" in argocd.log("cmp-server") and key not in argocd.log("cmp-server")
+
+
+def test_the_source_hydrator_commits_no_key(argocd, repo):
+    commit(repo, ray(), namespace="hydrated")
+    application = argocd.hydrate("hydrated", repo, "app", branch="rendered")
+
+    def ended(phase):
+        def operation(status):
+            return status.get("sourceHydrator", {}).get("currentOperation", {})
+
+        return operation(application.until(lambda status: operation(status).get("phase") == phase))
+
+    assert "holds a plaintext key" in ended("Failed")["message"]
+    assert "rendered" not in git(repo, "branch")
+
+    commit(repo, ray(), namespace="hydrated", issuer={"type": "cert-manager"})
+    application.refresh()
+    ended("Hydrated")
+    committed = git(repo, "show", "rendered:app/manifest.yaml")
+    assert "kind: Certificate" in committed and "kind: Secret" not in committed
