@@ -33,6 +33,9 @@ WIRING = PREFIX + "wiring"  # a digest of what we put into a Ray pod
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+# Client-side apply copies the object, as JSON, into an annotation of at most 256 KiB.
+CLIENT_SIDE_LIMIT = 250_000
 
 
 def digest(*parts: str) -> str:

@@ -12,8 +12,6 @@ from render.settings import TrustSource
 from render.workspace import Owner, Workspace
 
 _CONFIG_MAP_LIMIT = 2**20
-# Client-side apply copies the object, as JSON, into an annotation of at most 256 KiB.
-_CLIENT_SIDE_LIMIT = 250_000
 
 
 class Bundle(NamedTuple):
@@ -39,7 +37,7 @@ def read_bundle(work: Workspace, issuer: Issuer) -> Bundle:
     size = f"give a bundle of {len(text):,} bytes"
     if not text and not injected and not work.problems.failed:
         work.problems.error(at, "give no certificate", "Add a source, or remove spec.trust.")
-    large = len(text) > _CLIENT_SIDE_LIMIT
+    large = len(text) > marks.CLIENT_SIDE_LIMIT
     if len(text) > _CONFIG_MAP_LIMIT:
         work.problems.error(at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
     elif large:

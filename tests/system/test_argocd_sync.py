@@ -157,6 +157,14 @@ def test_a_bundle_too_large_for_client_side_apply_syncs(argocd, repo):
     assert "Too long" in argocd.api.kubectl("apply", "--filename=-", stdin=text).stderr
 
 
+def test_seldon_syncs_unedited_although_its_crd_is_large(argocd, repo, shared):
+    commit(repo, shared / "corpus/operators/seldon-core-1.17.1.yaml", adopt=True)
+
+    synced = kinds(argocd.create("seldon-system", repo, "app").synced())
+
+    assert {"CustomResourceDefinition", "Secret"} <= synced and "Certificate" not in synced
+
+
 def test_redis_holds_the_keys_and_the_sidecars_log_does_not(argocd, repo):
     commit(repo, ray())
     argocd.create("cached", repo, "app").synced()

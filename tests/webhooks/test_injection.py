@@ -142,3 +142,22 @@ UNVERIFIED = caller(calling(insecureSkipTLSVerify=True), kind="APIService")
 )
 def test_requests_that_cannot_work(given, issuer, message):
     assert message in errors(service(), given, **ISSUERS[issuer])
+
+
+@pytest.mark.parametrize(
+    ("size", "given", "expected"),
+    [
+        (1_000, None, None),
+        (300_000, None, "ServerSideApply=true"),
+        (300_000, "Prune=false", "Prune=false,ServerSideApply=true"),
+        (300_000, "Replace=true", "Replace=true"),
+    ],
+)
+def test_a_large_crd_is_applied_server_side_unless_the_user_chose(size, given, expected):
+    options = "argocd.argoproj.io/sync-options"
+    crd = caller(kind="CustomResourceDefinition", annotations={INJECT: "true", options: given})
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"] = "a" * size
+    rendered = render(service(), crd).one(crd["kind"])
+    assert rendered["metadata"]["annotations"].get(options) == expected
+    del crd["metadata"]["annotations"]
+    assert render(crd) == [crd]
