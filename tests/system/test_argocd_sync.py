@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
-from tests.samples import app, git
+from tests.samples import app, git, ray_ca
 from tests.system.harness.argocd import running_argocd
 from tests.trust.support import bulky, only, workload
 
@@ -88,10 +88,11 @@ def test_a_cluster_that_cleans_up_comes_after_its_ca_and_waits_for_no_router(arg
     cluster["spec"]["gcsFaultToleranceOptions"] = {"redisAddress": "redis:6379"}
     commit(repo, cluster, platform="openshift")
 
-    result = argocd.create("tolerant", repo, "app").synced()["operationState"]["syncResult"]
+    assert "Route" in kinds(argocd.create("tolerant", repo, "app").synced())
 
-    order = [each["kind"] for each in result["resources"]]
-    assert order.index("Secret") < order.index("RayCluster") and "Route" in order
+    objects = build(repo / "app", "--namespace=tolerant")
+    ca, made = (argocd.api.get(each) for each in (ray_ca(objects), objects.one("RayCluster")))
+    assert int(ca["metadata"]["resourceVersion"]) < int(made["metadata"]["resourceVersion"])
 
 
 def test_a_bad_commit_prunes_nothing_and_a_good_one_spares_the_data(argocd, repo):
@@ -111,11 +112,13 @@ def test_a_bad_commit_prunes_nothing_and_a_good_one_spares_the_data(argocd, repo
 
     commit(repo, ray())
     application.refresh()
-    status = application.until(lambda status: len(status["history"]) > 1)
+    application.until(lambda status: len(status["history"]) > 1)
 
-    done = {each["kind"]: each for each in status["operationState"]["syncResult"]["resources"]}
-    assert done["Deployment"]["status"] == "Pruned"
-    assert done["PersistentVolumeClaim"]["status"] == "PruneSkipped"
+    def is_pruned(kind):
+        live = argocd.api.get(objects.one(kind))
+        return not live or "deletionTimestamp" in live["metadata"]
+
+    assert is_pruned("Deployment") and not is_pruned("PersistentVolumeClaim")
 
 
 def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, repo):
@@ -128,6 +131,24 @@ def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, 
     plugin["parameters"] = [{"name": "issuer", "string": "cert-manager"}]
     served = argocd.create("seedless", repo, "app", project="guests", source={"plugin": plugin})
     assert kinds(served.synced()) & {"Certificate", "Secret"} == {"Certificate"}
+
+
+def test_a_second_app_names_the_cert_manager_ca_that_the_first_declares(argocd, repo):
+    declaring = {"type": "cert-manager", "caNamespace": "first"}
+    naming = {"type": "cert-manager", "issuerRef": {"kind": "ClusterIssuer"}}
+    naming["issuerRef"]["name"] = "tls-render-default"
+    app(repo / "first", store(), **PLAIN, namespace="first", issuer=declaring)
+    commit(repo, store(), issuer=naming)
+    first = argocd.create("first", repo, "first")
+    assert naming["issuerRef"]["name"] in [each["name"] for each in first.synced()["resources"]]
+
+    second = argocd.create("second", repo, "app")
+    assert "conditions" not in second.synced() | first.refresh()
+
+    commit(repo, store(), issuer=declaring)
+    second.refresh()
+    second.until(lambda status: "SharedResourceWarning" in str([status, first.status]))
+    argocd.api.delete([second.body])  # or the two would sync for the rest of the run
 
 
 def test_a_feature_store_needs_a_mode_where_the_cluster_serves_them(argocd, repo):

@@ -116,11 +116,11 @@ class ArgoCD:
 
 class Application:
     def __init__(self, argocd, body):
-        self._argocd, self._api, self._body = argocd, argocd.api, body
+        self._argocd, self._api, self.body = argocd, argocd.api, body
 
     @property
     def _stored(self):
-        return self._api.get(self._body)
+        return self._api.get(self.body)
 
     @property
     def status(self):
@@ -137,7 +137,7 @@ class Application:
     def refresh(self):
         """Render again, past the cache. Returns the status that results."""
         self._api.patch(
-            self._body, {"metadata": {"annotations": {REFRESH: "hard", HYDRATE: "normal"}}}
+            self.body, {"metadata": {"annotations": {REFRESH: "hard", HYDRATE: "normal"}}}
         )
         self.until(lambda _: REFRESH not in self._stored["metadata"].get("annotations", {}))
         return self.status
@@ -149,6 +149,7 @@ class Application:
             lambda status: (
                 status["sync"]["status"] == "Synced"
                 and status.get("operationState", {}).get("phase") == "Succeeded"
+                and "operation" not in self._stored  # a second sync can follow the first at once
             )
         )
 
