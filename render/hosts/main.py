@@ -1,24 +1,32 @@
 """The entry point. Whatever goes wrong ends as a message and an exit code."""
 
-import atexit
 import gc
 import os
 import sys
+from typing import NoReturn
+
+from render.hosts import idle_patterns
 
 
-def main() -> None:
+def main() -> NoReturn:
     # Manifests are trees, with no cycles to find, and a fleet's are slow to search.
     gc.disable()
-    atexit.register(gc.freeze)  # Python would search them once more on its way out
+    idle_patterns.compile_on_first_use()
+    # Python would take every module apart on its way out. Our files are closed, click flushes.
+    os._exit(_run(sys.argv[1:]))
+
+
+def _run(arguments: list[str]) -> int:
     from render.hosts import terminal
     from render.hosts.cli import cli
     from render.problems import NOWHERE, Failure, failure
 
-    arguments = sys.argv[1:]
     if not arguments and sys.stdin and not sys.stdin.isatty():
         arguments = [] if "_TLS_RENDER_COMPLETE" in os.environ else ["fn"]
     try:
         cli.main(arguments, prog_name="tls-render")
+    except SystemExit as ended:
+        return int(ended.code or 0)
     except Failure as failed:
         problems = failed.problems
     except MemoryError:
@@ -33,4 +41,4 @@ def main() -> None:
         problems = failure(NOWHERE, f"unexpected {type(error).__name__}", remedy).problems
     terminal.report(problems)
     # As in diff(1), where 1 means that there are differences.
-    sys.exit(2 if arguments[:1] == ["diff"] else 1)
+    return 2 if arguments[:1] == ["diff"] else 1
