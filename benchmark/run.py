@@ -67,7 +67,7 @@ def compare(title: str, ours: Job, peer: Job, rounds: int, runs: tuple[int, int]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="one app gets seven times as many")
+    parser.add_argument("--rounds", type=int, default=3, help="one app gets 33 times as many")
     rounds = parser.parse_args().rounds
     os.environ["TLS_RENDER_SEED"] = secrets.token_hex(32)
 
@@ -92,7 +92,7 @@ def main() -> None:
             run(job)  # fills the page cache, and Python's and Jinja's bytecode caches
 
         print("| Work | tls-render | Peer | Ratio of times |\n|---|---|---|---|")
-        compare("1 app, against Helm", *one, 7 * rounds)
+        compare("1 app, against Helm", *one, 33 * rounds)  # the time of an RSA key is luck
         compare("50 apps, against Helm", *apps(50), rounds, (5, 1))
         compare("1,000 RayClusters, against kustomize", fleet, kustomize, rounds)
         huge = render(large, 10_000)
