@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from render import marks
-from render.manifests.kinds import CLUSTER_SCOPED
+from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
 from render.manifests.pods import Pod, add_to_container
 from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource
 from render.problems import Place, Problems, failure
@@ -17,7 +17,7 @@ from render.templating import Templates
 
 _MAX_NAME = {"Service": 63, "CronJob": 52}
 _SERVER_METADATA = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
-_HASHED = re.compile("(.*)-[245-9bcdfghkmt]{10}")
+_HASHED = re.compile(f"(.*){HASH_SUFFIX}")
 
 Progress = Callable[[list[Resource]], Iterable[Resource]]  # lets a host watch a long loop
 Key = tuple[str, str, str, str]  # group, kind, namespace, name

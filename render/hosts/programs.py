@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from render.hosts.files import repository_of
 from render.problems import Place, failure
 
 DEFAULT_TIMEOUT = 50  # seconds: Argo CD gives up at 60, with no word of why
@@ -52,8 +53,6 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Complet
 
 def would_track(folder: Path, names: list[str]) -> list[str]:
     """Those of the files in `folder` that `git add` would take. Neither need exist yet."""
-    from render.hosts.files import repository_of
-
     if not names or not (repository := repository_of(folder)):
         return []
     inside = Path(os.path.realpath(folder)).relative_to(repository)

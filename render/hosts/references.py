@@ -12,12 +12,12 @@ from typing import NamedTuple
 from render import config, marks
 from render.manifests import pods
 from render.manifests.callers import client_configs
-from render.manifests.kinds import CLUSTER_SCOPED
+from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
 
 _HISTORY = "internal.config.kubernetes.io/"
-_HASH_SUFFIX = re.compile("-[245-9bcdfghkmt]{10}$")
+_HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
 
 # By the key of a mapping and a key in it: the kinds that the value may name.
 _FIELDS: dict[tuple[str, str], tuple[str, ...]] = {

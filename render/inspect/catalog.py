@@ -6,11 +6,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Literal, NamedTuple
 
-from render.issuers.base import INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
+from render.issuers.base import CERT_MANAGER, INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
 from render.manifests.resource import Node, Resource
 from render.pki import chains, pem
 
-CERT_MANAGER = "cert-manager.io"
 SERVICE_CA = "OpenShift's service CA"
 TRUSTED_BUNDLE = "config.openshift.io/inject-trusted-cabundle"
 _SEALED = "bitnami.com"

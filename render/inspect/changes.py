@@ -7,6 +7,7 @@ from typing import Any
 from render.inspect.catalog import without_key_id
 from render.inspect.redact import redacted
 from render.inspect.words import counted, some
+from render.issuers.base import CERT_MANAGER
 from render.manifests import callers
 from render.manifests.resource import Path, Resource, field_path, unbase64
 from render.pki import chains, pem
@@ -64,7 +65,7 @@ def certificate_changes(old: Resource, new: Resource) -> tuple[list[str], set[st
                 words = ["unchanged"] * (not found) + [f"its {key} {each}" for each in words]
             found += words
             explained |= {key, partner}
-    if new.is_a("cert-manager.io", "Certificate"):
+    if new.is_a(CERT_MANAGER, "Certificate"):
         names = ([name.text for name in side["spec"]["dnsNames"]] for side in (old, new))
         found += _names(*names)
         explained.add("dnsNames")

@@ -5,10 +5,11 @@ from shlex import join, quote
 
 from render import marks
 from render.inspect import feast
-from render.inspect.catalog import CERT_MANAGER, Catalog, Ref
+from render.inspect.catalog import Catalog, Ref
 from render.inspect.model import Call
 from render.inspect.mounts import Container, containers_of
 from render.inspect.survey import survey
+from render.issuers.base import CERT_MANAGER
 from render.manifests import writer
 from render.manifests.resource import Json, Resource
 from render.problems import failure

@@ -17,10 +17,6 @@ class Endpoint(NamedTuple):
     service: str = ""
     note: str = ""
 
-    @property
-    def address(self) -> str:
-        return f"{self.service}:{self.port}" if self.port else self.service
-
 
 class Call(NamedTuple):
     """A client's setting that names a server."""

@@ -26,8 +26,7 @@ def uses_tls(container: Container) -> bool:
 def endpoints(resource: Resource, catalog: Catalog, *, has_policy: bool) -> Iterator[Endpoint]:
     spec, head = pods.ray_cluster_spec(resource), pods.ray_groups(resource)[0]
     container = ray_container(head, catalog)
-    service = head["headService"]["metadata"]["name"].text
-    service = service or f"{names_of(resource).name}-head-svc"
+    service = pods.own_head_service(resource) or f"{names_of(resource).name}-head-svc"
     port = ports_of(head, "ray-client-server-port")[0]
     traffic = Endpoint(resource, CLUSTER_TRAFFIC, port, "mutual TLS", None, service)
     if spec["tlsOptions"]["enabled"].value:

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from render.inspect import feast, ray
-from render.inspect.catalog import CERT_MANAGER, Catalog, Material, Ref, service_ca
+from render.inspect.catalog import Catalog, Material, Ref, service_ca
 from render.inspect.model import Call, Endpoint
 from render.inspect.mounts import containers_of
 from render.inspect.servers import Servers
-from render.issuers.base import INJECT_CA_BUNDLE, INJECT_CA_FROM, INJECT_CA_FROM_SECRET
+from render.issuers.base import (
+    CERT_MANAGER,
+    INJECT_CA_BUNDLE,
+    INJECT_CA_FROM,
+    INJECT_CA_FROM_SECRET,
+)
 from render.manifests import callers, pods
 from render.manifests.resource import Node, unbase64
 from render.ray.names import names_of

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from render.pki.certificates import Authority
     from render.pki.seed import Seed
 
+CERT_MANAGER = "cert-manager.io"
 SERVING_CERT_SECRET = "service.beta.openshift.io/serving-cert-secret-name"
 INJECT_CA_BUNDLE = "service.beta.openshift.io/inject-cabundle"
 INJECT_CA_FROM = "cert-manager.io/inject-ca-from"

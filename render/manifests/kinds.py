@@ -1,6 +1,10 @@
 """What we know of Kubernetes kinds: their scope, and an order in which they can be applied."""
 
+import json
+
 from render.manifests.resource import Resource
+
+HASH_SUFFIX = "-[245-9bcdfghkmt]{10}"  # what kustomize adds to a generated ConfigMap or Secret
 
 _FIRST = (
     "Namespace CustomResourceDefinition ResourceQuota LimitRange PriorityClass StorageClass "
@@ -29,6 +33,4 @@ def apply_order(resource: Resource) -> tuple[int, str, str, str, str, str]:
 
 
 def _canonical(resource: Resource) -> str:
-    import json
-
     return json.dumps(resource.body, sort_keys=True)

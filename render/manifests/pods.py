@@ -68,6 +68,16 @@ def ray_cluster_spec(resource: Resource) -> Node:
     return descend(resource, RAY_CLUSTER_SPECS[resource.kind])
 
 
+def job_spec(resource: Resource) -> Node:
+    """The RayJob spec in a RayJob or RayCronJob."""
+    return descend(resource, RAY_CLUSTER_SPECS[resource.kind][:-1])
+
+
+def own_head_service(resource: Resource) -> str:
+    """The name that the user gave the head's Service, if any."""
+    return ray_cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"]["name"].text
+
+
 def ray_groups(resource: Resource) -> list[Node]:
     """The head group, then the worker groups."""
     spec = ray_cluster_spec(resource)
@@ -79,7 +89,7 @@ def templates_in(resource: Resource) -> list[Node]:
     if not is_ray(resource):
         path = WORKLOAD_TEMPLATES.get((resource.group, resource.kind))
         return [] if path is None else [descend(resource, path)]
-    job = descend(resource, RAY_CLUSTER_SPECS[resource.kind][:-1])
+    job = job_spec(resource)
     submitter = [job["submitterPodTemplate"]] if job["submitterPodTemplate"] else []
     return [group["template"] for group in ray_groups(resource)] + submitter
 
@@ -109,6 +119,12 @@ def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
 def mounted_secrets(template: Node) -> set[str]:
     volumes = template["spec"]["volumes"]
     return {name for each in volumes for kind, name, _ in volume_sources(each) if kind == "Secret"}
+
+
+def secret_references(container: Node) -> list[Node]:
+    """For each entry of `envFrom` and `env`, the field where it would name a Secret."""
+    whole = [source["secretRef"] for source in container["envFrom"]]
+    return whole + [entry["valueFrom"]["secretKeyRef"] for entry in container["env"]]
 
 
 def selects(selector: Json, template: Node) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from render.manifests import pods
-from render.manifests.pods import Pod
+from render.manifests.pods import Pod, job_spec
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure, nearest
 from render.ray.names import Names
@@ -119,11 +119,6 @@ def port_number(node: Node) -> int | None:
     if node.value is None or not _PORT.fullmatch(text := str(node.value)):
         return None
     return int(text) if int(text) < 2**16 else None
-
-
-def job_spec(resource: Resource) -> Node:
-    """The RayJob spec in a RayJob or RayCronJob."""
-    return pods.descend(resource, pods.RAY_CLUSTER_SPECS[resource.kind][:-1])
 
 
 def selects_existing_cluster(resource: Resource) -> bool:

@@ -1,7 +1,7 @@
 """Mutual TLS: a CA for each cluster, and an init container that signs each pod's certificate."""
 
 from render.issuers.base import Issuer, service_names
-from render.manifests.pods import Pod, pods_in, volume_sources
+from render.manifests.pods import Pod, own_head_service, pods_in, secret_references, volume_sources
 from render.manifests.resource import Node
 from render.ray.cluster import Cluster, variables
 from render.workspace import Workspace
@@ -64,9 +64,7 @@ def keep_ca_key_private(pod: Pod, secret: str, work: Workspace) -> None:
         if (kind, name) == ("Secret", secret)
     ]
     for container in pod.all_containers:
-        references = [source["secretRef"] for source in container["envFrom"]]
-        references += [entry["valueFrom"]["secretKeyRef"] for entry in container["env"]]
-        uses += [reference for reference in references if reference["name"].value == secret]
+        uses += [each for each in secret_references(container) if each["name"].value == secret]
     for use in uses:
         keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]
         if not keys or any(key in _CA_KEYS for key in keys):
@@ -88,5 +86,5 @@ def _has_random_name(cluster: Cluster) -> bool:
 def _head_services(cluster: Cluster) -> list[str]:
     """Those whose names we can know. The pod learns the others when it starts."""
     stable = "" if _has_random_name(cluster) else f"{cluster.names.name}-head-svc"
-    override = cluster.groups[0]["headService"]["metadata"]["name"].text
+    override = own_head_service(cluster.resource)
     return list(dict.fromkeys(filter(None, (stable, override))))

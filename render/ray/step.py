@@ -9,7 +9,7 @@ from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.ray import auth, exposure, mtls, policies, wiring
 from render.ray.clients import add_client
-from render.ray.cluster import job_spec, read_cluster, selects_existing_cluster
+from render.ray.cluster import read_cluster, selects_existing_cluster
 from render.ray.names import names_of
 from render.ray.submitter import has_submitter_pod
 from render.workspace import Workspace
@@ -36,7 +36,7 @@ def _jobs_by_cluster(
 ) -> dict[tuple[str, str], list[Node]]:
     """The specs of jobs that select an existing cluster, by its namespace and name."""
     found = defaultdict(list)
-    for job in map(job_spec, filter(selects_existing_cluster, resources)):
+    for job in map(pods.job_spec, filter(selects_existing_cluster, resources)):
         name = job["clusterSelector"]["ray.io/cluster"]
         key = work.namespace_of(job.resource), name.text
         found[key].append(job)

@@ -24,16 +24,12 @@ def _ray_heads(resource: Resource, work: Workspace) -> list[str]:
     namespace = work.namespace_of(resource)
     if pods.is_ray(resource):
         cluster = resource.name or resource.generate_name.rstrip("-")
-        services = [_own_head_service(resource) or f"{cluster}-head-svc"]
+        services = [pods.own_head_service(resource) or f"{cluster}-head-svc"]
     elif target := resource.annotation(marks.RAY_CLIENT).text:
         kind, _, cluster = target.rpartition("/")
         kinds = [each for each in pods.RAY_CLUSTER_SPECS if kind in ("", each)]
         found = filter(None, (work.find(pods.RAY_GROUP, k, namespace, cluster) for k in kinds))
-        services = [f"{cluster}-head-svc", *filter(None, map(_own_head_service, found))]
+        services = [f"{cluster}-head-svc", *filter(None, map(pods.own_head_service, found))]
     else:
         return []
     return [name for service in services for name in (service, f"{service}.{namespace}")]
-
-
-def _own_head_service(cluster: Resource) -> str:
-    return pods.ray_cluster_spec(cluster)["headGroupSpec"]["headService"]["metadata"]["name"].text

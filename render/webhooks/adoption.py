@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from render import marks
 from render.issuers import base
-from render.issuers.base import Issuer
+from render.issuers.base import CERT_MANAGER, Issuer
 from render.manifests import pods
 from render.manifests.callers import CALLER_KINDS, client_configs, service_of
 from render.manifests.resource import Node, Resource
@@ -12,7 +12,7 @@ from render.problems import failure
 from render.shapes import TEXT_MAP, partial, require
 from render.webhooks.certificates import LEAVE, adopt_certificates, issuers_in
 from render.webhooks.injection import Caller
-from render.webhooks.serving import CERT_MANAGER, Serving
+from render.webhooks.serving import Serving
 from render.workspace import Workspace
 
 _SERVING = (base.SERVING_CERT_SECRET, "service.alpha.openshift.io/serving-cert-secret-name")

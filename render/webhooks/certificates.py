@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import ip_address
 
 from render import marks
-from render.issuers.base import Issuer, Request
+from render.issuers.base import CERT_MANAGER, Issuer, Request
 from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
@@ -22,7 +22,7 @@ from render.shapes import (
     require,
 )
 from render.webhooks.readers import Readers
-from render.webhooks.serving import CERT_MANAGER, Ask, Serving, names_of
+from render.webhooks.serving import Ask, Serving, names_of
 from render.workspace import Workspace
 
 LEAVE = f'To leave it to cert-manager, annotate it {marks.SKIP}: "true".'

@@ -44,6 +44,5 @@ class Readers:
 def _secrets_in(template: Node) -> set[str]:
     found = pods.mounted_secrets(template)
     for container in pods.Pod(template).all_containers:
-        found |= {source["secretRef"]["name"].text for source in container["envFrom"]}
-        found |= {entry["valueFrom"]["secretKeyRef"]["name"].text for entry in container["env"]}
+        found |= {reference["name"].text for reference in pods.secret_references(container)}
     return found

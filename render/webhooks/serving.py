@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from render import marks
-from render.issuers.base import SERVING_CERT_SECRET, Issuer, Request, service_names
+from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Issuer, Request, service_names
 from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
@@ -17,7 +17,6 @@ from render.workspace import Owner, Workspace, wave_of
 
 _Item = TypeVar("_Item")
 
-CERT_MANAGER = "cert-manager.io"
 # Objects from which a controller makes a Secret, and where they name it if not by their own name.
 _SECRET_MAKERS = {
     (CERT_MANAGER, "Certificate"): ("spec", "secretName"),
