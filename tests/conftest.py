@@ -21,6 +21,10 @@ settings.load_profile("repeatable")
 IN_CI = os.environ.get("CI") == "true"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update", action="store_true", help="rewrite the golden cases' expected.txt")
+
+
 def fail_skips_in_ci(report):
     # CI installs everything, so a skip there means that set-up broke and coverage was lost.
     if IN_CI and report.skipped and not hasattr(report, "wasxfail"):

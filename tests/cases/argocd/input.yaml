@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: hooks
+  annotations:
+    tls-render.dev/serving-cert: "hooks-tls"
+    argocd.argoproj.io/sync-wave: "-1"
+spec:
+  selector: {app: hooks}
+  ports: [{port: 443, targetPort: 9443}]

@@ -1,0 +1,10 @@
+apiVersion: feast.dev/v1alpha1
+kind: FeatureStore
+metadata:
+  name: demo
+spec:
+  feastProject: demo
+  services:
+    offlineStore: {}
+    onlineStore:
+      env: [{name: REGION, value: north}]

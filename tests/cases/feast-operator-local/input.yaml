@@ -1,0 +1,27 @@
+apiVersion: feast.dev/v1
+kind: FeatureStore
+metadata:
+  name: demo
+spec:
+  feastProject: demo
+  services:
+    registry: {local: {server: {}}}
+    offlineStore: {server: {}}
+    onlineStore: {server: {}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: train
+  annotations:
+    tls-render.dev/feast-client: "demo"
+spec:
+  selector:
+    matchLabels: {app: train}
+  template:
+    metadata:
+      labels: {app: train}
+    spec:
+      containers:
+      - name: main
+        image: registry.example/app

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: hooks
+  annotations:
+    tls-render.dev/serving-cert: "hooks-tls"
+spec:
+  selector: {app: hooks}
+  ports: [{port: 443, targetPort: 9443}]
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: login
+stringData: {password: placeholder}

@@ -1,0 +1,18 @@
+apiVersion: feast.dev/v1
+kind: FeatureStore
+metadata:
+  name: demo
+spec:
+  feastProject: demo
+  authz: {noAuth: true}
+---
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: training
+spec:
+  rayVersion: 2.61.0
+  headGroupSpec:
+    template:
+      spec:
+        containers: [{name: head, image: "rayproject/ray:2.61.0"}]

@@ -1,0 +1,98 @@
+"""Runs `python -m render` in a fork of this process: as isolated as a new one, and quicker."""
+
+import functools
+import importlib
+import os
+import pkgutil
+import runpy
+import signal
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+PACKAGE = "render"
+TEMPLATES = Path(__file__).resolve().parents[2] / "templates"
+TIMEOUT = 120  # seconds
+
+
+class Result(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+    templates: set[str]  # the built-in templates and scripts that it used
+    overrides: set[str]  # the templates that it took from spec.templates
+
+
+def tls_render(arguments, *, cwd, env, stdin=b""):
+    """Run the command with `env` as its whole environment."""
+    _import_everything()
+    with tempfile.TemporaryDirectory() as folder:
+        streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr", "used")]
+        streams[0].write_bytes(stdin)
+        if not (child := os.fork()):
+            try:
+                os._exit(_as_child(arguments, cwd, env, *streams))
+            finally:
+                traceback.print_exc()
+                os._exit(70)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        stdout, stderr, used = (stream.read_bytes().decode() for stream in streams[1:])
+    uses = [line.split(" ", 1) for line in used.splitlines()]
+    built_in = {name for origin, name in uses if origin == "built-in"}
+    return Result(code, stdout, stderr, built_in, {name for _, name in uses} - built_in)
+
+
+@functools.cache
+def _import_everything():
+    """Or each fork would import it again."""
+    package = importlib.import_module(PACKAGE)
+    for module in pkgutil.walk_packages(package.__path__, f"{PACKAGE}."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+
+
+def _as_child(arguments, cwd, env, stdin, stdout, stderr, used):
+    signal.alarm(TIMEOUT)
+    sys.stdin = _redirect(0, stdin, "r")
+    sys.stdout = _redirect(1, stdout, "w")
+    sys.stderr = _redirect(2, stderr, "w")
+    _record_templates(used.open("w", buffering=1))
+    os.chdir(cwd)
+    os.umask(0o022)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = ["tls-render", *arguments]
+    try:
+        runpy.run_module(PACKAGE, run_name="__main__")
+    except SystemExit as ended:
+        return ended.code or 0
+    return 0
+
+
+def _redirect(descriptor, path, mode):
+    with path.open(mode) as file:
+        os.dup2(file.fileno(), descriptor)
+    return open(descriptor, mode, buffering=1, encoding="utf-8", closefd=False)
+
+
+def _record_templates(log):
+    new_context = jinja2.Template.new_context
+
+    def on_render(template, *arguments, **keywords):
+        is_built_in = Path(template.filename or "").is_relative_to(TEMPLATES)
+        print("built-in" if is_built_in else "override", template.name, file=log)
+        return new_context(template, *arguments, **keywords)
+
+    def on_open(event, arguments):
+        # Scripts are read as they are, without Jinja.
+        if event == "open" and str(arguments[0]).endswith((".sh", ".py")):
+            file = Path(str(arguments[0]))
+            if file.is_relative_to(TEMPLATES):
+                print("built-in", file.relative_to(TEMPLATES), file=log)
+
+    jinja2.Template.new_context = on_render
+    sys.addaudithook(on_open)
