@@ -32,6 +32,7 @@ _Fill = Callable[[list[Any]], Any]
 
 
 def template_names() -> list[str]:
+    """The file name of each built-in template, relative to `FOLDER`."""
     return sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*.j2"))
 
 
@@ -43,6 +44,8 @@ def compile_templates() -> None:
 
 
 class Templates:
+    """The built-in templates, and `overrides` that replace them by file name."""
+
     def __init__(self, overrides: Mapping[str, str]) -> None:
         self._overridden = bool(overrides)
         self._values: list[Any] = []
@@ -67,6 +70,7 @@ class Templates:
         del self._jinja.filters["random"]
 
     def documents(self, name: str, context: Mapping[str, Any]) -> list[Any]:
+        """The YAML documents that a template gives. Whatever goes wrong is a `Failure`."""
         name, self._values = f"{name}.yaml.j2", []
         try:
             text = self._bounded(name, context) if self._overridden else self._text(name, context)
@@ -82,6 +86,7 @@ class Templates:
             raise failure(place, message, "Correct it in the spec.templates folder.") from None
 
     def mapping(self, name: str, context: Mapping[str, Any]) -> dict[str, Any]:
+        """The one mapping that a template gives, or an empty one if it gives nothing."""
         match self.documents(name, context):
             case []:
                 return {}
@@ -137,14 +142,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def make_globals(self, d: MutableMapping[str, Any] | None) -> dict[str, Any]:
         # Jinja's own ChainMap is slow to copy, and is copied for every render.
         return self.globals | dict(d or {})
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        # Jinja would first look for a method of that name, at the price of an exception.
-        if type(obj) is dict and attribute in obj and not hasattr(dict, attribute):
-            return obj[attribute]
-        if isinstance(obj, tuple) and attribute in getattr(obj, "_fields", ()):
-            return getattr(obj, attribute)  # a field of ours, which needs no safety checks
-        return super().getattr(obj, attribute)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         a, b = (

@@ -216,6 +216,10 @@ nameReference:
       - {kind: RayCronJob, path: spec/jobTemplate/clusterSelector/ray.io\/cluster}
       - {kind: RayJob, path: spec/clusterSelector/ray.io\/cluster}
       - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayCronJob
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
   - kind: RayJob
     group: ray.io
     fieldSpecs:

@@ -1,1 +1,1 @@
-"""The terminal, Argo CD and kustomize. All files, processes, environment and clocks are here."""
+"""Adapters for what starts us: the command line, Argo CD and kustomize."""

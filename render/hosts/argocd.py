@@ -4,21 +4,23 @@ import json
 import os
 from pathlib import Path
 
-from render import config, marks, secrets
-from render.hosts import keys, terminal
-from render.hosts.files import Disk
-from render.hosts.host import Host, cluster_apis, today
-from render.hosts.inputs import render_paths
+from render import config, marks
+from render.commands.rendering import render_paths
 from render.manifests import writer
+from render.outputs import secrets, terminal
 from render.problems import Place, Problems, failure, suggest
 from render.settings import Overrides
 from render.shapes import LABEL
+from render.sources import keys
+from render.sources.files import Disk
+from render.sources.renderer import Renderer, cluster_apis, today
 
 PARAMETERS = {"namespace": LABEL, "platform": config.PLATFORM, "issuer": config.ISSUER_TYPE}
 _WORK_FOLDER = "_cmp_server"  # where the CMP server unpacks each copy, side by side
 
 
 def generate() -> None:
+    """Print the render of the working folder, for the Application in the environment."""
     given = _parameters()
     overrides = Overrides(
         given.get("namespace"),
@@ -27,9 +29,10 @@ def generate() -> None:
         destination=os.environ.get("ARGOCD_APP_NAMESPACE") or None,
         apis=cluster_apis(),
     )
-    source = keys.for_project(os.environ.get("ARGOCD_APP_PROJECT_NAME", ""))
-    rendered = render_paths([Path()], None, Host(overrides, source, today(), Disk(_repository())))
-    resources = secrets.for_stream(rendered)
+    its_keys = keys.for_project(os.environ.get("ARGOCD_APP_PROJECT_NAME", ""))
+    renderer = Renderer(overrides, its_keys, today(), Disk(_repository()), terminal.progress)
+    rendered = render_paths([Path()], None, renderer)
+    resources = secrets.written(rendered)
     if not overrides.apis and (secret := next(filter(secrets.holds_key, resources), None)):
         raise failure(
             Place(resource=str(secret)),

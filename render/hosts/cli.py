@@ -1,22 +1,20 @@
-"""The command line. Each command imports what it needs, since Argo CD pays for every start."""
+"""The command line. Only the command that runs is imported, since every start counts."""
 
+import json
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import click
 
-from render import config, marks, secrets
-from render.hosts import keys, options, terminal
-from render.hosts.host import Host, today
-from render.hosts.inputs import render_paths
-from render.manifests import writer
-from render.problems import Place, failure
-from render.settings import Overrides
-
-Paths = tuple[Path, ...]
+from render import config
+from render.hosts import options
+from render.outputs import terminal
+from render.shapes import json_schema
 
 
-def _seedless(host: Host) -> Host:
-    return host._replace(keys=keys.AnyKeys(host.keys))
+def _run(command: str, given: dict[str, Any]) -> None:
+    resolve_name(f"render.commands.{command}:run")(**given)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -37,7 +35,7 @@ def cli() -> None:
 @click.argument("folder", metavar="[DIR]", default=".", type=options.PATH)
 @options.namespace
 @options.seed_file
-def init(folder: Path, namespace: str | None, seed_file: Path | None) -> None:
+def init(**given: Any) -> None:
     """Create a seed and a commented config.
 
     The seed stays outside the repository, and an existing one is reused. Nothing is overwritten.
@@ -45,9 +43,7 @@ def init(folder: Path, namespace: str | None, seed_file: Path | None) -> None:
     \b
       tls-render init apps/ml --namespace ml
     """
-    from render.hosts.init import initialize
-
-    terminal.show("\n".join(initialize(folder, namespace, keys.from_environment(seed_file))))
+    _run("init", given)
 
 
 @cli.command()
@@ -58,14 +54,7 @@ def init(folder: Path, namespace: str | None, seed_file: Path | None) -> None:
     "--only-secrets", is_flag=True, help="Print only the Secrets that tls-render derives."
 )
 @options.common
-def build(
-    paths: Paths,
-    out: Path | None,
-    check: bool,
-    only_secrets: bool,
-    config_file: Path | None,
-    host: Host,
-) -> None:
+def build(**given: Any) -> None:
     """Write the rendered manifests.
 
     \b
@@ -73,39 +62,14 @@ def build(
       helm template chart/ | tls-render build - --namespace ml
       tls-render build overlays/prod --out rendered/prod
     """
-    if check and not out:
-        raise click.UsageError("--check needs --out.")
-    if only_secrets and out:
-        raise click.UsageError("--only-secrets prints, and does not go with --out.")
-    # Its kustomization would be the input of the next build, which would then never change.
-    sources = paths or [config_file.parent if config_file else Path()]
-    if out and out.resolve() in [path.resolve() for path in sources]:
-        raise failure(Place(str(out)), "is also the input", "Choose another folder for --out.")
-    rendered = render_paths(paths, config_file, host)
-    if not out:
-        resources = secrets.only_ours(rendered) if only_secrets else secrets.for_stream(rendered)
-        terminal.report(rendered.problems)
-        terminal.write(writer.dump_all(resource.body for resource in resources))
-        return
-    from render.hosts import out_folder
-
-    todo = out_folder.plan(rendered, out)
-    terminal.report(rendered.problems)
-    if not check:
-        out_folder.carry_out(todo)
-        terminal.tell(f"{out}: {len(todo.changed)} files written, {len(todo.stale)} removed")
-    elif differences := todo.differences():
-        remedy = "\n  ".join(
-            [*differences[: terminal.MAX_SHOWN], "Run this again without --check."]
-        )
-        raise failure(Place(str(out)), "is stale", remedy)
+    _run("build", given)
 
 
 @cli.command()
 @options.paths
 @options.formats("text", "json", "yaml", "mermaid")
 @options.common
-def preview(paths: Paths, output: str, config_file: Path | None, host: Host) -> None:
+def preview(**given: Any) -> None:
     """Show certificates, trust, and what stays plaintext.
 
     Needs no seed, and shows no key.
@@ -114,11 +78,7 @@ def preview(paths: Paths, output: str, config_file: Path | None, host: Host) -> 
       tls-render preview overlays/dev
       tls-render preview overlays/dev -o mermaid   a graph for a pull request
     """
-    from render.inspect.preview import FORMATS
-
-    rendered = render_paths(paths, config_file, _seedless(host))
-    terminal.report(rendered.problems)
-    terminal.show(FORMATS[output](rendered, host.today))
+    _run("preview", given)
 
 
 @cli.command()
@@ -127,14 +87,7 @@ def preview(paths: Paths, output: str, config_file: Path | None, host: Host) -> 
 @click.option("--path", type=options.PATH, help="What to render in a bare revision.")
 @click.option("--old-now", metavar="DATE", help="The date of OLD. Default: that of NEW.")
 @options.common
-def diff(
-    old: str,
-    new: str | None,
-    path: Path | None,
-    old_now: str | None,
-    config_file: Path | None,
-    host: Host,
-) -> None:
+def diff(**given: Any) -> None:
     """Say what changes, and which pods restart.
 
     OLD and NEW are each a PATH, a Git revision, or REVISION:PATH. Exits with 0 if nothing
@@ -145,22 +98,7 @@ def diff(
       tls-render diff HEAD overlays/dev
       tls-render diff overlays/dev --old-now 2027-01-01 --now 2027-07-01
     """
-    from render.hosts.revisions import default_path, render_at
-    from render.inspect.diff import describe
-
-    if not new and not old_now:
-        raise click.UsageError("Give NEW, or --old-now to compare one input at two dates.")
-    host, path = _seedless(host), path or default_path(old, new or old, config_file)
-    then = host._replace(today=today(old_now)) if old_now else host
-    before = render_at(old, path, config_file, then)
-    after = render_at(new or old, path, config_file, host)
-    if not (either := after or before):
-        raise failure(Place(), "neither revision holds that path")
-    terminal.report(either.problems)
-    nothing = either._replace(resources=[])
-    if lines := describe(before or nothing, after or nothing):
-        terminal.show("\n".join(lines))
-        raise click.exceptions.Exit(1)
+    _run("diff", given)
 
 
 @cli.command()
@@ -175,9 +113,7 @@ def diff(
 )
 @options.namespace
 @options.now
-def check(
-    paths: Paths, output: str, expires_within: str, namespace: str | None, now: str | None
-) -> None:
+def check(**given: Any) -> None:
     """Audit the TLS wiring of any manifests.
 
     It reads them as they stand, needs no seed, and exits with 1 on a fault.
@@ -186,24 +122,7 @@ def check(
       tls-render check rendered/prod --expires-within 60
       kubectl get deploy,svc,secret,cm -o yaml | tls-render check -
     """
-    from render.hosts.inputs import Inputs
-    from render.inspect import check as audit
-
-    if not (days := expires_within.removesuffix("d")).isdecimal() or len(days) > 5:
-        raise click.BadParameter("give a number of days.", param_hint="--expires-within")
-    host = Host(Overrides(), keys.Keys(None), today(now))
-    inputs = Inputs(host, renders=False)
-    inputs.add_all(paths or [Path()])
-    if inputs.config() and not any(map(marks.is_rendered, inputs.resources)):
-        remedy = "Run: tls-render build PATH | tls-render check -"
-        inputs.problems.warn(Place(), "this input has a config, but is not rendered yet", remedy)
-    if not inputs.resources and not inputs.problems.failed:
-        inputs.problems.error(Place(), "the input holds no Kubernetes objects")
-    inputs.problems.stop_on_error()
-    found = [*inputs.problems, *audit.check(inputs.resources, host.today, int(days), namespace)]
-    terminal.show(audit.FORMATS[output](found, len(inputs.resources)))
-    if any(problem.severity == "error" for problem in found):
-        raise click.exceptions.Exit(1)
+    _run("check", given)
 
 
 @cli.command()
@@ -213,15 +132,7 @@ def check(
 @click.option("--rollover", is_flag=True, help="Take the next of three steps to a new root.")
 @click.option("--new-seed", is_flag=True, help="Take the next of three steps to a new seed.")
 @options.common
-def rotate(
-    path: Path | None,
-    renew: bool,
-    rekey: str | None,
-    rollover: bool,
-    new_seed: bool,
-    config_file: Path | None,
-    host: Host,
-) -> None:
+def rotate(**given: Any) -> None:
     """Renew, re-key, or replace the root or the seed.
 
     It edits the config: commit and sync after each run. NAME is [Kind/][namespace/]name.
@@ -230,17 +141,7 @@ def rotate(
       tls-render rotate overlays/prod --rollover
       tls-render rotate overlays/prod --rekey RayCluster/ml/training
     """
-    from render.hosts.rotate import Rotation
-
-    if renew + bool(rekey) + rollover + new_seed != 1:
-        raise click.UsageError("Choose one of --renew, --rekey, --rollover and --new-seed.")
-    rotation = Rotation(path, config_file, host)
-    if rekey:
-        terminal.show(rotation.rekey(rekey, _seedless(host)))
-    elif renew:
-        terminal.show(rotation.renew())
-    else:
-        terminal.show(rotation.replace_root() if rollover else rotation.replace_seed())
+    _run("rotate", given)
 
 
 @cli.command()
@@ -248,7 +149,7 @@ def rotate(
 @options.paths
 @options.out("The folder to write.", required=True)
 @options.common
-def client(name: str, paths: Paths, out: Path, config_file: Path | None, host: Host) -> None:
+def client(**given: Any) -> None:
     """Export what a laptop needs to reach Feast or Ray.
 
     NAME is [Kind/][namespace/]name.
@@ -257,9 +158,7 @@ def client(name: str, paths: Paths, out: Path, config_file: Path | None, host: H
       tls-render client training overlays/dev --out ~/ray-training
       . ~/ray-training/env.sh
     """
-    from render.hosts.client import export
-
-    terminal.show(export(name, paths, config_file, out, host))
+    _run("client", given)
 
 
 @cli.group()
@@ -293,9 +192,7 @@ def fn(config_file: Path | None) -> None:
 @cli.command()
 def install_plugin() -> None:
     """Install the plugin for `kubectl kustomize`."""
-    from render.hosts import kustomize
-
-    terminal.show("\n".join(f"Installed {file}" for file in kustomize.install_plugin()))
+    _run("install_plugin", {})
 
 
 @cli.command()
@@ -314,9 +211,5 @@ def completion(shell: str) -> None:
 @cli.command()
 def schema() -> None:
     """Print the JSON Schema of tls-render.yaml, for editors."""
-    import json
-
-    from render.shapes import json_schema
-
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": config.KIND}
     terminal.show(json.dumps(head | json_schema(config.CONFIG), indent=2))

@@ -5,20 +5,20 @@ import os
 import sys
 from typing import NoReturn
 
-from render.hosts import idle_patterns
-
 
 def main() -> NoReturn:
+    """Run the command in `sys.argv`, and exit with its code."""
     # Manifests are trees, with no cycles to find, and a fleet's are slow to search.
     gc.disable()
-    idle_patterns.compile_on_first_use()
-    # Python would take every module apart on its way out. Our files are closed, click flushes.
-    os._exit(_run(sys.argv[1:]))
+    code = _run(sys.argv[1:])
+    gc.freeze()  # or Python would search them all on its way out
+    sys.exit(code)
 
 
 def _run(arguments: list[str]) -> int:
-    from render.hosts import terminal
+    # Imported here, where the collector is already off.
     from render.hosts.cli import cli
+    from render.outputs import terminal
     from render.problems import NOWHERE, Failure, failure
 
     if not arguments and sys.stdin and not sys.stdin.isatty():

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from render import config
-from render.hosts import keys
-from render.hosts.host import Host, cluster_apis, today
+from render.outputs import terminal
 from render.settings import Overrides
+from render.sources import keys
+from render.sources.renderer import Renderer, cluster_apis, today
 
 Command = Callable[..., None]
 
@@ -25,10 +26,12 @@ now = click.option("--now", metavar="DATE", help="Act as on this date. Default: 
 
 
 def formats(*names: str) -> Callable[[Command], Command]:
+    """The option --output, with the first of `names` as its default."""
     return click.option("--output", "-o", type=click.Choice(names), default=names[0])
 
 
 def out(text: str, *, required: bool = False) -> Callable[[Command], Command]:
+    """The option --out, with `text` as its help."""
     return click.option(
         "--out", metavar="DIR", type=PATH, callback=_no_dash, required=required, help=text
     )
@@ -41,7 +44,7 @@ def _no_dash(context: click.Context, option: click.Parameter, folder: Path | Non
 
 
 def common(command: Command) -> Command:
-    """The options of every command that renders. It gets them as `host` and `config_file`."""
+    """The options of every command that renders. It gets them as `renderer` and `config_file`."""
 
     @_config
     @namespace
@@ -50,10 +53,10 @@ def common(command: Command) -> Command:
     @seed_file
     @now
     @functools.wraps(command)
-    def with_host(**given: Any) -> None:
+    def with_renderer(**given: Any) -> None:
         chosen = [given.pop(name) for name in ("namespace", "platform", "issuer")]
         overrides = Overrides(*chosen)._replace(apis=cluster_apis())
-        source = keys.from_environment(given.pop("seed_file"))
-        command(host=Host(overrides, source, today(given.pop("now"))), **given)
+        own, day = keys.from_environment(given.pop("seed_file")), today(given.pop("now"))
+        command(renderer=Renderer(overrides, own, day, progress=terminal.progress), **given)
 
-    return with_host
+    return with_renderer

@@ -1,33 +1,13 @@
 """Bytes to text, however an editor or PowerShell saved them."""
 
-import codecs
+import json
 
 from render.problems import Place, failure
 
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
-
-def encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 4 and data[1] == data[3] == 0 and data[0] and data[2]:
-        return "utf-16-le"
-    if len(data) >= 4 and data[0] == data[2] == 0 and data[1] and data[3]:
-        return "utf-16-be"
-    return "utf-8"
-
 
 def decode(data: bytes, name: str) -> str:
-    """Text with LF line ends and no byte-order mark."""
-    encoding = encoding_of(data)
+    """Text with LF line ends and no byte-order mark. Fails, naming `name`, if it is not text."""
+    encoding = json.detect_encoding(data)
     if encoding.startswith("utf-8") and b"\0" in data:
         remedy = "If PowerShell's >> appended to it, save it again as UTF-8."
         raise failure(Place(name), "this is a binary file, not text", remedy)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from render.hosts.files import MAX_BYTES
+from render.sources.files import MAX_BYTES
 from tests.samples import RAY, STORE
 from tests.support import SEED, errors, render
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import pytest
 
-from render.hosts import terminal
 from render.hosts.cli import cli
+from render.outputs import terminal
 from tests.samples import app
 from tests.support import run
 from tests.system.harness.tools import CHECKOUT

@@ -1,26 +1,20 @@
-"""Standard input, output and error. Always UTF-8 with LF, whatever the locale."""
+"""Standard output and error. Always UTF-8 with LF, whatever the locale."""
 
 import os
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import click
 
-from render.hosts.files import read_limited
 from render.manifests.resource import Resource
 from render.problems import Place, Problem, failure
 
 MAX_SHOWN = 100  # of each severity: a fleet repeats one mistake thousands of times
 
 
-def read_stdin() -> bytes:
-    return read_limited(sys.stdin.buffer, "stdin") if sys.stdin else b""
-
-
 def write(chunks: Iterable[str]) -> None:
-    """Making the chunks must not be able to fail, since the first ones will have left."""
+    """Write to stdout. Making a chunk must not fail, since earlier ones will have left."""
     try:
         with open(1, "wb", buffering=2**16, closefd=False) as stdout:
             stdout.writelines(chunk.encode(errors="replace") for chunk in chunks)
@@ -30,11 +24,12 @@ def write(chunks: Iterable[str]) -> None:
 
 
 def show(text: str) -> None:
-    """Styled text for people."""
+    """Write a line to stdout, with its colours only where they are wanted."""
     write([text if _wants_colour(1) else click.unstyle(text), "\n"])
 
 
 def report(problems: Iterable[Problem]) -> None:
+    """Write problems to stderr, the errors last."""
     found = list(problems)
     for severity in ("note", "warning", "error"):
         alike = [problem for problem in found if problem.severity == severity]
@@ -45,6 +40,7 @@ def report(problems: Iterable[Problem]) -> None:
 
 
 def tell(text: str, end: str = "\n") -> None:
+    """Write to stderr. Never fails."""
     with suppress(OSError), open(2, "wb", closefd=False) as stderr:
         stderr.write((text + end).encode(errors="replace"))
 

@@ -1,73 +1,78 @@
 """From paths to resources and their configuration."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from render import config, marks
-from render.hosts import terminal
-from render.hosts.host import Config, Host
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
-from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
+from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of, read_stdin
+from render.sources.renderer import Config, Renderer, is_config
 
-KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def read_paths(paths: Sequence[Path], config_file: Path | None, host: Host) -> "Inputs":
-    inputs = Inputs(host)
-    if config_file:
-        inputs.choose_config(config_file)
-    inputs.add_all(paths or [config_file.parent if config_file else Path()])
+def read_paths(
+    paths: Sequence[Path], config_file: Path | None, renderer: Renderer, *, renders: bool = True
+) -> "Inputs":
+    """Read one app. With no `paths`, it is the folder of `config_file`, or else this one.
+
+    A kustomization that edits our output is rendered on the way, unless `renders` is false.
+    """
+    inputs = Inputs(
+        renderer, renders, read_config(config_file, renderer.disk) if config_file else None
+    )
+    for path in paths or [config_file.parent if config_file else Path()]:
+        inputs._add(path)
+    # A config that is given alone stands for its inputs.
+    given = inputs._chosen or next(iter(inputs._configs), None)
+    if given and not inputs.resources and not inputs.problems.failed:
+        inputs._add_listed(given)
     return inputs
 
 
-def render_paths(paths: Sequence[Path], config_file: Path | None, host: Host) -> Rendered:
-    inputs = read_paths(paths, config_file, host)
-    rendered = host.render(inputs.resources, inputs.config(), inputs.problems)
-    if inputs.validators:
-        from render.hosts.kustomize import validate
-
-        for validator in inputs.validators:
-            warnings = validate(validator, rendered.resources, host)
-            rendered = rendered._replace(problems=(*rendered.problems, *warnings))
-    return rendered
-
-
-def is_config(resource: Resource) -> bool:
-    return resource.is_a(marks.GROUP, config.KIND)
+def read_listed(generator: Config, renderer: Renderer) -> tuple[list[Resource], Problems]:
+    """What a generator's `spec.resources` name, and the problems in reading that."""
+    inputs = Inputs(renderer, renders=False)
+    inputs._add_listed(generator)
+    for file in inputs._partial:
+        message = f"leads to {file}, which has a render of its own"
+        remedy = "List that folder under resources in the kustomization."
+        inputs.problems.error(generator.resource["spec"]["resources"], message, remedy)
+    return inputs.resources, inputs.problems
 
 
-def kustomization_in(folder: Path) -> Path | None:
-    return _one_of(KUSTOMIZATION_FILES, folder)
-
-
-def _one_of(names: tuple[str, ...], folder: Path) -> Path | None:
-    # A broken link counts, so that it is an error and never a render with the defaults.
-    found = [name for name in names if os.path.lexists(folder / name)]
-    if len(found) > 1:
-        raise failure(Place(str(folder)), f"holds both {found[0]} and {found[1]}", "Remove one.")
-    return folder / found[0] if found else None
+def read_config(file: Path, disk: Disk) -> Config:
+    """The one object in `file`, not yet validated."""
+    problems = Problems()
+    found = parse(disk.read(file), str(file), problems)
+    problems.stop_on_error()
+    # The guard of a kustomization may share the file. A misspelt kind is explained later.
+    found = [each for each in found if each.body["apiVersion"] != "builtin"]
+    if len(found) != 1:
+        message = f"must hold one {config.KIND} object and no other, but holds {len(found)}"
+        raise failure(Place(str(file)), message, "`tls-render init` writes one.")
+    return Config(found[0], file.parent)
 
 
 class Inputs:
-    def __init__(self, host: Host, *, renders: bool = True) -> None:
-        self.host, self.disk, self.renders = host, host.disk, renders
+    """One app as it was read. What went wrong is in `problems`, and is not raised."""
+
+    def __init__(self, renderer: Renderer, renders: bool, chosen: Config | None = None) -> None:
+        self.renderer, self.disk, self.renders = renderer, renderer.disk, renders
         self.problems = Problems()
         self.resources: list[Resource] = []
         self.validators: list[Resource] = []
-        self.partial: list[Path] = []  # kustomizations that are incomplete without a render
-        self._chosen: Config | None = None
+        self.originals: list[Resource] = []  # as they were before a kustomization rendered them
+        self._partial: list[Path] = []  # kustomizations that are incomplete without a render
+        self._chosen = chosen
         self._configs: list[Config] = []
         self._seen: set[Path] = set()
         self._files: list[Path] = []
 
-    def choose_config(self, file: Path) -> None:
-        self._chosen = self._config_in(file)
-
     def config(self) -> Config | None:
+        """The chosen config, or else the first found. One that differs is added to `problems`."""
         if self._chosen:
             return self._chosen
         if not self._configs:
@@ -80,23 +85,15 @@ class Inputs:
                 self.problems.error(other.resource, message, config.ONE_CONFIG)
         return first
 
-    def add_all(self, paths: Sequence[Path]) -> None:
-        for path in paths:
-            self.add(path)
-        # A config that is given alone stands for its inputs.
-        given = self._chosen or next(iter(self._configs), None)
-        if given and not self.resources and not self.problems.failed:
-            self.add_listed(given)
-
-    def add_listed(self, given: Config) -> None:
+    def _add_listed(self, given: Config) -> None:
         for entry in given.resource["spec"]["resources"]:
             if entry.text and "\0" not in entry.text:
-                self.add(given.base / entry.text, entry)
+                self._add(given.base / entry.text, entry)
 
-    def add(self, path: Path, at: Node | None = None) -> None:
+    def _add(self, path: Path, at: Node | None = None) -> None:
         with self.problems.collect():
             if str(path) == "-" and not at:
-                self._take(parse(terminal.read_stdin(), "stdin", self.problems), Path())
+                self._take(parse(read_stdin(), "stdin", self.problems), Path())
                 return
             real = self.disk.check(path, at)
             if real in self._seen:
@@ -120,7 +117,7 @@ class Inputs:
                 self.resources.append(resource)
 
     def _add_folder(self, folder: Path, at: Node | None) -> None:
-        if file := kustomization_in(folder):
+        if file := one_of(KUSTOMIZATION_FILES, folder):
             self._add_kustomization(file)
             return
         own = self._chosen
@@ -128,12 +125,12 @@ class Inputs:
             own = self._config_of(folder)
             self._configs += filter(None, [own])
         if own and own.resource["spec"]["resources"]:
-            self.add_listed(own)
+            self._add_listed(own)
             if "." not in {str(Path(each.text)) for each in own.resource["spec"]["resources"]}:
                 return
         for entry in self.disk.entries(folder, at):
             if entry.name.lower().endswith(_SUFFIXES) and entry.name not in config.FILE_NAMES:
-                self.add(entry)
+                self._add(entry)
             elif entry.suffix.lower() == ".txt" and entry.stem.lower().endswith(_SUFFIXES):
                 # Notepad's doing. Without its config or a spec, the output would be wrong.
                 message = "is not read, because it ends in .txt"
@@ -143,41 +140,31 @@ class Inputs:
                 self.problems.warn(Place(str(entry)), "subfolders are not read", remedy)
 
     def _add_kustomization(self, file: Path) -> None:
-        from render.hosts.kustomization import build
+        from render.sources.kustomize import build  # slow to import, and many apps have none
 
         beside = None if self._chosen else self._config_of(file.parent)
-        built = build(
-            file, self.host, self.problems, renders=self.renders, chosen=self._chosen, beside=beside
-        )
+        read = read_listed if self.renders else None
+        built = build(file, self.renderer, self.problems, read, chosen=self._chosen, beside=beside)
         self.validators += built.validators
-        self.partial += [file] * built.is_partial
+        self.originals += built.originals
+        if built.is_partial:
+            self._partial.append(file)
         self._configs += built.configs
         self._take(built.resources, file.parent)
 
     def _config_of(self, folder: Path) -> Config | None:
-        if not (file := _one_of(config.FILE_NAMES, folder)):
+        if not (file := one_of(config.FILE_NAMES, folder)):
             return None
         self._seen.add(self.disk.check(file))
-        return self._config_in(file)
-
-    def _config_in(self, file: Path) -> Config:
-        problems = Problems()
-        found = parse(self.disk.read(file), str(file), problems)
-        problems.stop_on_error()
-        # The guard of a kustomization may share the file. A misspelt kind is explained later.
-        found = [each for each in found if each.body["apiVersion"] != "builtin"]
-        if len(found) != 1:
-            message = f"must hold one {config.KIND} object and no other, but holds {len(found)}"
-            raise failure(Place(str(file)), message, "`tls-render init` writes one.")
-        return Config(found[0], file.parent)
+        return read_config(file, self.disk)
 
     def _holds_manifests(self, entry: Path) -> bool:
         if entry.is_symlink() or not entry.is_dir() or self.disk.check(entry) in self._seen:
             return False
-        return not kustomization_in(entry) and any(entry.glob("*.y*ml"))
+        return not one_of(KUSTOMIZATION_FILES, entry) and any(entry.glob("*.y*ml"))
 
     def _warn_of_unused_config(self) -> None:
         for folder in dict.fromkeys(file.parent for file in self._files):
-            if file := _one_of(config.FILE_NAMES, folder):
+            if file := one_of(config.FILE_NAMES, folder):
                 message = "is not used, because files were named and not their folder"
                 self.problems.warn(Place(str(file)), message, f"Add: --config {file}")

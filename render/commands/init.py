@@ -1,19 +1,18 @@
 """`init`: a seed outside the repository, and a config that names it by its fingerprint."""
 
-import os
-import secrets
 import shlex
 from pathlib import Path
 
 from render import config
-from render.hosts import files, programs
-from render.hosts.inputs import is_config
-from render.hosts.keys import Keys
 from render.manifests import scalars
 from render.manifests.parse import parse
-from render.pki.seed import MIN_BYTES
+from render.outputs import files, terminal
+from render.outputs.seeds import create_seed, new_seed, successor_link
 from render.problems import Place, Problems, failure
 from render.shapes import LABEL
+from render.sources.files import Disk, config_file_in
+from render.sources.keys import Keys, from_environment
+from render.sources.renderer import is_config
 
 _CONFIG = """\
 # `tls-render schema` lists every key. The commented ones show their defaults, or an example.
@@ -43,7 +42,12 @@ spec:
 """
 
 
-def initialize(folder: Path, namespace: str | None, keys: Keys) -> list[str]:
+def run(folder: Path, namespace: str | None, seed_file: Path | None) -> None:
+    """Create whichever of the seed and the config is missing, and overwrite neither."""
+    terminal.show("\n".join(_initialize(folder, namespace, from_environment(seed_file))))
+
+
+def _initialize(folder: Path, namespace: str | None, keys: Keys) -> list[str]:
     if namespace and not LABEL.accepts(namespace):
         raise failure(Place(field="--namespace"), f"must be {LABEL.expects}")
     if folder.exists() and not folder.is_dir():
@@ -62,7 +66,8 @@ def initialize(folder: Path, namespace: str | None, keys: Keys) -> list[str]:
     while keys.seed_file and (link := successor_link(keys.seed_file, fingerprint)).exists():
         seed_file, fingerprint = link.resolve(), Keys(link).seed("").fingerprint
     lines = [f"{'Created' if is_new else 'Using'} the seed in {seed_file or 'TLS_RENDER_SEED'}."]
-    lines += ["  Every key derives from it. Back it up, and keep it out of Git."] * is_new
+    if is_new:
+        lines.append("  Every key derives from it. Back it up, and keep it out of Git.")
     if file.exists():
         return [*lines, f"Kept {file}. Add to it: spec.issuer.seedFingerprint: {fingerprint}"]
     try:
@@ -76,36 +81,9 @@ def initialize(folder: Path, namespace: str | None, keys: Keys) -> list[str]:
     return [*lines, f"Created {file}.", f"  Put specs beside it, then: {preview}"]
 
 
-def config_file_in(folder: Path) -> Path:
-    """The one that it has, or else the one that it would get."""
-    names = [name for name in config.FILE_NAMES if os.path.lexists(folder / name)]
-    return folder / (names or config.FILE_NAMES)[0]
-
-
-def new_seed() -> bytes:
-    return f"{secrets.token_hex(MIN_BYTES)}\n".encode()
-
-
-def successor_link(seed_file: Path, fingerprint: str) -> Path:
-    """Leads to the seed that replaces this one, so that all its configs move to the same."""
-    return seed_file.with_name(f"{seed_file.name}_after-{fingerprint}")
-
-
-def create_seed(file: Path, data: bytes, project: Path) -> None:
-    real = Path(os.path.realpath(file))
-    top = files.repository_of(project) or project.resolve()
-    # A home folder holds everything, and may be a repository of dotfiles that ignores the rest.
-    is_inside = real.is_relative_to(top) and not Path.home().is_relative_to(top)
-    if is_inside or programs.would_track(real.parent, [real.name]):
-        remedy = "Name a file outside it with --seed-file."
-        raise failure(Place(str(file)), "a seed here could be committed with the project", remedy)
-    real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    files.create(real, data, 0o600)
-
-
 def _fingerprint_in(file: Path) -> str:
     problems = Problems()
-    found = parse(files.Disk().read(file), str(file), problems) if file.exists() else []
+    found = parse(Disk().read(file), str(file), problems) if file.exists() else []
     problems.stop_on_error()
     given = (each["spec"]["issuer"]["seedFingerprint"].text for each in found if is_config(each))
     return next(given, "")

@@ -4,39 +4,44 @@ A file is ours if its first line says so and names it. There is no index to fall
 so a run that is killed leaves nothing that the next one can't finish.
 """
 
-import fcntl
-import os
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from render import marks, secrets
-from render.hosts import files, programs
+from render import marks, programs
 from render.manifests import writer
 from render.manifests.parse import parse
 from render.manifests.resource import Resource
+from render.outputs import files, secrets
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 
 _INDEX = "kustomization.yaml"
-_STAGING = ".tls-render-staging"
 
 
-class Plan(NamedTuple):
+class Changes(NamedTuple):
+    """What would bring a folder up to date."""
+
     folder: Path
     changed: dict[str, bytes]  # the kustomization last, so that it never names a missing file
     stale: list[str]
     private: set[str]
 
     def differences(self) -> list[str]:
+        """A line for each file that would be written or removed."""
         return [f"{name} is out of date" for name in self.changed] + [
             f"{name} is no longer rendered" for name in self.stale
         ]
 
+    def write(self) -> None:
+        """Make the changes, and the folder if it is missing."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        files.update_folder(self.folder, self.changed, self.private, self.stale)
 
-def plan(rendered: Rendered, folder: Path) -> Plan:
+
+def changes_to(folder: Path, rendered: Rendered) -> Changes:
+    """Compare, and write nothing. Fails on a file in the way, or a key that Git would track."""
     if folder.exists() and not folder.is_dir():
         raise failure(Place(str(folder)), "is not a folder")
     present = {path.name: path for path in folder.iterdir()} if folder.exists() else {}
@@ -46,7 +51,7 @@ def plan(rendered: Rendered, folder: Path) -> Plan:
         data = ours.get(_file_name(resource), b"")
         return next(iter(parse(data, "", Problems())), None)
 
-    problems, resources = Problems(), secrets.for_folder(rendered, stored)
+    problems, resources = Problems(), secrets.written(rendered, stored)
     uses = Counter(map(_file_name, resources))
     named = {_file_name(r, with_group=uses[_file_name(r)] > 1): r for r in resources}
     for resource in resources:
@@ -73,29 +78,7 @@ def plan(rendered: Rendered, folder: Path) -> Plan:
     wanted = {name: _header(name) + writer.dump(body).encode() for name, body in bodies.items()}
     changed = {name: data for name, data in wanted.items() if ours.get(name) != data}
     hidden = {name for name, resource in named.items() if resource.is_a("", "Secret")}
-    return Plan(folder, changed, sorted(ours.keys() - wanted.keys()), hidden)
-
-
-def carry_out(todo: Plan) -> None:
-    """Everything is written before anything is replaced, so a full disk changes nothing."""
-    folder, staging = todo.folder, todo.folder / _STAGING
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir(mode=0o700)
-        files.create(staging / ".gitignore", b"*\n")
-        for name, data in todo.changed.items():
-            files.create(staging / name, data, 0o600 if name in todo.private else 0o644)
-        for name in todo.changed:
-            (staging / name).replace(folder / name)
-        os.fsync(descriptor)
-        for name in todo.stale:
-            (folder / name).unlink(missing_ok=True)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        os.close(descriptor)
+    return Changes(folder, changed, sorted(ours.keys() - wanted.keys()), hidden)
 
 
 def _header(name: str) -> bytes:

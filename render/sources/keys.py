@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from render.hosts.files import Disk
 from render.issuers.base import KeySource
 from render.problems import Failure, Place, failure
+from render.sources.files import Disk
 
 if TYPE_CHECKING:
     from render.pki.certificates import Authority
@@ -18,6 +18,8 @@ _CA_FINGERPRINT = Place(field="spec.issuer.caFingerprint")
 
 
 class Keys(NamedTuple):
+    """A seed, in a file or as text, and perhaps a CA. Neither is read until it is needed."""
+
     seed_file: Path | None
     seed_text: str = ""
     ca_file: Path | None = None
@@ -27,28 +29,30 @@ class Keys(NamedTuple):
         return "Keys(hidden)"
 
     def seed(self, fingerprint: str) -> "Seed":
+        """The seed, which must have `fingerprint` unless that is empty."""
         from render.pki.seed import Seed
 
         if self.seed_file is None:
             if not self.seed_text:
                 raise failure(Place(), "there is no seed to derive keys from", self.remedy)
-            source, data = "TLS_RENDER_SEED", os.fsencode(self.seed_text)
+            origin, data = "TLS_RENDER_SEED", os.fsencode(self.seed_text)
         else:
             beside = sibling(self.seed_file, fingerprint)
             file = beside if beside and beside.exists() else self.seed_file
             if not file.exists():
                 raise failure(Place(), f"there is no seed at {file}", self.remedy)
-            source, data = str(file), Disk().read(file)
-        seed = Seed.read(data, source)
+            origin, data = str(file), Disk().read(file)
+        seed = Seed.read(data, origin)
         if fingerprint and seed.fingerprint != fingerprint:
             raise failure(
                 _FINGERPRINT,
-                f"is {fingerprint}, but the seed in {source} is {seed.fingerprint}",
+                f"is {fingerprint}, but the seed in {origin} is {seed.fingerprint}",
                 "Use the right seed: this one would replace every key.",
             )
         return seed
 
     def authority(self, fingerprint: str) -> "Authority | None":
+        """The company's CA, if any. Its root must have `fingerprint` unless that is empty."""
         if self.ca_file is None:
             if fingerprint:
                 remedy = "Name it with TLS_RENDER_CA_FILE, or under Argo CD TLS_RENDER_CA_DIR."
@@ -64,12 +68,13 @@ class Keys(NamedTuple):
         return authority
 
 
-class AnyKeys(NamedTuple):
-    """For commands that show no key: a stand-in does when the real seed is not at hand."""
+class KeysOrStandIn(NamedTuple):
+    """Keys for output that shows none: a stand-in does when the real seed is not at hand."""
 
     real: KeySource
 
     def seed(self, fingerprint: str) -> "Seed":
+        """The real seed, or else a public one that depends on `fingerprint` alone."""
         from render.pki.seed import Seed
 
         try:
@@ -78,17 +83,19 @@ class AnyKeys(NamedTuple):
             return Seed(f"stand-in for {fingerprint}".encode())
 
     def authority(self, fingerprint: str) -> "Authority | None":
+        """The company's CA, if any, whatever its fingerprint."""
         return self.real.authority("")
 
 
 def sibling(seed_file: Path, fingerprint: str) -> Path | None:
-    """A second seed, while one replaces another. No AppProject's name has an underscore."""
+    """Where a second seed lies while one replaces another. No AppProject's name has a `_`."""
     if re.fullmatch("fp-[0-9a-f]{16}", fingerprint):
         return seed_file.with_name(f"{seed_file.name}_{fingerprint}")
     return None
 
 
 def from_environment(seed_file: Path | None = None) -> Keys:
+    """The keys of a user. `seed_file` beats the variables, which beat the default file."""
     text, file = os.environ.get("TLS_RENDER_SEED", ""), _path("TLS_RENDER_SEED_FILE")
     folder = _path("XDG_CONFIG_HOME") or Path(os.path.expanduser("~/.config"))  # noqa: PTH111
     return Keys(
@@ -100,7 +107,7 @@ def from_environment(seed_file: Path | None = None) -> Keys:
 
 
 def for_project(project: str) -> Keys:
-    """Under Argo CD. With a folder of seeds, no project falls back on a shared one."""
+    """The keys of an AppProject. With a folder of seeds, none falls back on a shared one."""
     seeds, authorities = _path("TLS_RENDER_SEED_DIR"), _path("TLS_RENDER_CA_DIR")
     ca_file = _path("TLS_RENDER_CA_FILE")
     if (seeds or authorities) and not re.fullmatch("[a-z0-9][-.a-z0-9]*", project):

@@ -1,21 +1,27 @@
 """`rotate`: edits to the config. Which step comes next is read from the config alone."""
 
+import json
 import re
 import stat
 from pathlib import Path
 from typing import Any
 
+import click
+
 from render import config, marks
-from render.hosts import files, init, keys, naming
-from render.hosts.host import Host
-from render.hosts.inputs import Inputs, render_paths
+from render.commands import naming
+from render.commands.rendering import render_paths
 from render.issuers.local import derived_root
 from render.manifests.editing import with_field
-from render.manifests.text import encoding_of
+from render.outputs import files, seeds, terminal
 from render.pki import pem
 from render.pki.seed import Seed
 from render.problems import Place, failure
 from render.settings import read_settings
+from render.sources import keys
+from render.sources.files import ConfigFiles, config_file_in
+from render.sources.inputs import read_config
+from render.sources.renderer import Renderer
 
 # The line above a root in alsoTrust, while one seed replaces another. A stored format.
 _SEED_LINE = re.compile(r"(next|previous) seed (fp-[0-9a-f]{16})\n")
@@ -23,25 +29,49 @@ _SYNC = "Commit and sync. Before that, `tls-render diff HEAD DIR` says what rest
 _AGAIN = "Commit and sync every app of this trust domain, let pods restart, then run this again."
 
 
-class Rotation:
-    def __init__(self, path: Path | None, config_file: Path | None, host: Host) -> None:
+def run(
+    path: Path | None,
+    renew: bool,
+    rekey: str | None,
+    rollover: bool,
+    new_seed: bool,
+    config_file: Path | None,
+    renderer: Renderer,
+) -> None:
+    """Take the one step that is asked for, and say what to do next."""
+    if renew + bool(rekey) + rollover + new_seed != 1:
+        raise click.UsageError("Choose one of --renew, --rekey, --rollover and --new-seed.")
+    rotation = _Rotation(path, config_file, renderer)
+    if rekey:
+        terminal.show(rotation.rekey(rekey))
+    elif renew:
+        terminal.show(rotation.renew())
+    else:
+        terminal.show(rotation.replace_root() if rollover else rotation.replace_seed())
+
+
+class _Rotation:
+    def __init__(self, path: Path | None, config_file: Path | None, renderer: Renderer) -> None:
         if path and path.is_file() and not config_file:
             path, config_file = None, path
-        self._paths, self._config_file, self._host = [path] if path else [], config_file, host
-        self._file = config_file or init.config_file_in(path or Path())
+        self._paths, self._config_file, self._renderer = (
+            [path] if path else [],
+            config_file,
+            renderer,
+        )
+        self._file = config_file or config_file_in(path or Path())
         if not self._file.exists():
             remedy = "Name the config with --config, or write one with `tls-render init`."
             raise failure(Place(str(self._file)), "does not exist", remedy)
-        inputs = Inputs(host)
-        inputs.choose_config(self._file)
-        given = inputs.config()
-        disk = files.ConfigFiles(host.disk, self._file.parent)
-        settings = read_settings(given and given.resource, host.overrides, disk)
+        given = read_config(self._file, renderer.disk)
+        settings = read_settings(
+            given.resource, renderer.overrides, ConfigFiles(renderer.disk, given.base)
+        )
         self._issuer, self._at = settings.issuer, settings.at["issuer"]
         self._trusted = [entry.value for entry in self._issuer.also_trust]
 
     def renew(self) -> str:
-        pinned, today = self._issuer.issued_at, self._host.today
+        pinned, today = self._issuer.issued_at, self._renderer.today
         if not pinned:
             remedy = "They renew by the calendar. For new keys now, use --rekey."
             raise failure(self._at["issuedAt"], "is not set, so no certificate is pinned", remedy)
@@ -50,9 +80,9 @@ class Rotation:
         self._write(issuedAt=today.isoformat())
         return f"Moved issuedAt from {pinned} to {today}.\n{_SYNC}"
 
-    def rekey(self, name: str, seedless: Host) -> str:
+    def rekey(self, name: str) -> str:
         self._needs_derived_keys()
-        rendered = render_paths(self._paths, self._config_file, seedless)
+        rendered = render_paths(self._paths, self._config_file, self._renderer.seedless())
         derived = filter(marks.is_our_secret, rendered.resources)
         owners = {secret.annotation(marks.OWNER).text for secret in derived}
         owner = naming.choose(name, owners - {"shared"}, "resource with derived keys")
@@ -86,11 +116,11 @@ class Rotation:
         if entry and entry[1] == "previous":
             self._write(alsoTrust=others)
             return f"Step 3 of 3: the seed {entry[2]} is no longer trusted.\n{_SYNC}"
-        old = self._host.keys.seed(self._issuer.seed_fingerprint)
+        old = self._renderer.keys.seed(self._issuer.seed_fingerprint)
         if entry:
             trusted = [*others, self._root_entry("previous", old)]
             self._write(
-                seedFingerprint=self._host.keys.seed(entry[2]).fingerprint, alsoTrust=trusted
+                seedFingerprint=self._renderer.keys.seed(entry[2]).fingerprint, alsoTrust=trusted
             )
             return f"Step 2 of 3: the seed {entry[2]} signs, and Ray's CAs change.\n{_AGAIN}"
         new, file = self._successor(old)
@@ -104,7 +134,7 @@ class Rotation:
 
     @property
     def _has_derived_root(self) -> bool:
-        has_own_ca = self._issuer.ca_fingerprint or self._host.keys.authority("")
+        has_own_ca = self._issuer.ca_fingerprint or self._renderer.keys.authority("")
         return self._issuer.type == "local" and not has_own_ca
 
     def _needs_derived_keys(self) -> None:
@@ -117,28 +147,28 @@ class Rotation:
 
     def _root_entry(self, role: str, seed: Seed) -> str:
         issuer = self._issuer
-        root = derived_root(seed, issuer.trust_domain, issuer.generation, self._host.today)
+        root = derived_root(seed, issuer.trust_domain, issuer.generation, self._renderer.today)
         return f"{role} seed {seed.fingerprint}\n{pem.to_pem(root.chain)}"
 
     def _successor(self, old: Seed) -> tuple[Seed, Path]:
-        source = self._host.keys
-        if not isinstance(source, keys.Keys) or not (first := source.seed_file):
+        own = self._renderer.keys
+        if not isinstance(own, keys.Keys) or not (first := own.seed_file):
             remedy = "Keep the seed in a file, and name it with --seed-file."
             raise failure(Place(field="TLS_RENDER_SEED"), "has no room for a second seed", remedy)
-        link = init.successor_link(first, old.fingerprint)
+        link = seeds.successor_link(first, old.fingerprint)
         if not link.exists():
-            data = init.new_seed()
+            data = seeds.new_seed()
             file = keys.sibling(first, Seed.read(data, "").fingerprint) or link
-            init.create_seed(file, data, self._file.parent)
+            seeds.create_seed(file, data, self._file.parent)
             link.symlink_to(file.name)
-        return Seed.read(self._host.disk.read(link), str(link)), link.resolve()
+        return Seed.read(self._renderer.disk.read(link), str(link)), link.resolve()
 
     def _write(self, **fields: Any) -> None:
         self._edit({(key,): value for key, value in fields.items()})
 
     def _edit(self, fields: dict[tuple[str, ...], Any]) -> None:
-        data = self._host.disk.read(self._file)
-        text = data.decode(encoding := encoding_of(data))
+        data = self._renderer.disk.read(self._file)
+        text = data.decode(encoding := json.detect_encoding(data))
         for path, value in fields.items():
             text = with_field(text, str(self._file), config.KIND, ("spec", "issuer", *path), value)
         files.replace(self._file, text.encode(encoding), stat.S_IMODE(self._file.stat().st_mode))

@@ -1,32 +1,28 @@
-"""Render a path as a Git revision has it, without touching the work tree or the index."""
+"""A path as a Git revision has it, read without touching the work tree or the index."""
 
 import io
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from render.hosts import files, programs
-from render.hosts.host import Host
-from render.hosts.inputs import render_paths
+from render import programs
 from render.pipeline import Rendered
 from render.problems import Failure, Place, Problem, failure
+from render.sources import files
 
 _LINK, _SUBMODULE = b"120000", b"160000"
 
 
-def default_path(old: str, new: str, config_file: Path | None) -> Path:
-    """A bare revision is compared at the path that the other side names."""
-    named = [Path(name) for name in (old, new) if name != "-" and os.path.lexists(name)]
-    return named[0] if named else config_file.parent if config_file else Path()
+def render_revision(
+    name: str, path: Path, config_file: Path | None, render: Callable[[Path, Path | None], Rendered]
+) -> Rendered | None:
+    """Call `render` on copies of `path` and `config_file`. None if the revision lacks the path.
 
-
-def render_at(name: str, path: Path, config_file: Path | None, host: Host) -> Rendered | None:
-    """`name` is a path, a revision that holds `path`, or REVISION:PATH. None if it lacks that."""
-    if name == "-" or Path(name).exists():
-        return render_paths([Path(name)], config_file, host)
+    `name` is a revision, or REVISION:PATH. Problems name the revision, and not the copy.
+    """
     revision, colon, inner = name.partition(":")
-    repository = files.repository_of(Path() if colon else path)
+    repository = programs.repository_of(Path() if colon else path)
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
     if not repository or not (tree := programs.git(repository, *verify).stdout.decode().strip()):
         raise failure(Place(name), "is neither a path nor a Git revision")
@@ -43,7 +39,7 @@ def render_at(name: str, path: Path, config_file: Path | None, host: Host) -> Re
         if config_file and (own := _within(repository, config_file)) and (copy / own).exists():
             config_file = copy / own
         try:
-            rendered = render_paths([copy / relative], config_file, host)
+            rendered = render(copy / relative, config_file)
         except Failure as failed:
             raise Failure(_renamed(failed.problems, copy, revision)) from None
         return rendered._replace(problems=_renamed(rendered.problems, copy, revision))

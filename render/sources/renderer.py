@@ -1,34 +1,39 @@
-"""What differs between the three hosts, and the call to the pipeline that they share."""
+"""What a host knows besides the input, and the call to the pipeline."""
 
 import os
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from render import config, pipeline
-from render.hosts import terminal
-from render.hosts.files import ConfigFiles, Disk
+from render import config, marks, pipeline
 from render.issuers.base import KeySource
 from render.manifests.resource import Resource, clone
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.settings import Overrides, read_settings
+from render.sources.files import ConfigFiles, Disk
+from render.sources.keys import KeysOrStandIn
+from render.workspace import Progress
 
 
 class Config(NamedTuple):
+    """A TLSRender object, and the folder that its paths are relative to."""
+
     resource: Resource
-    base: Path  # what its paths are relative to
+    base: Path
 
 
-class Host(NamedTuple):
+class Renderer(NamedTuple):
+    """All that a render depends on besides its input. One serves any number of apps."""
+
     overrides: Overrides
     keys: KeySource
     today: date
     disk: Disk = Disk()
-    originals: list[Resource] | None = None  # if given, gets a copy of all that is rendered
+    progress: Progress = iter
 
     def render(self, resources: list[Resource], given: Config | None, found: Problems) -> Rendered:
-        """`found` holds the problems of reading the input, to be reported with the rest."""
+        """Takes over `resources`. The problems `found` in reading them are reported too."""
         if not resources and not found.failed:
             remedy = "Check the path. Argo CD would prune everything for an empty result."
             found.error(Place(), "the input holds no Kubernetes objects", remedy)
@@ -38,14 +43,25 @@ class Host(NamedTuple):
             settings = read_settings(given.resource if given else None, self.overrides, files)
         if settings is None:
             raise found.as_failure()
-        if self.originals is not None:
-            for each in resources:
-                self.originals.append(copy := Resource(clone(each.body), each.origin))
-                copy.body["metadata"]["namespace"] = each.namespace or settings.namespace
-        return pipeline.render(resources, settings, self.keys, self.today, found, terminal.progress)
+        return pipeline.render(resources, settings, self.keys, self.today, found, self.progress)
+
+    def seedless(self) -> "Renderer":
+        """For commands that show no key: the same, but it renders without the real seed too."""
+        return self._replace(keys=KeysOrStandIn(self.keys))
+
+
+def copies(resources: list[Resource]) -> list[Resource]:
+    """Deep copies for a render to take over. Their problems still name the file and line."""
+    return [Resource(clone(each.body), each.origin) for each in resources]
+
+
+def is_config(resource: Resource) -> bool:
+    """Whether this is a TLSRender object."""
+    return resource.is_a(marks.GROUP, config.KIND)
 
 
 def today(given: str | None = None) -> date:
+    """The date `given`, or else TLS_RENDER_NOW, or else today in UTC."""
     text = given or os.environ.get("TLS_RENDER_NOW")
     if not text:
         return datetime.now(UTC).date()
@@ -56,4 +72,5 @@ def today(given: str | None = None) -> date:
 
 
 def cluster_apis() -> frozenset[str]:
+    """What KUBE_API_VERSIONS lists: nothing when the cluster is unknown."""
     return frozenset(os.environ.get("KUBE_API_VERSIONS", "").replace(",", " ").split())

@@ -10,16 +10,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from render import config, marks
-from render.hosts import programs
-from render.hosts.files import Disk
-from render.hosts.host import Config
-from render.hosts.inputs import is_config, kustomization_in
+from render import config, marks, programs
 from render.manifests import reader, writer
 from render.manifests.parse import parse, resources_in
 from render.manifests.resource import Json, Origin, Resource, Source
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
+from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of
+from render.sources.renderer import Config, is_config
 
 LOCAL_CONFIG = "config.kubernetes.io/local-config"
 
@@ -37,7 +35,7 @@ Generate = Callable[[Config, Json], list[Resource]]  # given the kustomization t
 
 
 def read_kustomization(file: Path, disk: Disk) -> Json:
-    """With lower-case keys."""
+    """The mapping in `file`, with lower-case keys."""
     match reader.documents(decode(disk.read(file), str(file)), str(file)):
         case [reader.Document(dict() as body)]:
             lowered = {key.casefold(): value for key, value in body.items()}
@@ -47,14 +45,18 @@ def read_kustomization(file: Path, disk: Disk) -> Json:
 
 
 def texts(value: Any) -> list[str]:
+    """The items of a list as text, without nulls. Anything but a list has none."""
     return [str(item) for item in value if item is not None] if type(value) is list else []
 
 
 def is_inline(entry: str) -> bool:
+    """Whether an entry in a list of plugins is YAML, and not a path."""
     return "\n" in entry or entry.startswith("{")
 
 
-class Stage:
+class SafeCopy:
+    """Copies layers into the empty folder `top`, and records our entries as it removes them."""
+
     def __init__(self, top: Path, disk: Disk, problems: Problems, generate: Generate) -> None:
         self._top, self._disk, self._problems, self._generate = top, disk, problems, generate
         self.transformers: list[Config] = []  # the outermost first
@@ -65,18 +67,19 @@ class Stage:
         self._written = 0
 
     def build(self, file: Path) -> bytes:
+        """Copy the kustomization in `file` with all that it names, and return its output."""
         return self._kustomize(self._copy_layer(file, None))
 
     def finish(self, file: Path, rendered: list[Resource]) -> bytes:
         """Run `afterwards`, in the folder that holds the files they name."""
-        staged = self._staged(file.parent, Place(str(file)))
+        copied = self._copy_of(file.parent, Place(str(file)))
         body = {
-            "resources": [self._write(staged, [each.body for each in rendered])],
-            "transformers": [self._write(staged, self.afterwards)],
-            "openapi": self._layers[staged].get("openapi"),
+            "resources": [self._write(copied, [each.body for each in rendered])],
+            "transformers": [self._write(copied, self.afterwards)],
+            "openapi": self._layers[copied].get("openapi"),
         }
-        (staged / file.name).write_text(writer.dump(body), encoding="utf-8")
-        return self._kustomize(staged)
+        (copied / file.name).write_text(writer.dump(body), encoding="utf-8")
+        return self._kustomize(copied)
 
     def _kustomize(self, folder: Path) -> bytes:
         return programs.kustomize(folder, self._top / "copy", offline=bool(self._disk.root))
@@ -84,13 +87,13 @@ class Stage:
     def _copy_layer(self, file: Path, outer: Json | None) -> Path:
         """`outer` holds the edits of the layers around this one, and is None for the outermost."""
         folder, at = file.parent, Place(str(file))
-        staged = self._staged(folder, at)
-        if staged in self._layers:
-            return staged
-        self._layers[staged] = body = read_kustomization(file, self._disk)
+        copied = self._copy_of(folder, at)
+        if copied in self._layers:
+            return copied
+        self._layers[copied] = body = read_kustomization(file, self._disk)
         if body.get("helmcharts") or body.get("helmchartinflationgenerator"):
             raise failure(at, "has Helm charts, and tls-render does not run Helm", _PIPE)
-        staged.mkdir(parents=True, exist_ok=True)
+        copied.mkdir(parents=True, exist_ok=True)
         self.affixes.update(texts([body.get("nameprefix"), body.get("namesuffix")]))
         self._copy_named_files(body, folder, at)
         generated = self._take_our_plugins(file, body, outer)
@@ -101,9 +104,9 @@ class Stage:
                     self._input(each, folder, at, edits | (outer or {})) for each in entries
                 ]
         if generated:
-            body["resources"] = [*texts(body.get("resources")), self._write(staged, generated)]
-        (staged / file.name).write_text(writer.dump(body), encoding="utf-8")
-        return staged
+            body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
+        (copied / file.name).write_text(writer.dump(body), encoding="utf-8")
+        return copied
 
     def _take_our_plugins(self, file: Path, body: Json, outer: Json | None) -> list[Json]:
         """Leave only builtins in `body`. Returns what our generators made."""
@@ -134,8 +137,8 @@ class Stage:
             elif before_us is not None and outer is not None:
                 later = {"transformers": kept[before_us:]} if kept[before_us:] else {}
                 self._warn_of_later_edits(file, body, later | outer)
-            staged = self._staged(file.parent, Place(str(file)))
-            body[key] = [self._write(staged, kept)] if kept else []
+            copied = self._copy_of(file.parent, Place(str(file)))
+            body[key] = [self._write(copied, kept)] if kept else []
         return generated
 
     def _warn_of_later_edits(self, file: Path, body: Json, later: Json) -> None:
@@ -190,10 +193,10 @@ class Stage:
             return entry
         copy = self._layer(path, at, outer) if path.is_dir() else self._copy_file(path, folder, at)
         # With ./ in front, no name can pass for a URL.
-        return f"./{os.path.relpath(copy, self._staged(folder, at))}"
+        return f"./{os.path.relpath(copy, self._copy_of(folder, at))}"
 
     def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
-        if not (file := kustomization_in(folder)):
+        if not (file := one_of(KUSTOMIZATION_FILES, folder)):
             raise failure(at, f"{folder} is a folder with no kustomization.yaml")
         # Messages show the short path, unless a link makes it lead elsewhere.
         short, real = Path(os.path.normpath(folder)), self._disk.check(folder, at)
@@ -207,11 +210,11 @@ class Stage:
                 self._copy_file(path, folder, at)
 
     def _copy_file(self, path: Path, folder: Path, at: Place) -> Path:
-        staged = self._staged(folder, at) / self._require_below(path, folder, at)
-        staged.parent.mkdir(parents=True, exist_ok=True)
-        if not staged.exists():
-            staged.write_bytes(self._disk.read(path, at))
-        return staged
+        copied = self._copy_of(folder, at) / self._require_below(path, folder, at)
+        copied.parent.mkdir(parents=True, exist_ok=True)
+        if not copied.exists():
+            copied.write_bytes(self._disk.read(path, at))
+        return copied
 
     def _require_below(self, path: Path, folder: Path, at: Place) -> Path:
         """kustomize's own rule, for the name and for what a link leads to."""
@@ -240,13 +243,13 @@ class Stage:
         self._disk.check(path := folder / os.path.normpath(entry), at)
         return path
 
-    def _write(self, staged: Path, bodies: list[Json]) -> str:
+    def _write(self, copied: Path, bodies: list[Json]) -> str:
         self._written += 1
         name = f".tls-render-{self._written}.yaml"
-        (staged / name).write_text("".join(writer.dump_all(bodies)), encoding="utf-8")
+        (copied / name).write_text("".join(writer.dump_all(bodies)), encoding="utf-8")
         return name
 
-    def _staged(self, folder: Path, at: Place) -> Path:
+    def _copy_of(self, folder: Path, at: Place) -> Path:
         return self._top.joinpath("copy", *self._disk.check(folder, at).parts[1:])
 
 

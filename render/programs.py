@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from render.hosts.files import repository_of
 from render.problems import Place, failure
 
 DEFAULT_TIMEOUT = 50  # seconds: Argo CD gives up at 60, with no word of why
@@ -25,8 +24,8 @@ _QUOTED = re.compile(
 )
 
 
-def kustomize(folder: Path, stage: Path, *, offline: bool) -> bytes:
-    """`stage` mirrors the file system, so without it a message has the real paths."""
+def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
+    """Build `folder`. Errors name real paths, not those under `copy`, and quote no Secret."""
     if program := _find("kustomize"):
         command = [program, "build", str(folder)]
     elif program := _find("kubectl"):
@@ -36,7 +35,7 @@ def kustomize(folder: Path, stage: Path, *, offline: bool) -> bytes:
     # With no PATH it finds no git, and so no remote base.
     done = _run(command, {} if offline else _environment())
     if done.returncode:
-        reason = done.stderr.decode(errors="replace").replace(str(stage), "").strip()
+        reason = done.stderr.decode(errors="replace").replace(str(copy), "").strip()
         if re.search(r"\bSecret\b|literal sources", reason):
             reason = _QUOTED.sub("(hidden)", reason)
         if done.returncode < 0:
@@ -45,7 +44,14 @@ def kustomize(folder: Path, stage: Path, *, offline: bool) -> bytes:
     return done.stdout
 
 
+def repository_of(path: Path) -> Path | None:
+    """The top of the Git work tree that holds `path`, if any."""
+    real = Path(os.path.realpath(path))
+    return next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
+
+
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """Run Git in `folder`. The caller judges the exit code."""
     if not (program := _find("git")):
         raise failure(Place(), "this needs git on PATH", "Install it.")
     return _run([program, "-C", str(folder), *arguments], _environment(), stdin)

@@ -9,46 +9,43 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from render import config, marks
+from render import config
+from render.feast import references as feast
 from render.manifests import pods
 from render.manifests.callers import client_configs
 from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
+from render.manifests.references import CONFIG_MAP, POD, Fields
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
+from render.ray import references as ray
 
 _HISTORY = "internal.config.kubernetes.io/"
 _HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
 
-# By the key of a mapping and a key in it: the kinds that the value may name.
-_FIELDS: dict[tuple[str, str], tuple[str, ...]] = {
-    **{
-        (key, "name"): ("ConfigMap",)
-        for key in ("configMap", "configMapRef", "configMapKeyRef", "caCertConfigMap")
-    },
-    **{
-        (key, "name"): ("Secret",)
-        for key in (
-            *("secret", "secretRef", "secretKeyRef", "imagePullSecrets"),
-            *("apiKeySecretRef", "connectionStringSecretRef"),
-        )
-    },
-    ("sources", "configMap"): ("ConfigMap",),
-    ("secret", "secretName"): ("Secret",),
-    ("authOptions", "secretName"): ("Secret",),
-    ("persistentVolumeClaim", "claimName"): ("PersistentVolumeClaim",),
-    ("storage", "claimName"): ("PersistentVolumeClaim",),
-    ("ref", "name"): ("PersistentVolumeClaim",),
-    ("spec", "serviceAccountName"): ("ServiceAccount",),
-    ("service", "name"): ("Service",),
-    ("issuerRef", "name"): ("Issuer", "ClusterIssuer"),
-    ("feastRef", "name"): ("FeatureStore",),
-    ("clusterSelector", "ray.io/cluster"): ("RayCluster",),
-    ("annotations", marks.FEAST_CLIENT): ("FeatureStore",),
-    ("annotations", marks.RAY_CLIENT): tuple(pods.RAY_CLUSTER_SPECS),
+_TABLES: list[dict[str, Fields]] = [
+    {kind: POD for _, kind in pods.WORKLOAD_TEMPLATES},
+    {"": {"clientConfig/service/name": ("Service",)}},
+    {"Certificate": {"spec/issuerRef/name": ("Issuer", "ClusterIssuer")}},
+    {config.KIND: {"spec/trust/sources/configMap": CONFIG_MAP}},
+    ray.REFERENCES,
+    feast.REFERENCES,
+]
+
+
+def _ending(path: str) -> tuple[str, ...]:
+    steps = re.split(r"(?<!\\)/", f"{path}/name" if path.endswith("Ref") else path)
+    return tuple(step.replace("\\", "") for step in steps[-2:])
+
+
+# A field is known by its last two steps, so it is also found where no table lists it.
+_FIELDS = {
+    _ending(path): kinds
+    for table in _TABLES
+    for fields in table.values()
+    for path, kinds in fields.items()
 }
 _TARGETS = {kind for kinds in _FIELDS.values() for kind in kinds}
-_REFERRERS = {kind for _, kind in pods.WORKLOAD_TEMPLATES} | pods.RAY_CLUSTER_SPECS.keys()
-_REFERRERS |= {"FeatureStore", "Certificate", config.KIND}
+_REFERRERS = {kind for table in _TABLES for kind in table}
 
 
 class _Reference(NamedTuple):

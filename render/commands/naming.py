@@ -6,7 +6,7 @@ from render.problems import Place, failure, nearest
 
 
 def choose(name: str, owners: Iterable[str], what: str) -> str:
-    """`owners` are each Kind/namespace/name."""
+    """The one of `owners`, each Kind/namespace/name, that `name` fits. Errors call it a `what`."""
     known = sorted(set(owners))
     found = [owner for owner in known if name.lower() in _spellings(owner)]
     if len(found) == 1:

@@ -1,17 +1,20 @@
-"""The one place that reads what a repository names, and the one that writes a file safely."""
+"""The one place that reads what a user or a repository names."""
 
 import os
 import stat
+import sys
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from render import config
 from render.manifests.resource import Node
 from render.problems import Located, Place, failure
 
 MAX_BYTES = 128 * 2**20
+KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 
-def read_limited(stream: BinaryIO, name: str) -> bytes:
+def _read_limited(stream: BinaryIO, name: str) -> bytes:
     data = bytearray()
     while chunk := stream.read(2**20):
         data += chunk
@@ -22,7 +25,9 @@ def read_limited(stream: BinaryIO, name: str) -> bytes:
 
 
 class Disk(NamedTuple):
-    root: Path | None = None  # under Argo CD: the repo copy, outside which nothing is read
+    """Reads files. Under Argo CD `root` is the repo copy, and nothing outside it is read."""
+
+    root: Path | None = None
 
     def check(self, path: Path, at: Located | None = None) -> Path:
         """The real path, if we may read it."""
@@ -33,13 +38,14 @@ class Disk(NamedTuple):
         return real
 
     def read(self, path: Path, at: Located | None = None) -> bytes:
+        """A file's bytes. One that the input names, at `at`, must be a regular file."""
         try:
             # A shell's <(...) has no real path, and only a person can name one.
             real = self.check(path, at) if self.root else path
             if at and not stat.S_ISREG(real.stat().st_mode):
                 raise failure(at, f"{path} is not a regular file")
             with real.open("rb") as stream:
-                return read_limited(stream, str(path))
+                return _read_limited(stream, str(path))
         except OSError as error:
             raise failure(at or Place(), f"can't read {path}: {error.strerror}") from None
 
@@ -59,9 +65,11 @@ class ConfigFiles(NamedTuple):
     base: Path
 
     def read(self, path: Node) -> bytes:
+        """The bytes of the file at `path`."""
         return self.disk.read(self.base / path.text, path)
 
     def folder(self, path: Node, suffixes: tuple[str, ...]) -> dict[str, bytes]:
+        """Each file at or below `path` that has one of `suffixes`, by its relative name."""
         top, found = self.base / path.text, {}
         pending, seen = [top], {self.disk.check(top, path)}
         while pending:
@@ -76,27 +84,21 @@ class ConfigFiles(NamedTuple):
         return found
 
 
-def create(path: Path, data: bytes, mode: int = 0o644) -> None:
-    """A new file, on disk when this returns, and gone if it could not be finished."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(descriptor)
-    except OSError as error:
-        path.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from None
+def read_stdin() -> bytes:
+    """All of standard input, which has the size limit of a file."""
+    return _read_limited(sys.stdin.buffer, "stdin") if sys.stdin else b""
 
 
-def replace(path: Path, data: bytes, mode: int = 0o644) -> None:
-    """Readers see the old file or the new one, whenever we are killed."""
-    real = Path(os.path.realpath(path))
-    partial = real.with_name(f".{real.name}.{os.getpid()}")
-    create(partial, data, mode)
-    partial.replace(real)
+def one_of(names: tuple[str, ...], folder: Path) -> Path | None:
+    """The file in `folder` that has one of `names`, if any. Two are an error."""
+    # A broken link counts, so that it is an error and never a render with the defaults.
+    found = [name for name in names if os.path.lexists(folder / name)]
+    if len(found) > 1:
+        raise failure(Place(str(folder)), f"holds both {found[0]} and {found[1]}", "Remove one.")
+    return folder / found[0] if found else None
 
 
-def repository_of(path: Path) -> Path | None:
-    real = Path(os.path.realpath(path))
-    return next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
+def config_file_in(folder: Path) -> Path:
+    """The config that a folder has, or else the one that it would get."""
+    names = [name for name in config.FILE_NAMES if os.path.lexists(folder / name)]
+    return folder / (names or config.FILE_NAMES)[0]

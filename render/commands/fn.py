@@ -1,0 +1,92 @@
+"""`fn`: one call from kustomize, as a generator, a transformer or a validator."""
+
+from itertools import filterfalse
+from pathlib import Path
+
+from render import config, marks
+from render.commands.rendering import validate
+from render.manifests.parse import parse
+from render.manifests.resource import Json, Resource
+from render.outputs import secrets, terminal
+from render.problems import Problems, failure
+from render.sources.files import KUSTOMIZATION_FILES, one_of
+from render.sources.inputs import read_listed
+from render.sources.kustomize.plugin import generate, warn_of_unused_resources
+from render.sources.kustomize.renames import follow_renames
+from render.sources.kustomize.safe_copy import LOCAL_CONFIG, is_inline, read_kustomization, texts
+from render.sources.renderer import Config, Renderer, is_config
+
+
+def run(
+    given: Resource | None,
+    items: list[Resource],
+    problems: Problems,
+    renderer: Renderer,
+    *,
+    marked: bool,
+) -> list[Resource]:
+    """The new items, and if `marked` the guard's marker. A validator has none: any is a change."""
+    earlier = [item for item in items if item.is_a(marks.GROUP, config.MARKER_KIND)]
+    given = given or next(filter(is_config, items), None)
+    settings = config.digest(given) if given else ""
+    ours = (config.KIND, config.CHECK_KIND, config.MARKER_KIND)
+    items = [item for item in items if not item.is_a(marks.GROUP, *ours)]
+    # kustomize drops these at the end, so the other hosts never see them.
+    local, items = list(filter(_is_local, items)), list(filterfalse(_is_local, items))
+    follow_renames(items, given)
+
+    if given and given.kind == config.CHECK_KIND:
+        problems.stop_on_error()
+        _refuse_as_transformer(given, renderer)
+        terminal.report(validate(given, items, renderer))
+        return []
+    if given and any(marker["settings"].value != settings for marker in earlier):
+        problems.error(given, "differs from the configuration of a base", config.ONE_CONFIG)
+    # Nothing says whether we are a generator, except that a generator gets no items.
+    layer = {} if items or problems.failed else _layer(renderer)
+    if given and not items and (given["spec"]["resources"] or layer.get("generators")):
+        problems.stop_on_error()
+        generator = Config(given, Path())
+        rendered = generate(generator, layer, *read_listed(generator, renderer), renderer)
+    else:
+        if given:
+            warn_of_unused_resources(given, problems)
+        rendered = renderer.render(items, Config(given, Path()) if given else None, problems)
+    result = [*secrets.written(rendered), *local]
+    terminal.report(rendered.problems)
+    return [*result, _marker(result, settings)] if marked else result
+
+
+def _is_local(resource: Resource) -> bool:
+    return resource.annotation(LOCAL_CONFIG).value not in (None, "false")
+
+
+def _layer(renderer: Renderer) -> Json:
+    """The kustomization that lists us: kustomize starts us in its folder."""
+    file = one_of(KUSTOMIZATION_FILES, Path())
+    return read_kustomization(file, renderer.disk) if file else {}
+
+
+def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
+    """There, printing nothing would delete every object, and the build would succeed."""
+    layer = _layer(renderer)
+    listed = [
+        each
+        for entry in texts(layer.get("transformers"))
+        if is_inline(entry) or Path(entry).is_file()
+        for each in parse(
+            entry.encode() if is_inline(entry) else renderer.disk.read(Path(entry)),
+            entry,
+            Problems(),
+        )
+    ]
+    if any(each.is_a(marks.GROUP, config.CHECK_KIND) for each in listed):
+        raise failure(validator, "can't be listed under transformers", "Move it to validators.")
+
+
+def _marker(resources: list[Resource], settings: str) -> Resource:
+    """What the guard looks for. kustomize drops it at the end, and two bases may each have one."""
+    name = f"ran-{marks.digest(*map(str, resources))}"
+    metadata = {"name": name, "annotations": {LOCAL_CONFIG: "true"}}
+    identity = {"apiVersion": config.API_VERSION, "kind": config.MARKER_KIND, "metadata": metadata}
+    return Resource(identity | {"settings": settings})

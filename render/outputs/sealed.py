@@ -1,0 +1,52 @@
+"""Our Secrets as SealedSecrets."""
+
+from render import marks
+from render.manifests.resource import Json, Resource
+from render.outputs.secrets import Stored
+from render.pipeline import Rendered
+from render.pki.pem import PemError
+from render.pki.sealing import Sealer
+from render.problems import Place, failure
+from render.templating import Templates
+
+
+def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
+    """Every object, with our Secrets sealed. Stored ciphertext is kept while it still fits."""
+    settings = rendered.settings
+    templates = Templates(settings.templates)
+    try:
+        sealer = Sealer(settings.sealing_cert)
+    except PemError as error:
+        raise failure(settings.at["sealingCert"], str(error)) from None
+
+    def seal_one(secret: Resource) -> Resource:
+        files = dict(sorted(secret.files().items()))
+        # Safe to publish: each of our Secrets holds 128 or more random bits.
+        contents = (f"{key}={value.hex()}" for key, value in files.items())
+        fingerprint = marks.digest(sealer.key_id, marks.identity(secret), *contents)
+        context: Json = {"metadata": secret.body["metadata"], "type": secret["type"].value}
+        body = templates.mapping("tls/sealed-secret", context | {"fingerprint": fingerprint})
+        sealed = _checked(body, secret)
+        old = stored(sealed)
+        kept = old["spec"]["encryptedData"].mapping if old else {}
+        if (
+            not old
+            or old.annotations.get(marks.SEALED) != fingerprint
+            or kept.keys() != files.keys()
+        ):
+            kept = {k: sealer.seal(v, secret.namespace, secret.name) for k, v in files.items()}
+        body["spec"]["encryptedData"] = kept
+        return sealed
+
+    return [seal_one(each) if marks.is_our_secret(each) else each for each in rendered.resources]
+
+
+def _checked(body: Json, secret: Resource) -> Resource:
+    """The controller unseals a value only under the name and namespace that it was sealed for."""
+    match body:
+        case {"apiVersion": str(), "kind": str(), "metadata": dict(), "spec": dict()}:
+            sealed = Resource(body)
+            if (sealed.namespace, sealed.name) == (secret.namespace, secret.name):
+                return sealed
+    message = "must give an object with a spec, and the name and namespace in `metadata`"
+    raise failure(Place("template tls/sealed-secret.yaml.j2"), message)

@@ -1,0 +1,54 @@
+"""What becomes of the Secrets that we derive: written inline, left out, or sealed."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from render import marks
+from render.manifests.resource import Resource
+from render.outputs.backends import BACKENDS
+from render.pipeline import Rendered
+from render.problems import Place, failure
+
+Stored = Callable[[Resource], Resource | None]  # what the last run wrote under an object's name
+Writer = Callable[[Rendered, Stored], list[Resource]]  # all the objects to write
+
+
+def holds_key(resource: Resource) -> bool:
+    """Whether this is a Secret that we derived, or a user's with a private key in it."""
+    if not resource.is_a("", "Secret"):
+        return False
+    return marks.is_ours(resource) or any(b"PRIVATE KEY" in v for v in resource.files().values())
+
+
+def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
+    """The objects to write, as `spec.secrets` asks. A stream has nothing `stored`."""
+    backend = BACKENDS[rendered.settings.secrets]
+    if backend.needs_folder and not stored:
+        raise failure(
+            rendered.settings.at["secrets"],
+            "sealing is random, so the output would change at every render",
+            "Commit the result of `tls-render build --out DIR`, which keeps unchanged ciphertext.",
+        )
+    write: Writer = resolve_name(backend.writer)
+    return _not_empty(write(rendered, stored or (lambda _: None)))
+
+
+def only_ours(rendered: Rendered) -> list[Resource]:
+    """The Secrets that we derived, in plaintext whatever `spec.secrets` says."""
+    return _not_empty(list(filter(marks.is_our_secret, rendered.resources)))
+
+
+def inline(rendered: Rendered, stored: Stored) -> list[Resource]:
+    """Every object, with our Secrets as they are."""
+    return rendered.resources
+
+
+def omit(rendered: Rendered, stored: Stored) -> list[Resource]:
+    """Every object but our Secrets."""
+    return [each for each in rendered.resources if not marks.is_our_secret(each)]
+
+
+def _not_empty(resources: list[Resource]) -> list[Resource]:
+    if not resources:
+        raise failure(Place(), "there is nothing to write", "Check the input and spec.secrets.")
+    return resources

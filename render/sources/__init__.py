@@ -1,0 +1,1 @@
+"""Where input comes from: files, Git revisions, kustomizations, keys and the clock."""

@@ -1,0 +1,44 @@
+"""The rules for us as a generator or transformer, whether kustomize starts us or we start it."""
+
+from render import marks
+from render.manifests.resource import Json, Resource
+from render.pipeline import Rendered
+from render.problems import Problems, failure
+from render.sources.renderer import Config, Renderer, copies
+
+_USE_TRANSFORMER = "List it under transformers, and its inputs under resources."
+
+
+def generate(
+    given: Config,
+    kustomization: Json,
+    specs: list[Resource],
+    found: Problems,
+    renderer: Renderer,
+    chosen: Config | None = None,
+) -> Rendered:
+    """Render `specs` for the generator `given`. Fails if `kustomization` would then rename them."""
+    spec = given.resource["spec"]
+    if not spec["resources"].value:
+        raise failure(spec["resources"], "is needed in a generator", f"Add it. {_USE_TRANSFORMER}")
+    for key in ("namePrefix", "nameSuffix"):
+        if kustomization.get(key.lower()):
+            message = f"is a generator, so {key} would rename what its certificates name"
+            raise failure(given.resource, message, _USE_TRANSFORMER)
+    if namespace := str(kustomization.get("namespace") or ""):
+        renderer = renderer._replace(overrides=renderer.overrides._replace(namespace=namespace))
+        for resource in specs:
+            resource.body["metadata"].pop("namespace", None)
+    rendered = renderer.render(copies(specs), chosen or given, found)
+    for resource in filter(marks.is_ours, rendered.resources if namespace else ()):
+        if resource.namespace not in ("", namespace):
+            message = f"is a generator, so kustomize would move {resource} to {namespace}"
+            raise failure(given.resource, message, _USE_TRANSFORMER)
+    return rendered
+
+
+def warn_of_unused_resources(transformer: Resource, problems: Problems) -> None:
+    """Warn if a transformer has `spec.resources`, which only a generator reads."""
+    if (listed := transformer["spec"]["resources"]).value:
+        remedy = "Remove it, and list the inputs under resources in the kustomization."
+        problems.warn(listed, "is not read, because this is a transformer", remedy)
