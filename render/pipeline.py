@@ -1,37 +1,34 @@
 """The pure function: (resources, settings, key source, date) -> resources."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import date
 from typing import NamedTuple
 
-from render import marks
-from render.feast.step import render_feast
+from render.config.settings import Settings
+from render.context import Context, Progress
 from render.intake import take_in
-from render.issuers import choose_issuer
-from render.issuers.base import Issuer, KeySource
+from render.issuers import issuer_class
+from render.issuers.base import KeySource
+from render.managed import ManagedObjects
+from render.manifests.index import Index
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.problems import Problem, Problems
-from render.ray.step import render_ray
-from render.ray.wiring import record_wiring
-from render.settings import Settings
+from render.templating import Templates
 from render.trust.step import render_trust
 from render.webhooks.step import render_webhooks
-from render.workspace import Progress, Workspace
-
-STEPS: tuple[Callable[[Workspace, Issuer], None], ...] = (
-    render_ray,
-    render_feast,  # after Ray, whose pods may be its clients
-    render_trust,  # after both, to reach the containers that they add
-    render_webhooks,
-    record_wiring,
-)
+from render.workloads.protocol import TrustConsumer
+from render.workloads.registry import Workloads
 
 
 class Rendered(NamedTuple):
     resources: list[Resource]
     settings: Settings
     problems: tuple[Problem, ...]  # warnings and notes
+
+    def indexed(self) -> Index:
+        """A new index of the resources, in their order."""
+        return Index(self.settings.namespace, Workloads().pods, self.resources)
 
 
 def render(
@@ -45,19 +42,25 @@ def render(
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
     problems = Problems()
     problems.extend(earlier)
-    work = Workspace(settings, today, problems, progress)
-    issuer = choose_issuer(work, keys)
-    take_in(resources, work)
-    for step in STEPS:
+    workloads = Workloads()
+    index = Index(settings.namespace, workloads.pods)
+    inputs = take_in(resources, index, workloads, problems)
+    common = {"openshift": settings.openshift, "images": settings.images._asdict()}
+    templates = Templates(settings.templates, common)
+    managed = ManagedObjects(index, templates, problems)
+    issuer = issuer_class(settings)(settings, today, keys, managed, problems)
+    ctx = Context(settings, today, problems, index, inputs, templates, managed, issuer, progress)
+
+    consumers: list[TrustConsumer] = []
+    for workload in workloads.asked_for(index):
         with problems.collect():
-            step(work, issuer)
-    _stamp(work)
+            consumers += workload.render(ctx)
+    with problems.collect():  # after the workloads, to reach the containers that they add
+        render_trust(consumers, workloads, ctx)
+    with problems.collect():
+        render_webhooks(ctx)
+    for resource in managed.owners:
+        workloads.of(resource).finish(resource)
+    managed.stamp()
     problems.stop_on_error()
-    return Rendered(sorted(work, key=apply_order), settings, tuple(problems))
-
-
-def _stamp(work: Workspace) -> None:
-    for resource in work.claimed:
-        resource.annotate({marks.RENDERED_FOR: marks.identity(resource)})
-        if fulfilled := marks.requests_digest(resource):
-            resource.annotate({marks.FULFILLED: fulfilled})
+    return Rendered(sorted(index, key=apply_order), settings, tuple(problems))

@@ -25,6 +25,7 @@ class Place(NamedTuple):
     field: str = ""
 
     def place(self) -> "Place":
+        """So that a place stands wherever something located does."""
         return self
 
     def __str__(self) -> str:
@@ -33,7 +34,8 @@ class Place(NamedTuple):
 
 
 class Located(Protocol):
-    def place(self) -> Place: ...
+    def place(self) -> Place:
+        """Where a problem with this is reported."""
 
 
 NOWHERE = Place()
@@ -50,6 +52,7 @@ class Problem(NamedTuple):
         return mask(head) + (f"\n  {mask(self.remedy)}" if self.remedy else "")
 
     def styled(self) -> str:
+        """As `str`, with the severity in colour."""
         label, _, rest = str(self).partition(":")
         return f"\x1b[{_COLOURS[label]}m{label}\x1b[0m:{rest}"
 
@@ -63,6 +66,7 @@ class Failure(Exception):
 
 
 def failure(at: Located, message: str, remedy: str = "") -> Failure:
+    """One error, to raise."""
     return Failure([Problem("error", at.place(), message, remedy)])
 
 
@@ -76,15 +80,19 @@ class Problems:
         return iter(self._found)
 
     def extend(self, problems: Iterable[Problem]) -> None:
+        """Add problems that were found elsewhere."""
         self._found.update(dict.fromkeys(problems))
 
     def error(self, at: Located, message: str, remedy: str = "") -> None:
+        """The command will fail, but goes on to find more."""
         self._found[Problem("error", at.place(), message, remedy)] = None
 
     def warn(self, at: Located, message: str, remedy: str = "") -> None:
+        """The result is written, and may not be what the user wants."""
         self._found[Problem("warning", at.place(), message, remedy)] = None
 
     def note(self, at: Located, message: str, remedy: str = "") -> None:
+        """Worth knowing, with nothing to correct."""
         self._found[Problem("note", at.place(), message, remedy)] = None
 
     @contextmanager
@@ -100,10 +108,12 @@ class Problems:
         return any(problem.severity == "error" for problem in self._found)
 
     def stop_on_error(self) -> None:
+        """Raise all the problems so far, if any is an error."""
         if self.failed:
             raise self.as_failure()
 
     def as_failure(self) -> Failure:
+        """All the problems so far, to raise."""
         return Failure(self._found)
 
 
@@ -113,6 +123,7 @@ def mask(text: str) -> str:
 
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The candidate that `word` most likely misspells, if any is close enough."""
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in candidates}
@@ -121,6 +132,7 @@ def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | 
 
 
 def suggest(word: str, candidates: Iterable[str]) -> str:
+    """A remedy: the nearest candidate, or else all of them."""
     known = sorted(candidates)
     match = nearest(word, known)
     return f"Did you mean {match}?" if match else f"Use one of: {', '.join(known)}."

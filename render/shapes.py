@@ -32,18 +32,22 @@ class Shape(NamedTuple):
     doc: str = ""
 
     def described(self, doc: str) -> "Shape":
+        """The same, with a description for the JSON Schema."""
         return self._replace(doc=doc)
 
     def accepts(self, text: str) -> bool:
+        """Whether the whole text matches its pattern."""
         return bool(re.fullmatch(self.pattern, text))
 
     def checked(self, *rules: Rule) -> "Shape":
+        """The same, with more rules."""
         return self._replace(rules=self.rules + rules)
 
 
 def record(
     fields: Mapping[str, Shape], required: str = "", one_of: str = "", *, is_open: bool = False
 ) -> Shape:
+    """A mapping with these fields. `required` and `one_of` list keys, between spaces."""
     needed, exclusive = tuple(required.split()), tuple(one_of.split())
     return Shape(dict, fields, required=needed, one_of=exclusive, is_open=is_open)
 
@@ -54,26 +58,32 @@ def partial(fields: Mapping[str, Shape], required: str = "") -> Shape:
 
 
 def list_of(each: Shape) -> Shape:
+    """A list whose items all have this shape."""
     return Shape(list, each=each)
 
 
 def map_of(each: Shape) -> Shape:
+    """A mapping with any keys, whose values all have this shape."""
     return Shape(dict, each=each)
 
 
 def either(*alternatives: Shape) -> Shape:
+    """Whichever of these has the value's type."""
     return Shape(None, alternatives=alternatives)
 
 
 def choice(words: str) -> Shape:
+    """One of these words, which have spaces between them."""
     return Shape(str, choices=tuple(words.split()))
 
 
 def matching(pattern: str, expects: str) -> Shape:
+    """Text that matches as a whole. `expects` says the same in words."""
     return Shape(str, pattern=pattern, expects=expects)
 
 
 def at_least(minimum: int) -> Shape:
+    """A whole number, from this one up."""
     return Shape(int, minimum=minimum)
 
 
@@ -94,6 +104,7 @@ def require(shape: Shape, node: Node) -> None:
 
 
 def faults(shape: Shape, node: Node) -> Iterator[Fault]:
+    """Each wrong field under `node`, with a message and a remedy."""
     value, options = node.value, shape.alternatives or (shape,)
     for option in options:
         if type(value) is option.type:
@@ -124,8 +135,8 @@ def _value_faults(shape: Shape, node: Node) -> Iterator[Fault]:
     elif shape.choices and value not in shape.choices:
         yield node, f"{value!r} is not a known value", suggest(value, shape.choices)
     elif shape.pattern and not shape.accepts(value):
-        remedy = "It holds an unrendered template ({{ }}): render that first." * ("{{" in value)
-        yield node, f"must be {shape.expects}", remedy
+        remedy = "It holds an unrendered template ({{ }}): render that first."
+        yield node, f"must be {shape.expects}", remedy if "{{" in value else ""
     elif shape.minimum is not None and value < shape.minimum:
         yield node, f"must be {shape.minimum} or more", ""
 
@@ -148,6 +159,7 @@ def _field_faults(shape: Shape, fields: Mapping[str, Shape], node: Node) -> Iter
 
 
 def json_schema(shape: Shape) -> Json:
+    """The shape for editors, without its rules."""
     schema: dict[str, Any] = {
         "description": shape.doc,
         "type": shape.type and _JSON_TYPES[shape.type],

@@ -38,16 +38,16 @@ def template_names() -> list[str]:
 
 def compile_templates() -> None:
     """Fill the cache, for an install that will be read-only."""
-    jinja = Templates({})._jinja
+    jinja = Templates({}, {})._jinja
     for name in template_names():
         jinja.get_template(name)
 
 
 class Templates:
-    """The built-in templates, and `overrides` that replace them by file name."""
+    """The built-in templates, and `overrides` by file name. Each gets the `common` context too."""
 
-    def __init__(self, overrides: Mapping[str, str]) -> None:
-        self._overridden = bool(overrides)
+    def __init__(self, overrides: Mapping[str, str], common: Mapping[str, Any]) -> None:
+        self._overridden, self._common = bool(overrides), common
         self._values: list[Any] = []
         self._skeletons: dict[str, _Fill] = {}
         self._loaded: dict[str, jinja2.Template] = {}
@@ -71,7 +71,7 @@ class Templates:
 
     def documents(self, name: str, context: Mapping[str, Any]) -> list[Any]:
         """The YAML documents that a template gives. Whatever goes wrong is a `Failure`."""
-        name, self._values = f"{name}.yaml.j2", []
+        name, context, self._values = f"{name}.yaml.j2", {**self._common, **context}, []
         try:
             text = self._bounded(name, context) if self._overridden else self._text(name, context)
             if text not in self._skeletons:
@@ -85,7 +85,7 @@ class Templates:
             message = "it ran out of memory" if isinstance(error, MemoryError) else str(error)
             raise failure(place, message, "Correct it in the spec.templates folder.") from None
 
-    def mapping(self, name: str, context: Mapping[str, Any]) -> dict[str, Any]:
+    def fragment(self, name: str, /, **context: Any) -> dict[str, Any]:
         """The one mapping that a template gives, or an empty one if it gives nothing."""
         match self.documents(name, context):
             case []:

@@ -9,10 +9,10 @@ from datetime import date
 import yaml
 
 from render import pipeline
+from render.config.reading import Overrides, read_settings
 from render.manifests import writer
 from render.manifests.parse import parse
 from render.problems import Failure, Problems
-from render.settings import Overrides, read_settings
 from render.sources.files import ConfigFiles, Disk
 from render.sources.keys import Keys
 from tests.system.harness.tools import CHECKOUT

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from render.inspect import check, diff, preview
+from render.audit import check, diff, preview
 from render.manifests.parse import parse
 from render.pipeline import Rendered
 from render.problems import Failure, Problems, mask

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from render import marks
-from render.inspect import check as audit
+from render import annotations
+from render.audit import check as audit
+from render.config.reading import Overrides
 from render.outputs import terminal
 from render.problems import Place
-from render.settings import Overrides
 from render.sources.inputs import read_paths
 from render.sources.keys import Keys
 from render.sources.renderer import Renderer, today
@@ -23,7 +23,7 @@ def run(
         raise click.BadParameter("give a number of days.", param_hint="--expires-within")
     renderer = Renderer(Overrides(), Keys(None), today(now))
     inputs = read_paths(paths, None, renderer, renders=False)
-    if inputs.config() and not any(map(marks.is_rendered, inputs.resources)):
+    if inputs.config() and not any(map(annotations.is_rendered, inputs.resources)):
         remedy = "Run: tls-render build PATH | tls-render check -"
         inputs.problems.warn(Place(), "this input has a config, but is not rendered yet", remedy)
     if not inputs.resources and not inputs.problems.failed:

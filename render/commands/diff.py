@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from render.audit.diff import describe
 from render.commands.rendering import render_paths
-from render.inspect.diff import describe
 from render.outputs import terminal
 from render.pipeline import Rendered
 from render.problems import Place, failure

@@ -3,7 +3,7 @@
 from itertools import filterfalse
 from pathlib import Path
 
-from render import config, marks
+from render import annotations, config
 from render.commands.rendering import validate
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource
@@ -26,11 +26,11 @@ def run(
     marked: bool,
 ) -> list[Resource]:
     """The new items, and if `marked` the guard's marker. A validator has none: any is a change."""
-    earlier = [item for item in items if item.is_a(marks.GROUP, config.MARKER_KIND)]
+    earlier = [item for item in items if item.is_a(annotations.GROUP, config.MARKER_KIND)]
     given = given or next(filter(is_config, items), None)
     settings = config.digest(given) if given else ""
     ours = (config.KIND, config.CHECK_KIND, config.MARKER_KIND)
-    items = [item for item in items if not item.is_a(marks.GROUP, *ours)]
+    items = [item for item in items if not item.is_a(annotations.GROUP, *ours)]
     # kustomize drops these at the end, so the other hosts never see them.
     local, items = list(filter(_is_local, items)), list(filterfalse(_is_local, items))
     follow_renames(items, given)
@@ -80,13 +80,13 @@ def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
             Problems(),
         )
     ]
-    if any(each.is_a(marks.GROUP, config.CHECK_KIND) for each in listed):
+    if any(each.is_a(annotations.GROUP, config.CHECK_KIND) for each in listed):
         raise failure(validator, "can't be listed under transformers", "Move it to validators.")
 
 
 def _marker(resources: list[Resource], settings: str) -> Resource:
     """What the guard looks for. kustomize drops it at the end, and two bases may each have one."""
-    name = f"ran-{marks.digest(*map(str, resources))}"
+    name = f"ran-{annotations.digest(*map(str, resources))}"
     metadata = {"name": name, "annotations": {LOCAL_CONFIG: "true"}}
     identity = {"apiVersion": config.API_VERSION, "kind": config.MARKER_KIND, "metadata": metadata}
     return Resource(identity | {"settings": settings})

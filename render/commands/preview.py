@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from render.audit.preview import FORMATS
 from render.commands.rendering import render_paths
-from render.inspect.preview import FORMATS
 from render.outputs import terminal
 from render.sources.renderer import Renderer
 

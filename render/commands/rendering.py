@@ -24,7 +24,7 @@ def render_paths(paths: Sequence[Path], config_file: Path | None, renderer: Rend
 
 def validate(validator: Resource, resources: list[Resource], renderer: Renderer) -> list[Problem]:
     """Audit `resources` as a TLSCheck asks. Returns the warnings, and fails on a fault."""
-    from render.inspect.check import check  # slow to import, and most apps list no validator
+    from render.audit.check import check  # slow to import, and most apps list no validator
 
     require(config.CHECK, validator.root)
     days = validator["spec"]["expiresWithin"]

@@ -8,16 +8,17 @@ from typing import Any
 
 import click
 
-from render import config, marks
+from render import annotations, config
 from render.commands import naming
 from render.commands.rendering import render_paths
+from render.config.reading import read_settings
+from render.issuers import issuer_class
 from render.issuers.local import derived_root
 from render.manifests.editing import with_field
 from render.outputs import files, seeds, terminal
 from render.pki import pem
 from render.pki.seed import Seed
 from render.problems import Place, failure
-from render.settings import read_settings
 from render.sources import keys
 from render.sources.files import ConfigFiles, config_file_in
 from render.sources.inputs import read_config
@@ -68,7 +69,8 @@ class _Rotation:
             given.resource, renderer.overrides, ConfigFiles(renderer.disk, given.base)
         )
         self._issuer, self._at = settings.issuer, settings.at["issuer"]
-        self._trusted = [entry.value for entry in self._issuer.also_trust]
+        self._capabilities = issuer_class(settings)
+        self._trusted = list(self._issuer.also_trust)
 
     def renew(self) -> str:
         pinned, today = self._issuer.issued_at, self._renderer.today
@@ -83,8 +85,8 @@ class _Rotation:
     def rekey(self, name: str) -> str:
         self._needs_derived_keys()
         rendered = render_paths(self._paths, self._config_file, self._renderer.seedless())
-        derived = filter(marks.is_our_secret, rendered.resources)
-        owners = {secret.annotation(marks.OWNER).text for secret in derived}
+        derived = filter(annotations.is_our_secret, rendered.resources)
+        owners = {secret.annotation(annotations.OWNER).text for secret in derived}
         owner = naming.choose(name, owners - {"shared"}, "resource with derived keys")
         self._edit({("rekey", owner): self._issuer.rekey.get(owner, 0) + 1})
         return f"{owner} gets new keys.\n{_SYNC}"
@@ -135,12 +137,12 @@ class _Rotation:
     @property
     def _has_derived_root(self) -> bool:
         has_own_ca = self._issuer.ca_fingerprint or self._renderer.keys.authority("")
-        return self._issuer.type == "local" and not has_own_ca
+        return self._capabilities.derives_root and not has_own_ca
 
     def _needs_derived_keys(self) -> None:
-        if self._issuer.type == "cert-manager":
+        if not self._capabilities.holds_keys:
             remedy = "Rotate them in the cluster, with `cmctl renew`."
-            raise failure(self._at["type"], "cert-manager holds every key", remedy)
+            raise failure(self._at["type"], f"{self._issuer.type} holds every key", remedy)
 
     def _seed_entry(self) -> re.Match[str] | None:
         return next(filter(None, (_SEED_LINE.match(str(each)) for each in self._trusted)), None)

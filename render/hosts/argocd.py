@@ -4,18 +4,19 @@ import json
 import os
 from pathlib import Path
 
-from render import config, marks
+from render import annotations
 from render.commands.rendering import render_paths
+from render.config import settings
+from render.config.reading import Overrides
 from render.manifests import writer
 from render.outputs import secrets, terminal
 from render.problems import Place, Problems, failure, suggest
-from render.settings import Overrides
 from render.shapes import LABEL
 from render.sources import keys
 from render.sources.files import Disk
 from render.sources.renderer import Renderer, cluster_apis, today
 
-PARAMETERS = {"namespace": LABEL, "platform": config.PLATFORM, "issuer": config.ISSUER_TYPE}
+PARAMETERS = {"namespace": LABEL, "platform": settings.PLATFORM, "issuer": settings.ISSUER_TYPE}
 _WORK_FOLDER = "_cmp_server"  # where the CMP server unpacks each copy, side by side
 
 
@@ -39,7 +40,7 @@ def generate() -> None:
             "holds a plaintext key, and with KUBE_API_VERSIONS empty the caller may be the "
             "source hydrator, which commits to Git",
             "Use the cert-manager issuer, or set secrets: omit."
-            if marks.is_ours(secret)
+            if annotations.is_ours(secret)
             else "Take it out of the input, and create it in the cluster.",
         )
     terminal.report(rendered.problems)

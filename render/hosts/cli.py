@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from render import config
+from render.config import settings
 from render.hosts import options
 from render.outputs import terminal
 from render.shapes import json_schema
@@ -212,4 +213,4 @@ def completion(shell: str) -> None:
 def schema() -> None:
     """Print the JSON Schema of tls-render.yaml, for editors."""
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": config.KIND}
-    terminal.show(json.dumps(head | json_schema(config.CONFIG), indent=2))
+    terminal.show(json.dumps(head | json_schema(settings.CONFIG), indent=2))

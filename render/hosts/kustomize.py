@@ -5,13 +5,13 @@ from pathlib import Path
 
 from render import config
 from render.commands import fn
+from render.config.reading import Overrides
 from render.manifests import reader, writer
 from render.manifests.parse import parse, resources_in
 from render.manifests.resource import UNKNOWN
 from render.manifests.text import decode
 from render.outputs import terminal
 from render.problems import Place, Problems, failure
-from render.settings import Overrides
 from render.sources import files, keys
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG
 from render.sources.renderer import Renderer, cluster_apis, today

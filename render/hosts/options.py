@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from render import config
+from render.config import settings
+from render.config.reading import Overrides
 from render.outputs import terminal
-from render.settings import Overrides
 from render.sources import keys
 from render.sources.renderer import Renderer, cluster_apis, today
 
@@ -48,8 +48,8 @@ def common(command: Command) -> Command:
 
     @_config
     @namespace
-    @click.option("--platform", type=click.Choice(config.PLATFORM.choices))
-    @click.option("--issuer", type=click.Choice(config.ISSUER_TYPE.choices))
+    @click.option("--platform", type=click.Choice(settings.PLATFORM.choices))
+    @click.option("--issuer", type=click.Choice(settings.ISSUER_TYPE.choices))
     @seed_file
     @now
     @functools.wraps(command)

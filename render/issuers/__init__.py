@@ -1,17 +1,13 @@
-"""Where certificates come from: three issuers behind one interface."""
+"""Where certificates come from: the issuers of `config.backends`, behind one interface."""
 
-from render.issuers.base import Issuer, KeySource
-from render.workspace import Workspace
+from pkgutil import resolve_name
+
+from render.config.backends import ISSUERS
+from render.config.settings import Settings
+from render.issuers.base import Issuer
 
 
-def choose_issuer(work: Workspace, keys: KeySource) -> Issuer:
-    # Imported here because cryptography is slow to load, and cert-manager has no use for it.
-    if work.settings.issuer.type == "cert-manager":
-        from render.issuers.cert_manager import CertManagerIssuer
-
-        return CertManagerIssuer(work)
-    from render.issuers.local import LocalIssuer
-    from render.issuers.openshift import OpenShiftIssuer
-
-    kind = LocalIssuer if work.settings.issuer.type == "local" else OpenShiftIssuer
-    return kind(work, keys)
+def issuer_class(settings: Settings) -> type[Issuer]:
+    """The chosen issuer. Only it is loaded: cryptography is slow to, and not all need it."""
+    found: type[Issuer] = resolve_name(ISSUERS[settings.issuer.type].implementation)
+    return found

@@ -1,12 +1,15 @@
 """What steps may ask of an issuer. No answer holds a private key."""
 
+from abc import ABC, abstractmethod
 from datetime import date
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from render import marks
+from render import annotations
+from render.config.settings import Settings
+from render.managed import ManagedObjects, Owner
 from render.manifests.resource import Json
 from render.pki.validity import period_start
-from render.workspace import Owner, Workspace
+from render.problems import Problems
 
 if TYPE_CHECKING:
     from render.pki.certificates import Authority
@@ -23,9 +26,11 @@ INJECTORS = (INJECT_CA_BUNDLE, INJECT_CA_FROM, INJECT_CA_FROM_SECRET)
 class KeySource(Protocol):
     """Asked only when a key is needed. Raises `Failure` when it has no seed."""
 
-    def seed(self, fingerprint: str) -> "Seed": ...
+    def seed(self, fingerprint: str) -> "Seed":
+        """The seed, which must have this fingerprint unless that is empty."""
 
-    def authority(self, fingerprint: str) -> "Authority | None": ...
+    def authority(self, fingerprint: str) -> "Authority | None":
+        """The user's own CA, if there is one. The same holds for its fingerprint."""
 
 
 class Request(NamedTuple):
@@ -68,42 +73,65 @@ class ClusterCA(NamedTuple):
     revision: str  # never changes with the date
 
 
-class Issuer(Protocol):
-    holds_keys: bool  # whether it can derive a token
-    signs_any_name: bool  # if not, a certificate names one Service
-    spans_namespaces: bool
+class Issuer(ABC):
+    """Steps ask what it can do, never which one it is."""
 
+    holds_keys = True  # whether it derives keys, and so can derive a token
+    derives_root = False  # whether the seed gives the root of serving certificates
+    signs_any_name = True  # if not, a certificate names one Service
+    uses_service_ca = False  # whether the cluster answers requests to service-ca as they stand
+    uses_cert_manager = False  # the same for cert-manager, whose injector must know the Secret
+
+    def __init__(
+        self,
+        settings: Settings,
+        today: date,
+        keys: KeySource,
+        managed: ManagedObjects,
+        problems: Problems,
+    ) -> None:
+        self._settings, self._at, self._today = settings.issuer, settings.at["issuer"], today
+        self._keys, self._emit, self._problems = keys, managed.emit, problems
+
+    def spans_namespaces(self) -> bool:
+        """Whether one CA signs for every namespace."""
+        return True
+
+    @abstractmethod
     def serve(self, owner: Owner, request: Request) -> Served:
         """Have a Secret with tls.crt and tls.key appear in the owner's namespace."""
 
+    @abstractmethod
     def anchor(self, owner: Owner, name: str) -> Anchor:
         """Have the CA of serving certificates appear in the owner's namespace."""
 
+    @abstractmethod
     def injection(self, owner: Owner, secret: str) -> Injection:
         """The CA of the owner's certificate in `secret`, for a caBundle."""
 
+    @abstractmethod
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         """Have a Secret appear with the owner's own self-signed CA."""
 
+    @abstractmethod
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         """Have a client certificate appear under the cluster's CA. Returns its revision."""
 
+    @abstractmethod
     def password(self, owner: Owner, secret: str, key: str) -> str:
         """Have a stable random value appear. Returns the key of the Secret that holds it."""
 
+    def _issue_date(self, owner: Owner) -> date:
+        return self._settings.issued_at or period_start(str(owner), self._today)
+
+    def _calendar_revision(self, owner: Owner, request: Request) -> str:
+        """Servers don't reload, so they restart on our calendar for an in-cluster renewal."""
+        rekeyed = str(self._settings.rekey.get(str(owner), 0))
+        day, names = self._issue_date(owner).isoformat(), (*request.dns_names, *request.addresses)
+        return annotations.digest(self._settings.type, day, rekeyed, *names)
+
 
 def service_names(service: str, namespace: str, cluster_domain: str) -> tuple[str, ...]:
+    """Each name by which a pod can call a Service, shortest first."""
     short = f"{service}.{namespace}"
     return service, short, f"{short}.svc", f"{short}.svc.{cluster_domain}"
-
-
-def issue_date(work: Workspace, owner: Owner) -> date:
-    return work.settings.issuer.issued_at or period_start(str(owner), work.today)
-
-
-def calendar_revision(work: Workspace, owner: Owner, request: Request) -> str:
-    """Servers don't reload, so they restart on our calendar to pick up an in-cluster renewal."""
-    issuer = work.settings.issuer
-    rekeyed = str(issuer.rekey.get(str(owner), 0))
-    day = issue_date(work, owner).isoformat()
-    return marks.digest(issuer.type, day, rekeyed, *request.dns_names, *request.addresses)

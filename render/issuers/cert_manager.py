@@ -1,32 +1,33 @@
 """The cert-manager issuer: we declare Certificates, and keys never leave the cluster."""
 
-from render import marks
+from render import annotations
 from render.issuers.base import (
     INJECT_CA_FROM,
     Anchor,
     ClusterCA,
     Injection,
+    Issuer,
     Request,
     Served,
-    calendar_revision,
 )
+from render.managed import Owner
 from render.manifests.resource import Json
-from render.workspace import Owner, Workspace
 
 
-class CertManagerIssuer:
+class CertManagerIssuer(Issuer):
     holds_keys = False
-    signs_any_name = True
+    uses_cert_manager = True
 
-    def __init__(self, work: Workspace) -> None:
-        self._work, self._settings = work, work.settings.issuer
+    def spans_namespaces(self) -> bool:
         given = self._settings.issuer_ref
-        self.spans_namespaces = not given or "Cluster" in given.get("kind", "")
+        return not given or "Cluster" in given.get("kind", "")
 
     def serve(self, owner: Owner, request: Request) -> Served:
         self._certificate(owner, request, self._issuer_ref(owner))
-        revision = calendar_revision(self._work, owner, request)
-        return Served(marks.digest(revision, self._identity), {}, self._anchor_in(request.secret))
+        revision = self._calendar_revision(owner, request)
+        return Served(
+            annotations.digest(revision, self._identity), {}, self._anchor_in(request.secret)
+        )
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
         # cert-manager hands out its CA only beside a certificate. This one's key is never mounted.
@@ -39,22 +40,22 @@ class CertManagerIssuer:
 
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         title = f"{owner.name[:60]} CA"
-        self._work.emit(owner, "tls/cluster-ca", name=secret, common_name=title)
-        return ClusterCA("tls.crt", "tls.key", marks.digest("cert-manager", secret))
+        self._emit(owner, "tls/cluster-ca", name=secret, common_name=title)
+        return ClusterCA("tls.crt", "tls.key", annotations.digest("cert-manager", secret))
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         request = Request(secret, (), usages=("client",), common_name=secret[:64])
         self._certificate(owner, request, {"kind": "Issuer", "name": ca_secret})
-        return calendar_revision(self._work, owner, request)
+        return self._calendar_revision(owner, request)
 
     def password(self, owner: Owner, secret: str, key: str) -> str:
-        self._work.emit(owner, "tls/random-key", name=secret)
+        self._emit(owner, "tls/random-key", name=secret)
         return "tls.key"
 
     @property
     def _identity(self) -> str:
         given = self._settings.issuer_ref or {"name": self._settings.trust_domain}
-        return marks.digest(given["name"], given.get("kind", ""))
+        return annotations.digest(given["name"], given.get("kind", ""))
 
     def _anchor_in(self, secret: str) -> Anchor:
         return Anchor("Secret", secret, "ca.crt", self._identity)
@@ -65,11 +66,11 @@ class CertManagerIssuer:
         # One CA for the trust domain, so that apps rendered apart trust each other.
         name = f"tls-render-{self._settings.trust_domain}"
         namespace = self._settings.ca_namespace
-        self._work.emit(owner, "tls/cluster-issuer", shared=True, name=name, namespace=namespace)
+        self._emit(owner, "tls/cluster-issuer", shared=True, name=name, namespace=namespace)
         return {"kind": "ClusterIssuer", "name": name}
 
     def _certificate(self, owner: Owner, request: Request, issuer_ref: Json) -> None:
-        self._work.emit(
+        self._emit(
             owner,
             "tls/certificate",
             name=request.secret,

@@ -3,59 +3,47 @@
 from datetime import date
 from functools import cached_property
 
-from render import marks
-from render.issuers.base import (
-    Anchor,
-    ClusterCA,
-    Injection,
-    KeySource,
-    Request,
-    Served,
-    issue_date,
-)
+from render import annotations
+from render.issuers.base import Anchor, ClusterCA, Injection, Issuer, Request, Served
+from render.managed import Owner
 from render.manifests.resource import to_base64
 from render.pki import certificates, chains, pem
 from render.pki.certificates import Authority, Subject
 from render.pki.seed import Label, Seed
 from render.pki.validity import Validity, ca_validity, leaf_validity
 from render.problems import Failure
-from render.workspace import Owner, Workspace
 
 WARN_DAYS = 60
 
 
 def derived_root(seed: Seed, trust_domain: str, generation: int, day: date) -> Authority:
+    """A stored format: the root of this generation, as it is issued on `day`."""
     key = seed.key(Label(trust_domain, "root", generation=str(generation)))
     title = f"tls-render {trust_domain[:36]} root {generation}"
     return certificates.self_signed(key, title, ca_validity(day))
 
 
-class LocalIssuer:
-    holds_keys = signs_any_name = spans_namespaces = True
-
-    def __init__(self, work: Workspace, keys: KeySource) -> None:
-        self._work, self._keys, self._settings = work, keys, work.settings.issuer
-        self._at = work.settings.at["issuer"]
-        self._roots: dict[tuple[int, Validity], Authority] = {}
+class LocalIssuer(Issuer):
+    derives_root = True
 
     def serve(self, owner: Owner, request: Request) -> Served:
-        day = issue_date(self._work, owner)
+        day = self._issue_date(owner)
         authority = self._own_ca or self._root(self._settings.generation, day)
         names = tuple(name for name in request.dns_names if chains.permits(authority.chain, name))
         if refused := [name for name in request.dns_names if name not in names]:
-            report = self._work.problems.warn if names else self._work.problems.error
+            report = self._problems.warn if names else self._problems.error
             report(owner.at, f"the CA's name constraints leave out {', '.join(refused)}")
         common_name = request.common_name or (names or (request.secret,))[0]
         subject = Subject(common_name, names, request.addresses, request.usages)
         return Served(self._issue(owner, request.secret, subject, authority, self.roots(day)), {})
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
-        roots = self.roots(issue_date(self._work, owner))
-        self._work.emit(owner, "tls/ca-configmap", name=name, ca=pem.to_pem(roots))
+        roots = self.roots(self._issue_date(owner))
+        self._emit(owner, "tls/ca-configmap", name=name, ca=pem.to_pem(roots))
         return Anchor("ConfigMap", name, "ca.crt", _identity(roots))
 
     def injection(self, owner: Owner, secret: str) -> Injection:
-        return Injection(pem.to_pem(self.roots(issue_date(self._work, owner))), {})
+        return Injection(pem.to_pem(self.roots(self._issue_date(owner))), {})
 
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         authority = self._cluster_authority(owner)
@@ -65,7 +53,7 @@ class LocalIssuer:
         return ClusterCA("ca.crt", "ca.key", _identity(list(authority.chain)))
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
-        authority = self._cluster_authority(cluster, issue_date(self._work, owner))
+        authority = self._cluster_authority(cluster, self._issue_date(owner))
         subject = Subject(secret, usages=("client",))
         return self._issue(owner, secret, subject, authority, list(authority.chain))
 
@@ -78,15 +66,19 @@ class LocalIssuer:
         """What clients trust: the signing root, and others during a rollover."""
         signer = self._own_ca or self._root(self._settings.generation, day)
         roots = [signer.chain[-1]]
-        for entry in self._settings.also_trust:
+        for entry in self._at["alsoTrust"]:
             if type(entry.value) is int:
                 roots += self._root(entry.value, day).chain
                 continue
             try:
                 roots += pem.read_certificates(entry.text.encode())
             except pem.PemError as error:
-                self._work.problems.error(entry, str(error), "Give a generation or a root's PEM.")
+                self._problems.error(entry, str(error), "Give a generation or a root's PEM.")
         return sorted(pem.canonical(roots), key=pem.public_key_id)
+
+    @cached_property
+    def _roots(self) -> dict[tuple[int, Validity], Authority]:
+        return {}
 
     @cached_property
     def _seed(self) -> Seed:
@@ -94,12 +86,12 @@ class LocalIssuer:
             return self._keys.seed(self._settings.seed_fingerprint)
         except Failure as failed:
             # The render has failed. Going on with any seed finds its other problems too.
-            self._work.problems.extend(failed.problems)
+            self._problems.extend(failed.problems)
             return Seed(b"")
 
     @cached_property
     def _own_ca(self) -> Authority | None:
-        with self._work.problems.collect():
+        with self._problems.collect():
             return self._keys.authority(self._settings.ca_fingerprint)
         return None
 
@@ -113,7 +105,7 @@ class LocalIssuer:
 
     def _cluster_authority(self, cluster: Owner, day: date | None = None) -> Authority:
         key = self._seed.key(self._label(cluster, "cluster-ca"))
-        validity = ca_validity(day or issue_date(self._work, cluster))
+        validity = ca_validity(day or self._issue_date(cluster))
         return certificates.self_signed(key, f"{cluster.name} CA", validity)
 
     def _label(self, owner: Owner, purpose: str, period: str = "") -> Label:
@@ -129,7 +121,7 @@ class LocalIssuer:
         authority: Authority,
         anchors: list[pem.Certificate],
     ) -> str:
-        day = issue_date(self._work, owner)
+        day = self._issue_date(owner)
         wanted, allowed = leaf_validity(day), chains.validity_of(*authority.chain)
         validity = Validity(
             max(wanted.not_before, allowed.not_before), min(wanted.not_after, allowed.not_after)
@@ -145,22 +137,22 @@ class LocalIssuer:
         self._secret(
             owner, secret, "kubernetes.io/tls", public, "tls.key", certificates.key_pem(key)
         )
-        return marks.digest(*public.values())
+        return annotations.digest(*public.values())
 
     def _secret(
         self, owner: Owner, name: str, kind: str, public: dict[str, str], key: str, private: str
     ) -> None:
         data = {file: to_base64(text) for file, text in public.items()}
-        made = self._work.emit(owner, "tls/secret", name=name, type=kind, data=data)
+        made = self._emit(owner, "tls/secret", name=name, type=kind, data=data)
         secrets = [each for each in made if each.is_a("", "Secret") and each.name == name]
         if not secrets:
-            self._work.problems.error(owner.at, f"template tls/secret must give the Secret {name}")
+            self._problems.error(owner.at, f"template tls/secret must give the Secret {name}")
         # Added after the template has run, so that no template sees a key.
         for secret in secrets:
             secret.body["data"] = secret["data"].mapping | {key: to_base64(private)}
 
     def _check_dates(self, validity: Validity, *, cut_short: bool = False) -> None:
-        problems, today, end = self._work.problems, self._work.today, validity.not_after
+        problems, today, end = self._problems, self._today, validity.not_after
         pinned = self._settings.issued_at and not cut_short
         at = self._at["issuedAt"] if pinned else self._at
         what = "the pinned certificates" if pinned else "the CA and its certificates"
@@ -176,4 +168,4 @@ class LocalIssuer:
 
 def _identity(roots: list[pem.Certificate]) -> str:
     """A reissued CA verifies the same leaves, so nobody restarts for it."""
-    return marks.digest(*map(pem.public_key_id, roots))
+    return annotations.digest(*map(pem.public_key_id, roots))

@@ -7,21 +7,21 @@ from render.issuers.base import (
     Injection,
     Request,
     Served,
-    calendar_revision,
 )
 from render.issuers.local import LocalIssuer
-from render.workspace import Owner
+from render.managed import Owner
 
 
 class OpenShiftIssuer(LocalIssuer):
-    signs_any_name = False
+    derives_root = signs_any_name = False
+    uses_service_ca = True
 
     def serve(self, owner: Owner, request: Request) -> Served:
-        revision = calendar_revision(self._work, owner, request)
+        revision = self._calendar_revision(owner, request)
         return Served(revision, {SERVING_CERT_SECRET: request.secret})
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
-        self._work.emit(owner, "tls/service-ca-configmap", name=name)
+        self._emit(owner, "tls/service-ca-configmap", name=name)
         return Anchor("ConfigMap", name, "service-ca.crt")
 
     def injection(self, owner: Owner, secret: str) -> Injection:

@@ -22,9 +22,11 @@ class LenientParser:
         self._parser = CParser(_INNER_COLON.sub(self._mask, text))
 
     def get_event(self) -> Any:
+        """Take the next event."""
         return self._restored(self._parser.get_event())
 
     def peek_event(self) -> Any:
+        """The next event, which stays the next."""
         return self._restored(self._parser.peek_event())
 
     def _restored(self, event: Any) -> Any:

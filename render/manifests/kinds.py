@@ -26,6 +26,7 @@ CLUSTER_SCOPED = frozenset(_CLUSTER_SCOPED.split())
 
 
 def apply_order(resource: Resource) -> tuple[int, str, str, str, str, str]:
+    """A sort key that puts each object after what it needs, whatever the input's order."""
     kind = resource.kind
     # Objects with generateName can tie on everything else.
     name = resource.name or f"{resource.generate_name} {_canonical(resource)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from render.manifests import reader
-from render.manifests.resource import Origin, Resource, Source, field_path
+from render.manifests.resource import Origin, Resource, SourceFile, field_path
 from render.manifests.text import decode
 from render.problems import Place, Problems, nearest
 
@@ -20,7 +20,7 @@ def parse(data: bytes, name: str, problems: Problems, *, lines: bool = True) -> 
     found: list[Resource] = []
     with problems.collect():
         text = decode(data, name)
-        source = Source(name, text if lines else "")
+        source = SourceFile(name, text if lines else "")
         for count, (value, start, end) in enumerate(reader.documents(text, name)):
             found += resources_in(value, Origin(source, start, end), problems)
             if count >= _PATIENCE and not found and problems.failed:
@@ -29,6 +29,7 @@ def parse(data: bytes, name: str, problems: Problems, *, lines: bool = True) -> 
 
 
 def resources_in(value: Any, origin: Origin, problems: Problems) -> Iterator[Resource]:
+    """The objects of one document. What is not an object is reported and left out."""
     if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
         items = value["items"]
         if isinstance(items, list | None):

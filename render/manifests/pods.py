@@ -1,31 +1,12 @@
-"""Find the pods in a resource, and add to them without overwriting what the user wrote."""
+"""Pod templates, and how to add to them without overwriting what the user wrote."""
 
 import posixpath
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from render.manifests.resource import Json, Node, Path, Resource, clone
+from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
-from render.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial, require
-
-RAY_GROUP = "ray.io"
-RAY_CLUSTER_SPECS: dict[str, Path] = {
-    "RayCluster": ("spec",),
-    "RayJob": ("spec", "rayClusterSpec"),
-    "RayService": ("spec", "rayClusterConfig"),
-    "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
-}
-WORKLOAD_TEMPLATES: dict[tuple[str, str], Path] = {
-    ("", "Pod"): (),
-    ("apps", "Deployment"): ("spec", "template"),
-    ("apps", "StatefulSet"): ("spec", "template"),
-    ("apps", "DaemonSet"): ("spec", "template"),
-    ("apps", "ReplicaSet"): ("spec", "template"),
-    ("batch", "Job"): ("spec", "template"),
-    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
-}
-
-_SELF_CONTAINED = ("create-cert", "oauth-proxy")  # ours, which run no code of the user's
+from render.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial
 
 NAMED = list_of(partial({"name": TEXT}, "name"))
 MOUNTS = list_of(partial({"name": TEXT, "mountPath": TEXT}, "name mountPath"))
@@ -53,61 +34,6 @@ TEMPLATE = partial(
 )
 
 
-def descend(resource: Resource, path: Path) -> Node:
-    node = resource.root
-    for step in path:
-        node = node[step]
-    return node
-
-
-def is_ray(resource: Resource) -> bool:
-    return resource.is_a(RAY_GROUP, *RAY_CLUSTER_SPECS)
-
-
-def ray_cluster_spec(resource: Resource) -> Node:
-    return descend(resource, RAY_CLUSTER_SPECS[resource.kind])
-
-
-def job_spec(resource: Resource) -> Node:
-    """The RayJob spec in a RayJob or RayCronJob."""
-    return descend(resource, RAY_CLUSTER_SPECS[resource.kind][:-1])
-
-
-def own_head_service(resource: Resource) -> str:
-    """The name that the user gave the head's Service, if any."""
-    return ray_cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"]["name"].text
-
-
-def ray_groups(resource: Resource) -> list[Node]:
-    """The head group, then the worker groups."""
-    spec = ray_cluster_spec(resource)
-    return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
-
-
-def templates_in(resource: Resource) -> list[Node]:
-    """Every pod template of a workload or a Ray resource, as it stands."""
-    if not is_ray(resource):
-        path = WORKLOAD_TEMPLATES.get((resource.group, resource.kind))
-        return [] if path is None else [descend(resource, path)]
-    job = job_spec(resource)
-    submitter = [job["submitterPodTemplate"]] if job["submitterPodTemplate"] else []
-    return [group["template"] for group in ray_groups(resource)] + submitter
-
-
-def pods_in(resource: Resource) -> list["Pod"]:
-    """The same, checked so that they can be edited."""
-    problems = Problems()
-    templates = templates_in(resource)
-    for template in templates:
-        if not template:
-            problems.error(template, "is missing", "Add a pod template.")
-        else:
-            with problems.collect():
-                require(TEMPLATE, template)
-    problems.stop_on_error()
-    return [Pod(template) for template in templates]
-
-
 def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
     """The kind, name and settings of each Secret and ConfigMap in a volume."""
     for source in (volume, *volume["projected"]["sources"]):
@@ -117,6 +43,7 @@ def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
 
 
 def mounted_secrets(template: Node) -> set[str]:
+    """The names of the Secrets in its volumes."""
     volumes = template["spec"]["volumes"]
     return {name for each in volumes for kind, name, _ in volume_sources(each) if kind == "Secret"}
 
@@ -127,15 +54,21 @@ def secret_references(container: Node) -> list[Node]:
     return whole + [entry["valueFrom"]["secretKeyRef"] for entry in container["env"]]
 
 
-def selects(selector: Json, template: Node) -> bool:
-    labels = template["metadata"]["labels"].mapping
-    return bool(selector) and all(labels.get(key) == value for key, value in selector.items())
+def selects(selector: Json, labels: Json) -> bool:
+    """Whether a Service's selector matches. An empty one matches nothing."""
+    return bool(selector) and selector.items() <= labels.items()
 
 
 class Pod(NamedTuple):
-    """Edits take a fragment: the output of a template, with any of the keys used below."""
+    """A pod template. Edits take a fragment: a template's output, with the keys used below."""
 
     template: Node
+    sidecars: tuple[str, ...] = ()  # containers of ours, which run no code of the user's
+    added_labels: Json | None = None  # by the operator that makes the pod
+
+    @property
+    def labels(self) -> Json:
+        return self.template["metadata"]["labels"].mapping | (self.added_labels or {})
 
     @property
     def spec(self) -> Node:
@@ -151,7 +84,7 @@ class Pod(NamedTuple):
 
     @property
     def users_containers(self) -> list[Node]:
-        return [each for each in self.all_containers if each["name"].value not in _SELF_CONTAINED]
+        return [each for each in self.all_containers if each["name"].value not in self.sidecars]
 
     def add(self, fragment: Json, containers: list[Node], problems: Problems) -> None:
         """Add the fragment's pod fields, and give its `env` and `volumeMounts` to `containers`."""
@@ -177,6 +110,7 @@ class Pod(NamedTuple):
 
 
 def add_to_container(container: Node, fragment: Json, problems: Problems) -> None:
+    """Add a fragment's `env` and `volumeMounts`."""
     add_items(container, "env", fragment, problems)
     add_items(container, "volumeMounts", fragment, problems)
 
@@ -185,6 +119,7 @@ _NOUNS = {"env": "variable", "volumes": "volume", "volumeMounts": "mount at"}
 
 
 def add_items(holder: Node, key: str, fragment: Json, problems: Problems) -> None:
+    """Append the fragment's list `key` to the holder's. A different namesake is an error."""
     if not (added := fragment.get(key)):
         return
     items = holder.ensure(key, [])
@@ -198,6 +133,7 @@ def add_items(holder: Node, key: str, fragment: Json, problems: Problems) -> Non
 
 
 def add_entries(holder: Node, key: str, added: Json, problems: Problems) -> None:
+    """Add to the holder's mapping `key`. A different value of the user's is an error."""
     entries = holder.ensure(key, {})
     for name, value in added.items():
         if entries.ensure(name, value).value != value:

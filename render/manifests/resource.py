@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 from render.manifests.events import line_of
@@ -15,7 +15,7 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _new = object.__new__
 
 
-class Source:
+class SourceFile:
     """A file's text, kept so that a field's line is looked up only when a problem needs it."""
 
     def __init__(self, name: str, text: str = "") -> None:
@@ -27,12 +27,13 @@ class Source:
 
 
 class Origin(NamedTuple):
-    source: Source
+    source: SourceFile
     start: int = 0
     end: int = 0
     prefix: Path = ()  # from the document to the object, for items of a List
 
     def line(self, path: Path) -> int:
+        """The line of a field in its file, or 0 if that is not known."""
         # What we made has no lines. Searching a long List for each item would take quadratic time.
         if not self.source.text or not self.end or (self.prefix and self.end - self.start > 5000):
             return 0
@@ -40,7 +41,7 @@ class Origin(NamedTuple):
         return self.start + line_of(text, self.prefix + path) + 1
 
 
-UNKNOWN = Origin(Source(""))
+UNKNOWN = Origin(SourceFile(""))
 
 
 class Resource:
@@ -57,6 +58,7 @@ class Resource:
         return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
 
     def place(self) -> Place:
+        """Where it starts, for a message."""
         return self.root.place()
 
     @property
@@ -100,17 +102,25 @@ class Resource:
     def annotations(self) -> Json:
         return self.body["metadata"].get("annotations") or {}
 
+    def at(self, path: Path) -> "Node":
+        """The field at the end of a path, which is empty if any step is missing."""
+        return reduce(Node.__getitem__, path, self.root)
+
     def is_a(self, group: str, *kinds: str) -> bool:
+        """Whether it is any of these kinds of this API group."""
         return self.body["kind"] in kinds and self.group == group
 
     def annotation(self, key: str) -> "Node":
+        """The field of one annotation, set or not."""
         return self["metadata"]["annotations"][key]
 
     def annotate(self, annotations: Json) -> None:
+        """Set annotations, replacing any with the same key."""
         if annotations:
             self.body["metadata"]["annotations"] = self.annotations | annotations
 
     def drop_annotation(self, key: str) -> None:
+        """Remove one, and the mapping too if that leaves it empty."""
         self.annotations.pop(key, None)
         if not self.annotations:
             self.body["metadata"].pop("annotations", None)
@@ -171,14 +181,17 @@ class Node:
         return self.value if type(self.value) is dict else {}
 
     def entries(self) -> Iterator[tuple[str, "Node"]]:
+        """A mapping's keys and fields. Nothing for any other value."""
         return ((key, self[key]) for key in self.mapping)
 
     def ensure(self, key: str, default: Any) -> "Node":
+        """This mapping's field `key`, first set to `default` if it is not set."""
         if self.value.get(key) is None:
             self.value[key] = default
         return self[key]
 
     def place(self) -> Place:
+        """Where it stands, for a message. Slow: the document is parsed again."""
         origin = self.resource.origin
         return Place(
             origin.source.name, origin.line(self.path), str(self.resource), field_path(self.path)
@@ -186,27 +199,32 @@ class Node:
 
 
 def field_path(path: Path) -> str:
+    """As in spec.containers[0].name."""
     steps = (f".{step}" if str(step).isidentifier() else f"[{step}]" for step in path)
     return "".join(steps).removeprefix(".")
 
 
 def clone(value: Any) -> Any:
+    """A deep copy of a JSON value."""
     if type(value) is dict:
         return {key: item if type(item) is str else clone(item) for key, item in value.items()}
     return [clone(item) for item in value] if type(value) is list else value
 
 
 def without_nulls(value: Any) -> Any:
+    """A deep copy without null fields, which Kubernetes reads as not set."""
     if type(value) is dict:
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return [without_nulls(item) for item in value] if type(value) is list else value
 
 
 def to_base64(text: str) -> str:
+    """As a Secret holds text."""
     return base64.b64encode(text.encode()).decode()
 
 
 def unbase64(text: str) -> bytes:
+    """Broken base64 reads as empty."""
     try:
         return base64.b64decode(text)
     except ValueError:

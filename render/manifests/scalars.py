@@ -71,6 +71,7 @@ _TAG_TYPES = {"int": (int,), "float": (int, float), "bool": (bool,), "null": (ty
 
 
 def tagged(tag: str, text: str) -> Any:
+    """The value of a scalar with an explicit tag."""
     name = tag.removeprefix("tag:yaml.org,2002:")
     if name == "binary":
         return base64.b64decode(text).decode(errors="replace")
@@ -99,16 +100,19 @@ _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def inline(text: str) -> str:
+    """A string on one line, quoted if any reader could take it for something else."""
     if (_PLAIN.fullmatch(text) and text not in _KUBECTL_WORDS) or _QUANTITY.fullmatch(text):
         return text
     return _ESCAPED.sub(lambda match: f"\\u{ord(match[0]):04x}", _quoted(text))
 
 
 def fits_block(text: str) -> bool:
+    """Whether it has several lines, and a literal block keeps it exactly."""
     return "\n" in text and not _NOT_BLOCK.search(text)
 
 
 def literal(value: bool | float | None) -> str:
+    """A boolean, number or null as YAML."""
     if type(value) is bool:
         return "true" if value else "false"
     text = json.dumps(value)

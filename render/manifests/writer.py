@@ -13,10 +13,12 @@ _SHORT = 64  # names and paths repeat, and are worth remembering
 
 
 def dump(value: Any) -> str:
+    """One YAML document. Equal values give equal bytes."""
     return _Writer().document(value)
 
 
 def dump_all(values: Iterable[Any]) -> Iterator[str]:
+    """A YAML stream, a document at a time."""
     writer = _Writer()
     for index, value in enumerate(values):
         yield ("---\n" if index else "") + writer.document(value)

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from render import marks, programs
+from render import annotations, programs
 from render.manifests import writer
 from render.manifests.parse import parse
 from render.manifests.resource import Resource
@@ -97,5 +97,5 @@ def _file_name(resource: Resource, *, with_group: bool = False) -> str:
     parts = list(filter(None, (resource.namespace, kind.lower(), resource.name)))
     safe = "_".join(re.sub(r"[^-.a-z0-9]|^[-.]", "x", part.lower()) for part in parts)[:200]
     # A name that had to change gets a digest, so that no two objects share a file.
-    suffix = "" if safe == "_".join(parts) else f"_{marks.digest(*parts)}"
+    suffix = "" if safe == "_".join(parts) else f"_{annotations.digest(*parts)}"
     return f"{safe}{suffix}.yaml"

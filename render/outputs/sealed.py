@@ -1,6 +1,6 @@
 """Our Secrets as SealedSecrets."""
 
-from render import marks
+from render import annotations
 from render.manifests.resource import Json, Resource
 from render.outputs.secrets import Stored
 from render.pipeline import Rendered
@@ -13,7 +13,7 @@ from render.templating import Templates
 def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
     """Every object, with our Secrets sealed. Stored ciphertext is kept while it still fits."""
     settings = rendered.settings
-    templates = Templates(settings.templates)
+    templates = Templates(settings.templates, {})
     try:
         sealer = Sealer(settings.sealing_cert)
     except PemError as error:
@@ -23,22 +23,24 @@ def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
         files = dict(sorted(secret.files().items()))
         # Safe to publish: each of our Secrets holds 128 or more random bits.
         contents = (f"{key}={value.hex()}" for key, value in files.items())
-        fingerprint = marks.digest(sealer.key_id, marks.identity(secret), *contents)
+        fingerprint = annotations.digest(sealer.key_id, annotations.identity(secret), *contents)
         context: Json = {"metadata": secret.body["metadata"], "type": secret["type"].value}
-        body = templates.mapping("tls/sealed-secret", context | {"fingerprint": fingerprint})
+        body = templates.fragment("tls/sealed-secret", fingerprint=fingerprint, **context)
         sealed = _checked(body, secret)
         old = stored(sealed)
         kept = old["spec"]["encryptedData"].mapping if old else {}
         if (
             not old
-            or old.annotations.get(marks.SEALED) != fingerprint
+            or old.annotations.get(annotations.SEALED) != fingerprint
             or kept.keys() != files.keys()
         ):
             kept = {k: sealer.seal(v, secret.namespace, secret.name) for k, v in files.items()}
         body["spec"]["encryptedData"] = kept
         return sealed
 
-    return [seal_one(each) if marks.is_our_secret(each) else each for each in rendered.resources]
+    return [
+        seal_one(each) if annotations.is_our_secret(each) else each for each in rendered.resources
+    ]
 
 
 def _checked(body: Json, secret: Resource) -> Resource:

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pkgutil import resolve_name
 
-from render import marks
+from render import annotations
+from render.config.backends import SECRET_WRITERS
 from render.manifests.resource import Resource
-from render.outputs.backends import BACKENDS
 from render.pipeline import Rendered
 from render.problems import Place, failure
 
@@ -17,12 +17,14 @@ def holds_key(resource: Resource) -> bool:
     """Whether this is a Secret that we derived, or a user's with a private key in it."""
     if not resource.is_a("", "Secret"):
         return False
-    return marks.is_ours(resource) or any(b"PRIVATE KEY" in v for v in resource.files().values())
+    return annotations.is_ours(resource) or any(
+        b"PRIVATE KEY" in v for v in resource.files().values()
+    )
 
 
 def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
     """The objects to write, as `spec.secrets` asks. A stream has nothing `stored`."""
-    backend = BACKENDS[rendered.settings.secrets]
+    backend = SECRET_WRITERS[rendered.settings.secrets]
     if backend.needs_folder and not stored:
         raise failure(
             rendered.settings.at["secrets"],
@@ -35,7 +37,7 @@ def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
 
 def only_ours(rendered: Rendered) -> list[Resource]:
     """The Secrets that we derived, in plaintext whatever `spec.secrets` says."""
-    return _not_empty(list(filter(marks.is_our_secret, rendered.resources)))
+    return _not_empty(list(filter(annotations.is_our_secret, rendered.resources)))
 
 
 def inline(rendered: Rendered, stored: Stored) -> list[Resource]:
@@ -45,7 +47,7 @@ def inline(rendered: Rendered, stored: Stored) -> list[Resource]:
 
 def omit(rendered: Rendered, stored: Stored) -> list[Resource]:
     """Every object but our Secrets."""
-    return [each for each in rendered.resources if not marks.is_our_secret(each)]
+    return [each for each in rendered.resources if not annotations.is_our_secret(each)]
 
 
 def _not_empty(resources: list[Resource]) -> list[Resource]:

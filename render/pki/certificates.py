@@ -35,6 +35,7 @@ class Subject(NamedTuple):
 
 
 def self_signed(key: ec.EllipticCurvePrivateKey, title: str, validity: Validity) -> Authority:
+    """A root CA. The same arguments give the same bytes."""
     key_id = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
     # Verifiers look a CA up by name, so two keys must never share one.
     name = _name(f"{title[: _MAX_COMMON_NAME - 9]} {key_id.digest[:4].hex()}")
@@ -51,6 +52,7 @@ def self_signed(key: ec.EllipticCurvePrivateKey, title: str, validity: Validity)
 def leaf(
     key: ec.EllipticCurvePrivateKey, subject: Subject, validity: Validity, authority: Authority
 ) -> x509.Certificate:
+    """A certificate for `key`, signed by the authority."""
     signer = authority.chain[0]
     key_id = x509.SubjectKeyIdentifier.from_public_key(key.public_key())
     signer_id = _key_id(signer)
@@ -73,6 +75,7 @@ def leaf(
 
 
 def key_pem(key: SigningKey) -> str:
+    """Unencrypted PKCS#8."""
     return key.private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     ).decode()

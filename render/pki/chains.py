@@ -14,6 +14,7 @@ _Extension = TypeVar("_Extension", bound=x509.ExtensionType)
 
 
 def extension(certificate: Certificate, kind: type[_Extension]) -> _Extension | None:
+    """Its extension of this type. A broken one counts as none."""
     try:
         return certificate.extensions.get_extension_for_class(kind).value
     except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
@@ -21,14 +22,17 @@ def extension(certificate: Certificate, kind: type[_Extension]) -> _Extension | 
 
 
 def subject_of(certificate: Certificate) -> str:
+    """Its whole subject, as RFC 4514 writes it."""
     return certificate.subject.rfc4514_string()
 
 
 def title_of(certificate: Certificate) -> str:
+    """A short name for it in messages."""
     return _title(certificate.subject)
 
 
 def issuer_title(certificate: Certificate) -> str:
+    """A short name for its signer in messages."""
     return _title(certificate.issuer)
 
 
@@ -38,20 +42,24 @@ def _title(name: x509.Name) -> str:
 
 
 def may_serve(certificate: Certificate) -> bool:
+    """Whether its usages allow a TLS server."""
     usages = extension(certificate, x509.ExtendedKeyUsage)
     return usages is None or x509.OID_SERVER_AUTH in usages
 
 
-def names_of(certificate: Certificate) -> list[str]:
+def alt_names(certificate: Certificate) -> list[str]:
+    """The DNS names and addresses that it is valid for."""
     names = extension(certificate, x509.SubjectAlternativeName) or ()
     return [str(name.value) for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
 
 
 def covers(names: Sequence[str], host: str) -> bool:
+    """Whether a client accepts these names for the host. A wildcard spans one label."""
     return host in names or f"*.{host.partition('.')[2]}" in names
 
 
 def is_ca(certificate: Certificate) -> bool:
+    """Whether it may sign others."""
     constraints = extension(certificate, x509.BasicConstraints)
     return bool(constraints and constraints.ca)
 
@@ -64,10 +72,12 @@ def validity_of(*chain: Certificate) -> Validity:
 
 
 def expiry_of(certificate: Certificate) -> date:
+    """The day on which it ends, in UTC."""
     return certificate.not_valid_after_utc.date()
 
 
 def signed(certificate: Certificate, issuer: Certificate) -> bool:
+    """Whether `issuer` signed it directly."""
     try:
         certificate.verify_directly_issued_by(issuer)
     except (ValueError, TypeError, InvalidSignature, UnsupportedAlgorithm):

@@ -12,6 +12,7 @@ _LAYOUT = "Give one PEM file with the CA's unencrypted key, its certificate and 
 
 
 def read_authority(data: bytes, source: str) -> Authority:
+    """A CA's key and chain from PEM. Raises if they can't sign; `source` names them."""
     at = Place(source)
     try:
         key, pool = pem.read_key(data), pem.read_certificates(data, allow_key=True)

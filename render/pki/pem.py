@@ -66,6 +66,7 @@ def certificates_in(data: bytes) -> list[Certificate]:
 
 
 def read_key(data: bytes) -> PrivateKeyTypes:
+    """An unencrypted private key from PEM. Raises `PemError` for anything else."""
     try:
         return load_pem_private_key(_text(data).encode(), password=None)
     except TypeError:
@@ -75,6 +76,7 @@ def read_key(data: bytes) -> PrivateKeyTypes:
 
 
 def to_pem(certificates: Iterable[Certificate]) -> str:
+    """The certificates in their order, and nothing between them."""
     return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in certificates)
 
 

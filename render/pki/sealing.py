@@ -19,6 +19,7 @@ class Sealer:
         self.key_id = pem.public_key_id(controller)
 
     def seal(self, value: bytes, namespace: str, name: str) -> str:
+        """Ciphertext that opens only for this Secret. It differs at every call."""
         session = AESGCM.generate_key(256)
         label = f"{namespace}/{name}".encode()
         wrapped = self._key.encrypt(session, padding.OAEP(padding.MGF1(SHA256()), SHA256(), label))

@@ -54,10 +54,12 @@ class Seed:
         return "fp-" + self.secret(Label("", "fingerprint"), 8).hex()
 
     def secret(self, label: Label, length: int) -> bytes:
+        """Bytes that follow from the seed and the label, and tell nothing of any other's."""
         kdf = HKDF(SHA256(), length, salt=_VERSION.encode(), info=framed(*label))
         return kdf.derive(self._material)
 
     def key(self, label: Label) -> ec.EllipticCurvePrivateKey:
+        """The P-256 key of this label."""
         # 128 spare bits make the bias of the reduction negligible (FIPS 186-5, A.2.1).
         scalar = int.from_bytes(self.secret(label, 48)) % (_P256_ORDER - 1) + 1
         return ec.derive_private_key(scalar, ec.SECP256R1())

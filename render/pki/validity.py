@@ -25,6 +25,7 @@ def period_start(owner: str, today: date) -> date:
 
 
 def leaf_validity(start: date) -> Validity:
+    """Of a leaf that is issued on `start`."""
     return Validity(start - BACKDATE, start + timedelta(days=LEAF_DAYS))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from render import config, marks
+from render import annotations, config
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.problems import Place, Problems, failure
@@ -111,7 +111,7 @@ class Inputs:
         for resource in resources:
             if is_config(resource):
                 self._configs.append(Config(resource, base))
-            elif resource.is_a(marks.GROUP, config.CHECK_KIND):
+            elif resource.is_a(annotations.GROUP, config.CHECK_KIND):
                 self.validators.append(resource)
             else:
                 self.resources.append(resource)

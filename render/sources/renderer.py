@@ -5,15 +5,15 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from render import config, marks, pipeline
+from render import annotations, config, pipeline
+from render.config.reading import Overrides, read_settings
+from render.context import Progress
 from render.issuers.base import KeySource
 from render.manifests.resource import Resource, clone
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
-from render.settings import Overrides, read_settings
 from render.sources.files import ConfigFiles, Disk
 from render.sources.keys import KeysOrStandIn
-from render.workspace import Progress
 
 
 class Config(NamedTuple):
@@ -57,7 +57,7 @@ def copies(resources: list[Resource]) -> list[Resource]:
 
 def is_config(resource: Resource) -> bool:
     """Whether this is a TLSRender object."""
-    return resource.is_a(marks.GROUP, config.KIND)
+    return resource.is_a(annotations.GROUP, config.KIND)
 
 
 def today(given: str | None = None) -> date:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from render import config, marks
-from render.issuers.base import Issuer
+from render import annotations, config
+from render.config.settings import TrustSource
+from render.context import Context
+from render.managed import Owner
 from render.manifests.resource import Node, Resource
 from render.pki import chains, pem
-from render.problems import failure, suggest
-from render.settings import TrustSource
-from render.workspace import Owner, Workspace
+from render.problems import Problems, failure, suggest
 
 _CONFIG_MAP_LIMIT = 2**20
 
@@ -21,31 +21,34 @@ class Bundle(NamedTuple):
     large: bool  # whether it needs server-side apply
 
 
-def read_bundle(work: Workspace, issuer: Issuer) -> Bundle:
-    sources, at = work.settings.trust, work.settings.at["trust"]["sources"]
-    given = [found for source in sources for found in _certificates(source, work)]
-    injected = _switch(sources, "openshift", work)
-    if injected and not work.settings.openshift:
-        work.problems.error(injected, "needs OpenShift", "Set platform: openshift, or remove it.")
+def read_bundle(ctx: Context) -> Bundle:
+    """Sources that can't be used are reported and left out."""
+    sources, at = ctx.settings.trust.sources, ctx.settings.at["trust"]["sources"]
+    given = [found for source in sources for found in _certificates(source, ctx)]
+    injected = _switch(sources, "openshift", ctx.problems)
+    if injected and not ctx.settings.openshift:
+        ctx.problems.error(injected, "needs OpenShift", "Set platform: openshift, or remove it.")
     # The variables replace a pod's roots, so leaving the public ones out must be asked for.
-    if _switch(sources, "publicRoots", work) or not (injected or _mentions(sources, "publicRoots")):
+    if _switch(sources, "publicRoots", ctx.problems) or not (
+        injected or _mentions(sources, "publicRoots")
+    ):
         given += _public_roots()
-    own_root = _switch(sources, "ownRoot", work)
-    own = _own_roots(own_root, work, issuer) if own_root else []
+    own_root = _switch(sources, "ownRoot", ctx.problems)
+    own = _own_roots(own_root, ctx) if own_root else []
 
     text = pem.to_pem(pem.canonical(given + own))
     size = f"give a bundle of {len(text):,} bytes"
-    if not text and not injected and not work.problems.failed:
-        work.problems.error(at, "give no certificate", "Add a source, or remove spec.trust.")
-    large = len(text) > marks.CLIENT_SIDE_LIMIT
+    if not text and not injected and not ctx.problems.failed:
+        ctx.problems.error(at, "give no certificate", "Add a source, or remove spec.trust.")
+    large = len(text) > annotations.CLIENT_SIDE_LIMIT
     if len(text) > _CONFIG_MAP_LIMIT:
-        work.problems.error(at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
+        ctx.problems.error(at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
     elif large:
         remedy = "Argo CD is told so. Give kubectl apply --server-side."
-        work.problems.note(at, f"{size}, which needs server-side apply", remedy)
+        ctx.problems.note(at, f"{size}, which needs server-side apply", remedy)
     # A reissued root of ours verifies the same leaves, so no pod restarts for a date.
     own_keys = sorted(map(pem.public_key_id, own))
-    revision = marks.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
+    revision = annotations.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
     return Bundle(text, revision, bool(injected), large)
 
 
@@ -53,43 +56,43 @@ def _mentions(sources: tuple[TrustSource, ...], key: str) -> list[Node]:
     return [source.at[key] for source in sources if source.at[key]]
 
 
-def _switch(sources: tuple[TrustSource, ...], key: str, work: Workspace) -> Node | None:
+def _switch(sources: tuple[TrustSource, ...], key: str, problems: Problems) -> Node | None:
     """The entry that turns this source on, if one does."""
     mentions = _mentions(sources, key)
     for later in mentions[1:]:
         if later.value != mentions[0].value:
-            work.problems.error(later, "contradicts an earlier source", "Remove one.")
+            problems.error(later, "contradicts an earlier source", "Remove one.")
     return next((each for each in mentions if each.value), None)
 
 
-def _certificates(source: TrustSource, work: Workspace) -> Iterator[pem.Certificate]:
+def _certificates(source: TrustSource, ctx: Context) -> Iterator[pem.Certificate]:
     files: Mapping[str, bytes] = source.files
     if source.at["configMap"]:
-        with work.problems.collect():
-            files = _in_config_map(source.at, work)
+        with ctx.problems.collect():
+            files = _in_config_map(source.at, ctx)
     for name, data in sorted(files.items()):
         try:
             found = pem.read_certificates(data)
         except pem.PemError as error:
             remedy = "Give CA certificates and nothing else, as PEM, DER or PKCS#7."
-            work.problems.error(source.at, f"{name} {error}", remedy)
+            ctx.problems.error(source.at, f"{name} {error}", remedy)
             continue
         for certificate in found:
-            _warn_if_useless(certificate, name, source.at, work)
+            _warn_if_useless(certificate, name, source.at, ctx)
         yield from found
 
 
-def _warn_if_useless(certificate: pem.Certificate, name: str, at: Node, work: Workspace) -> None:
+def _warn_if_useless(certificate: pem.Certificate, name: str, at: Node, ctx: Context) -> None:
     which = f"{chains.subject_of(certificate)} in {name}"
-    if (end := chains.expiry_of(certificate)) < work.today:
-        work.problems.warn(at, f"{which} expired on {end}", "Replace or remove it.")
+    if (end := chains.expiry_of(certificate)) < ctx.today:
+        ctx.problems.warn(at, f"{which} expired on {end}", "Replace or remove it.")
     elif certificate.subject != certificate.issuer and not chains.is_ca(certificate):
         remedy = f"Add the CA that signed it: {chains.issuer_title(certificate)}."
-        work.problems.warn(at, f"{which} is not a CA, so many clients ignore it", remedy)
+        ctx.problems.warn(at, f"{which} is not a CA, so many clients ignore it", remedy)
 
 
-def _in_config_map(at: Node, work: Workspace) -> dict[str, bytes]:
-    holder = _config_map(at["configMap"], work)
+def _in_config_map(at: Node, ctx: Context) -> dict[str, bytes]:
+    holder = _config_map(at["configMap"], ctx)
     files = holder.files()
     if not any(map(bytes.strip, files.values())):
         remedy = "For the bundle that OpenShift injects, use {openshift: true}."
@@ -101,12 +104,14 @@ def _in_config_map(at: Node, work: Workspace) -> dict[str, bytes]:
     return {f"key {each} of {holder}": files[each] for each in keys}
 
 
-def _config_map(at: Node, work: Workspace) -> Resource:
+def _config_map(at: Node, ctx: Context) -> Resource:
     namespace, _, name = at.text.rpartition("/")
-    if found := work.find_generated("ConfigMap", namespace or work.settings.namespace or "", name):
+    if found := ctx.index.find_generated(
+        "ConfigMap", namespace or ctx.settings.namespace or "", name
+    ):
         return found
-    anywhere = sorted({work.namespace_of(each) for each in work.of_kind("", "ConfigMap")})
-    candidates = (work.find_generated("ConfigMap", each, name) for each in anywhere)
+    anywhere = sorted({ctx.index.namespace_of(each) for each in ctx.index.of_kind("", "ConfigMap")})
+    candidates = (ctx.index.find_generated("ConfigMap", each, name) for each in anywhere)
     match [] if namespace else list(filter(None, candidates)):
         case [only]:
             return only
@@ -122,10 +127,10 @@ def _public_roots() -> list[pem.Certificate]:
     return pem.read_certificates(certifi.contents().encode())
 
 
-def _own_roots(at: Node, work: Workspace, issuer: Issuer) -> list[pem.Certificate]:
+def _own_roots(at: Node, ctx: Context) -> list[pem.Certificate]:
     owner = Owner(config.KIND, "", "trust", at, {}, {}, 0)
-    if text := issuer.injection(owner, "").ca_pem:
+    if text := ctx.issuer.injection(owner, "").ca_pem:
         return pem.read_certificates(text.encode())
-    message = f"the {work.settings.issuer.type} issuer's root is known only in the cluster"
-    work.problems.error(at, message, "Use the local issuer, or give that CA as a file.")
+    message = f"the {ctx.settings.issuer.type} issuer's root is known only in the cluster"
+    ctx.problems.error(at, message, "Use the local issuer, or give that CA as a file.")
     return []

@@ -1,39 +1,40 @@
 """Put the bundle's and the proxy's fragments where each kind of consumer takes them."""
 
-from render import marks
+from collections.abc import Sequence
+
+from render import annotations
+from render.context import Context
 from render.manifests import pods
-from render.manifests.resource import Json, Node, Resource
+from render.manifests.injection import inject_env_and_mounts
+from render.manifests.resource import Json, Node
 from render.problems import Problems, failure
 from render.shapes import partial, require
-from render.workspace import Workspace
+from render.workloads.protocol import OperatorFields, TrustConsumer
 
 _HASH_VARIABLE = "TLS_RENDER_TRUST_HASH"
 _NOBODY = 65534
 _SUBSCRIPTION = partial({"config": partial(pods.CONTAINER_FIELDS | {"volumes": pods.NAMED})})
-_OPT_OUT = f'annotate it {marks.TRUST}: "false"'
+_OPT_OUT = f'annotate it {annotations.TRUST}: "false"'
 
 
-def give(resource: Resource, bundle: Json, proxy: Json, work: Workspace) -> None:
+def inject_trust(consumer: TrustConsumer, bundle: Json, proxy: Json, ctx: Context) -> None:
+    """Either fragment may be empty."""
+    resource, fields = consumer.resource, consumer.fields
     if resource.kind == "Subscription":
         require(_SUBSCRIPTION, resource["spec"])
         config = resource["spec"].ensure("config", {})
-        _give_fields(config, [config], bundle, proxy, work)
-    elif resource.kind == "FeatureStore":
-        _give_store(resource, bundle, proxy, work)
-    # We made a standalone store's pods, so a clash is reported at what the user wrote instead.
-    elif _give_containers(work.servers.get(resource, []), [bundle, proxy], work):
-        _give_pods(resource, bundle, proxy, work)
-
-
-def _give_pods(resource: Resource, bundle: Json, proxy: Json, work: Workspace) -> None:
-    if resource.kind == "Job":
-        # Its template can't change, so a hash would make every new bundle fail to apply.
-        bundle = {key: value for key, value in bundle.items() if key != "annotations"}
-    for pod in pods.pods_in(resource):
-        containers = pod.users_containers if pods.is_ray(resource) else pod.all_containers
-        _give_containers(containers, [bundle, proxy], work)
-        for fragment in (_with_user(bundle, pod), proxy):
-            pod.add(fragment, [], work.problems)
+        fields = OperatorFields(config, [config])
+    if fields:
+        _into_fields(fields, bundle, proxy, ctx)
+    # Where we made the pods, a clash is reported at what the user wrote instead.
+    elif _into_containers(consumer.written, [bundle, proxy], ctx):
+        if resource.kind == "Job":
+            # Its template can't change, so a hash would make every new bundle fail to apply.
+            bundle = {key: value for key, value in bundle.items() if key != "annotations"}
+        for pod in ctx.index.editable_pods(resource):
+            _into_containers(pod.users_containers, [bundle, proxy], ctx)
+            for fragment in (_with_user(bundle, pod), proxy):
+                pod.add(fragment, [], ctx.problems)
 
 
 def _with_user(bundle: Json, pod: pods.Pod) -> Json:
@@ -49,37 +50,26 @@ def _with_user(bundle: Json, pod: pods.Pod) -> Json:
     return bundle | {"initContainers": added}
 
 
-def _give_store(resource: Resource, bundle: Json, proxy: Json, work: Workspace) -> None:
-    spec, servers = resource["spec"], work.servers[resource]
-    if bundle and any(server.path[-1] not in ("server", "ui") for server in servers):
-        remedy = f"Use standalone mode, or {_OPT_OUT}."
-        raise failure(spec, "the operator before 0.46 can't mount the CA bundle", remedy)
-    _give_fields(spec["services"], servers, bundle, proxy, work)
-    if git := spec["feastProjectDir"]["git"]:
-        _give_containers([git], [proxy], work)
-        if bundle:
-            message = "the operator mounts no volumes for the clone, so git gets no CA bundle"
-            work.problems.warn(git, message, "Use standalone mode if the server has a private CA.")
-
-
-def _give_fields(
-    pod: Node, containers: list[Node], bundle: Json, proxy: Json, work: Workspace
-) -> None:
+def _into_fields(fields: OperatorFields, bundle: Json, proxy: Json, ctx: Context) -> None:
     """Where an operator makes the pods, a changed variable is what restarts them."""
+    ctx.problems.extend(fields.bundle_problems if bundle else ())
     if "initContainers" in bundle:
         message = "an operator makes its pods, so OpenShift's bundle can't be joined to others"
-        raise failure(pod.resource, message, f"Use the openshift source alone, or {_OPT_OUT}.")
-    revision = bundle.get("annotations", {}).get(marks.TRUST_HASH)
+        raise failure(
+            fields.pod.resource, message, f"Use the openshift source alone, or {_OPT_OUT}."
+        )
+    revision = bundle.get("annotations", {}).get(annotations.TRUST_HASH)
     restart = {"env": [{"name": _HASH_VARIABLE, "value": revision}]} if revision else {}
-    pods.add_items(pod, "volumes", bundle, work.problems)
-    _give_containers(containers, [bundle, restart, proxy], work)
+    pods.add_items(fields.pod, "volumes", bundle, ctx.problems)
+    _into_containers(fields.containers, [bundle, restart, proxy], ctx)
+    _into_containers(fields.env_only, [proxy], ctx)
 
 
-def _give_containers(containers: list[Node], fragments: list[Json], work: Workspace) -> bool:
+def _into_containers(containers: Sequence[Node], fragments: list[Json], ctx: Context) -> bool:
     """Whether they took the variables and mounts without a clash."""
     clashes = Problems()
     for fragment in fragments:
-        work.give(containers, fragment, clashes)
+        inject_env_and_mounts(containers, fragment, ctx.index, clashes)
     remedy = f"Move yours into the config's spec.trust or spec.proxy, or {_OPT_OUT}."
-    work.problems.extend(clash._replace(remedy=remedy) for clash in clashes)
+    ctx.problems.extend(clash._replace(remedy=remedy) for clash in clashes)
     return not clashes.failed

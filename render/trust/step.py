@@ -2,74 +2,97 @@
 
 from typing import TYPE_CHECKING
 
-from render import marks
-from render.issuers.base import Issuer
-from render.manifests import pods
+from render import annotations
+from render.config.settings import Settings
+from render.context import Context
+from render.managed import Owner
 from render.manifests.resource import Json, Resource
-from render.trust.consumers import give
-from render.trust.proxy import proxy_fragment
-from render.workspace import Owner, Workspace
+from render.trust.consumers import inject_trust
+from render.workloads.protocol import TrustConsumer
+from render.workloads.registry import Workloads
 
 if TYPE_CHECKING:
     from render.trust.bundle import Bundle
 
 
-def render_trust(work: Workspace, issuer: Issuer) -> None:
-    if not work.settings.trust and not work.settings.proxy:
-        for _, request in work.requests(marks.TRUST):
+def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Context) -> None:
+    """For the workloads' own consumers, and for what is annotated."""
+    if not ctx.settings.trust.sources and not ctx.settings.proxy:
+        for _, request in ctx.requests(annotations.TRUST):
             if request.text != "false":
                 message = "does nothing: the config has no spec.trust or spec.proxy"
-                work.problems.warn(request, message)
+                ctx.problems.warn(request, message)
         return
-    consumers, bundle = _consumers(work), None
-    if work.settings.trust:
+    consumers, bundle = _consumers(unasked, workloads, ctx), None
+    if ctx.settings.trust.sources:
         from render.trust.bundle import read_bundle  # loads cryptography
 
-        bundle = read_bundle(work, issuer)
+        bundle = read_bundle(ctx)
         # A namespace's bundle takes the sync wave of its first consumer.
-        latest_first = sorted(consumers.values(), key=lambda owner: -owner.wave)
+        latest_first = sorted((each.owner for each in consumers), key=lambda owner: -owner.wave)
         for owner in {owner.namespace: owner for owner in latest_first}.values():
-            _publish(bundle, owner, work)
-    for resource in consumers:
-        with work.problems.collect():
-            mounted = _bundle_fragment(bundle, resource, work) if bundle else {}
-            give(resource, mounted, proxy_fragment(resource, work), work)
+            _publish(bundle, owner, ctx)
+    for consumer in consumers:
+        with ctx.problems.collect():
+            mounted = _bundle_fragment(bundle, consumer.resource, ctx) if bundle else {}
+            inject_trust(consumer, mounted, _proxy_fragment(consumer.resource, workloads, ctx), ctx)
 
 
-def _consumers(work: Workspace) -> dict[Resource, Owner]:
-    consumers = dict(work.trusting)
-    for resource, request in work.requests(marks.TRUST):
+def _consumers(
+    unasked: list[TrustConsumer], workloads: Workloads, ctx: Context
+) -> list[TrustConsumer]:
+    consumers = {each.resource: each for each in unasked}
+    for resource, request in ctx.requests(annotations.TRUST):
         if request.text == "false":
             consumers.pop(resource, None)
-        elif pods.is_ray(resource) and not pods.templates_in(resource):
-            work.problems.warn(request, "does nothing: this has no pod template")
-        elif resource.kind != "FeatureStore":  # its own step has named its pods
-            with work.problems.collect():
-                consumers[resource] = work.claim(resource)
-    return consumers
+        elif workloads.of(resource).has_pods and not workloads.pods(resource):
+            ctx.problems.warn(request, "does nothing: this has no pod template")
+        elif workloads.pods(resource) or resource.kind == "Subscription":
+            with ctx.problems.collect():
+                consumers[resource] = TrustConsumer(resource, ctx.managed.take_ownership(resource))
+    return list(consumers.values())
 
 
-def _names(bundle: "Bundle", work: Workspace) -> Json:
-    name = f"tls-render-trust-{work.settings.name}"
+def _proxy_fragment(resource: Resource, workloads: Workloads, ctx: Context) -> Json:
+    if not (proxy := ctx.settings.proxy):
+        return {}
+    hosts = [host for each in workloads for host in each.unproxied_hosts(resource, ctx.index)]
+    return ctx.templates.fragment(
+        "trust/pod-proxy",
+        urls={"http": proxy.http, "https": proxy.https},
+        cluster_domain=ctx.settings.cluster_domain,
+        no_proxy=[*hosts, *(proxy.pod_networks if hosts else ()), *proxy.no_proxy],
+        **{each.name: each is workloads.of(resource) for each in workloads},
+    )
+
+
+def _names(bundle: "Bundle", settings: Settings) -> Json:
+    name = f"tls-render-trust-{settings.name}"
     return {
         "own": name if bundle.pem else None,
         "injected": f"{name}-openshift" if bundle.injected else None,
     }
 
 
-def _publish(bundle: "Bundle", owner: Owner, work: Workspace) -> None:
-    names = _names(bundle, work)
-    earlier = work.find("", "ConfigMap", owner.namespace, names["own"])
-    if earlier and marks.is_ours(earlier) and bundle.pem.encode() not in earlier.files().values():
+def _publish(bundle: "Bundle", owner: Owner, ctx: Context) -> None:
+    names = _names(bundle, ctx.settings)
+    earlier = ctx.index.find("", "ConfigMap", owner.namespace, names["own"])
+    if (
+        earlier
+        and annotations.is_ours(earlier)
+        and bundle.pem.encode() not in earlier.files().values()
+    ):
         remedy = "Render the original manifests, or give this config another metadata.name."
-        work.problems.error(earlier, "was rendered before, from other sources", remedy)
-    work.emit(owner, "trust/bundle", shared=True, pem=bundle.pem, large=bundle.large, **names)
+        ctx.problems.error(earlier, "was rendered before, from other sources", remedy)
+    ctx.managed.emit(
+        owner, "trust/bundle", shared=True, pem=bundle.pem, large=bundle.large, **names
+    )
 
 
-def _bundle_fragment(bundle: "Bundle", resource: Resource, work: Workspace) -> Json:
-    return work.fragment(
+def _bundle_fragment(bundle: "Bundle", resource: Resource, ctx: Context) -> Json:
+    return ctx.templates.fragment(
         "trust/pod-bundle",
         revision=bundle.revision,
         optional=resource.kind == "Subscription",
-        **_names(bundle, work),
+        **_names(bundle, ctx.settings),
     )

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from render import marks
+from render import annotations
+from render.context import Context
 from render.issuers import base
-from render.issuers.base import CERT_MANAGER, Issuer
-from render.manifests import pods
+from render.issuers.base import CERT_MANAGER
 from render.manifests.callers import CALLER_KINDS, client_configs, service_of
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
-from render.problems import failure
+from render.problems import Problems, failure
 from render.shapes import TEXT_MAP, partial, require
 from render.webhooks.certificates import LEAVE, adopt_certificates, issuers_in
-from render.webhooks.injection import Caller
+from render.webhooks.injection import CABundleRequest
 from render.webhooks.serving import Serving
-from render.workspace import Workspace
 
 _SERVING = (base.SERVING_CERT_SECRET, "service.alpha.openshift.io/serving-cert-secret-name")
 _INJECTING = (base.INJECT_CA_BUNDLE, "service.alpha.openshift.io/inject-cabundle")
@@ -22,49 +22,49 @@ _UNMET = [f"{CERT_MANAGER}/{key}" for key in ("issuer", "cluster-issuer", "injec
 _UNMET += ["kubernetes.io/tls-acme"]
 
 
-def adopt(work: Workspace, issuer: Issuer, serving: Serving) -> list[Caller]:
+def adopt(ctx: Context, serving: Serving) -> list[CABundleRequest]:
     """Hands `serving` the requests for certificates, and returns those for a caBundle."""
-    found: list[Caller] = []
+    found: list[CABundleRequest] = []
     # A request to the chosen issuer is met as it stands.
-    if work.settings.issuer.type != "cert-manager":
-        found += _from_cert_manager(work, issuer, serving)
-        _report_unmet(work)
-    if work.settings.issuer.type != "openshift":
-        found += _from_service_ca(work, issuer, serving)
+    if not ctx.issuer.uses_cert_manager:
+        found += _from_cert_manager(ctx, serving)
+        _report_unmet(ctx)
+    if not ctx.issuer.uses_service_ca:
+        found += _from_service_ca(ctx, serving)
     return found
 
 
-def _from_cert_manager(work: Workspace, issuer: Issuer, serving: Serving) -> Iterator[Caller]:
-    cas = {each["spec"]["ca"]["secretName"].text for each in issuers_in(work)} - {""}
-    secrets = adopt_certificates(work, issuer, serving)
+def _from_cert_manager(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
+    cas = {each["spec"]["ca"]["secretName"].text for each in issuers_in(ctx.index)} - {""}
+    secrets = adopt_certificates(ctx, serving)
     remedy = f"Add it. {LEAVE}"
-    for request in _requests(work, base.INJECT_CA_FROM, *CALLER_KINDS):
+    for request in _requests(ctx, base.INJECT_CA_FROM, *CALLER_KINDS):
         namespace, _, name = request.text.partition("/")
-        if left := work.find(CERT_MANAGER, "Certificate", namespace, name):
+        if left := ctx.index.find(CERT_MANAGER, "Certificate", namespace, name):
             # It is left to cert-manager. So is this, unless its CA no longer signs the servers.
             if left["spec"]["secretName"].text in cas and _calls_ours(request.resource, serving):
                 _take(request)
-                yield Caller(request, "true", adopted=True)
+                yield CABundleRequest(request, "true", adopted=True)
             continue
         if not _take_caller(request):
             continue
         if request.text in secrets:
-            yield Caller(request, secrets[request.text], adopted=True)
+            yield CABundleRequest(request, secrets[request.text], adopted=True)
         else:
-            work.problems.error(request, f"Certificate {request.text} is not in the input", remedy)
-    for request in filter(_take_caller, _requests(work, base.INJECT_CA_FROM_SECRET, *CALLER_KINDS)):
+            ctx.problems.error(request, f"Certificate {request.text} is not in the input", remedy)
+    for request in filter(_take_caller, _requests(ctx, base.INJECT_CA_FROM_SECRET, *CALLER_KINDS)):
         namespace, _, name = request.text.partition("/")
         own = serving.users_own(namespace, name)
         if own and name in cas and _calls_ours(request.resource, serving):
-            yield Caller(request, "true", adopted=True)
+            yield CABundleRequest(request, "true", adopted=True)
         elif own or request.text in secrets.values():
-            yield Caller(request, request.text, adopted=True)
+            yield CABundleRequest(request, request.text, adopted=True)
         else:
-            work.problems.error(request, f"Secret {request.text} is not in the input", remedy)
-    for resource in _skipped_callers(work):
+            ctx.problems.error(request, f"Secret {request.text} is not in the input", remedy)
+    for resource in _skipped_callers(ctx.index):
         by_name, by_secret = map(resource.annotation, _CERT_MANAGER_INJECTING)
         if by_name.text in secrets or by_secret.text in secrets.values():
-            _report_stranded(by_name if by_name.text in secrets else by_secret, work)
+            _report_stranded(by_name if by_name.text in secrets else by_secret, ctx.problems)
 
 
 def _calls_ours(caller: Resource, serving: Serving) -> bool:
@@ -72,70 +72,72 @@ def _calls_ours(caller: Resource, serving: Serving) -> bool:
     return bool(services) and all(serving.issues_for(*service) for service in services)
 
 
-def _skipped_callers(work: Workspace) -> list[Resource]:
-    return [each for each in work if marks.is_skipped(each) and client_configs(each)]
+def _skipped_callers(index: Index) -> list[Resource]:
+    return [each for each in index if annotations.is_skipped(each) and client_configs(each)]
 
 
-def _report_stranded(request: Node, work: Workspace) -> None:
+def _report_stranded(request: Node, problems: Problems) -> None:
     message = "is left to an injector, which does not know the CA of the adopted certificate"
-    remedy = f"Put {marks.SKIP} on what asks for that certificate too, or take it off here."
-    work.problems.error(request, message, remedy)
+    remedy = f"Put {annotations.SKIP} on what asks for that certificate too, or take it off here."
+    problems.error(request, message, remedy)
 
 
-def _report_unmet(work: Workspace) -> None:
-    for resource in work.inputs:
+def _report_unmet(ctx: Context) -> None:
+    for resource in ctx.inputs:
         asked = [resource.annotation(key) for key in _UNMET if key in resource.annotations]
         asked += [
             volume["csi"]
-            for template in pods.templates_in(resource)
+            for template in ctx.index.pod_templates(resource)
             for volume in template["spec"]["volumes"]
             if volume["csi"]["driver"].text.endswith(CERT_MANAGER)
         ]
         for request in asked:
             if request.value not in (None, "false"):
-                work.problems.error(request, "is a request that can't be met offline", LEAVE)
-    for resource in () if work.problems.failed else work.inputs:
-        if resource.group == CERT_MANAGER and work.find(*work.key(resource)):
+                ctx.problems.error(request, "is a request that can't be met offline", LEAVE)
+    for resource in () if ctx.problems.failed else ctx.inputs:
+        if resource.group == CERT_MANAGER and ctx.index.find(*ctx.index.key(resource)):
             remedy = f"Remove it. {LEAVE}"
-            work.problems.warn(resource, "stays, so the cluster needs cert-manager", remedy)
+            ctx.problems.warn(resource, "stays, so the cluster needs cert-manager", remedy)
 
 
-def _from_service_ca(work: Workspace, issuer: Issuer, serving: Serving) -> Iterator[Caller]:
+def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
     services = set()
     for key in _SERVING:
-        for request in _requests(work, key, "Service"):
+        for request in _requests(ctx, key, "Service"):
             _take(request)
-            services.add((work.namespace_of(request.resource), request.resource.name))
-            with work.problems.collect():
+            services.add((ctx.index.namespace_of(request.resource), request.resource.name))
+            with ctx.problems.collect():
                 serving.ask(request.resource, request)
-    _warn_of_routes(services, work)
+    _warn_of_routes(services, ctx)
     for key in _INJECTING:
-        for resource in _skipped_callers(work):
+        for resource in _skipped_callers(ctx.index):
             called = map(service_of, client_configs(resource))
             if resource.annotation(key).text == "true" and services.intersection(called):
-                _report_stranded(resource.annotation(key), work)
-        for request in _requests(work, key, *CALLER_KINDS):
+                _report_stranded(resource.annotation(key), ctx.problems)
+        for request in _requests(ctx, key, *CALLER_KINDS):
             if _take_caller(request) and request.text == "true":
-                yield Caller(request, "true", adopted=True)
-        for request in _requests(work, key, "ConfigMap"):
+                yield CABundleRequest(request, "true", adopted=True)
+        for request in _requests(ctx, key, "ConfigMap"):
             if request.text == "true":
-                with work.problems.collect():
-                    _fill_config_map(request, work, issuer)
+                with ctx.problems.collect():
+                    _fill_config_map(request, ctx)
 
 
-def _warn_of_routes(services: set[tuple[str, str]], work: Workspace) -> None:
-    for route in work.of_kind("route.openshift.io", "Route"):
+def _warn_of_routes(services: set[tuple[str, str]], ctx: Context) -> None:
+    for route in ctx.index.of_kind("route.openshift.io", "Route"):
         tls, name = route["spec"]["tls"], route["spec"]["to"]["name"].text
         names_no_ca = tls["termination"].text == "reencrypt" and not tls["destinationCACertificate"]
-        if names_no_ca and (work.namespace_of(route), name) in services:
+        if names_no_ca and (ctx.index.namespace_of(route), name) in services:
             message = f"the router trusts service-ca, which no longer signs for Service {name}"
-            remedy = f'Set destinationCACertificate, or annotate the Service {marks.SKIP}: "true".'
-            work.problems.warn(tls, message, remedy)
+            remedy = (
+                f'Set destinationCACertificate, or annotate the Service {annotations.SKIP}: "true".'
+            )
+            ctx.problems.warn(tls, message, remedy)
 
 
-def _fill_config_map(request: Node, work: Workspace, issuer: Issuer) -> None:
+def _fill_config_map(request: Node, ctx: Context) -> None:
     config_map = request.resource
-    if not (ca := issuer.injection(work.claim(config_map), "").ca_pem):
+    if not (ca := ctx.issuer.injection(ctx.managed.take_ownership(config_map), "").ca_pem):
         remedy = "Use the local issuer, or have trust-manager fill it."
         raise failure(request, "can't be met: cert-manager fills no ConfigMaps", remedy)
     require(partial({"data": TEXT_MAP}), config_map.root)
@@ -143,8 +145,8 @@ def _fill_config_map(request: Node, work: Workspace, issuer: Issuer) -> None:
     config_map.root.ensure("data", {}).value["service-ca.crt"] = ca
 
 
-def _requests(work: Workspace, key: str, *kinds: str) -> list[Node]:
-    return [request for resource, request in work.requests(key) if resource.kind in kinds]
+def _requests(ctx: Context, key: str, *kinds: str) -> list[Node]:
+    return [request for resource, request in ctx.requests(key) if resource.kind in kinds]
 
 
 def _take(request: Node) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from ipaddress import ip_address
 
-from render import marks
-from render.issuers.base import CERT_MANAGER, Issuer, Request
-from render.manifests import pods
+from render import annotations
+from render.context import Context
+from render.issuers.base import CERT_MANAGER, Request
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import (
@@ -22,10 +23,9 @@ from render.shapes import (
     require,
 )
 from render.webhooks.readers import Readers
-from render.webhooks.serving import Ask, Serving, names_of
-from render.workspace import Workspace
+from render.webhooks.serving import PendingCertificate, Serving, service_dns_names
 
-LEAVE = f'To leave it to cert-manager, annotate it {marks.SKIP}: "true".'
+LEAVE = f'To leave it to cert-manager, annotate it {annotations.SKIP}: "true".'
 _USE_LOCAL = "Use the local issuer."
 _BY_OUR_CALENDAR = ("duration", "renewBefore", "renewBeforePercentage", "revisionHistoryLimit")
 
@@ -53,66 +53,67 @@ _FIELDS = {
 }
 
 
-def adopt_certificates(work: Workspace, issuer: Issuer, serving: Serving) -> dict[str, str]:
+def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
     """Returns each one's Secret by its own name, both as namespace/name."""
-    certificates = [each for each in work.inputs if each.is_a(CERT_MANAGER, "Certificate")]
-    kept = set(_signers_left(certificates, work))
+    certificates = [each for each in ctx.inputs if each.is_a(CERT_MANAGER, "Certificate")]
+    kept = set(_signers_left(certificates, ctx.index))
     made = {each["spec"]["secretName"].text for each in certificates}
     secrets, replaced = {}, set()
     for certificate in certificates:
-        namespace, spec = work.namespace_of(certificate), certificate["spec"]
+        namespace, spec = ctx.index.namespace_of(certificate), certificate["spec"]
         secrets[f"{namespace}/{certificate.name}"] = f"{namespace}/{spec['secretName'].text}"
-        with work.problems.collect():
+        with ctx.problems.collect():
             require(partial(_FIELDS, "secretName issuerRef"), spec)
-            replaced.add(signer := _signer(certificate, work))
+            replaced.add(signer := _signer(certificate, ctx.index))
             if (ca := signer["spec"]["ca"]["secretName"]) and ca.text not in made:
                 message = "no longer signs: the chosen issuer takes its place"
-                work.problems.warn(ca, message, "Clients that trust only this CA need the new one.")
-            if not _is_only_a_signer(certificate, kept, work):
-                serving.add(_ask(certificate, work, issuer))
-            work.remove(certificate)
+                ctx.problems.warn(ca, message, "Clients that trust only this CA need the new one.")
+            if not _is_only_a_signer(certificate, kept, ctx.index):
+                serving.add(_ask(certificate, ctx))
+            ctx.index.remove(certificate)
     for signer in replaced - kept:
-        if signer in work.inputs:
-            work.remove(signer)
+        if signer in ctx.inputs:
+            ctx.index.remove(signer)
     return secrets
 
 
-def issuers_in(work: Workspace) -> list[Resource]:
-    return work.of_kind(CERT_MANAGER, "Issuer") + work.of_kind(CERT_MANAGER, "ClusterIssuer")
+def issuers_in(index: Index) -> list[Resource]:
+    """Every Issuer and ClusterIssuer."""
+    return index.of_kind(CERT_MANAGER, "Issuer") + index.of_kind(CERT_MANAGER, "ClusterIssuer")
 
 
-def _signers_left(adopted: list[Resource], work: Workspace) -> Iterator[Resource | None]:
+def _signers_left(adopted: list[Resource], index: Index) -> Iterator[Resource | None]:
     """The Issuers that cert-manager still needs, for the objects that are left to it."""
-    yield from filter(marks.is_skipped, issuers_in(work))
-    for certificate in set(work.of_kind(CERT_MANAGER, "Certificate")).difference(adopted):
-        yield _find_signer(certificate, work)
-    for resource in filter(marks.is_skipped, work):
-        for kind, name in _issuers_named_by(resource):
-            namespace = "" if kind == "ClusterIssuer" else work.namespace_of(resource)
-            yield work.find(CERT_MANAGER, kind or "Issuer", namespace, name)
+    yield from filter(annotations.is_skipped, issuers_in(index))
+    for certificate in set(index.of_kind(CERT_MANAGER, "Certificate")).difference(adopted):
+        yield _find_signer(certificate, index)
+    for resource in filter(annotations.is_skipped, index):
+        for kind, name in _issuers_named_by(resource, index):
+            namespace = "" if kind == "ClusterIssuer" else index.namespace_of(resource)
+            yield index.find(CERT_MANAGER, kind or "Issuer", namespace, name)
 
 
-def _issuers_named_by(resource: Resource) -> Iterator[tuple[str, str]]:
+def _issuers_named_by(resource: Resource, index: Index) -> Iterator[tuple[str, str]]:
     """The kind and name of each, in an Ingress's or Gateway's annotations or a CSI volume."""
     keys = ("issuer-kind", "issuer", "cluster-issuer")
     kind, name, cluster_name = (resource.annotation(f"{CERT_MANAGER}/{key}").text for key in keys)
     yield from ((kind, name), ("ClusterIssuer", cluster_name))
-    for template in pods.templates_in(resource):
+    for template in index.pod_templates(resource):
         for volume in template["spec"]["volumes"]:
             given, prefix = volume["csi"]["volumeAttributes"], f"csi.{CERT_MANAGER}/issuer"
             yield given[f"{prefix}-kind"].text, given[f"{prefix}-name"].text
 
 
-def _find_signer(certificate: Resource, work: Workspace) -> Resource | None:
+def _find_signer(certificate: Resource, index: Index) -> Resource | None:
     reference = certificate["spec"]["issuerRef"]
     group, kind = reference["group"].text or CERT_MANAGER, reference["kind"].text or "Issuer"
-    namespace = "" if kind == "ClusterIssuer" else work.namespace_of(certificate)
-    return work.find(group, kind, namespace, reference["name"].text)
+    namespace = "" if kind == "ClusterIssuer" else index.namespace_of(certificate)
+    return index.find(group, kind, namespace, reference["name"].text)
 
 
-def _signer(certificate: Resource, work: Workspace) -> Resource:
+def _signer(certificate: Resource, index: Index) -> Resource:
     reference = certificate["spec"]["issuerRef"]
-    if not (signer := _find_signer(certificate, work)):
+    if not (signer := _find_signer(certificate, index)):
         name = f"{reference['kind'].text or 'Issuer'} {reference['name'].text}"
         raise failure(reference, f"{name} is not in the input, so its type is unknown", LEAVE)
     if signer.group != CERT_MANAGER or not signer["spec"].mapping.keys() & {"selfSigned", "ca"}:
@@ -121,21 +122,23 @@ def _signer(certificate: Resource, work: Workspace) -> Resource:
     return signer
 
 
-def _is_only_a_signer(certificate: Resource, kept: set[Resource | None], work: Workspace) -> bool:
+def _is_only_a_signer(certificate: Resource, kept: set[Resource | None], index: Index) -> bool:
     """A CA that exists for an Issuer to sign with. Our issuer takes its place."""
     is_ca, secret = certificate["spec"]["isCA"], certificate["spec"]["secretName"].text
-    signers = {each for each in issuers_in(work) if each["spec"]["ca"]["secretName"].text == secret}
+    signers = {
+        each for each in issuers_in(index) if each["spec"]["ca"]["secretName"].text == secret
+    }
     if not is_ca.value or not signers:
         return False
     if signers & kept:
         raise failure(is_ca, "is the CA of an Issuer that is left to cert-manager", LEAVE)
-    if Readers(work).of(work.namespace_of(certificate), secret):
+    if Readers(index).of(index.namespace_of(certificate), secret):
         raise failure(is_ca, "is a CA that a pod reads, and ours never reaches one", LEAVE)
     return True
 
 
-def _ask(certificate: Resource, work: Workspace, issuer: Issuer) -> Ask:
-    spec, problems = certificate["spec"], work.problems
+def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
+    spec, problems = certificate["spec"], ctx.problems
     for key in sorted(spec.mapping.keys() - {*_FIELDS, *_BY_OUR_CALENDAR}):
         if spec[key].value:
             problems.error(spec[key], "can't be honoured", f"Remove it. {LEAVE}")
@@ -157,7 +160,7 @@ def _ask(certificate: Resource, work: Workspace, issuer: Issuer) -> Ask:
         problems.warn(spec["isCA"], "is issued as a serving certificate, which can't sign others")
 
     template = spec["secretTemplate"]
-    owner = work.claim(certificate)._replace(
+    owner = ctx.managed.take_ownership(certificate)._replace(
         labels=template["labels"].mapping, annotations=template["annotations"].mapping
     )
     # With no usages, cert-manager's certificates serve both ends.
@@ -168,22 +171,28 @@ def _ask(certificate: Resource, work: Workspace, issuer: Issuer) -> Ask:
         usages or ("server", "client"),
         spec["commonName"].text,
     )
-    if issuer.signs_any_name:
-        return Ask(owner, request, None)
+    if ctx.issuer.signs_any_name:
+        return PendingCertificate(owner, request, None)
     if addresses or "client" in usages:
         raise failure(spec, "service-ca signs no IP addresses or client certificates", _USE_LOCAL)
     if owner.labels or owner.annotations:
         problems.warn(template, "is left out: service-ca makes the Secret", _USE_LOCAL)
-    return Ask(owner, request, _service_named(spec["dnsNames"], names, owner.namespace, work))
+    return PendingCertificate(
+        owner, request, _service_named(spec["dnsNames"], names, owner.namespace, ctx)
+    )
 
 
-def _service_named(at: Node, names: tuple[str, ...], namespace: str, work: Workspace) -> Resource:
+def _service_named(at: Node, names: tuple[str, ...], namespace: str, ctx: Context) -> Resource:
     name = names[0].removeprefix("*.").partition(".")[0] if names else ""
-    service = work.find("", "Service", namespace, name)
-    if not service or service not in work.inputs or set(names) - set(names_of(service, work)):
+    service = ctx.index.find("", "Service", namespace, name)
+    if (
+        not service
+        or service not in ctx.inputs
+        or set(names) - set(service_dns_names(service, ctx))
+    ):
         message = "service-ca signs for one Service's own names, and these fit none in the input"
         raise failure(at, message, _USE_LOCAL)
     if short := [each for each in names if each in (name, f"{name}.{namespace}")]:
         remedy = f"Clients must call {name}.{namespace}.svc, as the API server does."
-        work.problems.warn(at, f"service-ca leaves out {' and '.join(short)}", remedy)
+        ctx.problems.warn(at, f"service-ca leaves out {' and '.join(short)}", remedy)
     return service

@@ -2,19 +2,20 @@
 
 from typing import NamedTuple
 
-from render import marks
-from render.issuers.base import INJECT_CA_FROM, INJECTORS, Injection, Issuer
+from render import annotations
+from render.context import Context
+from render.issuers.base import INJECT_CA_FROM, INJECTORS, Injection
+from render.managed import Owner
 from render.manifests.callers import client_configs, service_of
 from render.manifests.resource import Json, Node, Resource, to_base64, unbase64
-from render.problems import failure
+from render.problems import Problems, failure
 from render.shapes import LABEL, NAME
 from render.webhooks.serving import Serving
-from render.workspace import Owner, Workspace
 
 _SAME_ISSUER = "It must get its certificate from the same issuer."
 
 
-class Caller(NamedTuple):
+class CABundleRequest(NamedTuple):
     """An object's request for a caBundle."""
 
     request: Node
@@ -22,7 +23,8 @@ class Caller(NamedTuple):
     adopted: bool = False  # made to an injector, which would replace any caBundle
 
 
-def inject(caller: Caller, serving: Serving, work: Workspace, issuer: Issuer) -> None:
+def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
+    """Meet one request, for every client config of its object."""
     request, resource = caller.request, caller.request.resource
     named = None if caller.source == "true" else _secret_in(caller)
     configs = [each for each in client_configs(resource) if named or each["service"]]
@@ -34,60 +36,61 @@ def inject(caller: Caller, serving: Serving, work: Workspace, issuer: Issuer) ->
         and not caller.adopted
         and not (serving.is_issued(*named) or serving.users_own(*named))
     ):
-        work.problems.warn(request, f"nothing in the input makes {caller.source}", _SAME_ISSUER)
+        ctx.problems.warn(request, f"nothing in the input makes {caller.source}", _SAME_ISSUER)
 
-    owner, injections = work.claim(resource), []
+    owner, injections = ctx.managed.take_ownership(resource), []
     for config in configs:
-        namespace, secret = named or _secret_behind(config, serving, work)
+        namespace, secret = named or _secret_behind(config, serving, ctx)
         if own := serving.users_own(namespace, secret):
             injections.append(_users_injection(own, None if named else config, owner, namespace))
         else:
-            injections.append(issuer.injection(owner._replace(namespace=namespace), secret))
+            injections.append(ctx.issuer.injection(owner._replace(namespace=namespace), secret))
             if named and (caller.adopted or serving.is_asked_for(*named)):
-                _warn_if_unnamed(config, serving, work)
+                _warn_if_unnamed(config, serving, ctx.problems)
     _annotate(resource, [each.annotations for each in injections], request)
     for config, injection in zip(configs, injections, strict=True):
         if not caller.adopted and _holds_another_ca(config["caBundle"], injection.ca_pem):
             message = "holds a CA that tls-render would replace"
-            work.problems.error(config["caBundle"], message, f"Remove it, or {marks.INJECT_CA}.")
+            ctx.problems.error(
+                config["caBundle"], message, f"Remove it, or {annotations.INJECT_CA}."
+            )
         elif injection.ca_pem:
             config.value["caBundle"] = to_base64(injection.ca_pem)
         else:
             config.value.pop("caBundle", None)
 
 
-def _secret_in(caller: Caller) -> tuple[str, str]:
+def _secret_in(caller: CABundleRequest) -> tuple[str, str]:
     namespace, _, secret = caller.source.partition("/")
     if not LABEL.accepts(namespace) or not NAME.accepts(secret):
         raise failure(caller.request, 'must be "true", or a Secret as namespace/name')
     return namespace, secret
 
 
-def _secret_behind(config: Node, serving: Serving, work: Workspace) -> tuple[str, str]:
+def _secret_behind(config: Node, serving: Serving, ctx: Context) -> tuple[str, str]:
     namespace, name = service_of(config)
     if secret := serving.secret_of(namespace, name):
         return namespace, secret
     at, service = config["service"], f"Service {namespace}/{name}"
-    or_name_it = f"or set {marks.INJECT_CA} to its Secret, as namespace/name."
-    if work.find("", "Service", namespace, name):
-        remedy = f"Annotate it {marks.SERVING_CERT}, {or_name_it}"
+    or_name_it = f"or set {annotations.INJECT_CA} to its Secret, as namespace/name."
+    if ctx.index.find("", "Service", namespace, name):
+        remedy = f"Annotate it {annotations.SERVING_CERT}, {or_name_it}"
         raise failure(at, f"{service} gets no certificate from this issuer", remedy)
-    if work.settings.issuer.type == "cert-manager":  # its injector must be told a Certificate
+    if ctx.issuer.uses_cert_manager:  # its injector must be told a Certificate
         raise failure(at, f"{service} is not in the input", f"Add it, {or_name_it}")
-    work.problems.warn(at, f"{service} is not in the input", _SAME_ISSUER)
+    ctx.problems.warn(at, f"{service} is not in the input", _SAME_ISSUER)
     return namespace, ""
 
 
-def _warn_if_unnamed(config: Node, serving: Serving, work: Workspace) -> None:
+def _warn_if_unnamed(config: Node, serving: Serving, problems: Problems) -> None:
     """Moving an operator to another namespace often leaves its Certificate's names behind."""
     namespace, name = service_of(config)
     host = f"{name}.{namespace}.svc"
     if config["service"] and not serving.has_name(namespace, host):
         message = f"no certificate in the input names {host}, which the API server verifies"
-        remedy = (
-            f"Add it to the Certificate's dnsNames, or annotate the Service {marks.SERVING_CERT}."
-        )
-        work.problems.warn(config["service"], message, remedy)
+        annotate = f"annotate the Service {annotations.SERVING_CERT}"
+        remedy = f"Add it to the Certificate's dnsNames, or {annotate}."
+        problems.warn(config["service"], message, remedy)
 
 
 def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace: str) -> Injection:
@@ -96,31 +99,31 @@ def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace
     if own.kind == "Certificate":
         return Injection(None, {INJECT_CA_FROM: f"{namespace}/{own.name}"})
     if own.kind != "Secret":
-        remedy = f"Write the caBundle yourself, and remove {marks.INJECT_CA}."
+        remedy = f"Write the caBundle yourself, and remove {annotations.INJECT_CA}."
         raise failure(owner.at, f"needs the CA of {own}, which can't be read here", remedy)
     files = own.files()
     chain = pem.certificates_in(files.get("tls.crt", b""))
     if not (anchors := pem.certificates_in(files.get("ca.crt", b"")) or chain[-1:]):
         raise failure(own, "holds no certificate in ca.crt or tls.crt", "Add one, as PEM.")
     host = f"{service_of(config)[1]}.{namespace}.svc" if config else None
-    if host and chain and not chains.covers(chains.names_of(chain[0]), host):
+    if host and chain and not chains.covers(chains.alt_names(chain[0]), host):
         message = f"its certificate does not name {host}, which the API server verifies"
         raise failure(own, message, "Reissue it, or remove the Secret to have one issued.")
     return Injection(pem.to_pem(anchors), {})
 
 
 def _annotate(resource: Resource, wanted: list[Json], request: Node) -> None:
-    annotations = wanted[0]
-    is_partial = bool(annotations) and len(wanted) < len(client_configs(resource))
-    if is_partial or any(each != annotations for each in wanted):
+    first = wanted[0]
+    is_partial = bool(first) and len(wanted) < len(client_configs(resource))
+    if is_partial or any(each != first for each in wanted):
         remedy = "An injector gives all of them one CA. Split the object, or name one Secret."
         raise failure(request, "its webhooks have certificates from different sources", remedy)
     for key in INJECTORS:
-        if (other := resource.annotation(key)) and other.value != annotations.get(key):
-            raise failure(other, f"competes with {marks.INJECT_CA}", "Remove one.")
+        if (other := resource.annotation(key)) and other.value != first.get(key):
+            raise failure(other, f"competes with {annotations.INJECT_CA}", "Remove one.")
     if (skip := resource["spec"]["insecureSkipTLSVerify"]).value:
         raise failure(skip, "can't be combined with a caBundle", "Remove it.")
-    resource.annotate(annotations)
+    resource.annotate(first)
 
 
 def _holds_another_ca(present: Node, ca_pem: str | None) -> bool:

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from render import marks
-from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Issuer, Request, service_names
+from render import annotations
+from render.context import Context
+from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Request, service_names
+from render.managed import Owner, wave_of
 from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import NAME, require
 from render.webhooks.readers import Readers
-from render.workspace import Owner, Workspace, wave_of
 
 _Item = TypeVar("_Item")
 
@@ -25,14 +26,17 @@ _SECRET_MAKERS = {
 }
 
 
-class Ask(NamedTuple):
+class PendingCertificate(NamedTuple):
     owner: Owner
     request: Request
     service: Resource | None
 
 
-def names_of(service: Resource, work: Workspace) -> tuple[str, ...]:
-    names = service_names(service.name, work.namespace_of(service), work.settings.cluster_domain)
+def service_dns_names(service: Resource, ctx: Context) -> tuple[str, ...]:
+    """The names that a certificate for this Service needs."""
+    names = service_names(
+        service.name, ctx.index.namespace_of(service), ctx.settings.cluster_domain
+    )
     is_headless = service["spec"]["clusterIP"].text == "None"  # its pods have names of their own
     return names + tuple(f"*.{name}" for name in names[2:] if is_headless)
 
@@ -40,17 +44,23 @@ def names_of(service: Resource, work: Workspace) -> tuple[str, ...]:
 class Serving:
     """Collects requests first, since several Services may share one Secret."""
 
-    def __init__(self, work: Workspace, issuer: Issuer) -> None:
-        self._work, self._issuer = work, issuer
-        self._asks: dict[tuple[str, str], list[Ask]] = defaultdict(list)
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._asks: dict[tuple[str, str], list[PendingCertificate]] = defaultdict(list)
         self._secret_by_name: dict[tuple[str, str], str] = {}
 
     def ask(self, service: Resource, secret: Node) -> None:
+        """Note a Service's request for a certificate in `secret`."""
         require(NAME, secret)
-        owner = self._work.claim(service)
-        self.add(Ask(owner, Request(secret.text, names_of(service, self._work)), service))
+        owner = self._ctx.managed.take_ownership(service)
+        self.add(
+            PendingCertificate(
+                owner, Request(secret.text, service_dns_names(service, self._ctx)), service
+            )
+        )
 
-    def add(self, ask: Ask) -> None:
+    def add(self, ask: PendingCertificate) -> None:
+        """Note any request. Nothing is issued before `issue`."""
         namespace, secret = ask.owner.namespace, ask.request.secret
         self._asks[namespace, secret].append(ask)
         for name in ask.request.dns_names:
@@ -58,13 +68,18 @@ class Serving:
 
     def users_own(self, namespace: str, secret: str) -> Resource | None:
         """The user's Secret of that name, or the object from which the cluster makes it."""
-        found = self._work.find_generated("Secret", namespace, secret)
+        found = self._ctx.index.find_generated("Secret", namespace, secret)
         found = self._makers.get((namespace, secret), found)
-        return found if found and not marks.is_ours(found) else None
+        return found if found and not annotations.is_ours(found) else None
 
     def is_issued(self, namespace: str, secret: str) -> bool:
+        """Whether anything in the input makes this Secret."""
         key = namespace, secret
-        return key in self._asks or key in self._makers or bool(self._work.find("", "Secret", *key))
+        return (
+            key in self._asks
+            or key in self._makers
+            or bool(self._ctx.index.find("", "Secret", *key))
+        )
 
     def has_name(self, namespace: str, host: str) -> bool:
         """Whether a certificate that was asked for names this host."""
@@ -72,6 +87,7 @@ class Serving:
         return any((namespace, name) in self._secret_by_name for name in names)
 
     def is_asked_for(self, namespace: str, secret: str) -> bool:
+        """Whether a request names this Secret."""
         return (namespace, secret) in self._asks
 
     def issues_for(self, namespace: str, name: str) -> bool:
@@ -81,43 +97,46 @@ class Serving:
 
     def secret_of(self, namespace: str, name: str) -> str:
         """The Secret that a Service serves, if the input says."""
-        service = self._work.find("", "Service", namespace, name)
-        keys = [marks.SERVING_CERT] + [SERVING_CERT_SECRET] * (not self._issuer.signs_any_name)
+        service = self._ctx.index.find("", "Service", namespace, name)
+        keys = [annotations.SERVING_CERT]
+        if self._ctx.issuer.uses_service_ca:
+            keys.append(SERVING_CERT_SECRET)
         annotated = [service.annotation(key).text for key in keys if service]
         by_name = self._secret_by_name.get((namespace, f"{name}.{namespace}.svc"), "")
         return next(filter(None, annotated), by_name)
 
     def issue(self) -> None:
+        """Issue one certificate for each Secret, with all the names asked of it."""
         if not self._asks:
             return
-        readers, revisions = Readers(self._work), {}
+        readers, revisions = Readers(self._ctx.index), {}
         for key, asks in sorted(self._asks.items()):
-            with self._work.problems.collect():
+            with self._ctx.problems.collect():
                 if own := self.users_own(*key):
                     secret = own.name if own.kind == "Secret" else key[1]
                     revisions[key[0], secret] = _revision_of(own, asks[0].owner)
                 else:
                     asks.sort(key=lambda ask: str(ask.owner))
                     revisions[key] = self._issue(asks, readers.of(*key))
-        readers.restart_for(revisions)
+        readers.restart_for(revisions, self._ctx)
 
     @cached_property
     def _makers(self) -> dict[tuple[str, str], Resource]:
         """Read once adoption has removed the Certificates that it replaces."""
         return {
-            (self._work.namespace_of(each), pods.descend(each, path).text or each.name): each
+            (self._ctx.index.namespace_of(each), each.at(path).text or each.name): each
             for kind, path in _SECRET_MAKERS.items()
-            for each in self._work.of_kind(*kind)
+            for each in self._ctx.index.of_kind(*kind)
         }
 
-    def _issue(self, asks: list[Ask], readers: list[Node]) -> str:
+    def _issue(self, asks: list[PendingCertificate], readers: list[Node]) -> str:
         owner, request, _ = asks[0]
         services = _each_once([ask.service] for ask in asks if ask.service)
-        if not self._issuer.signs_any_name:
+        if not self._ctx.issuer.signs_any_name:
             self._check_for_service_ca(request.secret, services, readers)
         # Argo CD waits for a wave's pods, so their Secret must not come in a later one.
         waves = [ask.owner.wave for ask in asks] + [wave_of(each.resource) for each in readers]
-        served = self._issuer.serve(
+        served = self._ctx.issuer.serve(
             owner._replace(wave=min(waves)),
             request._replace(
                 dns_names=_each_once(ask.request.dns_names for ask in asks),
@@ -127,8 +146,8 @@ class Serving:
         )
         for service in services:
             if served.service_annotations:
-                self._work.claim(service)
-                metadata, problems = service["metadata"], self._work.problems
+                self._ctx.managed.take_ownership(service)
+                metadata, problems = service["metadata"], self._ctx.problems
                 pods.add_entries(metadata, "annotations", served.service_annotations, problems)
             elif (other := service.annotation(SERVING_CERT_SECRET)).text == request.secret:
                 raise failure(other, "asks service-ca for the same Secret", "Remove one request.")
@@ -158,10 +177,10 @@ def _each_once(groups: Iterable[Iterable[_Item]]) -> tuple[_Item, ...]:
 
 def _revision_of(own: Resource, owner: Owner) -> str:
     if own.kind != "Secret":
-        return marks.digest(json.dumps(own["spec"].value, sort_keys=True))
+        return annotations.digest(json.dumps(own["spec"].value, sort_keys=True))
     files = own.files()
     for key in ("tls.crt", "tls.key"):
         if not files.get(key, b"").strip():
             remedy = "Add it, or remove the Secret to have one issued."
             raise failure(owner.at, f"{own} is in the input, but has no {key}", remedy)
-    return marks.digest(files["tls.crt"].hex())
+    return annotations.digest(files["tls.crt"].hex())

@@ -2,43 +2,45 @@
 
 import json
 
-from render import marks
-from render.issuers.base import Issuer
+from render import annotations
+from render.context import Context
 from render.manifests.resource import Resource
-from render.webhooks.injection import Caller, inject
+from render.webhooks.injection import CABundleRequest, inject
 from render.webhooks.serving import Serving
 from render.webhooks.watching import limit_to_namespaces
-from render.workspace import Workspace
 
 
-def render_webhooks(work: Workspace, issuer: Issuer) -> None:
-    serving = Serving(work, issuer)
-    crds = {r: dict(r.annotations) for r in work.inputs if r.kind == "CustomResourceDefinition"}
-    for service, request in work.requests(marks.SERVING_CERT):
-        with work.problems.collect():
+def render_webhooks(ctx: Context) -> None:
+    """Issue serving certificates, fill each caBundle, and limit watched namespaces."""
+    serving = Serving(ctx)
+    crds = {r: dict(r.annotations) for r in ctx.inputs if r.kind == "CustomResourceDefinition"}
+    for service, request in ctx.requests(annotations.SERVING_CERT):
+        with ctx.problems.collect():
             serving.ask(service, request)
-    requests = (request for _, request in work.requests(marks.INJECT_CA))
-    callers = [Caller(request, request.text) for request in requests if request.text != "false"]
-    if work.settings.adopt:
+    requests = (request for _, request in ctx.requests(annotations.INJECT_CA))
+    callers = [
+        CABundleRequest(request, request.text) for request in requests if request.text != "false"
+    ]
+    if ctx.settings.adopt:
         from render.webhooks.adoption import adopt
 
-        callers = adopt(work, issuer, serving) + callers
+        callers = adopt(ctx, serving) + callers
     serving.issue()
     for caller in callers:
-        with work.problems.collect():
-            inject(caller, serving, work, issuer)
-    for workload, request in work.requests(marks.WATCH_NAMESPACES):
-        with work.problems.collect():
-            limit_to_namespaces(workload, request, work)
-    for crd, annotations in crds.items():
-        if crd in work.claimed or crd.annotations != annotations:  # the others pass through
+        with ctx.problems.collect():
+            inject(caller, serving, ctx)
+    for workload, request in ctx.requests(annotations.WATCH_NAMESPACES):
+        with ctx.problems.collect():
+            limit_to_namespaces(workload, request, ctx)
+    for crd, before in crds.items():
+        if crd in ctx.managed.owners or crd.annotations != before:  # the others pass through
             _apply_server_side_if_large(crd)
 
 
 def _apply_server_side_if_large(resource: Resource) -> None:
     """An operator's CRD is often too large for Argo CD's default way to apply."""
-    chosen = resource.annotation(marks.SYNC_OPTIONS).text
+    chosen = resource.annotation(annotations.SYNC_OPTIONS).text
     if "ServerSideApply=" in chosen or "Replace=true" in chosen:
         return
-    if len(json.dumps(resource.body, separators=(",", ":"))) > marks.CLIENT_SIDE_LIMIT:
-        resource.annotate({marks.SYNC_OPTIONS: f"{chosen},ServerSideApply=true".lstrip(",")})
+    if len(json.dumps(resource.body, separators=(",", ":"))) > annotations.CLIENT_SIDE_LIMIT:
+        resource.annotate({annotations.SYNC_OPTIONS: f"{chosen},ServerSideApply=true".lstrip(",")})

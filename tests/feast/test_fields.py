@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from render.feast import schema
+from render.workloads.feast import schema
 from tests.system.harness.tools import CHECKOUT
 
 

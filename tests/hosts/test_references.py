@@ -2,8 +2,8 @@
 
 import pytest
 
-from render.feast import references as feast
-from render.ray import references as ray
+from render.workloads.feast import references as feast
+from render.workloads.ray import references as ray
 from tests.hosts.support import OVERLAYS
 
 CORE = ("ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from render import marks
+from render import annotations
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource, to_base64, unbase64
 from render.pipeline import Rendered
@@ -90,7 +90,7 @@ class _KeyTokens:
         self._values: dict[str, str] = {}
 
     def hide(self, resources: list[Resource]) -> list[Resource]:
-        for secret in filter(marks.is_our_secret, resources):
+        for secret in filter(annotations.is_our_secret, resources):
             for key, node in secret["data"].entries():
                 if not unbase64(node.text).startswith(b"-----BEGIN CERTIFICATE-----"):
                     token = to_base64(f"{self._PREFIX}{len(self._values)}")
@@ -100,7 +100,7 @@ class _KeyTokens:
     def read(self, output: bytes) -> list[Resource]:
         resources = parse(output, self._name, self._problems, lines=False)
         astray = output.count(to_base64(self._PREFIX).encode()) if self._values else 0
-        for secret in filter(marks.is_our_secret, resources):
+        for secret in filter(annotations.is_our_secret, resources):
             for key, node in secret["data"].entries():
                 if node.text in self._values:
                     secret.body["data"][key] = self._values[node.text]

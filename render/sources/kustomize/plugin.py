@@ -1,6 +1,6 @@
 """The rules for us as a generator or transformer, whether kustomize starts us or we start it."""
 
-from render import marks
+from render import annotations
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
 from render.problems import Problems, failure
@@ -30,7 +30,7 @@ def generate(
         for resource in specs:
             resource.body["metadata"].pop("namespace", None)
     rendered = renderer.render(copies(specs), chosen or given, found)
-    for resource in filter(marks.is_ours, rendered.resources if namespace else ()):
+    for resource in filter(annotations.is_ours, rendered.resources if namespace else ()):
         if resource.namespace not in ("", namespace):
             message = f"is a generator, so kustomize would move {resource} to {namespace}"
             raise failure(given.resource, message, _USE_TRANSFORMER)

@@ -6,29 +6,25 @@ sees them final. Both must find the same objects.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from render import config
-from render.feast import references as feast
-from render.manifests import pods
 from render.manifests.callers import client_configs
 from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
-from render.manifests.references import CONFIG_MAP, POD, Fields
+from render.manifests.references import CONFIG_MAP, Fields
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
-from render.ray import references as ray
+from render.workloads.registry import Workloads
 
 _HISTORY = "internal.config.kubernetes.io/"
 _HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
 
-_TABLES: list[dict[str, Fields]] = [
-    {kind: POD for _, kind in pods.WORKLOAD_TEMPLATES},
+_TABLES: list[Mapping[str, Fields]] = [
     {"": {"clientConfig/service/name": ("Service",)}},
     {"Certificate": {"spec/issuerRef/name": ("Issuer", "ClusterIssuer")}},
     {config.KIND: {"spec/trust/sources/configMap": CONFIG_MAP}},
-    ray.REFERENCES,
-    feast.REFERENCES,
+    *(workload.references for workload in Workloads()),
 ]
 
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from render import config, marks, programs
+from render import annotations, config, programs
 from render.manifests import reader, writer
 from render.manifests.parse import parse, resources_in
-from render.manifests.resource import Json, Origin, Resource, Source
+from render.manifests.resource import Json, Origin, Resource, SourceFile
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
 from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of
@@ -120,7 +120,7 @@ class SafeCopy:
             entries = sorted(texts(body[key]), key=is_inline, reverse=True)
             for plugin in [p for entry in entries for p in self._plugins(entry, file)]:
                 given = Config(plugin, file.parent)
-                if plugin.group != marks.GROUP and plugin.kind != config.KIND:
+                if plugin.group != annotations.GROUP and plugin.kind != config.KIND:
                     kept += [] if _is_guard(plugin) else [self._builtin(plugin, file.parent)]
                 elif (key == "validators") != (plugin.kind == config.CHECK_KIND):
                     remedy = f"Only a {config.CHECK_KIND} goes under validators, and only there."
@@ -175,7 +175,7 @@ class SafeCopy:
 
     def _objects(self, data: bytes, name: str, *, lines: bool) -> list[Resource]:
         text = decode(data, name)
-        source = Source(name, text if lines else "")
+        source = SourceFile(name, text if lines else "")
         return [
             each
             for value, start, end in reader.documents(text, name, reader.KUSTOMIZE)

@@ -1,0 +1,94 @@
+"""The annotations and labels under tls-render.dev/: what users ask, and what we stamp."""
+
+import hashlib
+
+from render.manifests.resource import Resource
+
+GROUP = "tls-render.dev"
+PREFIX = f"{GROUP}/"
+
+SKIP = PREFIX + "skip"
+TRUST = PREFIX + "trust"
+FEAST_CLIENT = PREFIX + "feast-client"
+REGISTRY_TLS = PREFIX + "registry-tls"
+RAY_CLIENT = PREFIX + "ray-client"
+SERVING_CERT = PREFIX + "serving-cert"
+INJECT_CA = PREFIX + "inject-ca"
+WATCH_NAMESPACES = PREFIX + "watch-namespaces"
+# A stored format: digests take requests in this order, and then any others by name.
+_REQUESTS = [SKIP, TRUST, FEAST_CLIENT, REGISTRY_TLS]
+_REQUESTS += [RAY_CLIENT, SERVING_CERT, INJECT_CA, WATCH_NAMESPACES]
+OUTERMOST = "List tls-render.yaml in the outermost overlay only, so that it renders last."
+
+RENDERED_FOR = PREFIX + "rendered-for"  # [namespace/]name, to notice a later rename
+FULFILLED = PREFIX + "fulfilled"  # a digest of the requests above, to notice a later edit
+OWNER = PREFIX + "owner"
+SEALED = PREFIX + "sealed-hash"
+
+# On pod templates. Each changes when, and only when, its pods must restart.
+TLS_HASH = PREFIX + "tls-hash"
+TRUST_HASH = PREFIX + "trust-hash"
+SERVING_HASH = PREFIX + "serving-cert-hash"
+WIRING = PREFIX + "wiring"  # a digest of what we put into a Ray pod
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+SYNC_WAVE = "argocd.argoproj.io/sync-wave"
+SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+# Client-side apply copies the object, as JSON, into an annotation of at most 256 KiB.
+CLIENT_SIDE_LIMIT = 250_000
+
+
+def digest(*parts: str) -> str:
+    """16 hex digits that change with any part. A stored format: a change restarts every pod."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+
+def identity(resource: Resource) -> str:
+    """Its name, after its namespace and a slash if it has one."""
+    return str(resource).partition(" ")[2]
+
+
+def is_request(key: str) -> bool:
+    """Whether users write this annotation. That of a workload's clients ends in -client."""
+    return key in _REQUESTS or (key.startswith(PREFIX) and key.endswith("-client"))
+
+
+def requests_digest(resource: Resource) -> str | None:
+    """Of what the user asks of us on this resource. None if nothing."""
+    given = resource.annotations
+    keys = dict.fromkeys([*_REQUESTS, *sorted(filter(is_request, given))])
+    asked = [f"{key}={given[key]}" for key in keys if given.get(key) is not None]
+    return digest(*asked) if asked else None
+
+
+def is_rendered(resource: Resource) -> bool:
+    """Whether an earlier render made or edited it."""
+    return resource.annotations.get(RENDERED_FOR) is not None
+
+
+def is_skipped(resource: Resource) -> bool:
+    """Whether the user has asked us to leave it alone."""
+    return resource.annotations.get(SKIP) == "true"
+
+
+def is_ours(resource: Resource) -> bool:
+    """Whether we made the object, and did not just edit it."""
+    return resource.annotations.get(OWNER) is not None
+
+
+def owner_name(resource: Resource) -> str:
+    """The name of the resource that we made it for, if we did."""
+    return resource.annotation(OWNER).text.rpartition("/")[2]
+
+
+def is_our_secret(resource: Resource) -> bool:
+    """Whether it is a Secret that we made, and so holds a derived value."""
+    return resource.is_a("", "Secret") and is_ours(resource)
+
+
+def renamed_from(resource: Resource) -> str | None:
+    """The name that it was rendered under, if it has another now."""
+    stamp = resource.annotation(RENDERED_FOR).text
+    # kustomize gives a namespace to cluster-scoped kinds that it does not know.
+    current = identity(resource) if "/" in stamp else identity(resource).rpartition("/")[2]
+    return stamp if stamp and stamp != current else None

@@ -1,0 +1,1 @@
+"""preview, diff and check. They know no kind: each workload answers for its own."""

@@ -1,0 +1,145 @@
+"""`preview`: a survey as plain data, which each format then draws. No seed shows through it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import date, timedelta
+
+from render import annotations
+from render.audit import drawing
+from render.audit.redact import redacted
+from render.connections.catalog import Catalog, Material, accepts, without_key_id
+from render.connections.model import Call, Endpoint, Security
+from render.connections.mounts import containers_of
+from render.connections.survey import survey
+from render.issuers import issuer_class
+from render.manifests import writer
+from render.manifests.resource import Json, Resource
+from render.pipeline import Rendered
+from render.pki import chains
+from render.pki.validity import RENEWAL_DAYS, period_start
+from render.workloads.registry import Workloads
+
+_BUNDLE = "ca-bundle.crt"
+
+
+def outline(rendered: Rendered, today: date) -> Json:
+    """What `preview -o json` prints: each workload with what it serves, calls and trusts."""
+    settings = rendered.settings
+    catalog = Catalog(rendered.indexed(), uses_service_ca=issuer_class(settings).uses_service_ca)
+    found = survey(catalog, Workloads())
+    describer = _Describer(catalog, today, is_pinned=bool(settings.issuer.issued_at))
+    serves: dict[Resource, list[Json]] = defaultdict(list)
+    trusts: dict[Resource, list[Json]] = defaultdict(list)
+    for endpoint in found.endpoints:
+        serves[endpoint.workload].append(describer.endpoint(endpoint))
+    for call in found.calls:
+        if (entry := describer.call(call)) not in trusts[call.client]:
+            trusts[call.client].append(entry)
+    workloads = [
+        {
+            "name": str(resource),
+            "from": resource.annotations.get(annotations.OWNER),
+            "serves": serves[resource],
+            "calls": trusts[resource],
+            "bundles": bundles,
+        }
+        for resource in rendered.resources
+        for bundles in [describer.bundles(resource)]
+        if serves[resource] or trusts[resource] or bundles
+    ]
+    return {"date": str(today), "issuer": rendered.settings.issuer.type, "workloads": workloads}
+
+
+class _Describer:
+    def __init__(self, catalog: Catalog, today: date, *, is_pinned: bool) -> None:
+        self._catalog, self._today, self._is_pinned = catalog, today, is_pinned
+
+    def endpoint(self, endpoint: Endpoint) -> Json:
+        note = endpoint.note
+        if endpoint.security == Security.PLAINTEXT and not annotations.is_rendered(
+            endpoint.workload
+        ):
+            note = note or "as far as the manifests show"
+        return {
+            "title": endpoint.title,
+            "service": endpoint.service or None,
+            "port": endpoint.port,
+            "security": endpoint.security,
+            "note": note or None,
+            "certificate": self._certificate(endpoint.certificate),
+        }
+
+    def call(self, call: Call) -> Json:
+        server, anchors = call.server, call.anchors
+        served = server.certificate if server else None
+        return {
+            "host": call.host,
+            "port": call.port,
+            "workload": str(server.workload) if server else None,
+            "tls": call.uses_tls,
+            "ca": str(anchors.ref) if anchors else None,
+            "verifies": accepts(anchors, served) if anchors and served else None,
+            "certificate": self._certificate(call.certificate),
+        }
+
+    def bundles(self, resource: Resource) -> list[Json]:
+        refs = {
+            ref
+            for template in self._catalog.index.pod_templates(resource)
+            for container in containers_of(template, self._catalog)
+            for _, ref in container.files()
+            if ref.key == _BUNDLE
+            and (holder := self._catalog.holder(ref))
+            and annotations.is_ours(holder)
+        }
+        counts = {str(ref): len(self._catalog.read(ref).certificates) for ref in sorted(refs)}
+        return [{"name": name, "certificates": count or None} for name, count in counts.items()]
+
+    def _certificate(self, material: Material | None) -> Json | None:
+        if not material:
+            return None
+        first = material.certificates[0] if material.certificates else None
+        renewer, day = self._renewal(material)
+        return {
+            "secret": str(material.ref),
+            "issuer": without_key_id(material.issuer) or None,
+            "names": list(material.names),
+            "notBefore": str(first.not_valid_before_utc.date()) if first else None,
+            "notAfter": str(chains.expiry_of(first)) if first else None,
+            "renewedBy": renewer,
+            "nextRenewal": str(day) if day and not self._is_pinned else None,
+        }
+
+    def _renewal(self, material: Material) -> tuple[str, date | None]:
+        """Who renews it, and when the render next changes for it."""
+        holder, in_cluster = material.holder, material.source in ("cert-manager", "service-ca")
+        if not holder or not (
+            annotations.is_ours(holder) or (in_cluster and annotations.is_rendered(holder))
+        ):
+            return material.source if in_cluster else "user", None
+        owner = (
+            holder.annotation(annotations.OWNER).text
+            or f"{holder.kind}/{annotations.identity(holder)}"
+        )
+        start = period_start(owner, self._today)
+        is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
+        if in_cluster:
+            is_calendar = not is_ca and Workloads().owner_of(holder).restarts_on_renewal
+            return material.source, start + timedelta(RENEWAL_DAYS) if is_calendar else None
+        if is_ca:
+            eve = date(start.year - start.year % 5 + 5, 1, 1) - timedelta(1)
+            start = period_start(owner, eve)
+        return "commit" if self._is_pinned else "calendar", start + timedelta(RENEWAL_DAYS)
+
+
+def _yaml(rendered: Rendered, today: date) -> str:
+    return "".join(writer.dump_all(map(redacted, rendered.resources))).removesuffix("\n")
+
+
+FORMATS: dict[str, Callable[[Rendered, date], str]] = {
+    "text": lambda rendered, today: drawing.text(outline(rendered, today)),
+    "json": lambda rendered, today: json.dumps(outline(rendered, today), indent=2),
+    "mermaid": lambda rendered, today: drawing.mermaid(outline(rendered, today)),
+    "yaml": _yaml,
+}

@@ -1,0 +1,152 @@
+"""From a config to settings. Flags and Argo CD parameters beat it, and it beats the defaults."""
+
+from typing import NamedTuple, Protocol
+
+from render import config
+from render.config import settings as declared
+from render.config.backends import ISSUERS, SECRET_WRITERS
+from render.config.sections import read_section
+from render.config.settings import Settings, TrustSource, serves
+from render.manifests.resource import Node, Resource
+from render.manifests.text import decode
+from render.problems import Place, Problems, failure, nearest
+from render.shapes import LABEL, require
+from render.templating import template_names
+
+_OPENSHIFT_API = "route.openshift.io"
+_CERTIFICATE_FILES = (".pem", ".crt", ".cer", ".der", ".p7b", ".p7c", ".cert")
+
+
+class Files(Protocol):
+    """The files that a config names. The host decides which may be read."""
+
+    def read(self, path: Node) -> bytes:
+        """The bytes of the file that a field names. Raises at that field."""
+
+    def folder(self, path: Node, suffixes: tuple[str, ...]) -> dict[str, bytes]:
+        """The files under a folder that have such an ending, by relative path."""
+
+
+class Overrides(NamedTuple):
+    """What the host knows: flags or parameters, and facts about the cluster."""
+
+    namespace: str | None = None
+    platform: str | None = None
+    issuer: str | None = None
+    destination: str | None = None  # Argo CD's namespace, which the config beats
+    apis: frozenset[str] = frozenset()  # empty when the cluster is unknown
+
+
+def read_settings(source: Resource | None, overrides: Overrides, files: Files) -> Settings:
+    """The settings of a config, or the defaults. Raises every fault of it together."""
+    source = source or Resource(
+        {"apiVersion": config.API_VERSION, "kind": config.KIND, "metadata": {"name": "default"}}
+    )
+    require(declared.CONFIG, source.root)
+    at, problems = source["spec"], Problems()
+    issuer = overrides.issuer or at["issuer"]["type"].text
+    openshift = _is_openshift(overrides.platform or at["platform"].text, issuer, overrides.apis)
+    version = at["feast"]["version"].text.removeprefix("v") or declared.DEFAULT_FEAST_VERSION
+    image = at["images"]["feast"].text or f"quay.io/feastdev/feature-server:{version}"
+    oauth = at["ray"]["oauth"].value
+    sealing_cert, templates = b"", {}
+    with problems.collect():
+        sealing_cert = _sealing_cert(at, files)
+    with problems.collect():
+        templates = _templates(at["templates"], files, problems)
+    sources = tuple(_trust_source(node, files, problems) for node in at["trust"]["sources"])
+
+    settings = read_section(
+        Settings,
+        at,
+        at=at,
+        name=source.name,
+        apis=overrides.apis,
+        openshift=openshift,
+        namespace=overrides.namespace or at["namespace"].text or overrides.destination,
+        issuer=read_section(
+            declared.IssuerSettings,
+            at["issuer"],
+            type=issuer or ("openshift" if openshift else "local"),
+            issued_at=config.parse_date(at["issuer"]["issuedAt"].text),
+        ),
+        sealing_cert=sealing_cert,
+        feast=read_section(
+            declared.FeastSettings, at["feast"], version=tuple(map(int, version.split(".")))
+        ),
+        ray=read_section(
+            declared.RaySettings, at["ray"], oauth=oauth if type(oauth) is bool else openshift
+        ),
+        trust=declared.TrustSettings(sources),
+        images=read_section(declared.Images, at["images"], feast=image),
+        templates=templates,
+    )
+    _check_together(settings, problems)
+    problems.stop_on_error()
+    return settings
+
+
+def _is_openshift(platform: str, issuer: str, apis: frozenset[str]) -> bool:
+    if platform not in ("", "auto"):
+        return platform == "openshift"
+    if apis:
+        return serves(apis, _OPENSHIFT_API)
+    return bool(issuer) and ISSUERS[issuer].needs_openshift
+
+
+def _trust_source(at: Node, files: Files, problems: Problems) -> TrustSource:
+    found: dict[str, bytes] = {}
+    with problems.collect():
+        if at["file"]:
+            found = {at["file"].text: files.read(at["file"])}
+        elif at["pem"]:
+            found = {"this text": at["pem"].text.encode()}
+        elif at["folder"] and not (found := files.folder(at["folder"], _CERTIFICATE_FILES)):
+            endings = ", ".join(_CERTIFICATE_FILES)
+            problems.error(at["folder"], f"{at['folder'].text} has no file that ends in {endings}")
+    return TrustSource(at, found)
+
+
+def _sealing_cert(at: Node, files: Files) -> bytes:
+    if not at["secrets"] or not SECRET_WRITERS[at["secrets"].text].needs_sealing_cert:
+        return b""
+    if not at["sealingCert"]:
+        remedy = "Save the output of `kubeseal --fetch-cert` and name that file here."
+        message = f"is missing, and secrets: {at['secrets'].text} needs it"
+        raise failure(at["sealingCert"], message, remedy)
+    return files.read(at["sealingCert"])
+
+
+def _templates(at: Node, files: Files, problems: Problems) -> dict[str, str]:
+    if not at:
+        return {}
+    found = files.folder(at, ("",))
+    known = template_names()
+    for name in sorted(found.keys() - known):
+        # Files that start with _ are the user's own, for others to include.
+        if not name.rpartition("/")[2].startswith("_") and not name.endswith(".md"):
+            place = Place(f"{at.text}/{name}")
+            match = nearest(name, known)
+            remedy = f"Did you mean {match}?" if match else "Start your own files' names with _."
+            problems.error(place, "this replaces no template", remedy)
+    return {name: decode(data, name) for name, data in sorted(found.items())}
+
+
+def _check_together(settings: Settings, problems: Problems) -> None:
+    at, issuer = settings.at, ISSUERS[settings.issuer.type]
+    if settings.namespace and not LABEL.accepts(settings.namespace):
+        problems.error(Place(field="namespace"), f"must be {LABEL.expects}")
+    if issuer.needs_openshift and not settings.openshift:
+        remedy = "Choose the local or cert-manager issuer."
+        message = f"the {settings.issuer.type} issuer needs OpenShift"
+        problems.error(at["issuer"]["type"], message, remedy)
+    if settings.ray.oauth and not settings.openshift:
+        remedy = "Remove it; ray.tokenAuth protects the dashboard elsewhere."
+        problems.error(at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
+    if at["proxy"].mapping and not settings.proxy:
+        problems.error(at["proxy"], "names no proxy", "Set http, https or both.")
+    platform_api = _OPENSHIFT_API if settings.openshift else ""
+    for group, node in ((platform_api, at["platform"]), (issuer.needs_api, at["issuer"]["type"])):
+        if group and settings.apis and not settings.serves(group):
+            remedy = "Install it there, or change this setting."
+            problems.error(node, f"the cluster does not serve {group}", remedy)

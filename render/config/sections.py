@@ -1,0 +1,48 @@
+"""From a section's declaration to its shape and its values.
+
+A section is a NamedTuple. A field declared as `Annotated[type, shape, description]` is a key,
+spelt in camelCase, and a field that is a section is a key that holds more.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+from render.manifests.resource import Node, without_nulls
+from render.shapes import Shape, record
+
+Section = TypeVar("Section")
+
+
+def shape_of(section: type) -> Shape:
+    """What validates the section, and is its JSON Schema for editors."""
+    return record({key: shape for _, key, _, shape in _keys(section)})
+
+
+def read_section(section: type[Section], at: Node, /, **resolved: Any) -> Section:
+    """A valid section's values. `resolved` has the fields that are more than what was written."""
+    values = {
+        field: read_section(kind, at[key]) if _is_section(kind) else _value(at[key])
+        for field, key, kind, _ in _keys(section)
+        if field not in resolved and (at[key] or _is_section(kind))
+    }
+    return section(**values, **resolved)
+
+
+def _keys(section: type) -> Iterator[tuple[str, str, type, Shape]]:
+    for field, hint in section.__annotations__.items():
+        key = re.sub("_(.)", lambda letter: letter[1].upper(), field)
+        if _is_section(hint):
+            yield field, key, hint, shape_of(hint)
+        elif hasattr(hint, "__metadata__"):
+            kind, shape, description = get_args(hint)
+            yield field, key, kind, shape.described(description)
+
+
+def _is_section(hint: object) -> bool:
+    return hasattr(hint, "_fields") and not hasattr(hint, "__metadata__")
+
+
+def _value(node: Node) -> Any:
+    value = without_nulls(node.value)
+    return tuple(value) if type(value) is list else value

@@ -1,0 +1,232 @@
+"""Every key of tls-render.yaml, declared once: its type, shape, description and default."""
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from ipaddress import ip_network
+from typing import Annotated, NamedTuple
+
+from render import config
+from render.config.backends import ISSUERS, SECRET_WRITERS
+from render.config.sections import shape_of
+from render.manifests.resource import Json, Node, without_nulls
+from render.shapes import (
+    DOMAIN,
+    FLAG,
+    KEY,
+    LABEL,
+    MAPPING,
+    NAME,
+    TEXT,
+    at_least,
+    choice,
+    either,
+    list_of,
+    map_of,
+    matching,
+    partial,
+    record,
+)
+
+DEFAULT_FEAST_VERSION = "0.66.0"
+PLATFORM = choice("auto kubernetes openshift")
+ISSUER_TYPE = choice(" ".join(ISSUERS))
+
+
+def _is_date(node: Node) -> str | None:
+    is_date = config.parse_date(node.text)
+    return None if is_date else "must be a date from 2000 on, such as 2026-12-01"
+
+
+def _is_network(node: Node) -> str | None:
+    try:
+        ip_network(node.text)
+    except ValueError:
+        return "must be an address range such as 10.0.0.0/8"
+    return None
+
+
+def _has_no_password(node: Node) -> str | None:
+    if re.search(r"(:|%3[aA]).*@", node.text.partition("://")[2]):
+        return "holds a password; keep the URL in a Secret and use {secretKeyRef: {name, key}}"
+    return None
+
+
+def _names_owners(node: Node) -> str | None:
+    wrong = [key for key in node.value if not re.fullmatch(r"[A-Z]\w*/[^/]+/[^/]+", key)]
+    return f"{wrong[0]} is not of the form Kind/namespace/name" if wrong else None
+
+
+def _key_needs_config_map(node: Node) -> str | None:
+    return "key goes with configMap only" if node["key"] and not node["configMap"] else None
+
+
+_PATH = matching(r"[^\x00]+", "a path")
+_IMAGE = matching(r"\S+", "an image reference")
+_VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version such as 0.66.0")
+_SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint with colons")
+_ROOTS = list_of(either(at_least(1), TEXT))
+_COUNTS = map_of(at_least(1)).checked(_names_owners)
+_DATE = TEXT.checked(_is_date)
+_ISSUER_REF = record({"name": NAME, "kind": TEXT, "group": TEXT}, "name")
+_PEER = record({"podSelector": MAPPING, "namespaceSelector": MAPPING, "ipBlock": MAPPING})
+_PEERS = list_of(_PEER.checked(lambda peer: None if without_nulls(peer.value) else "is empty"))
+_HOSTS = list_of(matching(r"[^\s,]+", "one host, suffix or address range"))
+_NETWORKS = list_of(TEXT.checked(_is_network))
+# No IPv6 range: with one in NO_PROXY, httpx fails to make any client.
+_PRIVATE_NETWORKS = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
+_SOURCE = {
+    "file": _PATH.described("A PEM, DER or PKCS#7 file."),
+    "folder": _PATH.described("Every certificate file in a folder."),
+    "pem": TEXT.described("Inline PEM."),
+    "configMap": matching(r"([^/]+/)?[^/]+", "[namespace/]name").described("In the input."),
+    "ownRoot": FLAG.described("The local issuer's root."),
+    "publicRoots": FLAG.described("Mozilla's roots. Included unless this is false."),
+    "openshift": FLAG.described("The bundle that OpenShift injects."),
+}
+_SOURCES = list_of(
+    record(_SOURCE | {"key": KEY}, one_of=" ".join(_SOURCE)).checked(_key_needs_config_map)
+)
+_PROXY_URL = either(
+    matching(r"(https?|socks5h?)://\S+", "a URL such as http://proxy:3128").checked(
+        _has_no_password
+    ),
+    record({"secretKeyRef": record({"name": NAME, "key": KEY}, "name key")}, "secretKeyRef"),
+)
+
+
+class IssuerSettings(NamedTuple):
+    type: Annotated[str, ISSUER_TYPE, "Default: openshift on OpenShift, else local."]
+    trust_domain: Annotated[str, LABEL, "Separates environments that share a seed."] = "default"
+    seed_fingerprint: Annotated[str, TEXT, "Written by init. Another seed is then an error."] = ""
+    ca_fingerprint: Annotated[
+        str, _SHA256, "Of your own CA's root. Another CA, or none, is then an error."
+    ] = ""
+    generation: Annotated[int, at_least(1), "Which root signs."] = 1
+    also_trust: Annotated[
+        tuple[int | str, ...], _ROOTS, "More roots during a rollover: generations, or PEM text."
+    ] = ()
+    rekey: Annotated[Json, _COUNTS, "How often each Kind/namespace/name was re-keyed."] = {}
+    issued_at: Annotated[date | None, _DATE, "Pins validity, so that only a commit renews."] = None
+    issuer_ref: Annotated[
+        Json | None, _ISSUER_REF, "The cert-manager issuer. Default: a CA that tls-render declares."
+    ] = None
+    ca_namespace: Annotated[str, LABEL, "cert-manager's cluster resource namespace."] = (
+        "cert-manager"
+    )
+
+
+class FeastSettings(NamedTuple):
+    version: Annotated[
+        tuple[int, ...], _VERSION, "Decides the default image, layout and authorization."
+    ]
+    mode: Annotated[str, choice("standalone operator"), "operator keeps the FeatureStore."] = ""
+
+
+class RaySettings(NamedTuple):
+    mtls: Annotated[bool, FLAG, "Mutual TLS between Ray's processes."] = True
+    oauth: Annotated[
+        bool, either(FLAG, choice("auto")), "oauth-proxy in front of the dashboard."
+    ] = False
+    network_policy: Annotated[bool, FLAG, "NetworkPolicies around the plain-HTTP ports."] = True
+    token_auth: Annotated[bool, FLAG, "Ray's token authentication."] = False
+    peers: Annotated[
+        tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."
+    ] = ()
+    operator_namespace: Annotated[
+        str | None, LABEL, "Where KubeRay runs. Default: any namespace."
+    ] = None
+
+
+class TrustSource(NamedTuple):
+    """An entry of `trust.sources`."""
+
+    at: Node
+    files: Mapping[str, bytes]  # of a file, folder or inline source
+
+
+class TrustSettings(NamedTuple):
+    sources: Annotated[tuple[TrustSource, ...], _SOURCES, "What the CA bundle holds."]
+
+
+class ProxySettings(NamedTuple):
+    http: Annotated[
+        str | Json | None, _PROXY_URL, "For http:// URLs: a URL, or {secretKeyRef: {name, key}}."
+    ] = None
+    https: Annotated[str | Json | None, _PROXY_URL, "For https:// URLs, in the same forms."] = None
+    no_proxy: Annotated[
+        tuple[str, ...], _HOSTS, "More hosts, .suffixes and ranges to reach directly."
+    ] = ()
+    pod_networks: Annotated[
+        tuple[str, ...], _NETWORKS, "Ranges that Ray pods reach directly. Default: private IPv4."
+    ] = _PRIVATE_NETWORKS
+
+    def __bool__(self) -> bool:
+        return bool(self.http or self.https)
+
+
+class Images(NamedTuple):
+    feast: Annotated[str, _IMAGE, "Servers that name no image. Default: that of feast.version."]
+    grpcurl: Annotated[str, _IMAGE, "The wait for Feast's registry."] = (
+        "docker.io/fullstorydev/grpcurl:v1.9.1-alpine"
+    )
+    kubectl: Annotated[str, _IMAGE, "Feast's CronJob."] = "quay.io/openshift/origin-cli:4.17"
+    oauth_proxy: Annotated[str, _IMAGE, "Ray's dashboard login."] = (
+        "quay.io/openshift/origin-oauth-proxy:4.17"
+    )
+    create_cert: Annotated[str | None, _IMAGE, "Signs Ray pods' certificates. Default: Ray's."] = (
+        None
+    )
+    shell: Annotated[str, _IMAGE, "Joins two CA bundles."] = "docker.io/library/busybox:1.37.0"
+
+
+class Settings(NamedTuple):
+    """The config's `spec`, with what the host knows. `reading` fills in what has no default."""
+
+    at: Node  # for messages
+    name: str
+    apis: frozenset[str]  # empty when the cluster is unknown
+    openshift: bool
+    namespace: Annotated[str | None, LABEL, "For resources that name none."]
+    issuer: IssuerSettings
+    sealing_cert: Annotated[bytes, _PATH, "The Sealed Secrets controller's certificate."]
+    feast: FeastSettings
+    ray: RaySettings
+    trust: TrustSettings
+    proxy: ProxySettings
+    images: Images
+    templates: Annotated[
+        Mapping[str, str], _PATH, "A folder whose files replace the built-in templates."
+    ]
+    resources: Annotated[
+        tuple[str, ...], list_of(_PATH), "Input files and folders. Default: this folder's."
+    ] = ()
+    platform: Annotated[str, PLATFORM, "auto reads KUBE_API_VERSIONS."] = "auto"
+    cluster_domain: Annotated[str, DOMAIN, "The cluster's DNS domain."] = "cluster.local"
+    ingress_domain: Annotated[str | None, DOMAIN, "The domain of Routes and Ingresses."] = None
+    secrets: Annotated[str, choice(" ".join(SECRET_WRITERS)), "How our Secrets are written."] = (
+        "inline"
+    )
+    adopt: Annotated[bool, FLAG, "Fulfil cert-manager and service-ca requests in the input."] = (
+        False
+    )
+
+    def serves(self, group: str) -> bool:
+        """Whether the cluster is known to serve this API group."""
+        return serves(self.apis, group)
+
+
+def serves(apis: frozenset[str], group: str) -> bool:
+    """Whether a list such as KUBE_API_VERSIONS has this group."""
+    return any(api.startswith(f"{group}/") for api in apis)
+
+
+CONFIG = record(
+    {
+        "apiVersion": choice(config.API_VERSION),
+        "kind": choice(config.KIND),
+        "metadata": partial({"name": LABEL}, "name"),
+        "spec": shape_of(Settings),
+    },
+    "apiVersion kind metadata",
+)

@@ -1,0 +1,1 @@
+"""Who serves what and who calls whom, read from nothing but the manifests."""

@@ -1,0 +1,184 @@
+"""What the manifests say of a file in a Secret or ConfigMap, even one that the cluster fills."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import Literal, NamedTuple
+
+from render.issuers.base import CERT_MANAGER, INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
+from render.manifests.index import Index
+from render.manifests.pods import Pod, selects
+from render.manifests.resource import Json, Node, Resource
+from render.pki import chains, pem
+
+SERVICE_CA = "OpenShift's service CA"
+TRUSTED_BUNDLE = "config.openshift.io/inject-trusted-cabundle"
+_SEALED = "bitnami.com"
+
+Provider = Literal["inline", "cert-manager", "service-ca", "hidden", "outside"]
+
+
+class Ref(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    key: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ")
+
+
+class Material(NamedTuple):
+    """A server's certificate, or the CAs of a client."""
+
+    ref: Ref
+    source: Provider
+    holder: Resource | None = None  # the object that holds it, or asks for it
+    certificates: tuple[pem.Certificate, ...] = ()
+    names: tuple[str, ...] = ()
+    issuer: str = ""
+    root: str = ""  # of an in-cluster CA, when the input shows it
+
+    @property
+    def is_known(self) -> bool:
+        return self.source not in ("hidden", "outside")
+
+
+def accepts(anchors: Material, served: Material) -> bool | None:
+    """Whether a client with these CAs accepts that certificate. None if the input can't tell."""
+    if anchors.source == served.source == "inline":
+        chain = served.certificates
+        return bool(chain) and (
+            chain[0] in anchors.certificates or chains.verifies(chain, anchors.certificates)
+        )
+    if anchors.source == served.source and anchors.issuer and anchors.issuer == served.issuer:
+        return True
+    if anchors.root and served.root:
+        return anchors.root == served.root
+    if anchors.source == "service-ca" and served.source == "inline":
+        return served.issuer.startswith("openshift-service-serving-signer")
+    return None
+
+
+class Catalog:
+    """Questions about an index that no longer changes."""
+
+    def __init__(self, index: Index, *, uses_service_ca: bool = False) -> None:
+        self.index, self.uses_service_ca = index, uses_service_ca  # as the issuer does, if known
+        asks = [each.annotation(SERVING_CERT_SECRET) for each in index.of_kind("", "Service")]
+        asks += [each["spec"]["secretName"] for each in index.of_kind(CERT_MANAGER, "Certificate")]
+        self._askers = {(index.namespace_of(ask.resource), ask.text): ask.resource for ask in asks}
+        self._labelled: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
+        for resource in index:
+            for pod in index.pods(resource):
+                for key, value in pod.labels.items():
+                    self._labelled[index.namespace_of(resource), key, str(value)].append(pod)
+        self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
+        """An object with no namespace may land in any."""
+        return self.index.find(group, kind, namespace, name) or self.index.find(
+            group, kind, "", name
+        )
+
+    def selected(self, namespace: str, selector: Json) -> list[Pod]:
+        """The pods that have all these labels. No labels select nothing."""
+        found = (self._labelled.get((namespace, k, str(v)), []) for k, v in selector.items())
+        return [pod for pod in min(found, key=len, default=[]) if selects(selector, pod.labels)]
+
+    def holder(self, ref: Ref) -> Resource | None:
+        """The Secret or ConfigMap itself, if the input has it."""
+        return self.find("", ref.kind, ref.namespace, ref.name)
+
+    def keys(self, ref: Ref) -> set[str] | None:
+        """Those that it will have in the cluster, if the input says."""
+        holder = self.holder(ref)
+        found = set(holder.files()) if holder else set()
+        if holder and holder.annotations.get(INJECT_CA_BUNDLE):
+            return found | {"service-ca.crt"}
+        if holder and holder.labels.get(TRUSTED_BUNDLE):
+            return found | {"ca-bundle.crt"}
+        if asker := self._asker(ref):
+            extra = {"ca.crt", "tls-combined.pem"} if asker.kind == "Certificate" else set()
+            return found | extra | {"tls.crt", "tls.key"}
+        if sealed := self._sealed(ref):
+            spec = sealed["spec"]
+            return {*spec["encryptedData"].mapping, *spec["template"]["data"].mapping}
+        return found if holder else None
+
+    def read(self, ref: Ref) -> Material:
+        """What the input tells of this file, whoever fills it."""
+        holder = self.holder(ref)
+        if holder and (data := holder.files().get(ref.key)):
+            return self.inline(ref, holder, data)
+        if asker := self._asker(ref):
+            return self.requested(ref, asker)
+        if holder and holder.annotations.get(INJECT_CA_BUNDLE):
+            return service_ca(ref, holder)
+        if hidden := self._sealed(ref) or (holder and holder.labels.get(TRUSTED_BUNDLE) and holder):
+            return Material(ref, "hidden", hidden)
+        return Material(ref, "inline" if holder else "outside", holder)
+
+    def inline(self, ref: Ref, holder: Resource, data: bytes) -> Material:
+        """The material of bytes that the input holds."""
+        if not (found := self.certificates_in(data)):
+            return Material(ref, "inline", holder)
+        names = tuple(chains.alt_names(found[0]))
+        return Material(ref, "inline", holder, found, names, chains.issuer_title(found[0]))
+
+    def requested(self, ref: Ref, asker: Resource) -> Material:
+        """What the cluster will issue for a Certificate, or for an annotated Service."""
+        namespace = self.index.namespace_of(asker)
+        if asker.kind == "Service":
+            names = service_names(asker.name, namespace, "cluster.local")[2:]
+            return service_ca(ref, asker)._replace(names=names)
+        spec = asker["spec"]
+        names = tuple(node.text for key in ("dnsNames", "ipAddresses") for node in spec[key])
+        issuer, root = self._signers(asker)
+        return Material(ref, "cert-manager", asker, (), names, issuer, root)
+
+    def _signers(self, certificate: Resource) -> tuple[str, str]:
+        """Its issuer, and the self-signed Certificate that its chain ends in."""
+        title, seen = "", set()
+        current: Resource | None = certificate
+        while current and current not in seen:
+            seen.add(current)
+            ref = self._issuer_ref(current["spec"]["issuerRef"])
+            title = title or str(ref)
+            if not (issuer := self.find(CERT_MANAGER, *ref[:3])):
+                break
+            if issuer["spec"]["selfSigned"]:
+                root = str(Ref("Certificate", self.index.namespace_of(current), current.name))
+                return (root if current is certificate else title), root
+            current = self._ca_of(issuer, ref.namespace)
+        return title, ""
+
+    def _issuer_ref(self, node: Node) -> Ref:
+        kind = node["kind"].text or "Issuer"
+        namespace = "" if "Cluster" in kind else self.index.namespace_of(node.resource)
+        return Ref(kind, namespace, node["name"].text)
+
+    def _ca_of(self, issuer: Resource, namespace: str) -> Resource | None:
+        secret = issuer["spec"]["ca"]["secretName"].text
+        if issuer.kind == "Issuer" or not secret:
+            return self._askers.get((namespace, secret)) if secret else None
+        # A ClusterIssuer's Secret is in a namespace that only cert-manager's flags name.
+        return next((each for (_, name), each in self._askers.items() if name == secret), None)
+
+    def _asker(self, ref: Ref) -> Resource | None:
+        is_secret = ref.kind == "Secret" and ref.name
+        return self._askers.get((ref.namespace, ref.name)) if is_secret else None
+
+    def _sealed(self, ref: Ref) -> Resource | None:
+        found = self.find(_SEALED, "SealedSecret", ref.namespace, ref.name)
+        return found if ref.kind == "Secret" else None
+
+
+def service_ca(ref: Ref, holder: Resource) -> Material:
+    """Material that OpenShift fills in for `holder`."""
+    return Material(ref, "service-ca", holder, issuer=SERVICE_CA, root=SERVICE_CA)
+
+
+def without_key_id(title: str) -> str:
+    """A derived CA's name ends in its key's identifier, which would show whose seed was used."""
+    return re.sub(r"^(tls-render .* root \d+|.* CA) [0-9a-f]{8}$", r"\1", title)

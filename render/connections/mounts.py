@@ -1,0 +1,125 @@
+"""Which file of which Secret or ConfigMap a container sees at a path."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from render.connections.catalog import Catalog, Material, Ref
+from render.manifests.pods import volume_sources
+from render.manifests.resource import Node
+
+_CERTIFICATE_PATH = re.compile(r"(?:--?[\w.-]+=)?(/[^\s$:]+\.(?:crt|cert|cer|pem|key))")
+_CERT_FLAG = re.compile(r"--?(?:tls[-_.])?cert(?:[-_]?(?:file|path))?", re.IGNORECASE)
+
+
+class Location(NamedTuple):
+    is_mounted: bool
+    ref: Ref | None = None  # unless the volume is of another kind, or lacks the file
+    lacking: str = ""  # the volume that should hold the file, and does not
+
+
+class Container(NamedTuple):
+    node: Node
+    template: Node
+    catalog: Catalog
+
+    @property
+    def name(self) -> str:
+        return self.node["name"].text
+
+    @property
+    def words(self) -> list[Node]:
+        return [*self.node["command"], *self.node["args"]]
+
+    def variable(self, name: str) -> Node | None:
+        """The last one counts, as it does for the kubelet."""
+        found = [entry["value"] for entry in self.node["env"] if entry["name"].value == name]
+        return found[-1] if found else None
+
+    def certificate_paths(self) -> Iterator[tuple[Node, str]]:
+        """Each argument or variable that is the path of a certificate or key."""
+        for word in (*self.words, *(entry["value"] for entry in self.node["env"])):
+            if match := _CERTIFICATE_PATH.fullmatch(word.text):
+                yield word, match[1]
+
+    def flagged_certificate(self) -> str | None:
+        """The path after a flag such as --cert, if it has one."""
+        words = [part for word in self.words for part in word.text.split("=", 1)]
+        pairs = pairwise(words)
+        return next((b for a, b in pairs if _CERT_FLAG.fullmatch(a) and b.startswith("/")), None)
+
+    def volumes(self) -> Iterator[tuple[Node, Node]]:
+        """Each mount with its volume."""
+        by_name = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
+        for mount in self.node["volumeMounts"]:
+            yield mount, by_name.get(mount["name"].text, mount["volume"])
+
+    def files(self) -> Iterator[tuple[Node, Ref]]:
+        """Each mounted file that the input knows of."""
+        for mount, volume in self.volumes():
+            for ref, source in self._sources(volume):
+                listed = [item["key"].text for item in source["items"]]
+                for key in listed or sorted(self.catalog.keys(ref) or ()):
+                    yield mount, ref._replace(key=key)
+
+    def missing_files(self) -> Iterator[tuple[Node, Ref]]:
+        """Certificates and keys that a volume lists, and that its source does not hold."""
+        for _, volume in self.volumes():
+            for ref, source in self._sources(volume):
+                known = None if source["optional"].value else self.catalog.keys(ref)
+                for key in (item["key"] for item in source["items"] if known is not None):
+                    if key.text not in (known or ()) and _CERTIFICATE_PATH.fullmatch(
+                        f"/{key.text}"
+                    ):
+                        yield key, ref
+
+    def locate(self, path: str) -> Location:
+        """Where the file at this path comes from."""
+        wanted = PurePosixPath(posixpath.normpath(path))
+        above = [
+            (mount, volume)
+            for mount, volume in self.volumes()
+            if mount["mountPath"].text and wanted.is_relative_to(mount["mountPath"].text)
+        ]
+        if not above:
+            return Location(is_mounted=False)
+        mount, volume = max(above, key=lambda pair: len(pair[0]["mountPath"].text))
+        inner = mount["subPath"].text / wanted.relative_to(mount["mountPath"].text)
+        if not volume:
+            # A StatefulSet's claims, and what KubeRay adds, are not among the pod's volumes.
+            return Location(is_mounted=self.template.resource.kind != "Deployment")
+        sources = list(self._sources(volume))
+        for ref, source in sources:
+            items = {item["path"].text: item["key"].text for item in source["items"]}
+            key = items.get(str(inner), "") if items else str(inner)
+            known = self.catalog.keys(ref)
+            if key and (known is None or key in known or source["optional"].value):
+                return Location(True, ref._replace(key=key))
+        is_opaque = len(sources) < max(1, len(list(volume["projected"]["sources"])))
+        return Location(True, lacking="" if is_opaque else str(sources[0][0]))
+
+    def read(self, path: str) -> Material | None:
+        """The certificates at this path, if a Secret or ConfigMap provides it."""
+        ref = self.locate(path).ref
+        return self.catalog.read(ref) if ref else None
+
+    def _sources(self, volume: Node) -> Iterator[tuple[Ref, Node]]:
+        namespace = self.catalog.index.namespace_of(self.template.resource)
+        for kind, name, source in volume_sources(volume):
+            yield Ref(kind, namespace, name), source
+
+
+def containers_of(template: Node, catalog: Catalog, *, init: bool = True) -> list[Container]:
+    """A pod's containers, its init containers first."""
+    keys = ("initContainers", "containers") if init else ("containers",)
+    return [Container(node, template, catalog) for key in keys for node in template["spec"][key]]
+
+
+def all_containers(catalog: Catalog) -> Iterator[Container]:
+    """Those of every pod in the input."""
+    for resource in catalog.index:
+        for template in catalog.index.pod_templates(resource):
+            yield from containers_of(template, catalog)

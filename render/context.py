@@ -1,0 +1,45 @@
+"""What the steps of one render work with. A function that needs one part takes just that."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from render.config.settings import Settings
+from render.issuers.base import Issuer
+from render.managed import ManagedObjects
+from render.manifests.index import Index
+from render.manifests.injection import inject_env_and_mounts
+from render.manifests.pods import Pod
+from render.manifests.resource import Node, Resource
+from render.problems import Problems
+from render.templating import Templates
+
+Progress = Callable[[list[Resource]], Iterable[Resource]]  # lets a host watch a long loop
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Steps leave nothing here for each other: they return it."""
+
+    settings: Settings
+    today: date
+    problems: Problems
+    index: Index
+    inputs: Collection[Resource]  # those that steps may edit
+    templates: Templates
+    managed: ManagedObjects
+    issuer: Issuer
+    progress: Progress
+
+    def requests(self, annotation: str) -> Iterator[tuple[Resource, Node]]:
+        """The editable resources that have this annotation, each with its value."""
+        for resource in self.inputs:
+            if resource.annotations.get(annotation) is not None:
+                yield resource, resource.annotation(annotation)
+
+    def patch(self, pod: Pod, containers: list[Node], template: str, /, **values: Any) -> None:
+        """Add a template's fields to a pod, and its variables and mounts to `containers`."""
+        fragment = self.templates.fragment(template, **values)
+        inject_env_and_mounts(containers, fragment, self.index, self.problems)
+        pod.add(fragment, [], self.problems)

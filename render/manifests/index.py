@@ -1,0 +1,94 @@
+"""Resources by identity, by kind and by their pods. The renderer and the audit both use it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
+from render.manifests.pods import TEMPLATE, Pod
+from render.manifests.resource import Node, Resource
+from render.problems import Problems, failure
+from render.shapes import require
+
+Key = tuple[str, str, str, str]  # group, kind, namespace, name
+_HASHED = re.compile(f"(.*){HASH_SUFFIX}")
+
+
+class Index:
+    """`namespace` is for resources that name none. `pods` finds the pods of any resource."""
+
+    def __init__(
+        self,
+        namespace: str | None,
+        pods: Callable[[Resource], list[Pod]],
+        resources: Iterable[Resource] = (),
+    ) -> None:
+        self._namespace, self.pods = namespace or "", pods
+        self._all: dict[Resource, None] = {}
+        self._by_key: dict[Key, Resource] = {}
+        self._unhashed: dict[Key, Resource] = {}
+        self._by_kind: dict[tuple[str, str], dict[Resource, None]] = defaultdict(dict)
+        for resource in resources:
+            self.add(resource)
+
+    def __iter__(self) -> Iterator[Resource]:
+        return iter(list(self._all))
+
+    def key(self, resource: Resource) -> Key:
+        """What identifies it in a cluster."""
+        return resource.group, resource.kind, self.namespace_of(resource), resource.name
+
+    def namespace_of(self, resource: Resource) -> str:
+        """Where it will be applied. Empty if it is cluster-scoped, or if nothing says."""
+        return "" if resource.kind in CLUSTER_SCOPED else resource.namespace or self._namespace
+
+    def add(self, resource: Resource) -> None:
+        """Of two with one key, `find` gives the later."""
+        key = self.key(resource)
+        self._all[resource] = self._by_kind[key[:2]][resource] = None
+        if resource.name:
+            self._by_key[key] = resource
+            if hashed := _HASHED.fullmatch(resource.name):
+                self._unhashed[*key[:3], hashed[1]] = resource
+
+    def remove(self, resource: Resource) -> None:
+        """Take it out of the output."""
+        key = self.key(resource)
+        del self._all[resource], self._by_kind[key[:2]][resource]
+        self._by_key.pop(key, None)
+
+    def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
+        """The resource with exactly this key."""
+        return self._by_key.get((group, kind, namespace, name))
+
+    def find_generated(self, kind: str, namespace: str, name: str) -> Resource | None:
+        """A ConfigMap or Secret by its name, or by that before kustomize added a hash."""
+        key = "", kind, namespace, name
+        return self._by_key.get(key) or self._unhashed.get(key)
+
+    def of_kind(self, group: str, *kinds: str) -> list[Resource]:
+        """Kind by kind, in the order added."""
+        return [resource for kind in kinds for resource in self._by_kind[group, kind]]
+
+    def pod_templates(self, resource: Resource) -> list[Node]:
+        """As they stand: any may be missing or mistyped."""
+        return [pod.template for pod in self.pods(resource)]
+
+    def editable_pods(self, resource: Resource) -> list[Pod]:
+        """Raises unless each template has the shape that edits rely on."""
+        problems, pods = Problems(), self.pods(resource)
+        for pod in pods:
+            with problems.collect():
+                if not pod.template:
+                    raise failure(pod.template, "is missing", "Add a pod template.")
+                require(TEMPLATE, pod.template)
+        problems.stop_on_error()
+        return pods
+
+    def variables_from(self, source: Node) -> dict[str, bytes] | None:
+        """What an entry of `envFrom` sets, if the index holds what it names."""
+        secret = source["secretRef"]
+        kind, reference = ("Secret", secret) if secret else ("ConfigMap", source["configMapRef"])
+        holder = self.find("", kind, self.namespace_of(source.resource), reference["name"].text)
+        prefix = source["prefix"].text
+        return {prefix + key: value for key, value in holder.files().items()} if holder else None

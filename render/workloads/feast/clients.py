@@ -1,0 +1,100 @@
+"""Workloads annotated as clients of a FeatureStore. They get its config and CAs, never a key."""
+
+from render import annotations
+from render.context import Context
+from render.managed import Owner
+from render.manifests.resource import Json, Node, Resource
+from render.problems import Problems, failure, nearest
+from render.shapes import LABEL
+from render.workloads.feast import repo_config
+from render.workloads.feast.advice import warn_of_wave
+from render.workloads.feast.listeners import (
+    Link,
+    ResolvedStore,
+    Stores,
+    copied_anchor,
+    needs_shared_issuer,
+)
+from render.workloads.feast.names import GROUP, KIND, STORES, object_name
+
+
+def add_client(
+    workload: Resource,
+    request: Node,
+    stores: Stores,
+    ctx: Context,
+) -> None:
+    """Give a workload's pods the config and CAs of the store that `request` names."""
+    owner, targets = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
+    namespace, _, name = request.text.rpartition("/")
+    namespace = namespace or owner.namespace
+    if not LABEL.accepts(name) or not LABEL.accepts(namespace):
+        raise failure(request, "must be a FeatureStore's name, or namespace/name")
+    if not targets:
+        raise failure(request, "does nothing: this resource has no pods of its own")
+    # What we make for one client is named after it, so that no two apps claim one object.
+    prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
+    config_map, config = object_name(name, "client"), ""
+    resolved = stores.get((namespace, name))
+    if resolved:
+        config, links = repo_config.client_config(resolved, ctx), list(resolved.links.values())
+        if "registry" not in resolved.links:
+            message = "that FeatureStore serves no registry, which Feast's Python client needs"
+            ctx.problems.warn(request, message, "Give it services.registry.local.server: {}.")
+        if namespace != owner.namespace:
+            config_map = f"{prefix}-client"
+            ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
+            links = [_carried_over(link, resolved, owner, prefix, request, ctx) for link in links]
+        elif workload.kind != "CronJob":  # it is healthy before any pod has started
+            warn_of_wave(request, resolved.store, ctx.problems)
+        mounts = [_mount(link, [link.file]) for link in links if link.anchor]
+    elif (store := ctx.index.find(GROUP, KIND, namespace, name)) and store in ctx.managed.owners:
+        return  # it has errors of its own
+    else:
+        _check_outsider(request, namespace, owner, stores, ctx.problems)
+        # Our CA, at every path that the config of a store that is rendered elsewhere may name.
+        anchor = ctx.issuer.anchor(owner, f"{prefix}-ca")
+        links = [Link(role, "", 443, "tls.crt", anchor) for role in STORES]
+        mounts = [_mount(link, ["tls.crt", anchor.key]) for link in links]
+    revision = annotations.digest(config, *(link.anchor.revision for link in links if link.anchor))
+    context = {
+        "config_map": config_map,
+        "mounts": mounts,
+        # A Job's template can't change, so a hash would make every new CA fail to apply.
+        "revision": None if workload.kind == "Job" else revision,
+    }
+    for pod in targets:
+        ctx.patch(pod, pod.users_containers, "feast/pod-client", **context)
+
+
+def _mount(link: Link, files: list[str]) -> Json:
+    return link.context | {"files": files}
+
+
+def _carried_over(
+    link: Link, resolved: ResolvedStore, owner: Owner, prefix: str, at: Node, ctx: Context
+) -> Link:
+    """A pod mounts only from its own namespace."""
+    if not link.anchor:
+        return link
+    if link.is_ours:
+        needs_shared_issuer(at, ctx.issuer)
+        return link._replace(anchor=ctx.issuer.anchor(owner, f"{prefix}-ca"))
+    source, name = resolved.store.owner.namespace, f"{prefix}-{link.role}-ca"
+    return link._replace(anchor=copied_anchor(link.anchor, source, owner, name, at, ctx))
+
+
+def _check_outsider(
+    request: Node, namespace: str, owner: Owner, stores: Stores, problems: Problems
+) -> None:
+    known = [name if where == owner.namespace else f"{where}/{name}" for where, name in stores]
+    meant = nearest(request.text, known)
+    hint = f"Did you mean {meant}?" if meant else ""
+    if namespace != owner.namespace:
+        raise failure(
+            request,
+            "names a FeatureStore that is neither in the input nor in this namespace",
+            hint or "Render the two together, so that its client config can be copied here.",
+        )
+    message = "that FeatureStore is not in the input; it must use the same issuer"
+    problems.warn(request, message, hint)

@@ -1,0 +1,123 @@
+"""The objects that stand beside a standalone store's Deployments and Services."""
+
+from render import annotations
+from render.context import Context
+from render.managed import ManagedObjects
+from render.problems import failure
+from render.shapes import NAME
+from render.workloads.feast.listeners import ResolvedStore, ui_host
+from render.workloads.feast.names import STORES
+from render.workloads.feast.plan import DeploymentPlan
+from render.workloads.feast.sources import batch_engine
+from render.workloads.feast.storage import claim_of
+from render.workloads.feast.store import Store
+
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def add_claims(store: Store, managed: ManagedObjects) -> None:
+    """A PersistentVolumeClaim for each `pvc.create`."""
+    for role in STORES:
+        pvc, name = claim_of(role, store)
+        if pvc["create"]:
+            managed.emit(store.owner, "feast/pvc", name=name, role=role, create=pvc["create"].value)
+
+
+def add_authorization(store: Store, plans: list[DeploymentPlan], ctx: Context) -> None:
+    """The RBAC that servers need to check callers, and the Roles that the spec names."""
+    if store.auth == "no_auth":
+        return
+    namespace = store.owner.namespace
+    ctx.managed.emit(
+        store.owner,
+        "feast/authorization",
+        name=store.prefix,
+        # Neither part holds a dot, so no two stores can give the same name.
+        cluster_name=f"{store.prefix}.{namespace}.auth",
+        kubernetes=store.auth == "kubernetes",
+        accounts=[plan.name for plan in plans if plan.auth != "no_auth"],
+    )
+    for role in store.spec["authz"]["kubernetes"]["roles"]:
+        if not ctx.index.find(_RBAC, "Role", namespace, role.text):
+            ctx.managed.emit(store.owner, "feast/user-role", shared=True, name=role.text)
+
+
+def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
+    """On OpenShift, a Route to the UI."""
+    store = resolved.store
+    ui = next((listener for listener in resolved.listeners if listener.role == "ui"), None)
+    if not ui or not ctx.settings.openshift:
+        return
+    # The router re-encrypts if it knows the CA: service-ca's, or one that we can write down.
+    ca = ctx.issuer.injection(store.owner, ui.secret or "").ca_pem if ui.is_issued else None
+    reencrypt = bool(ca or ui.service_annotations)
+    host = ui_host(store, ctx.settings)
+    if ui.is_issued and not reencrypt and not host:
+        message = "its certificate lacks the Route's host, so browsers will refuse it"
+        ctx.problems.warn(ui.server.at, message, "Set ingressDomain in the config.")
+    ctx.managed.emit(
+        store.owner,
+        "feast/ui-route",
+        name=f"{store.prefix}-ui",
+        host=host,
+        target_port=ui.container_port("ui"),
+        termination="reencrypt" if reencrypt else "passthrough" if ui.secret else None,
+        ca=ca,
+    )
+
+
+def add_cron_job(store: Store, ctx: Context) -> None:
+    """The CronJob that applies and materializes, as the operator would make it."""
+    if store.flat:  # it has no repository to apply
+        return
+    made = ctx.managed.emit(
+        store.owner,
+        "feast/cronjob",
+        name=store.prefix,
+        cron=store.spec["cronJob"].mapping,
+        make_account=store.needs_account(f"{store.prefix}-cronjob", ctx.index),
+    )
+    # What we make gets the store's wave, which must not replace the user's.
+    if wave := store.spec["cronJob"]["annotations"][annotations.SYNC_WAVE]:
+        for job in (each for each in made if each.kind == "CronJob"):
+            job.annotate({annotations.SYNC_WAVE: wave.text})
+
+
+def add_scaling(store: Store, ctx: Context) -> None:
+    """An autoscaler and a disruption budget, if the store has several replicas."""
+    budget = store.services["podDisruptionBudgets"]
+    if store.is_scaled:
+        ctx.managed.emit(
+            store.owner,
+            "feast/scaling",
+            name=store.prefix,
+            selector=store.labels,
+            autoscaling=store.services["scaling"]["autoscaling"].value,
+            budget=budget.value,
+        )
+    elif budget:
+        ctx.problems.warn(budget, "has no effect on one replica, where it would block node drains")
+
+
+def add_service_monitor(store: Store, ctx: Context) -> None:
+    """If the store has metrics, and the cluster is known to have Prometheus's API."""
+    if store.has_metrics and ctx.settings.serves("monitoring.coreos.com"):
+        name = f"{store.prefix}-online"
+        ctx.managed.emit(store.owner, "feast/service-monitor", name=name, selector=store.labels)
+
+
+def add_batch_access(store: Store, ctx: Context) -> None:
+    """The RBAC that a Spark batch engine needs."""
+    engine = batch_engine(store, ctx)
+    if engine.get("type") != "spark_application":
+        return
+    driver = str(engine.get("service_account") or store.batch_driver)
+    if not NAME.accepts(driver):
+        raise failure(store.spec["batchEngine"], f"its service_account must be {NAME.expects}")
+    ctx.managed.emit(
+        store.owner,
+        "feast/spark-access",
+        name=store.prefix,
+        driver=driver,
+        make_account=not ctx.index.find("", "ServiceAccount", store.owner.namespace, driver),
+    )

@@ -1,0 +1,66 @@
+"""Tell the flat layout from the nested one, and rewrite a flat spec as nested."""
+
+from render.context import Context
+from render.manifests.resource import Json, Resource, without_nulls
+from render.problems import failure, suggest
+from render.shapes import Shape, faults, require
+from render.workloads.feast import schema, versions
+
+_TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
+
+
+def is_flat(resource: Resource, ctx: Context) -> bool:
+    """Also checks the spec against the layout that it has."""
+    spec = resource["spec"]
+    for key in resource.body:
+        if key not in _TOP_LEVEL:
+            is_misplaced = key in (schema.V1.fields or ())
+            remedy = "Indent it under spec." if is_misplaced else suggest(key, _TOP_LEVEL)
+            ctx.problems.error(resource[key], "unknown field", remedy)
+    if not spec:
+        raise failure(spec, "is missing", "Add one with feastProject.")
+    shape = schema.V1 if resource.version == "v1" else _alpha_shape(resource, ctx)
+    require(shape, spec)
+    return shape is schema.FLAT
+
+
+def _alpha_shape(resource: Resource, ctx: Context) -> Shape:
+    spec, feast = resource["spec"], ctx.settings.feast
+    as_flat, as_nested = (len(list(faults(shape, spec))) for shape in (schema.FLAT, schema.NESTED))
+    if as_flat != as_nested:
+        return schema.FLAT if as_flat < as_nested else schema.NESTED
+    if ctx.settings.at["feast"]["version"]:
+        return schema.FLAT if feast.version < versions.NESTED_LAYOUT else schema.NESTED
+    flat = any(spec["services"][key].value == {} for key in ("offlineStore", "onlineStore"))
+    if not as_flat:
+        reading = "flat, a Deployment for each server" if flat else "nested, one Deployment"
+        ctx.problems.warn(
+            spec,
+            f"fits both v1alpha1 layouts, and is read as {reading}",
+            "Set feast.version to choose: flat up to 0.45.0, nested from 0.46.0.",
+        )
+    return schema.FLAT if flat else schema.NESTED
+
+
+def as_nested(flat: Json) -> Json:
+    """The v1 spec with the same servers and authorization."""
+    spec: Json = without_nulls(flat)
+    services = spec.setdefault("services", {})
+    registry = services.setdefault("registry", {"local": {}})
+    for holder, key in ((services, "offlineStore"), (services, "onlineStore"), (registry, "local")):
+        if key in holder:
+            server = holder[key]
+            kept = {"persistence": server.pop("persistence")} if "persistence" in server else {}
+            holder[key] = kept | {"server": server}
+    services.setdefault("onlineStore", {"disabled": True})
+    spec.setdefault("authz", {"noAuth": True})
+    return spec
+
+
+def drop_verify_client(server: Json) -> None:
+    """Today's CRD refuses the field, and a `tls` that is left with nothing to say."""
+    tls = server.get("tls") or {}
+    if tls.pop("verifyClient", None) is not None and not (
+        tls.get("disable") or tls.get("secretRef")
+    ):
+        del server["tls"]

@@ -1,0 +1,212 @@
+"""Each server's address and certificate, and what a client must mount to trust it."""
+
+from typing import NamedTuple
+
+from render import annotations
+from render.config.settings import Settings
+from render.context import Context
+from render.issuers.base import Anchor, Issuer, Request, service_names
+from render.managed import Owner
+from render.manifests.resource import Json, Node
+from render.problems import failure
+from render.workloads.feast.names import host_of
+from render.workloads.feast.store import Server, Store
+
+# Plaintext, then TLS.
+_CONTAINER_PORTS = {
+    "registry": (6570, 6571),
+    "registry-rest": (6572, 6573),
+    "online": (6566, 6567),
+    "offline": (8815, 8816),
+    "ui": (8888, 8443),
+    "lineage": (6580, 6581),
+}
+
+
+class Listener(NamedTuple):
+    """A server with its TLS settled."""
+
+    server: Server
+    role: str  # the server's, or registry-rest when that runs apart
+    services: tuple[str, ...]  # roles, as in feast-N-<role>
+    secret: str | None = None  # None when it is plaintext
+    cert: str = "tls.crt"
+    key: str = "tls.key"
+    revision: str = ""
+    service_annotations: Json | None = None
+    anchor: Anchor | None = None
+
+    @property
+    def port(self) -> int:
+        return 443 if self.secret else 80
+
+    @property
+    def is_issued(self) -> bool:
+        return bool(self.secret) and not self.server.own_secret
+
+    def container_port(self, service: str) -> int:
+        """The port behind the Service of this role."""
+        return _CONTAINER_PORTS[service][bool(self.secret)]
+
+
+class Link(NamedTuple):
+    """How a client reaches a server: the file at `/tls/<role>/<file>` is its anchor."""
+
+    role: str
+    host: str
+    port: int
+    file: str = ""
+    anchor: Anchor | None = None
+    is_ours: bool = False  # whether the anchor is our issuer's
+
+    def trusting(self, anchor: Anchor, *, ours: bool = False) -> "Link":
+        """The same link, verified with this anchor."""
+        return self._replace(file=anchor.key, anchor=anchor, is_ours=ours)
+
+    @property
+    def context(self) -> Json:
+        return {
+            "role": self.role,
+            "host": self.host,
+            "port": self.port,
+            "file": self.file,
+            "cert": f"/tls/{self.role}/{self.file}" if self.anchor else None,
+            "anchor": self.anchor and self.anchor.context,
+        }
+
+
+class ResolvedStore(NamedTuple):
+    """A store with its servers' TLS settled and then, once every store's is, its links."""
+
+    store: Store
+    listeners: list[Listener]
+    links: dict[str, Link]
+
+    def listener(self, role: str) -> Listener | None:
+        """The one behind the Service of this role."""
+        return next((each for each in self.listeners if role in each.services), None)
+
+
+Stores = dict[tuple[str, str], ResolvedStore]  # by namespace and name
+
+
+def ui_host(store: Store, settings: Settings) -> str | None:
+    """The host of the UI's Route, if there is one and we know it."""
+    domain = settings.ingress_domain if settings.openshift else None
+    label = f"{store.prefix}-ui-{store.owner.namespace}"
+    if settings.openshift and (excess := len(label) - 63) > 0:
+        remedy = f"Shorten the name or the namespace by {excess}."
+        raise failure(
+            store.resource["metadata"]["name"], f"is too long for the host {label}", remedy
+        )
+    return domain and f"{label}.{domain}"
+
+
+def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener]:
+    """A listener for each server. Certificates are asked of the issuer here."""
+    listeners = []
+    for role, server in store.servers.items():
+        services = [role] if role != "registry" or server.serves_grpc else []
+        services += ["registry-rest"] if server.config["restAPI"].value else []
+        listener = Listener(server, role, tuple(services))
+        if server.own_secret:
+            listeners.append(_with_own_secret(listener, store, ctx))
+        elif server.tls_is_off:
+            listeners.append(listener)
+        elif role == "lineage":
+            message = "stays plaintext: Feast's config can't name a CA for the lineage server"
+            ctx.problems.warn(server.at, message, "Set tls.disable: true to accept that.")
+            listeners.append(listener)
+        elif standalone and len(services) > 1 and not ctx.issuer.signs_any_name:
+            # One process has one certificate, and service-ca puts one Service in each.
+            parts = (Listener(server, service, (service,)) for service in services)
+            listeners += [_issued(part, store, ctx) for part in parts]
+        else:
+            listeners.append(_issued(listener, store, ctx))
+    return listeners
+
+
+def _issued(listener: Listener, store: Store, ctx: Context) -> Listener:
+    namespace, domain = store.owner.namespace, ctx.settings.cluster_domain
+    names = [
+        name
+        for service in listener.services
+        for name in service_names(f"{store.prefix}-{service}", namespace, domain)
+    ]
+    names += filter(None, [ui_host(store, ctx.settings) if listener.role == "ui" else None])
+    if ctx.issuer.holds_keys:
+        names.append("localhost")  # so that `kubectl port-forward` verifies too
+    secret = f"{store.prefix}-{listener.role}-tls"
+    served = ctx.issuer.serve(store.owner, Request(secret, tuple(names)))
+    return listener._replace(secret=secret, **served._asdict())
+
+
+def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener:
+    server = listener.server
+    keys = server.config["tls"]["secretKeyNames"]
+    cert, key = keys["tlsCrt"].text or "tls.crt", keys["tlsKey"].text or "tls.key"
+    if cert == key:
+        message = (
+            "names one entry for both, so clients that mount the certificate would get the key"
+        )
+        raise failure(server.at["tls"]["secretKeyNames"], message, "Split it into two entries.")
+    revision = ""
+    if secret := store.find("Secret", server.written["tls"]["secretRef"], ctx):
+        files = secret.files()
+        for missing in sorted({cert, key} - files.keys()):
+            remedy = "Name its entries in secretKeyNames."
+            ctx.problems.error(server.at["tls"], f"{secret} has no {missing}", remedy)
+        if b"PRIVATE KEY" in files.get(cert, b""):
+            message = f"{cert} of {secret} holds a private key, which clients would mount"
+            ctx.problems.error(server.at["tls"], message, f"Keep the key in {key} alone.")
+        else:
+            _warn_if_refused(listener, files.get(cert, b""), f"{cert} of {secret}", store, ctx)
+        revision = annotations.digest(files.get(cert, b"").hex())
+    anchor = Anchor("Secret", server.own_secret, cert, revision)
+    return listener._replace(
+        secret=server.own_secret, cert=cert, key=key, revision=revision, anchor=anchor
+    )
+
+
+def _warn_if_refused(
+    listener: Listener, data: bytes, title: str, store: Store, ctx: Context
+) -> None:
+    """Clients of the UI and the REST API choose their own host name and CA."""
+    from render.pki import chains, pem
+
+    chain, role, at = pem.certificates_in(data), listener.role, listener.server.at["tls"]
+    if not chain or role == "ui" or role not in listener.services:
+        return
+    host = host_of(store.owner.name, store.owner.namespace, role, ctx.settings.cluster_domain)
+    if not chains.covers(chains.alt_names(chain[0]), host):
+        message = f"{title} does not name {host}, which Feast's clients verify"
+        ctx.problems.warn(at, message, "Reissue it, or leave tls out to use the issuer.")
+    if role == "online" and not any(chains.signed(each, each) for each in chain):
+        message = f"{title} lacks its root CA, so Feast's online client can refuse it"
+        ctx.problems.warn(at, message, "Append the CA's certificate to it.")
+
+
+def copied_anchor(
+    anchor: Anchor, source: str, owner: Owner, name: str, at: Node, ctx: Context
+) -> Anchor:
+    """A user's own certificate as a ConfigMap, for pods that can't mount its Secret."""
+    from render.pki import pem
+
+    holder = ctx.index.find("", anchor.kind, source, anchor.name)
+    certificates = pem.certificates_in(holder.files().get(anchor.key, b"")) if holder else []
+    if not certificates:
+        raise failure(
+            at,
+            f"needs the certificate in {anchor.kind} {source}/{anchor.name}, which the input lacks",
+            "Add it to the input. For a remote registry, remote.tls can name a copy instead.",
+        )
+    text = pem.to_pem(certificates)
+    ctx.managed.emit(owner, "tls/ca-configmap", name=name, ca=text)
+    return Anchor("ConfigMap", name, "ca.crt", annotations.digest(text))
+
+
+def needs_shared_issuer(at: Node, issuer: Issuer) -> None:
+    """Raises at `at` unless one CA signs for every namespace."""
+    if not issuer.spans_namespaces():
+        message = "is in another namespace, which a namespaced issuerRef does not sign for"
+        raise failure(at, message, "Use a ClusterIssuer.")

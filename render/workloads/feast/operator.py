@@ -1,0 +1,110 @@
+"""Keep a FeatureStore for the operator, and fill in its TLS fields."""
+
+from render import annotations
+from render.context import Context
+from render.manifests.pods import add_entries, add_items
+from render.manifests.resource import Node, clone
+from render.problems import Problems, failure
+from render.workloads.feast import layout, versions
+from render.workloads.feast.listeners import Listener, ResolvedStore
+from render.workloads.feast.names import GROUP
+from render.workloads.feast.store import Store
+from render.workloads.protocol import OperatorFields, TrustConsumer
+
+
+def render_for_operator(resolved: ResolvedStore, ctx: Context) -> list[TrustConsumer]:
+    """Edit the FeatureStore in place, and return it."""
+    store = resolved.store
+    stays_flat = store.flat and ctx.settings.feast.version < versions.NESTED_LAYOUT
+    if store.flat and not stays_flat:
+        _convert(store, ctx)
+    servers = []
+    for listener in resolved.listeners:
+        _warn_of_gaps(listener, ctx)
+        if listener.role == "lineage":
+            layout.drop_verify_client(listener.server.at.mapping)
+            continue
+        server = _ensure(listener.server.at if stays_flat else listener.server.config, store)
+        if not stays_flat or listener.service_annotations:
+            layout.drop_verify_client(server.value)
+        # On OpenShift the operator asks service-ca itself, for servers with no `tls`.
+        if listener.is_issued and not listener.service_annotations:
+            server.ensure("tls", {}).value["secretRef"] = {"name": listener.secret}
+        servers.append(server)
+    _remote_tls(resolved)
+    _add_rollout_hash(resolved, servers, ctx)
+    return [TrustConsumer(store.resource, store.owner, _pod_fields(store, servers, stays_flat))]
+
+
+def _pod_fields(store: Store, servers: list[Node], is_flat: bool) -> OperatorFields:
+    spec, problems = store.resource["spec"], Problems()
+    git = spec["feastProjectDir"]["git"]
+    if is_flat:
+        remedy = f'Use standalone mode, or annotate it {annotations.TRUST}: "false".'
+        problems.error(spec, "the operator before 0.46 can't mount the CA bundle", remedy)
+    if git:
+        message = "the operator mounts no volumes for the clone, so git gets no CA bundle"
+        problems.warn(git, message, "Use standalone mode if the server has a private CA.")
+    return OperatorFields(spec["services"], servers, (git,) if git else (), tuple(problems))
+
+
+def _convert(store: Store, ctx: Context) -> None:
+    spec = clone(store.spec.value)
+    # Or the operator would apply its sample project, and delete what the registry holds.
+    spec["services"]["runFeastApplyOnInit"] = False
+    store.resource.body |= {"apiVersion": f"{GROUP}/v1", "spec": spec}
+    if ctx.settings.feast.version < versions.OPTIONAL_ONLINE_SERVER:
+        message = "is rewritten as v1, with fields that the operator knows from 0.66 on"
+        ctx.problems.warn(store.spec, message, "Upgrade the operator, or write it as nested.")
+
+
+def _ensure(node: Node, store: Store) -> Node:
+    """The same place in the resource itself. Only a default server can be missing there."""
+    found = store.resource.root
+    for step in node.path:
+        found = found.ensure(str(step), {})
+    return found
+
+
+def _warn_of_gaps(listener: Listener, ctx: Context) -> None:
+    at = listener.server.at
+    if listener.role == "lineage" and listener.secret:
+        message = "the operator starts the lineage server without its certificate"
+        ctx.problems.warn(at["tls"], message, "Use standalone mode.")
+    if len(listener.services) > 1 and listener.service_annotations:
+        message = "service-ca names one Service, so REST clients can't verify this server"
+        ctx.problems.warn(at, message, "Use standalone mode, or another issuer.")
+    has_route = listener.role == "ui" and ctx.settings.openshift
+    if has_route and listener.is_issued and not listener.service_annotations:
+        message = "the operator's Route trusts only service-ca, so it won't reach this server"
+        ctx.problems.warn(at, message, "Use the openshift issuer, or standalone mode.")
+
+
+def _remote_tls(resolved: ResolvedStore) -> None:
+    remote = resolved.store.resource["spec"]["services"]["registry"]["remote"]
+    anchor = resolved.links["registry"].anchor if remote else None
+    if not anchor or remote["tls"]:
+        return
+    if anchor.kind != "ConfigMap":
+        raise failure(
+            remote["tls"],
+            "is needed: the operator reads the CA from a ConfigMap, and ours is in a Secret",
+            "Name a ConfigMap with the CA (trust-manager can fill one), or use standalone mode.",
+        )
+    remote.value["tls"] = {"configMapRef": {"name": anchor.name}, "certName": anchor.key}
+
+
+def _add_rollout_hash(resolved: ResolvedStore, servers: list[Node], ctx: Context) -> None:
+    resource = resolved.store.resource
+    revision = annotations.digest(
+        *(listener.revision for listener in resolved.listeners),
+        *(link.anchor.revision for link in resolved.links.values() if link.anchor),
+    )
+    if resource.version == "v1" and ctx.settings.feast.version >= versions.POD_ANNOTATIONS:
+        services = resource["spec"]["services"]
+        add_entries(services, "podAnnotations", {annotations.TLS_HASH: revision}, ctx.problems)
+        return
+    # Where there is no podAnnotations, a changed variable rolls the pods just as well.
+    variable = {"env": [{"name": "TLS_RENDER_TLS_HASH", "value": revision}]}
+    for server in servers:
+        add_items(server, "env", variable, ctx.problems)

@@ -1,0 +1,55 @@
+"""Feast, as the rest of tls-render knows it."""
+
+from collections.abc import Iterable
+
+from render import annotations
+from render.connections.catalog import Catalog, Material, Ref
+from render.connections.mounts import Container
+from render.context import Context
+from render.manifests.resource import Node, Resource
+from render.workloads.feast import connections, export, references
+from render.workloads.feast.names import GROUP, KIND, NAME_LABEL, object_name
+from render.workloads.protocol import TrustConsumer, Workload
+from render.workloads.restarts import RESTARTS, Effect
+
+
+class Feast(Workload):
+    """FeatureStore, whether it is kept for the operator or replaced by plain workloads."""
+
+    name, title = "feast", KIND
+    kinds = {(GROUP, KIND): ("v1", "v1alpha1")}
+    client_annotation = annotations.FEAST_CLIENT
+    switches = (annotations.REGISTRY_TLS,)
+    client_files = export.FILE_NAMES
+    references = references.REFERENCES
+
+    endpoints = staticmethod(connections.endpoints)
+    calls = staticmethod(connections.calls)
+    export_client = staticmethod(export.export)
+
+    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
+        from render.workloads.feast.step import render_feast  # only if the input has Feast
+
+        return render_feast(ctx)
+
+    def runs_in(self, resource: Resource) -> bool:
+        return NAME_LABEL in resource.labels
+
+    def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
+        for at, config in connections.configs_of(container):
+            yield from ((at, path) for *_, path in connections.remote_stores(config) if path)
+
+    def published_ca(self, served: Material, owner: str, catalog: Catalog) -> Material | None:
+        name = object_name(owner, "client-ca")
+        found = catalog.read(Ref("ConfigMap", served.ref.namespace, name, "ca.crt"))
+        return found if found.holder and "ca.crt" in found.holder.files() else None
+
+    def certificate_title(self, secret: str, owner: str) -> str:
+        return secret.removeprefix(object_name(owner, ""))
+
+    def restart(self, old: Resource, new: Resource) -> Effect | None:
+        ignored = {"replicas": None, "cronJob": None}
+        return None if old["spec"].mapping | ignored == new["spec"].mapping | ignored else RESTARTS
+
+    def can_export(self, resource: Resource) -> bool:
+        return True

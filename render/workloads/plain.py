@@ -1,0 +1,41 @@
+"""Kubernetes' own kinds that carry a pod template."""
+
+from render.manifests.pods import Pod
+from render.manifests.references import POD
+from render.manifests.resource import Path, Resource
+from render.workloads.protocol import Workload
+from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, kubectl, manual_restart
+
+_TEMPLATES: dict[tuple[str, str], Path] = {
+    ("", "Pod"): (),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+}
+
+
+class Plain(Workload):
+    """They are edited only as clients of other workloads, and as consumers of trust."""
+
+    name = "plain"
+    kinds = dict.fromkeys(_TEMPLATES, ())
+    references = {kind: POD for _, kind in _TEMPLATES}
+    has_pods = True
+
+    def pods(self, resource: Resource) -> list[Pod]:
+        return [Pod(resource.at(_TEMPLATES[resource.group, resource.kind]))]
+
+    def restart(self, old: Resource, new: Resource) -> Effect | None:
+        if self.pods(old)[0].template.value == self.pods(new)[0].template.value:
+            return None
+        if new.kind in ("Job", "Pod") and new.name:
+            command = f"{kubectl(new)} delete {new.kind.lower()} {new.name}"
+            return Effect("can't be changed in place", command=command)
+        if new.kind in ("Job", "Pod", "CronJob"):
+            return NEXT_RUN
+        if new.kind == "ReplicaSet" or new["spec"]["updateStrategy"]["type"].text == "OnDelete":
+            return manual_restart(new, new["spec"]["selector"]["matchLabels"].mapping)
+        return RESTARTS

@@ -1,0 +1,102 @@
+"""All that the rest of tls-render may ask of a workload."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from render.connections.catalog import Catalog, Material
+from render.connections.mounts import Container
+from render.connections.survey import Participant
+from render.context import Context
+from render.managed import Owner
+from render.manifests.index import Index
+from render.manifests.pods import Pod
+from render.manifests.references import Fields
+from render.manifests.resource import Node, Resource
+from render.problems import Problem, Problems
+from render.workloads.client_bundle import ClientBundle, RenderClient
+from render.workloads.restarts import Effect
+
+
+class OperatorFields(NamedTuple):
+    """The fields of a custom resource from which an operator makes its pods."""
+
+    pod: Node  # takes `volumes`
+    containers: list[Node]  # take `env` and `volumeMounts`
+    env_only: tuple[Node, ...] = ()
+    bundle_problems: tuple[Problem, ...] = ()  # to report if there is a CA bundle to mount
+
+
+class TrustConsumer(NamedTuple):
+    """A resource that gets the CA bundle and the proxy."""
+
+    resource: Resource
+    owner: Owner
+    fields: OperatorFields | None = None  # unless it has pod templates
+    written: tuple[Node, ...] = ()  # of pods that we made: copies of the user's own fields
+
+
+class Workload(Participant):
+    """Some kinds, and all that is particular to them. Each default says that there is nothing."""
+
+    name = ""  # as templates know it
+    title = ""  # as messages call one of its resources
+    # The versions of each group and kind. With none, any will do and no spelling is checked.
+    kinds: Mapping[tuple[str, str], tuple[str, ...]] = {}
+    references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
+    has_pods = False  # whether its kinds hold pod templates
+    client_annotation = ""  # makes another workload's pods its clients
+    switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
+    restarts_on_renewal = True  # whether its pods restart by our calendar
+    client_files: tuple[str, ...] = ()  # all that `export_client` may write or fetch
+
+    def resources(self, index: Index) -> list[Resource]:
+        """Those of its kinds."""
+        return [resource for kind in self.kinds for resource in index.of_kind(*kind)]
+
+    def pods(self, resource: Resource) -> list[Pod]:
+        """The resource's pod templates, unchecked."""
+        return []
+
+    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
+        """Wire its resources and their clients. Returns what gets the CA bundle unasked."""
+        return ()
+
+    def finish(self, resource: Resource) -> None:
+        """Called for each of its resources that was edited, once every step has run."""
+
+    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
+        """Its hosts that a resource calls, and that no suffix in NO_PROXY covers."""
+        return []
+
+    def audit(self, resource: Resource, catalog: Catalog, problems: Problems) -> None:
+        """Report what `check` should know of one of its resources."""
+
+    def runs_in(self, resource: Resource) -> bool:
+        """Whether a plain workload runs its servers."""
+        return False
+
+    def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
+        """The certificate files that its config files make any container read."""
+        return ()
+
+    def published_ca(self, served: Material, owner: str, catalog: Catalog) -> Material | None:
+        """The CA that it offers to clients of a certificate made for the resource `owner`."""
+        return None
+
+    def certificate_title(self, secret: str, owner: str) -> str:
+        """What `diff` calls the certificate in a Secret that was made for the resource `owner`."""
+        return secret
+
+    def restart(self, old: Resource, new: Resource) -> Effect | None:
+        """What this change to one of its resources does to running pods, if anything."""
+        return None
+
+    def can_export(self, resource: Resource) -> bool:
+        """Whether `client` may name this resource."""
+        return False
+
+    def export_client(
+        self, target: Resource, namespace: str, render: RenderClient, /
+    ) -> ClientBundle:
+        """What a laptop needs in order to call a resource that `can_export`."""
+        raise NotImplementedError

@@ -1,0 +1,198 @@
+"""Ray's token authentication, and the versions that don't start without a choice about it."""
+
+import re
+
+from render.context import Context
+from render.issuers.base import Issuer
+from render.manifests.index import Index
+from render.manifests.resource import Json, Node, Resource
+from render.problems import Problems, failure
+from render.workloads.ray.cluster import Cluster, variables
+from render.workloads.ray.kinds import cluster_spec
+from render.workloads.ray.names import MAX_KUBERAY_NAME, Names, ray_names
+from render.workloads.ray.submitter import (
+    editable_submitter,
+    has_submitter_pod,
+    submitter_container,
+)
+
+TOKENS_SINCE = (2, 52)
+TOKENS_BY_DEFAULT_SINCE = (2, 61)
+
+_MODE, _TOKEN, _TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
+_AUTH = (_MODE, _TOKEN, _TOKEN_PATH)
+_TOKEN_KEY = "auth_token"
+_TURN_ON = "Set ray.tokenAuth: true to require a token."
+_NO_TOKEN = "tls-render can't tell where clients find the token"
+_WONT_START = "on Ray 2.61 and later it won't start without a token or RAY_AUTH_MODE=disabled"
+
+
+def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+    """`selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`."""
+    mode, containers = cluster.spec["authOptions"]["mode"], cluster.ray_containers()
+    if mode.text == "token":
+        return
+    by_hand = [container for container in containers if has_own_auth(container, ctx.index)]
+    if ctx.settings.ray.token_auth:
+        if not by_hand and not mode:
+            _turn_on(cluster, ctx.issuer)
+            return
+        at = by_hand[0] if by_hand else mode
+        ctx.problems.warn(at, "decides on authentication itself, so ray.tokenAuth does not apply")
+    if not any(_needs_a_choice(cluster.spec, container) for container in containers):
+        return
+
+    declined = _head_variables(cluster.resource) == [_variable(_MODE, "disabled")]
+    if declined or (mode.text == "disabled" and not by_hand):
+        _turn_off(cluster, ctx)
+    elif not by_hand:
+        if unseen := _unseen_source(containers, ctx.index):
+            # A variable of ours would override one from there, and so turn the user's token off.
+            message = f"may hold a token, so Ray's authentication is left as it is: {_WONT_START}"
+            remedy = f"{_TURN_ON} Or put RAY_AUTH_MODE=disabled in the head's env."
+            ctx.problems.warn(unseen, message, remedy)
+            return
+        _turn_off(cluster, ctx)
+        message = "is off, so Ray 2.61 and later, which ask for a token, get RAY_AUTH_MODE=disabled"
+        ctx.problems.warn(ctx.settings.at["ray"]["tokenAuth"], message, _TURN_ON)
+    _warn_of_gaps(cluster, selecting, ctx)
+
+
+def has_own_auth(container: Node, index: Index) -> bool:
+    """Whether it sets any of Ray's authentication variables."""
+    return not variables(container, index).isdisjoint(_AUTH)
+
+
+def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
+    """What a client needs in order to authenticate as the cluster's own pods do."""
+    options = cluster_spec(resource)["authOptions"]
+    if options["mode"].text == "token" and not options["enableK8sTokenAuth"].value:
+        secret = options["secretName"].text or _kuberay_secret(ray_names(resource))
+        return _token_variables(secret, at, ctx.problems)
+    copied = _head_variables(resource)
+    elsewhere = variables(_head(resource), ctx.index) - {entry["name"] for entry in copied}
+    if options["mode"].text == "token" or not elsewhere.isdisjoint(_AUTH):
+        ctx.problems.warn(at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.")
+    return copied
+
+
+def assumed_client_variables(names: Names, at: Node, ctx: Context) -> list[Json]:
+    """The same for a cluster that we can't see, if it is rendered with these settings."""
+    if not ctx.settings.ray.token_auth:
+        return [_variable(_MODE, "disabled")]
+    secret = names.token_secret if ctx.issuer.holds_keys else _kuberay_secret(names)
+    return _token_variables(secret, at, ctx.problems)
+
+
+def _head(resource: Resource) -> Node:
+    return cluster_spec(resource)["headGroupSpec"]["template"]["spec"]["containers"][0]
+
+
+def _head_variables(resource: Resource) -> list[Json]:
+    return [
+        entry.value for entry in _head(resource)["env"] if entry["name"].text in (_MODE, _TOKEN)
+    ]
+
+
+def _kuberay_secret(names: Names) -> str | None:
+    """KubeRay names its own Secret after the cluster, which we can know for a RayCluster only."""
+    is_known = names.is_plain_cluster and len(names.name) <= MAX_KUBERAY_NAME
+    return names.name if is_known else None
+
+
+def _token_variables(secret: str | None, at: Node, problems: Problems) -> list[Json]:
+    if not secret:
+        remedy = "Set the cluster's authOptions.secretName, or give clients their token yourself."
+        problems.warn(at, _NO_TOKEN, remedy)
+        return []
+    token = {"secretKeyRef": {"name": secret, "key": _TOKEN_KEY}}
+    return [_variable(_MODE, "token"), {"name": _TOKEN, "valueFrom": token}]
+
+
+def _variable(name: str, value: str) -> Json:
+    return {"name": name, "value": value}
+
+
+def _turn_on(cluster: Cluster, issuer: Issuer) -> None:
+    spec = cluster.spec
+    if cluster.resource.version != "v1":
+        raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
+    if (_version(spec["rayVersion"].text) or (0, 0)) < TOKENS_SINCE:
+        remedy = "Set it to the image's version of Ray."
+        raise failure(spec["rayVersion"], "must be 2.52.0 or later for ray.tokenAuth", remedy)
+    for container in cluster.ray_containers():
+        if (_tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE:
+            message = "is older than Ray 2.52, so it would ignore the token"
+            raise failure(container["image"], message, "Upgrade it, or turn ray.tokenAuth off.")
+    options = spec.ensure("authOptions", {})
+    options.value["mode"] = "token"
+    # With no seed, KubeRay makes the token.
+    if issuer.holds_keys and not options["secretName"] and not options["enableK8sTokenAuth"].value:
+        options.value["secretName"] = cluster.names.token_secret
+        issuer.password(cluster.owner, cluster.names.token_secret, _TOKEN_KEY)
+
+
+def _turn_off(cluster: Cluster, ctx: Context) -> None:
+    fragment = ctx.templates.fragment("ray/pod-no-auth")
+    for pod in cluster.pods:
+        grpc = cluster.editable_grpc_containers(pod)
+        pod.add(fragment, [each for each in grpc if not _in_env(each)], ctx.problems)
+    if has_submitter_pod(cluster.job) and not has_own_auth(
+        submitter_container(cluster.job), ctx.index
+    ):
+        submitter = editable_submitter(cluster, ctx)
+        submitter.add(fragment, submitter.containers[:1], ctx.problems)
+
+
+def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+    """Each Ray program makes its own check, and some are out of our reach."""
+    remedy = "Give it the head's RAY_AUTH_ variables, or use authOptions: {mode: token}."
+    grpc = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
+    for container in grpc:
+        if not has_own_auth(container, ctx.index):
+            ctx.problems.warn(container, _WONT_START, remedy)
+    for worker in cluster.ray_containers()[1:]:
+        if has_own_auth(worker, ctx.index) and not _in_env(worker):
+            message = f"KubeRay's wait-gcs-ready gets env but not envFrom, and {_WONT_START}"
+            ctx.problems.warn(worker["envFrom"], message, "Set the RAY_AUTH_ variables in env.")
+    for job in filter(has_submitter_pod, (cluster.job, *selecting)):
+        if not has_own_auth(submitter_container(job), ctx.index):
+            ctx.problems.warn(job["submitterPodTemplate"], _WONT_START, remedy)
+    if (mode := cluster.job["submissionMode"]).text == "SidecarMode":
+        message = f"KubeRay's submitter sidecar takes no variables, and {_WONT_START}"
+        ctx.problems.warn(mode, message, f"{_TURN_ON} Or use K8sJobMode.")
+
+
+def _in_env(container: Node) -> bool:
+    return any(entry["name"].text in _AUTH for entry in container["env"])
+
+
+def _unseen_source(containers: list[Node], index: Index) -> Node | None:
+    sources = (source for container in containers for source in container["envFrom"])
+    possible = (source for source in sources if _TOKEN.startswith(source["prefix"].text))
+    return next((source for source in possible if index.variables_from(source) is None), None)
+
+
+def _needs_a_choice(spec: Node, container: Node) -> bool:
+    """Unless the spec shows an older Ray: a tag such as `latest` may be any version."""
+    versions = [_version(spec["rayVersion"].text)]
+    if _tag_of_ray_image(container) is not None:
+        versions = [_tagged_version(container), *filter(None, versions)]
+    return any(not version or version >= TOKENS_BY_DEFAULT_SINCE for version in versions)
+
+
+def _tag_of_ray_image(container: Node) -> str | None:
+    """Only Ray's own images are tagged with Ray's version."""
+    repository, _, tag = container["image"].text.partition("@")[0].rpartition("/")[2].partition(":")
+    return tag if repository in ("ray", "ray-ml", "ray-llm") else None
+
+
+def _tagged_version(container: Node) -> tuple[int, int] | None:
+    version = _version(_tag_of_ray_image(container) or "")
+    # KubeRay needs Ray 2, so a lower number is the user's own numbering.
+    return version if version and version >= (2, 0) else None
+
+
+def _version(text: str) -> tuple[int, int] | None:
+    match = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", text)
+    return (int(match[1]), int(match[2])) if match else None

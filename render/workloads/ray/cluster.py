@@ -1,0 +1,157 @@
+"""A Ray resource, checked and read once."""
+
+import re
+from typing import NamedTuple
+
+from render.config.settings import Settings
+from render.context import Context
+from render.managed import Owner
+from render.manifests import pods
+from render.manifests.index import Index
+from render.manifests.pods import Pod
+from render.manifests.resource import Json, Node, Resource
+from render.problems import Problems, failure, nearest
+from render.shapes import FLAG, LABEL, MAPPING, NAME, TEXT, list_of, partial, require
+from render.workloads.ray import kinds
+from render.workloads.ray.kinds import job_spec
+from render.workloads.ray.names import Names
+
+_MAX_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
+_RANDOM_SUFFIX = 5  # what the API server adds to a generateName
+_RAY_UID = 1000
+_KUBERAY_CONTAINERS = (
+    "wait-gcs-ready",
+    "autoscaler",
+)  # KubeRay's, which some users write themselves
+
+_GROUP = {"template": MAPPING, "rayStartParams": MAPPING}
+_HEAD = {"enableIngress": FLAG, "headService": partial({"metadata": partial({"name": LABEL})})}
+_SPEC_FIELDS = {
+    "headGroupSpec": partial(_GROUP | _HEAD, "template"),
+    "workerGroupSpecs": list_of(partial(_GROUP, "template")),
+    "enableInTreeAutoscaling": FLAG,
+    "autoscalerOptions": partial(pods.CONTAINER_FIELDS),
+    "authOptions": partial({"mode": TEXT, "secretName": NAME}),
+    "tlsOptions": partial({"enabled": FLAG}),
+    "networkPolicy": MAPPING,
+    "rayVersion": TEXT,
+}
+_SPEC = partial(_SPEC_FIELDS, "headGroupSpec")
+
+
+class Cluster(NamedTuple):
+    owner: Owner
+    names: Names
+    spec: Node
+    groups: list[Node]  # the head, then the workers
+    pods: list[Pod]  # one for each group
+
+    @property
+    def resource(self) -> Resource:
+        return self.spec.resource
+
+    @property
+    def head(self) -> Pod:
+        return self.pods[0]
+
+    @property
+    def job(self) -> Node:
+        return job_spec(self.resource)
+
+    @property
+    def is_autoscaled(self) -> bool:
+        return self.spec["enableInTreeAutoscaling"].value is True
+
+    @property
+    def head_selector(self) -> Json:
+        return self.names.selector | {"ray.io/node-type": "head"}
+
+    def ray_containers(self) -> list[Node]:
+        """The container that runs Ray in each group."""
+        return [pod.spec["containers"][0] for pod in self.pods]
+
+    def grpc_containers(self, pod: Pod) -> list[Node]:
+        """The pod's containers that call the cluster over gRPC.
+
+        KubeRay's wait-gcs-ready and Redis cleanup Job copy the Ray container's variables and
+        mounts. Its autoscaler copies nothing, but takes both from `autoscalerOptions`.
+        """
+        ray, *others = [*pod.spec["containers"], *pod.spec["initContainers"]]
+        found = [ray, *(each for each in others if each["name"].value in _KUBERAY_CONTAINERS)]
+        if pod is self.head and self.is_autoscaled:
+            found.append(self.spec["autoscalerOptions"])
+        return found
+
+    def editable_grpc_containers(self, pod: Pod) -> list[Node]:
+        """The same, once `autoscalerOptions` is there to be edited."""
+        if self.is_autoscaled:
+            self.spec.ensure("autoscalerOptions", {})
+        return self.grpc_containers(pod)
+
+    def user(self, pod: Pod, settings: Settings) -> int | None:
+        """A UID for our containers: never root, even where the image's is."""
+        contexts = (pod.spec["containers"][0]["securityContext"], pod.spec["securityContext"])
+        chosen = contexts[0]["runAsUser"] or contexts[1]["runAsUser"]
+        # OpenShift assigns a UID, unless the pod is one of those that may choose.
+        return None if settings.openshift and not chosen else chosen.value or _RAY_UID
+
+    def ports(self, parameter: str, group: int = 0) -> list[int]:
+        """Where a group's server may listen, by its parameter of `ray start`."""
+        return kinds.ports_of(self.groups[group], parameter)
+
+    @property
+    def dashboard_port(self) -> int:
+        return self.ports("dashboard-port")[0]
+
+    @property
+    def client_port(self) -> int:
+        return self.ports("ray-client-server-port")[0]
+
+
+def read_cluster(resource: Resource, ctx: Context) -> Cluster:
+    """Raises only for a spec that can't be edited, so that other problems come with the clashes."""
+    spec, blocking = kinds.cluster_spec(resource), Problems()
+    with blocking.collect():
+        ctx.managed.take_ownership(resource)
+        _check_name(resource, ctx.problems)
+    with blocking.collect():
+        if not spec:
+            raise failure(spec, "is missing", "Add the cluster's spec, or correct its spelling.")
+        require(_SPEC, spec)
+        ctx.index.editable_pods(resource)
+    for key in sorted(spec.mapping.keys() - _SPEC_FIELDS.keys()):
+        if meant := nearest(key, _SPEC_FIELDS, cutoff=0.9):
+            ctx.problems.error(spec[key], "unknown field", f"Did you mean {meant}?")
+    if (ingress := spec["headGroupSpec"]["enableIngress"]).value is True:
+        message = "would expose the dashboard, where anyone can run code"
+        remedy = "Remove it. Use ray.oauth on OpenShift, or kubectl port-forward."
+        ctx.problems.error(ingress, message, remedy)
+    blocking.stop_on_error()
+
+    owner = ctx.managed.take_ownership(resource)
+    names, groups = Names(owner.kind, owner.name), kinds.ray_groups(resource)
+    # The Redis cleanup Job clones the head pod, so Argo CD must delete our objects last.
+    annotated = resource.annotation("ray.io/ft-enabled").text.lower() == "true"
+    cleans_up = annotated or bool(spec["gcsFaultToleranceOptions"])
+    owner = ctx.managed.owners[resource] = owner._replace(
+        labels={"ray.openshift.ai/cluster-name": names.stem}, wave=owner.wave - cleans_up
+    )
+    return Cluster(owner, names, spec, groups, [Pod(group["template"]) for group in groups])
+
+
+def _check_name(resource: Resource, problems: Problems) -> None:
+    length = len(resource.name) or len(resource.generate_name) + _RANDOM_SUFFIX
+    at = resource["metadata"]["name" if resource.name else "generateName"]
+    if (excess := length - _MAX_NAME[resource.kind]) > 0:
+        limit = f"KubeRay allows a {resource.kind} {_MAX_NAME[resource.kind]} characters"
+        problems.error(at, f"is too long: {limit}", f"Shorten it by {excess}.")
+    if not re.fullmatch("[a-z][-a-z0-9]*", at.text):
+        problems.error(at, "must start with a letter and have no dots, as it names a Service")
+
+
+def variables(container: Node, index: Index) -> set[str]:
+    """The names that a container sets, with those of `envFrom` sources in the input."""
+    found = {entry["name"].text for entry in container["env"]}
+    for source in container["envFrom"]:
+        found.update(index.variables_from(source) or ())
+    return found

@@ -1,0 +1,134 @@
+"""Ways in from outside the cluster: the dashboard behind oauth-proxy, and ray://."""
+
+import json
+
+from render import annotations
+from render.context import Context
+from render.managed import set_wave, wave_of
+from render.manifests.pods import add_entries
+from render.manifests.resource import Json
+from render.problems import Problems
+from render.shapes import NAME
+from render.workloads.ray.cluster import Cluster
+from render.workloads.ray.kinds import port_number
+from render.workloads.ray.names import MAX_KUBERAY_NAME
+
+OAUTH_PORT = 8443
+_REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
+
+
+def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
+    """Pass ray:// through to the head. Returns the host that its certificate must name."""
+    settings, route = ctx.settings, cluster.names.client_route
+    if not settings.openshift and not settings.ingress_domain:
+        return []
+    host = _host(route, cluster, ctx)
+    if not host:
+        ctx.problems.warn(
+            settings.at["ingressDomain"],
+            "is not set, so Ray's head certificates can't name the hosts of their ray:// Routes",
+            "Set it to the cluster's apps domain if clients connect from outside.",
+        )
+    ctx.managed.emit(
+        # Never ahead of the cluster: Argo CD would hold it back until the Ingress has an address.
+        cluster.owner._replace(wave=wave_of(cluster.resource)),
+        "ray/client-route",
+        name=route,
+        host=host,
+        service=cluster.names.of("client"),
+        port=cluster.client_port,
+        head=cluster.head_selector,
+    )
+    return [host] if host else []
+
+
+def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
+    """Put oauth-proxy in front of the dashboard, with its Route and ServiceAccount."""
+    names, owner, head = cluster.names, cluster.owner, cluster.head
+    _check_head(cluster, ctx.problems)
+    chosen = head.spec["serviceAccountName"].text or head.spec["serviceAccount"].text
+    account = chosen or _account_name(cluster)
+    route = {"kind": "Route", "name": names.dashboard_route}
+    redirect = json.dumps(
+        {"kind": "OAuthRedirectReference", "apiVersion": "v1", "reference": route}
+    )
+    if chosen:
+        # One account may serve several clusters, and a key has room for 63 characters.
+        key = _REDIRECT + annotations.digest(names.dashboard_route)
+        _redirect_users_account(chosen, {key: redirect}, cluster, ctx)
+    head.spec.value["serviceAccountName"] = account
+    cookie, tls_secret = names.of("oauth-config"), names.of("proxy-tls-secret")
+    made = ctx.managed.emit(
+        owner,
+        "ray/dashboard",
+        account=account,
+        create_account=not chosen,
+        account_is_placeholder=not NAME.accepts(account),
+        redirect=redirect,
+        binding=names.of(f"{owner.namespace}-auth"),
+        service=names.of("oauth"),
+        tls_secret=tls_secret,
+        route=names.dashboard_route,
+        host=_host(names.dashboard_route, cluster, ctx),
+        head=cluster.head_selector,
+    )
+    # As with the Ingress: the cluster must not wait for a router to admit it.
+    for each in (each for each in made if each.kind == "Route"):
+        set_wave(each, wave_of(cluster.resource))
+    access = {"resource": "pods", "namespace": owner.namespace, "verb": "get"}
+    ctx.patch(
+        head,
+        [],
+        "ray/pod-oauth",
+        account=account,
+        user=cluster.user(head, ctx.settings),
+        dashboard_port=cluster.dashboard_port,
+        tls_secret=tls_secret,
+        cookie={"secret": cookie, "key": ctx.issuer.password(owner, cookie, "cookie_secret")},
+        browser_access=json.dumps(access),
+        token_access=json.dumps({"/": access}),
+    )
+
+
+def _account_name(cluster: Cluster) -> str:
+    name = cluster.names.of("oauth-proxy")
+    # KubeRay would cut the name in the pod, which then finds no account.
+    if cluster.is_autoscaled and len(name) > MAX_KUBERAY_NAME:
+        return name[: MAX_KUBERAY_NAME - 9] + name[-9:]
+    return name
+
+
+def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: Context) -> None:
+    account = ctx.index.find("", "ServiceAccount", cluster.owner.namespace, name)
+    if account and not annotations.is_skipped(account):
+        add_entries(account["metadata"], "annotations", annotation, ctx.problems)
+        return
+    [(key, value)] = annotation.items()
+    ctx.problems.warn(
+        cluster.head.spec["serviceAccountName"],
+        f"ServiceAccount {name} is not in the input, so browsers can't log in to the dashboard",
+        f"Add it to the input, or annotate it {key}='{value}'",
+    )
+
+
+def _check_head(cluster: Cluster, problems: Problems) -> None:
+    head, turn_off = cluster.head, "or set ray.oauth: false."
+    if (automount := head.spec["automountServiceAccountToken"]).value is False:
+        problems.error(automount, "oauth-proxy needs the token", f"Remove it, {turn_off}")
+    for container in head.containers:
+        for port in container["ports"]:
+            if port_number(port["containerPort"]) == OAUTH_PORT:
+                problems.error(port, "clashes with oauth-proxy's port", f"Move it, {turn_off}")
+
+
+def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
+    """OpenShift builds the same label when we name no host, so its limit holds either way."""
+    label, domain = f"{route}-{cluster.owner.namespace}", ctx.settings.ingress_domain
+    host = f"{label}.{domain}" if domain else None
+    if (excess := max(len(label) - 63, len(host or "") - 253)) > 0:
+        ctx.problems.error(
+            cluster.resource["metadata"]["generateName" if cluster.names.is_generated else "name"],
+            f"is too long for the host {host or label}",
+            f"Shorten the name or the namespace by {excess}.",
+        )
+    return host

@@ -1,0 +1,83 @@
+"""KubeRay's kinds, and where each keeps its cluster, its pods and its ports."""
+
+import re
+
+from render.manifests.pods import Pod
+from render.manifests.resource import Node, Path, Resource
+
+GROUP = "ray.io"
+CLUSTER_SPECS: dict[str, Path] = {
+    "RayCluster": ("spec",),
+    "RayJob": ("spec", "rayClusterSpec"),
+    "RayService": ("spec", "rayClusterConfig"),
+    "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
+}
+SIDECARS = ("create-cert", "oauth-proxy")
+_PORT = re.compile("[1-9][0-9]{0,4}")
+# For each parameter of `ray start`: its default, and the names of container ports that declare it.
+_PORTS = {
+    "port": (6379, ("gcs-server", "gcs")),
+    "dashboard-port": (8265, ("dashboard",)),
+    "ray-client-server-port": (10001, ("client",)),
+    "dashboard-agent-listen-port": (52365, ("dashboard-agent",)),
+    "metrics-export-port": (8080, ()),
+}
+
+
+def is_ray(resource: Resource) -> bool:
+    """Whether it is one of KubeRay's kinds, as every function below assumes."""
+    return resource.is_a(GROUP, *CLUSTER_SPECS)
+
+
+def cluster_spec(resource: Resource) -> Node:
+    """The RayCluster spec in any kind. Empty in a job that selects an existing cluster."""
+    return resource.at(CLUSTER_SPECS[resource.kind])
+
+
+def job_spec(resource: Resource) -> Node:
+    """The RayJob spec in a RayJob or RayCronJob."""
+    return resource.at(CLUSTER_SPECS[resource.kind][:-1])
+
+
+def own_head_service(resource: Resource) -> str:
+    """The name that the user gave the head's Service, if any."""
+    return cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"]["name"].text
+
+
+def ray_groups(resource: Resource) -> list[Node]:
+    """The head group, then the worker groups."""
+    spec = cluster_spec(resource)
+    return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
+
+
+def ray_pods(resource: Resource) -> list[Pod]:
+    """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
+    cluster = {"ray.io/cluster": resource.name} if resource.kind == "RayCluster" else {}
+    found = [
+        Pod(group["template"], SIDECARS, cluster | {"ray.io/node-type": "worker" if n else "head"})
+        for n, group in enumerate(ray_groups(resource))
+    ]
+    submitter = job_spec(resource)["submitterPodTemplate"]
+    return [*found, Pod(submitter, SIDECARS)] if submitter else found
+
+
+def ports_of(group: Node, parameter: str) -> list[int]:
+    """Where a server may listen, likeliest first: a user's own command can move it."""
+    if given := port_number(group["rayStartParams"][parameter]):
+        return [given]
+    default, names = _PORTS.get(parameter, (None, ()))
+    declared = group["template"]["spec"]["containers"][0]["ports"] if names else ()
+    named = [port_number(p["containerPort"]) for p in declared if p["name"].value in names]
+    return [port for port in (*named, default) if port]
+
+
+def port_number(node: Node) -> int | None:
+    """A valid port, written as a number or as text."""
+    if node.value is None or not _PORT.fullmatch(text := str(node.value)):
+        return None
+    return int(text) if int(text) < 2**16 else None
+
+
+def selects_existing_cluster(resource: Resource) -> bool:
+    """Whether it is a job that has no cluster of its own."""
+    return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)

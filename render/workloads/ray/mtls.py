@@ -1,0 +1,94 @@
+"""Mutual TLS: a CA for each cluster, and an init container that signs each pod's certificate."""
+
+from render.context import Context
+from render.issuers.base import service_names
+from render.manifests.pods import Pod, secret_references, volume_sources
+from render.manifests.resource import Node
+from render.problems import Problems
+from render.workloads.ray.cluster import Cluster, variables
+from render.workloads.ray.kinds import own_head_service
+
+CA_VOLUME = "ca-vol"
+_CA_KEYS = ("ca.key", "tls.key")
+_EXPOSES_KEY = "would give this pod's own code the cluster's CA key"
+
+
+def wants_mtls(cluster: Cluster, ctx: Context) -> bool:
+    """False, with a warning, where KubeRay or the user manages TLS."""
+    if not ctx.settings.ray.mtls:
+        return False
+    if (enabled := cluster.spec["tlsOptions"]["enabled"]).value:
+        ctx.problems.warn(enabled, "KubeRay manages TLS here, so tls-render leaves TLS alone")
+        return False
+    for container in cluster.ray_containers():
+        if "RAY_USE_TLS" in variables(container, ctx.index):
+            ctx.problems.warn(container, "sets RAY_USE_TLS, so tls-render leaves TLS alone")
+            return False
+    return True
+
+
+def add_mtls(cluster: Cluster, external: list[str], ctx: Context) -> None:
+    """Wire every group. The head's certificate also names the `external` hosts."""
+    secret, names = cluster.names.ca_secret, cluster.names
+    ca = ctx.issuer.cluster_ca(cluster.owner, secret)
+    head_names = [
+        name
+        for service in _head_services(cluster)
+        for name in service_names(service, cluster.owner.namespace, ctx.settings.cluster_domain)
+    ]
+    for pod in ctx.index.editable_pods(cluster.resource):
+        keep_ca_key_private(pod, secret, ctx.problems)
+    for pod, container in zip(cluster.pods, cluster.ray_containers(), strict=True):
+        grpc = cluster.editable_grpc_containers(pod)
+        _refuse_ca_mounts([*pod.all_containers, *grpc], ctx.problems)
+        is_head = pod is cluster.head
+        own_image = ctx.settings.images.create_cert
+        if not own_image and not container["image"].text:
+            ctx.problems.error(container["image"], "is missing, and create-cert runs the same one")
+        fragment = ctx.templates.fragment(
+            "ray/pod-mtls",
+            role="head" if is_head else "worker",
+            image=own_image or container["image"].text,
+            pull_policy=None if own_image else container["imagePullPolicy"].value,
+            user=cluster.user(pod, ctx.settings),
+            ca={"secret": secret, **ca._asdict()},
+            dns_names=head_names + external if is_head else [],
+            random_cluster_name=is_head and not names.is_plain_cluster,
+            random_owner_name=is_head and names.kind != "RayCluster" and _has_random_name(cluster),
+        )
+        pod.add(fragment, grpc, ctx.problems)
+
+
+def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
+    """Whoever holds the key can sign themselves into the cluster for ten years."""
+    uses = [
+        source
+        for volume in pod.spec["volumes"]
+        for kind, name, source in volume_sources(volume)
+        if (kind, name) == ("Secret", secret)
+    ]
+    for container in pod.all_containers:
+        uses += [each for each in secret_references(container) if each["name"].value == secret]
+    for use in uses:
+        keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]
+        if not keys or any(key in _CA_KEYS for key in keys):
+            problems.error(use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt.")
+
+
+def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:
+    for mount in (mount for container in containers for mount in container["volumeMounts"]):
+        if mount["name"].value == CA_VOLUME:
+            remedy = "Rename or remove it. The CA's certificate is in the volume server-cert."
+            problems.error(mount["name"], _EXPOSES_KEY, remedy)
+
+
+def _has_random_name(cluster: Cluster) -> bool:
+    """A RayCronJob's counts: the RayJobs that it makes are named for the minute."""
+    return cluster.names.is_generated or cluster.names.kind == "RayCronJob"
+
+
+def _head_services(cluster: Cluster) -> list[str]:
+    """Those whose names we can know. The pod learns the others when it starts."""
+    stable = "" if _has_random_name(cluster) else f"{cluster.names.name}-head-svc"
+    override = own_head_service(cluster.resource)
+    return list(dict.fromkeys(filter(None, (stable, override))))

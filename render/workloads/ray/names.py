@@ -1,0 +1,71 @@
+"""The names of what we make for a Ray resource. A RayCluster's are CodeFlare's."""
+
+import hashlib
+from typing import NamedTuple
+
+from render import annotations
+from render.manifests.resource import Json, Resource
+
+CLUSTER_LABEL = annotations.PREFIX + "ray"
+CLIENT_LABEL = annotations.PREFIX + "ray-client-of"
+SUBMITTER_LABEL = annotations.PREFIX + "ray-submitter-of"
+MAX_KUBERAY_NAME = 50  # KubeRay cuts a longer name of a Secret or ServiceAccount
+_CODEFLARE_SALT = "codeflare-raycluster-controller"
+
+
+class Names(NamedTuple):
+    kind: str
+    name: str  # ends in * for a generateName
+
+    @property
+    def is_generated(self) -> bool:
+        return self.name.endswith("*")
+
+    @property
+    def stem(self) -> str:
+        return self.name.rstrip("-.*")
+
+    @property
+    def is_plain_cluster(self) -> bool:
+        """Whether KubeRay's cluster has exactly this name, with no random suffix."""
+        return self.kind == "RayCluster" and not self.is_generated
+
+    def of(self, purpose: str = "") -> str:
+        """The salt keeps two kinds with one name apart."""
+        salt = _CODEFLARE_SALT if self.is_plain_cluster else f"{self.kind}/{self.name}"
+        text = f"{self.stem}-{purpose}" if purpose else self.stem
+        return f"{text}-{hashlib.sha256((salt + text).encode()).hexdigest()[:8]}"
+
+    @property
+    def ca_secret(self) -> str:
+        return self.of("ca-secret")
+
+    @property
+    def token_secret(self) -> str:
+        return self.of("auth-token")
+
+    @property
+    def dashboard_route(self) -> str:
+        prefix = "ray" if self.kind == "RayCluster" else self.kind.lower()
+        return f"{prefix}-dashboard-{self._in_routes}"
+
+    @property
+    def client_route(self) -> str:
+        prefix = "rayclient" if self.kind == "RayCluster" else f"{self.kind.lower()}-client"
+        return f"{prefix}-{self._in_routes}"
+
+    @property
+    def _in_routes(self) -> str:
+        return self.of() if self.is_generated else self.name
+
+    @property
+    def selector(self) -> Json:
+        """KubeRay's own label where we can know its value, since running pods already have it."""
+        return (
+            {"ray.io/cluster": self.name} if self.is_plain_cluster else {CLUSTER_LABEL: self.of()}
+        )
+
+
+def ray_names(resource: Resource) -> Names:
+    """Those of what we make for this resource."""
+    return Names(resource.kind, resource.name_or_prefix)

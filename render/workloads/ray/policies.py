@@ -1,0 +1,122 @@
+"""NetworkPolicies. Ray's job ports are plain HTTP, and whoever reaches them can run code."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from render.context import Context
+from render.manifests import reader
+from render.manifests.resource import Json, Node
+from render.problems import Failure
+from render.workloads.ray.cluster import Cluster
+from render.workloads.ray.exposure import OAUTH_PORT
+from render.workloads.ray.kinds import port_number
+from render.workloads.ray.names import CLIENT_LABEL
+from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
+
+_SERVE_PORT, _SERVE_GRPC_PORT = 8000, 9000
+_INNER_PORTS = (
+    *("runtime-env-agent-port", "dashboard-agent-grpc-port"),
+    *("node-manager-port", "object-manager-port"),
+)
+_HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
+
+
+def wants_policies(cluster: Cluster, ctx: Context) -> bool:
+    """False, with a warning, where ours would clash or shut the cluster's pods out."""
+    if not ctx.settings.ray.network_policy:
+        return False
+    if own := cluster.spec["networkPolicy"]:
+        ctx.problems.warn(own, "KubeRay manages NetworkPolicies here, so tls-render adds none")
+        return False
+    for pod in cluster.pods:
+        if (host_network := pod.spec["hostNetwork"]).value is True:
+            message = "NetworkPolicies can't select these pods and would shut them out; none added"
+            ctx.problems.warn(host_network, message, "Protect the job ports with ray.tokenAuth.")
+            return False
+    return True
+
+
+def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls: bool) -> None:
+    """`selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`."""
+    groups, settings = range(len(cluster.groups)), ctx.settings.ray
+    job_ports = _listening(cluster, groups, "dashboard-agent-listen-port")
+    job_ports |= _listening(cluster, [0], "dashboard-port")
+    driver_ports = _listening(cluster, [0], "port", "ray-client-server-port")
+    guarded = job_ports | driver_ports | _listening(cluster, groups, *_INNER_PORTS)
+
+    serve = {(port, "TCP") for port in _serve_ports(cluster)}
+    head = _declared(cluster, groups[:1]) | serve | {(port, "TCP") for port in _HEAD_METRICS}
+    head = _without(head, guarded)
+    # These two authenticate their callers.
+    head |= {(cluster.client_port, "TCP")} if mtls else set()
+    head |= {(OAUTH_PORT, "TCP")} if settings.oauth else set()
+    jobs = filter(has_submitter_pod, (cluster.job, *selecting))
+    submitters = {
+        tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
+    }
+    _warn_if_published(cluster, ctx)
+    ctx.managed.emit(
+        cluster.owner,
+        "ray/network-policies",
+        head_policy=cluster.names.of("head"),
+        worker_policy=cluster.names.of("workers"),
+        cluster=cluster.names.selector,
+        operator_namespace=settings.operator_namespace,
+        submitters=[dict(labels) for labels in sorted(submitters)],
+        clients={CLIENT_LABEL: cluster.names.of()},
+        peers=settings.peers,
+        job_ports=sorted(job_ports),
+        driver_ports=sorted(driver_ports),
+        open_head_ports=_ports(head),
+        open_worker_ports=_ports(_without(_declared(cluster, groups[1:]) | serve, guarded)),
+    )
+
+
+def _warn_if_published(cluster: Cluster, ctx: Context) -> None:
+    head = cluster.groups[0]
+    kind = head["headService"]["spec"]["type"] or head["serviceType"]
+    if kind.text in ("LoadBalancer", "NodePort") and not ctx.settings.ray.peers:
+        message = "publishes the head, but its NetworkPolicy keeps outsiders from the dashboard"
+        ctx.problems.warn(kind, message, "List those who may run code in ray.peers.")
+
+
+def _listening(cluster: Cluster, groups: Iterable[int], *parameters: str) -> set[int]:
+    return {port for group in groups for each in parameters for port in cluster.ports(each, group)}
+
+
+def _declared(cluster: Cluster, groups: Iterable[int]) -> set[tuple[int, str]]:
+    found: set[tuple[int, str]] = set()
+    for group in groups:
+        found.add((cluster.ports("metrics-export-port", group)[0], "TCP"))
+        ports = [port for each in cluster.pods[group].all_containers for port in each["ports"]]
+        ports += cluster.groups[group]["headService"]["spec"]["ports"]
+        found |= {
+            (number, port["protocol"].text or "TCP") for port in ports if (number := _target(port))
+        }
+    return found
+
+
+def _target(port: Node) -> int | None:
+    return port_number(port["containerPort"] or port["targetPort"] or port["port"])
+
+
+def _serve_ports(cluster: Cluster) -> set[int]:
+    spec = cluster.resource["spec"]
+    found = {_SERVE_PORT, *map(_target, spec["serveService"]["spec"]["ports"])}
+    with suppress(Failure):  # KubeRay reports a broken Serve config
+        for document in (
+            reader.documents(spec["serveConfigV2"].text, "") if spec["serveConfigV2"] else ()
+        ):
+            serve = Node(cluster.resource, (), document.value)
+            found.add(port_number(serve["http_options"]["port"]))
+            if serve["grpc_options"]:
+                found.add(port_number(serve["grpc_options"]["port"]) or _SERVE_GRPC_PORT)
+    return {port for port in found if port}
+
+
+def _without(ports: set[tuple[int, str]], guarded: set[int]) -> set[tuple[int, str]]:
+    return {port for port in ports if port[0] not in guarded}
+
+
+def _ports(ports: set[tuple[int, str]]) -> list[Json]:
+    return [{"port": number, "protocol": protocol} for number, protocol in sorted(ports)]

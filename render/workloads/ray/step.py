@@ -1,0 +1,102 @@
+"""The Ray step of the pipeline."""
+
+from collections import defaultdict
+
+from render import annotations
+from render.annotations import OUTERMOST
+from render.config.backends import SECRET_WRITERS
+from render.context import Context
+from render.manifests.resource import Node, Resource
+from render.workloads.protocol import TrustConsumer
+from render.workloads.ray import auth, exposure, kinds, mtls, policies, wiring
+from render.workloads.ray.clients import add_client
+from render.workloads.ray.cluster import Cluster, read_cluster
+from render.workloads.ray.kinds import selects_existing_cluster
+from render.workloads.ray.names import ray_names
+from render.workloads.ray.submitter import has_submitter_pod
+
+
+def render_ray(ctx: Context) -> list[TrustConsumer]:
+    """Wire every Ray resource of the input, and then its clients."""
+    resources = list(filter(kinds.is_ray, ctx.inputs))
+    selecting = _jobs_by_cluster(resources, ctx)
+    consumers = []
+    for resource in ctx.progress(resources):
+        if not selects_existing_cluster(resource):
+            key = ctx.index.namespace_of(resource), resource.name
+            jobs = selecting.get(key, []) if resource.kind == "RayCluster" else []
+            with ctx.problems.collect():
+                cluster = read_cluster(resource, ctx)
+                consumers.append(TrustConsumer(resource, cluster.owner))
+                _render(cluster, jobs, ctx)
+    _warn_of_shared_prefixes(ctx)
+    for workload, request in ctx.requests(annotations.RAY_CLIENT):
+        with ctx.problems.collect():
+            add_client(workload, request, ctx)
+    _check_rendered_before(ctx)
+    return consumers
+
+
+def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str, str], list[Node]]:
+    """The specs of jobs that select an existing cluster, by its namespace and name."""
+    found = defaultdict(list)
+    for job in map(kinds.job_spec, filter(selects_existing_cluster, resources)):
+        name = job["clusterSelector"]["ray.io/cluster"]
+        key = ctx.index.namespace_of(job.resource), name.text
+        found[key].append(job)
+        is_guarded = ctx.settings.ray.network_policy and has_submitter_pod(job)
+        if is_guarded and not ctx.index.find(kinds.GROUP, "RayCluster", *key):
+            message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
+            remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
+            ctx.problems.warn(name, f"{message} job's submitter", remedy)
+    return found
+
+
+def _render(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+    if not cluster.names.is_plain_cluster:
+        for pod in cluster.pods:
+            pod.add({"labels": cluster.names.selector}, [], ctx.problems)
+    if with_mtls := mtls.wants_mtls(cluster, ctx):
+        # Only with mutual TLS, since ray:// has no other lock.
+        hosts = exposure.expose_client_port(cluster, ctx)
+        mtls.add_mtls(cluster, hosts, ctx)
+    with ctx.problems.collect():
+        auth.settle_auth(cluster, selecting, ctx)
+    if policies.wants_policies(cluster, ctx):
+        policies.add_policies(cluster, selecting, ctx, mtls=with_mtls)
+    if ctx.settings.ray.oauth:
+        exposure.protect_dashboard(cluster, ctx)
+
+
+def _warn_of_shared_prefixes(ctx: Context) -> None:
+    seen = set()
+    for resource, owner in ctx.managed.owners.items():
+        if kinds.is_ray(resource) and not resource.name:
+            if str(owner) in seen:
+                message = "is another's too, so the two share a CA and trust each other"
+                ctx.problems.warn(resource["metadata"]["generateName"], message, "Change one.")
+            seen.add(str(owner))
+
+
+def _check_rendered_before(ctx: Context) -> None:
+    """Output of an earlier render passes through, so what it lacks would stay missing."""
+    earlier = [
+        r
+        for r in ctx.index
+        if annotations.is_rendered(r) and kinds.is_ray(r) and wiring.has_mtls(r)
+    ]
+    owners = (
+        {str(resource.annotations.get(annotations.OWNER)) for resource in ctx.index}
+        if earlier
+        else ()
+    )
+    for resource in earlier:
+        for group in kinds.ray_groups(resource):
+            if not wiring.recorded(group):
+                ctx.problems.error(group, "was added after rendering, so it has no TLS", OUTERMOST)
+        names = ray_names(resource)
+        owner = f"{names.kind}/{resource.namespace}/{names.name}"
+        is_lost = owner not in owners and not annotations.renamed_from(resource)
+        if is_lost and SECRET_WRITERS[ctx.settings.secrets].writes_plaintext:
+            message = f"was rendered before, but its CA {names.ca_secret} is not in the input"
+            ctx.problems.error(resource, message, "Render the original spec instead.")

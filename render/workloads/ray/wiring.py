@@ -1,0 +1,61 @@
+"""A digest of what we put into each Ray pod, so that `check` can tell if someone edited it."""
+
+import json
+
+from render import annotations
+from render.manifests.resource import Node, Resource
+from render.workloads.ray import kinds
+
+_VOLUMES = ("ca-vol", "server-cert", "proxy-tls-secret", "oauth-cookie")
+_VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
+# Overlays rightly swap images and size containers, and the API server fills in defaults.
+_WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
+
+def has_mtls(resource: Resource) -> bool:
+    """Whether a render gave its head our TLS."""
+    head = kinds.cluster_spec(resource)["headGroupSpec"]
+    return bool(head["template"]["metadata"]["annotations"][annotations.TLS_HASH])
+
+
+def wiring(group: Node) -> dict[str, str]:
+    """A digest of each part that we add to a group, as it stands now."""
+    spec = group["template"]["spec"].mapping
+    containers = [c for key in ("initContainers", "containers") for c in _dicts(spec.get(key))]
+    grpc = _dicts(spec.get("containers"))[:1]
+    if group.path[-1] == "headGroupSpec":
+        grpc.append(kinds.cluster_spec(group.resource)["autoscalerOptions"].mapping)
+    parts = {
+        "containers": [
+            [c.get(key) for key in _WHAT_RUNS] for c in _named(containers, kinds.SIDECARS)
+        ],
+        "variables": [entry for c in grpc for entry in _named(c.get("env"), _VARIABLES)],
+        "mounts": [
+            mount for c in containers + grpc for mount in _named(c.get("volumeMounts"), _VOLUMES)
+        ],
+        "volumes": _named(spec.get("volumes"), _VOLUMES),
+    }
+    return {name: annotations.digest(_canonical(part))[:8] for name, part in parts.items()}
+
+
+def recorded(group: Node) -> dict[str, str]:
+    """The same, as it stood when it was rendered."""
+    text = group["template"]["metadata"]["annotations"][annotations.WIRING].text
+    return {name: value for name, _, value in (item.partition("=") for item in text.split())}
+
+
+def record_wiring(resource: Resource) -> None:
+    """Write the digests into each group that has our TLS."""
+    for group in kinds.ray_groups(resource):
+        written = group["template"]["metadata"]["annotations"].mapping
+        if annotations.TLS_HASH in written:
+            written[annotations.WIRING] = " ".join(map("=".join, wiring(group).items()))
+
+
+def _dicts(items: object) -> list[dict[str, object]]:
+    return [item for item in items if type(item) is dict] if type(items) is list else []
+
+
+def _named(items: object, names: tuple[str, ...]) -> list[dict[str, object]]:
+    return [item for item in _dicts(items) if item.get("name") in names]

@@ -1,0 +1,62 @@
+"""Ray, as the rest of tls-render knows it."""
+
+from collections.abc import Iterable
+
+from render import annotations
+from render.context import Context
+from render.manifests.index import Index
+from render.manifests.resource import Resource
+from render.workloads.protocol import TrustConsumer, Workload
+from render.workloads.ray import audit, connections, export, references, restarts, wiring
+from render.workloads.ray.kinds import (
+    CLUSTER_SPECS,
+    GROUP,
+    is_ray,
+    own_head_service,
+    ray_groups,
+    ray_pods,
+)
+
+
+class Ray(Workload):
+    """KubeRay's four kinds."""
+
+    name, title = "ray", "Ray cluster"
+    kinds = {(GROUP, kind): ("v1", "v1alpha1") for kind in CLUSTER_SPECS} | {
+        (GROUP, "RayCronJob"): ("v1",)
+    }
+    has_pods = True
+    client_annotation = annotations.RAY_CLIENT
+    restarts_on_renewal = False  # a RayService would roll out a new cluster for a date
+    client_files = export.FILE_NAMES
+    references = references.REFERENCES
+
+    pods = staticmethod(ray_pods)
+    finish = staticmethod(wiring.record_wiring)
+    endpoints = staticmethod(connections.endpoints)
+    calls = staticmethod(connections.calls)
+    audit = staticmethod(audit.audit)
+    restart = staticmethod(restarts.effect_of)
+    export_client = staticmethod(export.export)
+
+    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
+        from render.workloads.ray.step import render_ray  # only if the input has Ray
+
+        return render_ray(ctx)
+
+    def can_export(self, resource: Resource) -> bool:
+        return bool(ray_groups(resource))
+
+    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
+        namespace = index.namespace_of(client)
+        if is_ray(client):
+            cluster = client.name or client.generate_name.rstrip("-")
+            services = [own_head_service(client) or f"{cluster}-head-svc"]
+        elif target := client.annotation(annotations.RAY_CLIENT).text:
+            kind, _, cluster = target.rpartition("/")
+            kinds = [each for each in CLUSTER_SPECS if kind in ("", each)]
+            found = filter(None, (index.find(GROUP, each, namespace, cluster) for each in kinds))
+            services = [f"{cluster}-head-svc", *filter(None, map(own_head_service, found))]
+        else:
+            return []
+        return [name for service in services for name in (service, f"{service}.{namespace}")]

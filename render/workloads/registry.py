@@ -1,0 +1,49 @@
+"""Every workload. A new one is a folder and a line here."""
+
+from collections.abc import Iterator
+
+from render import annotations
+from render.manifests.index import Index
+from render.manifests.pods import Pod
+from render.manifests.resource import Resource
+from render.workloads.feast.workload import Feast
+from render.workloads.plain import Plain
+from render.workloads.protocol import Workload
+from render.workloads.ray.workload import Ray
+
+REGISTRY: list[Workload] = [
+    Plain(),
+    Ray(),
+    Feast(),  # after Ray, whose pods may be its clients
+]
+
+
+class Workloads:
+    """The registered workloads, in the order in which they render."""
+
+    def __init__(self) -> None:
+        self._all, self._none = list(REGISTRY), Workload()
+        self._by_kind = {kind: workload for workload in self._all for kind in workload.kinds}
+
+    def __iter__(self) -> Iterator[Workload]:
+        return iter(self._all)
+
+    def of(self, resource: Resource) -> Workload:
+        """The workload of this kind. That of any other kind has nothing to say."""
+        return self._by_kind.get((resource.group, resource.kind), self._none)
+
+    def owner_of(self, resource: Resource) -> Workload:
+        """The workload of the resource that we made this object for."""
+        kind = resource.annotation(annotations.OWNER).text.partition("/")[0]
+        return next((w for (_, known), w in self._by_kind.items() if known == kind), self._none)
+
+    def pods(self, resource: Resource) -> list[Pod]:
+        """The pod templates of any resource."""
+        return self.of(resource).pods(resource)
+
+    def asked_for(self, index: Index) -> list[Workload]:
+        """Those with a resource or a client in the index. The others need not even be loaded."""
+        keys = {key for resource in index for key in resource.annotations}
+        return [
+            each for each in self._all if each.resources(index) or each.client_annotation in keys
+        ]
