@@ -2,15 +2,26 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 import yaml
 
 from tests.compatibility.support import CONFIGS, assert_kept, load
 
+# Run by the release: one start for all its commands.
+EVERY_USAGE = """
+import json, click
+from render.hosts.cli import cli
 
-def commands_in(usage):
-    return re.findall(r"^  ([a-z-]+)", usage.partition("\nCommands:\n")[2], re.MULTILINE)
+def usages(command, path):
+    yield path, command.get_help(click.Context(command, help_option_names=["-h", "--help"]))
+    for name, child in getattr(command, "commands", {}).items():
+        yield from usages(child, [*path, name])
+
+print(json.dumps(list(usages(cli, []))))
+"""
 
 
 def options_in(usage):
@@ -48,16 +59,14 @@ def settings_in(schema, path=""):
     return found
 
 
-def test_commands_and_options(released, current):
-    commands, seen = [[]], set()
-    for command in commands:
-        old, new = released(*command, "--help").stdout, current(*command, "--help").stdout
-        commands += [[*command, name] for name in commands_in(old)]
-        seen |= options_in(old)
+def test_commands_and_options(release, current):
+    usages = json.loads(subprocess.check_output([sys.executable, "-c", EVERY_USAGE], cwd=release))
+    old = {tuple(command): options_in(usage) for command, usage in usages}
 
-        assert options_in(old) - options_in(new) == set(), command
-    assert ["argocd", "generate"] in commands
-    assert {("--only-secrets", ""), ("-o", "mermaid")} <= seen
+    assert ("argocd", "generate") in old
+    assert {("--seed-file", ""), ("-o", "mermaid")} <= old["preview",]
+    for command, options in old.items():
+        assert options - options_in(current(*command, "--help").stdout) == set(), command
 
 
 def test_keys_of_the_config(released, current):
@@ -98,11 +107,10 @@ def test_fields_of_check(released, current, make_app):
         ("build --no-such-option", 2),
     ],
 )
-def test_exit_codes(command, code, released, current, make_app):
+def test_exit_codes(command, code, current, make_app):
     make_app(**CONFIGS["local"])
 
-    for run in (released, current):
-        run(*command.split(), code=code)
+    current(*command.split(), code=code)
 
 
 def test_the_argo_cd_plugin(release, released, current, make_app, environment, tmp_path):

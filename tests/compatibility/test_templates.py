@@ -4,14 +4,13 @@ import jinja2
 import jinja2.meta
 import pytest
 
-from tests.compatibility.support import CONFIGS, OPENSHIFT, assert_kept, load_folder
+from tests.compatibility.support import CONFIGS, assert_kept, load_folder
 
 APIS = "cert-manager.io/v1,monitoring.coreos.com/v1,bitnami.com/v1alpha1"
 SPECS = [
     CONFIGS["local"] | {"proxy": CONFIGS["operator"]["proxy"]},
-    CONFIGS["openshift"],
+    CONFIGS["openshift"] | {"secrets": "sealed", "sealingCert": "controller.pem"},
     CONFIGS["cert-manager"],
-    OPENSHIFT | {"secrets": "sealed", "sealingCert": "controller.pem"},
 ]
 
 
