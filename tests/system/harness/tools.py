@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[3]
-TOOLS = CHECKOUT / ".tools"
+TOOLS = (CHECKOUT / ".tools").resolve()  # Its scripts name their interpreter by its real path.
 WORKLOADS = TOOLS / "workloads"
 
 
