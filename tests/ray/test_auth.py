@@ -70,7 +70,8 @@ def test_a_users_submitter_is_kept():
     template = {"spec": containers(image="corp/submit:1", command=["submit"])}
     job = render(ray("RayJob", job={"submitterPodTemplate": template})).one("RayJob")
     [before] = template["spec"]["containers"]
-    assert kuberay.submitter_pod(job)["spec"]["containers"] == [before | {"env": DISABLED}]
+    after = job["spec"]["submitterPodTemplate"]["spec"]["containers"]
+    assert after == [before | {"env": DISABLED}]
 
 
 @pytest.mark.parametrize("settings", [{}, TOKENS])

@@ -11,6 +11,7 @@ from . import kuberay_pods
 SUFFIX = "x7k2p"  # KubeRay draws five random characters.
 GENERATED = "b4n9q"  # So does the API server, for generateName.
 SCHEDULED_MINUTE = 29_000_000
+APP_NAME = "app.kubernetes.io/name"
 DEFAULT_PORTS = {"client": 10001, "gcs-server": 6379, "dashboard": 8265, "serve": 8000}
 
 
@@ -60,6 +61,7 @@ def redis_cleanup_pod(resource):
     pod["metadata"]["generateName"] = f"{ray_cluster(resource)['metadata']['name']}-redis-cleanup-"
     container = pod["spec"]["containers"][0]
     container.update(command=list(kuberay_pods.SHELL), args=["true"])
+    container["resources"] = kuberay_pods.guaranteed("200m", "256Mi")
     for probe in ("livenessProbe", "readinessProbe"):
         container.pop(probe, None)
     pod["spec"].update(containers=[container], restartPolicy="Never")
@@ -69,12 +71,15 @@ def redis_cleanup_pod(resource):
 def services(resource):
     """The cluster's head Service, then the stable one of a RayJob or RayService."""
     cluster = ray_cluster(resource)
-    head = _head_service(cluster)
+    head, stable = _head_service(cluster), _head_service(cluster)
+    # Only the cluster's own Service follows this label, and only from the template.
+    template = cluster["spec"]["headGroupSpec"]["template"]
+    if name := ((template.get("metadata") or {}).get("labels") or {}).get(APP_NAME):
+        head["spec"]["selector"][APP_NAME] = name
     if resource["kind"] == "RayCluster":
         return [head]
-    stable = copy.deepcopy(head)
     stable["metadata"]["name"] = f"{_created(resource)['metadata']['name']}-head-svc"
-    return [head] if stable == head else [head, stable]
+    return [head] if stable["metadata"] == head["metadata"] else [head, stable]
 
 
 def supporting_objects(resource):
@@ -130,9 +135,15 @@ def _head_service(cluster):
     metadata, spec = (dict((custom or {}).get(part) or {}) for part in ("metadata", "spec"))
     metadata.setdefault("name", f"{cluster['metadata']['name']}-head-svc")
     metadata["namespace"] = cluster["metadata"]["namespace"]
-    labels = kuberay_pods.labels(cluster, group, "head")
-    selected = ("ray.io/cluster", "ray.io/node-type", "ray.io/identifier")
-    spec["selector"] = {key: labels[key] for key in selected}
+    spec["selector"] = {
+        APP_NAME: "kuberay",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+        "ray.io/cluster": cluster["metadata"]["name"],
+        "ray.io/identifier": f"{cluster['metadata']['name']}-head",
+        "ray.io/node-type": "head",
+    }
+    if "serviceType" in group:
+        spec.setdefault("type", group["serviceType"])
     spec["ports"] = [*spec.get("ports", []), *({"name": n, "port": p} for n, p in ports.items())]
     # A Service that the user describes gets a ClusterIP.
     if custom is None and group.get("serviceType", "ClusterIP") == "ClusterIP":

@@ -7,6 +7,7 @@ SHELL = ("/bin/bash", "-c", "--")
 SMALL = {"num-cpus": "1", "object-store-memory": "80000000"}
 AGENT_PORT = "dashboard-agent-listen-port"
 TAKES_BOOLEAN = ("include-dashboard", "include-log-monitor", "log-color")
+TOKEN_PATH = "/var/run/secrets/ray.io/serviceaccount"
 WAIT_FOR_GCS = 'until ray health-check --address {}; do echo "no GCS yet"; sleep 1; done'
 
 
@@ -15,7 +16,7 @@ def labels(cluster, group, role):
     result = {
         "app.kubernetes.io/created-by": "kuberay-operator",
         "app.kubernetes.io/name": "kuberay",
-        "ray.io/identifier": f"{name}-{role}"[-63:],
+        "ray.io/identifier": f"{name}-{role}",
         "ray.io/is-ray-node": "yes",
         **((group["template"].get("metadata") or {}).get("labels") or {}),
         **(group.get("labels") or {}),
@@ -24,13 +25,20 @@ def labels(cluster, group, role):
         "ray.io/group": group.get("groupName", "headgroup"),
         "ray.io/node-type": role,
     }
+    if role == "worker":
+        result["ray.io/worker-group-replica-index"] = "0"
     if (cluster["metadata"].get("labels") or {}).get("ray.io/originated-from-crd") == "RayService":
         result["ray.io/serve"] = "false" if role == "head" else "true"
     return result
 
 
 def token_secret_name(cluster):
-    return cluster["spec"]["authOptions"].get("secretName") or cluster["metadata"]["name"][-50:]
+    own = cluster["spec"]["authOptions"].get("secretName")
+    return own or _shortened(cluster["metadata"]["name"])
+
+
+def guaranteed(cpu, memory):
+    return {bound: {"cpu": cpu, "memory": memory} for bound in ("requests", "limits")}
 
 
 def head(cluster, head_host):
@@ -39,8 +47,13 @@ def head(cluster, head_host):
     params = {"dashboard-host": "0.0.0.0", **(group.get("rayStartParams") or {})}
     if cluster["spec"].get("enableInTreeAutoscaling"):
         params["no-monitor"] = "true"
+        account = pod["spec"].get("serviceAccountName") or cluster["metadata"]["name"]
+        pod["spec"]["serviceAccountName"] = _shortened(account)
         containers = pod["spec"]["containers"]
         containers.append(_autoscaler(cluster, containers[0].get("image")))
+        if version := (cluster["spec"].get("autoscalerOptions") or {}).get("version"):
+            is_v2 = _variable("RAY_enable_autoscaler_v2", str(version == "v2").lower())
+            _extend(containers[0], "env", [is_v2])
         for container in (containers[0], containers[-1]):
             _mount_scratch(pod, container, "ray-logs", "/tmp/ray", {})
     return _finish(pod, cluster, params, head_host, "127.0.0.1")
@@ -54,6 +67,7 @@ def worker(cluster, group, head_host):
     copied = ("image", "env", "volumeMounts", "securityContext")
     wait = {field: copy.deepcopy(ray[field]) for field in copied if ray.get(field)}
     wait.update(name="wait-gcs-ready", command=list(SHELL), args=[WAIT_FOR_GCS.format(address)])
+    wait["resources"] = guaranteed("200m", "256Mi")
     _add_token(wait, cluster)
     _extend(pod["spec"], "initContainers", [wait])
     _extend(ray, "env", _head_variables(head_host))
@@ -63,15 +77,19 @@ def worker(cluster, group, head_host):
 
 def submitter(job, cluster, head_host):
     head = cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
-    default = {"containers": [{"name": "ray-job-submitter", "image": head.get("image")}]}
+    resources = guaranteed("1", "1Gi") | {"requests": {"cpu": "500m", "memory": "200Mi"}}
+    own = {"name": "ray-job-submitter", "image": head.get("image"), "resources": resources}
+    default = {"containers": [own]}
     template = copy.deepcopy(job["spec"].get("submitterPodTemplate") or {"spec": default})
     container, name = template["spec"]["containers"][0], job["metadata"]["name"]
+    ports = {port.get("name"): port["containerPort"] for port in head.get("ports") or []}
+    address = f"{head_host}:{ports.get('dashboard', 8265)}"
     if not container.get("command"):
-        ports = {port.get("name"): port["containerPort"] for port in head.get("ports") or []}
-        address = f"http://{head_host}:{ports.get('dashboard', 8265)}"
-        script = f"ray job submit --address {address} -- {job['spec'].get('entrypoint')}"
+        script = f"ray job submit --address http://{address} -- {job['spec'].get('entrypoint')}"
         container.update(command=list(SHELL), args=[script])
+    _extend(container, "env", [_variable("RAY_DASHBOARD_ADDRESS", address)])
     _add_token(container, cluster)
+    _add_token_volume(template, cluster)
     labels = {
         **((template.get("metadata") or {}).get("labels") or {}),
         # KubeRay adds these three from 1.7 on, and the Job controller the last two.
@@ -117,7 +135,14 @@ def _finish(pod, cluster, params, head_host, gcs_host):
     for container in pod["spec"].get("initContainers") or []:
         _extend(container, "env", _head_variables(head_host))
     _add_token(ray, cluster)
-    _extend(ray, "env", [*_identity(cluster), _variable("KUBERAY_GEN_RAY_START_CMD", start)])
+    _add_token_volume(pod, cluster)
+    if all(port.get("name") != "metrics" for port in ray.get("ports") or []):
+        _extend(ray, "ports", [{"name": "metrics", "containerPort": 8080}])
+    node = [
+        _field("RAY_CLOUD_INSTANCE_ID", "metadata.name"),
+        _field("RAY_NODE_TYPE_NAME", "metadata.labels['ray.io/group']"),
+    ]
+    _extend(ray, "env", [*_identity(), *node, _variable("KUBERAY_GEN_RAY_START_CMD", start)])
     port = _gcs_port(cluster)
     _add_missing(ray, _variable("RAY_PORT", port), _variable("RAY_ADDRESS", f"{gcs_host}:{port}"))
     health = {"path": "/api/healthz", "port": int(params[AGENT_PORT])}
@@ -143,7 +168,9 @@ def _autoscaler(cluster, image):
         " --cluster-name $(RAY_CLUSTER_NAME) --cluster-namespace $(RAY_CLUSTER_NAMESPACE)"
     )
     container = {"name": "autoscaler", "image": image, "command": list(SHELL), "args": [run]}
-    container["env"] = _identity(cluster)
+    container["resources"] = guaranteed("500m", "512Mi")
+    own_pod = _field("RAY_HEAD_POD_NAME", "metadata.name")
+    container["env"] = [*_identity(), own_pod, _variable("KUBERAY_CRD_VER", "v1")]
     _add_token(container, cluster)
     for field in ("env", "envFrom", "volumeMounts"):
         _extend(container, field, options.get(field) or [])
@@ -157,10 +184,24 @@ def _add_token(container, cluster):
         return
     if auth.get("enableK8sTokenAuth"):
         proof = _variable("RAY_ENABLE_K8S_TOKEN_AUTH", "true")
+        mount = {"name": "ray-token", "mountPath": TOKEN_PATH, "readOnly": True}
+        _extend(container, "volumeMounts", [mount])
     else:
         key = {"name": token_secret_name(cluster), "key": "auth_token"}
         proof = {"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": key}}
     _add_missing(container, _variable("RAY_AUTH_MODE", "token"), proof)
+
+
+def _add_token_volume(pod, cluster):
+    if (cluster["spec"].get("authOptions") or {}).get("enableK8sTokenAuth"):
+        sources = [{"serviceAccountToken": {"path": "token"}}]
+        _extend(pod["spec"], "volumes", [{"name": "ray-token", "projected": {"sources": sources}}])
+
+
+def _shortened(name):
+    """Its last 50 characters, made to start with a letter."""
+    name = name[-50:]
+    return name if name[0].isalpha() else f"r{name[1:]}"
 
 
 def _mount_scratch(pod, container, name, path, empty_dir):
@@ -175,10 +216,10 @@ def _gcs_port(cluster):
     return (cluster["spec"]["headGroupSpec"].get("rayStartParams") or {}).get("port", "6379")
 
 
-def _identity(cluster):
+def _identity():
     return [
-        _variable("RAY_CLUSTER_NAME", cluster["metadata"]["name"]),
-        _variable("RAY_CLUSTER_NAMESPACE", cluster["metadata"]["namespace"]),
+        _field("RAY_CLUSTER_NAME", "metadata.labels['ray.io/cluster']"),
+        _field("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
     ]
 
 
@@ -188,6 +229,10 @@ def _head_variables(head_host):
 
 def _variable(name, value):
     return {"name": name, "value": value}
+
+
+def _field(name, path):
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
 
 
 def _add_missing(container, *variables):
