@@ -6,6 +6,7 @@ assert ray.run_task() == ray.worker.host.name
 assert run_client(some_pod, f"ray://{ray.address}:10001").returncode == 0
 """
 
+import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -142,18 +143,29 @@ def _issue(spec, signer):
     key = ec.generate_private_key({256: ec.SECP256R1()}[spec["privateKey"]["size"]])
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, spec["commonName"])])
     issuer, signing_key = (signer[0].subject, signer[1]) if signer else (name, key)
-    usages, now = spec.get("usages", ["digital signature"]), datetime.now(UTC)
-    bits = ("digital signature", "", "", "", "", "cert sign", "crl sign", "", "")
+    usages = spec.get("usages", ["digital signature", "key encipherment"])
+    bits = ("digital signature", "", "key encipherment", "", "", "cert sign", "crl sign", "", "")
+    now = datetime.now(UTC)
     builder = (
         x509.CertificateBuilder(issuer, name, key.public_key(), x509.random_serial_number())
         .not_valid_before(now)
         .not_valid_after(now + timedelta(hours=int(spec["duration"].partition("h")[0])))
         .add_extension(x509.BasicConstraints(spec.get("isCA", False), None), critical=True)
         .add_extension(x509.KeyUsage(*(bit in usages for bit in bits)), critical=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
+    if spec.get("isCA"):
+        builder = builder.add_extension(x509.SubjectKeyIdentifier(_key_id(key)), critical=False)
+    if signer:
+        signer_id = x509.AuthorityKeyIdentifier(_key_id(signing_key), None, None)
+        builder = builder.add_extension(signer_id, critical=False)
     oids = x509.ExtendedKeyUsageOID
     purposes = {"client auth": oids.CLIENT_AUTH, "server auth": oids.SERVER_AUTH}
     if extended := [oid for usage, oid in purposes.items() if usage in usages]:
         builder = builder.add_extension(x509.ExtendedKeyUsage(extended), critical=False)
     return builder.sign(signing_key, hashes.SHA256()), key
+
+
+def _key_id(key):
+    """A cut SHA-256, as from cert-manager 1.19 on."""
+    point = serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+    return hashlib.sha256(key.public_key().public_bytes(*point)).digest()[:20]
