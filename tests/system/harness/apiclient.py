@@ -5,6 +5,7 @@ import http.client
 import json
 import ssl
 import subprocess
+import threading
 from urllib.parse import quote
 
 from .tools import need
@@ -14,11 +15,13 @@ from .waiting import wait_for
 class ApiClient:
     def __init__(self, folder, port, token):
         self._folder = folder
+        self.port = port
         self.kubeconfig = folder / "kubeconfig"
         self._token = token
         trust = ssl.create_default_context(cafile=folder / "tls.crt")
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._connection = http.client.HTTPSConnection("127.0.0.1", port, context=trust, timeout=60)
+        self._lock = threading.Lock()  # Threads take turns on the one connection.
         self._kinds = {}
         self._namespaces = set()
 
@@ -29,12 +32,13 @@ class ApiClient:
         """(status, decoded body)."""
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
         payload = None if body is None else json.dumps(body).encode()
-        try:
-            response = self._send(method, path, payload, headers)
-        except (ConnectionError, ssl.SSLEOFError):  # The server drops idle connections.
-            self.close()
-            response = self._send(method, path, payload, headers)
-        text = response.read().decode()
+        with self._lock:
+            try:
+                response = self._send(method, path, payload, headers)
+            except (ConnectionError, ssl.SSLEOFError):  # The server drops idle connections.
+                self.close()
+                response = self._send(method, path, payload, headers)
+            text = response.read().decode()
         is_json = "json" in response.getheader("Content-Type", "")
         return response.status, json.loads(text) if is_json else {"message": text}
 
@@ -58,12 +62,11 @@ class ApiClient:
             return False
 
     def install_crds(self, folder):
-        for args in (
-            ["apply", "--server-side", "-f", folder],
-            ["wait", "--for=condition=Established", "crd", "--all"],
-        ):
-            result = self.kubectl(*args)
-            assert result.returncode == 0, result.stderr
+        result = self.kubectl("apply", "--server-side", "-f", folder)
+        assert result.returncode == 0, result.stderr
+        # It fails at once for a CRD that has no conditions yet.
+        wait = ("wait", "--for=condition=Established", "crd", "--all")
+        wait_for(lambda: not self.kubectl(*wait).returncode, 60, lambda: self.kubectl(*wait).stderr)
 
     def apply(self, objects, *, dry_run=True, namespace="default"):
         """Server-side apply with strict validation. Returns a message per refused object."""
@@ -79,6 +82,22 @@ class ApiClient:
         """The stored object with this one's identity, or None."""
         status, body = self.request("GET", self._path(item))
         return body if status == 200 else None
+
+    def list(self, api_version, kind, namespace=None):
+        """Every stored object of a kind, in one namespace or in all."""
+        identity = {"apiVersion": api_version, "kind": kind}
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        path = f"{_prefix(api_version)}{scope}/{self._resource(identity)['name']}"
+        status, body = self.request("GET", path)
+        assert status == 200, body
+        return [identity | item for item in body["items"]]
+
+    def patch_status(self, item, status):
+        """Merges fields into the object's status. False if the object is gone."""
+        path, merge = f"{self._path(item)}/status", "application/merge-patch+json"
+        code, body = self.request("PATCH", path, {"status": status}, merge)
+        assert code in (200, 404), body
+        return code == 200
 
     def patch(self, item, change):
         """A JSON patch if `change` is a list, else a merge patch."""

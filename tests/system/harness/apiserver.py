@@ -13,12 +13,13 @@ from .waiting import wait_for
 
 
 @contextmanager
-def running_api_server(folder):
+def running_api_server(folder, names=()):
+    """Yields a client. The server's certificate, `folder/tls.crt`, also has these `names`."""
     etcd, apiserver = need("etcd"), need("kube-apiserver")
     store_port, peer_port, port = _free_ports(3)
     store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
     token = secrets.token_hex(16)
-    certificate, key = self_signed("127.0.0.1")
+    certificate, key = self_signed("127.0.0.1", *names)
     (folder / "tls.crt").write_text(certificate)
     (folder / "tls.key").write_text(key)
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
