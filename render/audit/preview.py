@@ -28,7 +28,8 @@ def outline(rendered: Rendered, today: date) -> Json:
     settings = rendered.settings
     catalog = Catalog(rendered.indexed(), uses_service_ca=issuer_class(settings).uses_service_ca)
     found = survey(catalog, Workloads())
-    describer = _Describer(catalog, today, is_pinned=bool(settings.issuer.issued_at))
+    period = issuer_class(settings).lifetime(settings.issuer).restart_days
+    describer = _Describer(catalog, today, period, is_pinned=bool(settings.issuer.issued_at))
     serves: dict[Resource, list[Json]] = defaultdict(list)
     trusts: dict[Resource, list[Json]] = defaultdict(list)
     for endpoint in found.endpoints:
@@ -52,7 +53,8 @@ def outline(rendered: Rendered, today: date) -> Json:
 
 
 class _Describer:
-    def __init__(self, catalog: Catalog, today: date, *, is_pinned: bool) -> None:
+    def __init__(self, catalog: Catalog, today: date, period: int, *, is_pinned: bool) -> None:
+        self._period = period  # days
         self._catalog, self._today, self._is_pinned = catalog, today, is_pinned
 
     def endpoint(self, endpoint: Endpoint) -> Json:
@@ -122,11 +124,11 @@ class _Describer:
             holder.annotation(annotations.OWNER).text
             or f"{holder.kind}/{annotations.identity(holder)}"
         )
-        start = period_start(owner, self._today)
+        start = period_start(owner, self._today, self._period)
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
         if in_cluster:
             is_calendar = not is_ca and Workloads().owner_of(holder).restarts_on_renewal
-            return material.source, start + timedelta(RENEWAL_DAYS) if is_calendar else None
+            return material.source, start + timedelta(self._period) if is_calendar else None
         if is_ca:
             eve = date(start.year - start.year % 5 + 5, 1, 1) - timedelta(1)
             start = period_start(owner, eve)

@@ -9,6 +9,7 @@ from render.config.sections import read_section
 from render.config.settings import Settings, TrustSource, serves
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
+from render.pki.lifetime import parse_duration
 from render.problems import Place, Problems, failure, nearest
 from render.shapes import LABEL, require
 from render.templating import template_names
@@ -69,6 +70,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
             at["issuer"],
             type=issuer or ("openshift" if openshift else "local"),
             issued_at=config.parse_date(at["issuer"]["issuedAt"].text),
+            duration=parse_duration(at["issuer"]["duration"].text),
         ),
         sealing_cert=sealing_cert,
         feast=read_section(

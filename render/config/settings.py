@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from ipaddress import ip_network
 from typing import Annotated, NamedTuple
 
@@ -10,6 +10,8 @@ from render import config
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import shape_of
 from render.manifests.resource import Json, Node, without_nulls
+from render.pki.key_types import KEY_TYPES
+from render.pki.lifetime import HOUR, YEAR, parse_duration
 from render.shapes import (
     DOMAIN,
     FLAG,
@@ -36,6 +38,14 @@ ISSUER_TYPE = choice(" ".join(ISSUERS))
 def _is_date(node: Node) -> str | None:
     is_date = config.parse_date(node.text)
     return None if is_date else "must be a date from 2000 on, such as 2026-12-01"
+
+
+def _is_duration(node: Node) -> str | None:
+    # cert-manager refuses less, and a CA that we declare may have no more left.
+    duration = parse_duration(node.text)
+    if duration and HOUR <= duration <= 5 * YEAR:
+        return None
+    return "must be from 1h to 43800h, in hours: 32 days are 768h"
 
 
 def _is_network(node: Node) -> str | None:
@@ -68,6 +78,8 @@ _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint
 _ROOTS = list_of(either(at_least(1), TEXT))
 _COUNTS = map_of(at_least(1)).checked(_names_owners)
 _DATE = TEXT.checked(_is_date)
+_DURATION = TEXT.checked(_is_duration)
+_KEY_TYPE = choice(" ".join(KEY_TYPES))
 _ISSUER_REF = record({"name": NAME, "kind": TEXT, "group": TEXT}, "name")
 _PEER = record({"podSelector": MAPPING, "namespaceSelector": MAPPING, "ipBlock": MAPPING})
 _PEERS = list_of(_PEER.checked(lambda peer: None if without_nulls(peer.value) else "is empty"))
@@ -108,6 +120,10 @@ class IssuerSettings(NamedTuple):
     ] = ()
     rekey: Annotated[Json, _COUNTS, "How often each Kind/namespace/name was re-keyed."] = {}
     issued_at: Annotated[date | None, _DATE, "Pins validity, so that only a commit renews."] = None
+    key_type: Annotated[str, _KEY_TYPE, "Of leaves: P-256, the default, or RSA-2048."] = ""
+    duration: Annotated[
+        timedelta | None, _DURATION, "What we ask of cert-manager. Default: 8760h."
+    ] = None
     issuer_ref: Annotated[
         Json | None, _ISSUER_REF, "The cert-manager issuer. Default: a CA that tls-render declares."
     ] = None

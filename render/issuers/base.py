@@ -5,9 +5,11 @@ from datetime import date
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from render import annotations
-from render.config.settings import Settings
+from render.config.settings import IssuerSettings, Settings
 from render.managed import ManagedObjects, Owner
 from render.manifests.resource import Json
+from render.pki.key_types import KEY_TYPES, P256, KeyType
+from render.pki.lifetime import YEAR, Lifetime
 from render.pki.validity import period_start
 from render.problems import Problems
 
@@ -93,6 +95,16 @@ class Issuer(ABC):
         self._settings, self._at, self._today = settings.issuer, settings.at["issuer"], today
         self._keys, self._emit, self._problems = keys, managed.emit, problems
 
+    @classmethod
+    def lifetime(cls, settings: IssuerSettings) -> Lifetime:
+        """Of serving certificates, with the period of their calendar."""
+        return Lifetime.of(YEAR)
+
+    @property
+    def key_type(self) -> KeyType:
+        """Of leaves that ask for no other. CAs are always P-256, so trust does not depend on it."""
+        return KEY_TYPES.get(self._settings.key_type, P256)
+
     def spans_namespaces(self) -> bool:
         """Whether one CA signs for every namespace."""
         return True
@@ -122,7 +134,8 @@ class Issuer(ABC):
         """Have a stable random value appear. Returns the key of the Secret that holds it."""
 
     def _issue_date(self, owner: Owner) -> date:
-        return self._settings.issued_at or period_start(str(owner), self._today)
+        days = self.lifetime(self._settings).restart_days
+        return self._settings.issued_at or period_start(str(owner), self._today, days)
 
     def _calendar_revision(self, owner: Owner, request: Request) -> str:
         """Servers don't reload, so they restart on our calendar for an in-cluster renewal."""

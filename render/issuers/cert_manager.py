@@ -1,6 +1,7 @@
 """The cert-manager issuer: we declare Certificates, and keys never leave the cluster."""
 
 from render import annotations
+from render.config.settings import IssuerSettings
 from render.issuers.base import (
     INJECT_CA_FROM,
     Anchor,
@@ -12,11 +13,17 @@ from render.issuers.base import (
 )
 from render.managed import Owner
 from render.manifests.resource import Json
+from render.pki.key_types import P256
+from render.pki.lifetime import YEAR, Lifetime, format_duration
 
 
 class CertManagerIssuer(Issuer):
     holds_keys = False
     uses_cert_manager = True
+
+    @classmethod
+    def lifetime(cls, settings: IssuerSettings) -> Lifetime:
+        return Lifetime.of(settings.duration or YEAR)
 
     def spans_namespaces(self) -> bool:
         given = self._settings.issuer_ref
@@ -70,13 +77,34 @@ class CertManagerIssuer(Issuer):
         return {"kind": "ClusterIssuer", "name": name}
 
     def _certificate(self, owner: Owner, request: Request, issuer_ref: Json) -> None:
+        lifetime, common_name = self.lifetime(self._settings), request.common_name
+        # Not unasked: it has every Certificate reissued, and an approval policy may forbid it.
+        if not common_name and (self._settings.duration or self._settings.key_type):
+            common_name = _common_name(request.dns_names)
         self._emit(
             owner,
             "tls/certificate",
             name=request.secret,
-            common_name=request.common_name or None,
+            common_name=common_name or None,
             dns_names=request.dns_names or None,
             addresses=request.addresses or None,
             usages=request.usages,
             issuer_ref=issuer_ref,
+            duration=format_duration(lifetime.duration),
+            renew_before=format_duration(lifetime.renew_before),
+            key={"algorithm": self.key_type.algorithm, "size": self.key_type.size},
         )
+
+    def _calendar_revision(self, owner: Owner, request: Request) -> str:
+        revision = super()._calendar_revision(owner, request)
+        duration = self.lifetime(self._settings).duration
+        if (self.key_type, duration) == (P256, YEAR):
+            return revision
+        return annotations.digest(revision, self.key_type.name, format_duration(duration))
+
+
+def _common_name(dns_names: tuple[str, ...]) -> str:
+    """The fullest of the names that fits in 64 characters, as a Vault role most likely allows."""
+    fitting = [name for name in dns_names if len(name) <= 64 and not name.startswith("*")]
+    in_cluster = [name for name in fitting if ".svc" in name]
+    return max(in_cluster or fitting, key=len, default=dns_names[0].partition(".")[0])

@@ -131,7 +131,7 @@ class LocalIssuer(Issuer):
             validity = wanted  # reported above, and never output
         # The signer is in the label so that a rollover replaces leaf keys too.
         purpose = f"leaf {secret} {pem.public_key_id(authority.chain[0])}"
-        key = self._seed.key(self._label(owner, purpose, day.isoformat()))
+        key = self._seed.leaf_key(self._label(owner, purpose, day.isoformat()), self.key_type)
         chain = pem.to_pem([certificates.leaf(key, subject, validity, authority), *authority.chain])
         public = {"tls.crt": chain, "ca.crt": pem.to_pem(anchors)}
         self._secret(

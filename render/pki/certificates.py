@@ -10,12 +10,16 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from render.pki.seed import framed
+from render.pki.seed import LeafKey, framed
 from render.pki.validity import Validity
 
 SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 _USAGES = {"server": x509.OID_SERVER_AUTH, "client": x509.OID_CLIENT_AUTH}
+_ENCODINGS = {
+    "PKCS1": serialization.PrivateFormat.TraditionalOpenSSL,
+    "PKCS8": serialization.PrivateFormat.PKCS8,
+}
 _MAX_COMMON_NAME = 64
 
 
@@ -42,7 +46,7 @@ def self_signed(key: ec.EllipticCurvePrivateKey, title: str, validity: Validity)
     builder = (
         _builder(name, name, key, validity, _serial(validity, title, key_id.digest.hex()))
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .add_extension(_key_usage(ca=True), critical=True)
+        .add_extension(_key_usage(key, ca=True), critical=True)
         .add_extension(key_id, critical=False)
         .add_extension(x509.AuthorityKeyIdentifier(key_id.digest, None, None), critical=False)
     )
@@ -50,7 +54,7 @@ def self_signed(key: ec.EllipticCurvePrivateKey, title: str, validity: Validity)
 
 
 def leaf(
-    key: ec.EllipticCurvePrivateKey, subject: Subject, validity: Validity, authority: Authority
+    key: LeafKey, subject: Subject, validity: Validity, authority: Authority
 ) -> x509.Certificate:
     """A certificate for `key`, signed by the authority."""
     signer = authority.chain[0]
@@ -64,7 +68,7 @@ def leaf(
     builder = (
         _builder(_name(subject.common_name), signer.subject, key, validity, serial)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(_key_usage(ca=False), critical=True)
+        .add_extension(_key_usage(key, ca=False), critical=True)
         .add_extension(x509.ExtendedKeyUsage(_USAGES[u] for u in subject.usages), critical=False)
         .add_extension(key_id, critical=False)
         .add_extension(x509.AuthorityKeyIdentifier(signer_id, None, None), critical=False)
@@ -74,10 +78,10 @@ def leaf(
     return _sign(builder, authority.key)
 
 
-def key_pem(key: SigningKey) -> str:
-    """Unencrypted PKCS#8."""
+def key_pem(key: LeafKey, encoding: str = "PKCS8") -> str:
+    """Unencrypted, in a `KeyType`'s encoding."""
     return key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        serialization.Encoding.PEM, _ENCODINGS[encoding], serialization.NoEncryption()
     ).decode()
 
 
@@ -100,7 +104,7 @@ def _serial(validity: Validity, *contents: str) -> int:
 
 
 def _builder(
-    subject: x509.Name, issuer: x509.Name, key: SigningKey, validity: Validity, serial: int
+    subject: x509.Name, issuer: x509.Name, key: LeafKey, validity: Validity, serial: int
 ) -> x509.CertificateBuilder:
     start, end = (datetime.combine(day, time(), UTC) for day in validity)
     return (
@@ -114,13 +118,13 @@ def _builder(
     )
 
 
-def _key_usage(*, ca: bool) -> x509.KeyUsage:
+def _key_usage(key: LeafKey, *, ca: bool) -> x509.KeyUsage:
     return x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=ca,
         crl_sign=ca,
         content_commitment=False,
-        key_encipherment=False,
+        key_encipherment=isinstance(key, rsa.RSAPrivateKey),
         data_encipherment=False,
         key_agreement=False,
         encipher_only=False,

@@ -2,16 +2,21 @@
 
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from render.manifests.text import decode
+from render.pki import rsa
+from render.pki.key_types import P256, KeyType
 from render.problems import Place, failure
 
 MIN_BYTES = 32
 _VERSION = "tls-render/v1"
-_P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
+_CURVES = {256: ec.SECP256R1(), 384: ec.SECP384R1(), 521: ec.SECP521R1()}
+
+LeafKey = ec.EllipticCurvePrivateKey | RSAPrivateKey | ed25519.Ed25519PrivateKey
 
 
 class Label(NamedTuple):
@@ -58,8 +63,19 @@ class Seed:
         kdf = HKDF(SHA256(), length, salt=_VERSION.encode(), info=framed(*label))
         return kdf.derive(self._material)
 
-    def key(self, label: Label) -> ec.EllipticCurvePrivateKey:
-        """The P-256 key of this label."""
+    def key(self, label: Label, size: int = 256) -> ec.EllipticCurvePrivateKey:
+        """The ECDSA key of this label."""
+        curve = _CURVES[size]
         # 128 spare bits make the bias of the reduction negligible (FIPS 186-5, A.2.1).
-        scalar = int.from_bytes(self.secret(label, 48)) % (_P256_ORDER - 1) + 1
-        return ec.derive_private_key(scalar, ec.SECP256R1())
+        drawn = int.from_bytes(self.secret(label, (size + 7) // 8 + 16))
+        return ec.derive_private_key(drawn % (curve.group_order - 1) + 1, curve)
+
+    def leaf_key(self, label: Label, key_type: KeyType) -> LeafKey:
+        """The key of this label and type. No two types share their bytes."""
+        if key_type.name != P256.name:
+            label = label._replace(purpose=f"{label.purpose} {key_type.name}")
+        if key_type.algorithm == "RSA":
+            return rsa.derive(self.secret(label, 32), key_type.size)
+        if key_type.algorithm == "Ed25519":
+            return ed25519.Ed25519PrivateKey.from_private_bytes(self.secret(label, 32))
+        return self.key(label, key_type.size)

@@ -18,10 +18,10 @@ class Validity(NamedTuple):
     not_after: date
 
 
-def period_start(owner: str, today: date) -> date:
+def period_start(owner: str, today: date, days: int = RENEWAL_DAYS) -> date:
     """The last day on which this owner renewed. Each owner has its own offset in the cycle."""
-    offset = int.from_bytes(hashlib.sha256(owner.encode()).digest()[:4]) % RENEWAL_DAYS
-    return today - timedelta(days=((today - _EPOCH).days - offset) % RENEWAL_DAYS)
+    offset = int.from_bytes(hashlib.sha256(owner.encode()).digest()[:4]) % days
+    return today - timedelta(days=((today - _EPOCH).days - offset) % days)
 
 
 def leaf_validity(start: date) -> Validity:
