@@ -30,7 +30,9 @@ def take_in(
     for resource in resources:
         if resource.name and (twin := index.find(*index.key(resource))):
             first = Place(*twin.place()[:2])
-            problems.error(resource, f"is a duplicate of the one in {first}", "Remove one.")
+            problems.error(
+                resource, f"is a duplicate of the one in {first}", "Remove one.", code="clash"
+            )
             continue
         index.add(resource)
         with problems.collect():
@@ -47,10 +49,18 @@ def changes_since_render(resource: Resource) -> Iterator[Problem]:
     """Our own output passes through, but only while what we signed still holds."""
     if old := annotations.renamed_from(resource):
         message = f"was rendered as {old} and renamed afterwards, so its certificates are stale"
-        yield Problem("error", resource["metadata"].place(), message, OUTERMOST)
+        yield Problem(
+            "error", resource["metadata"].place(), message, OUTERMOST, code="stale-output"
+        )
     elif annotations.requests_digest(resource) != resource.annotations.get(annotations.FULFILLED):
         message = f"its {annotations.PREFIX} annotations changed after it was rendered"
-        yield Problem("error", resource["metadata"]["annotations"].place(), message, OUTERMOST)
+        yield Problem(
+            "error",
+            resource["metadata"]["annotations"].place(),
+            message,
+            OUTERMOST,
+            code="stale-output",
+        )
 
 
 class _Spelling:
@@ -100,7 +110,9 @@ class _Spelling:
         if node["spec"] and node["apiVersion"].text in self._versions.get(node["kind"].text, ()):
             message = f"this {node['kind'].text} is inside another object, where it gets no TLS"
             skip = f'annotate the {node.resource.kind} {annotations.SKIP}: "true"'
-            self._problems.warn(node, message, f"Render it on its own, or {skip}.")
+            self._problems.warn(
+                node, message, f"Render it on its own, or {skip}.", code="nested-spec"
+            )
             return
         for child in _children(node):
             self._warn_of_wrapped(child)
@@ -113,9 +125,16 @@ def _children(node: Node) -> list[Node]:
 def _report_templates(node: Node, problems: Problems) -> None:
     """Those that parse as text. A script or a Vault annotation may mean its braces."""
     if "{{" in node.text and node.path[-1] == "image":
-        problems.error(node, "holds an unrendered template ({{ }})", RENDER_FIRST)
+        problems.error(
+            node, "holds an unrendered template ({{ }})", RENDER_FIRST, code="unrendered-template"
+        )
     elif re.search(_HELM, node.text):
-        problems.warn(node, "looks like an unrendered template ({{ }})", RENDER_FIRST)
+        problems.warn(
+            node,
+            "looks like an unrendered template ({{ }})",
+            RENDER_FIRST,
+            code="unrendered-template",
+        )
     for child in _children(node):
         _report_templates(child, problems)
 

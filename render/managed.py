@@ -62,7 +62,9 @@ class ManagedObjects:
         resource.drop_annotation(LAST_APPLIED)
         if "PreSync" in (hook := resource.annotation("argocd.argoproj.io/hook")).text:
             message = "runs before the first sync has made what tls-render gives it"
-            self._problems.warn(hook, message, "Make it a Sync hook in an early wave.")
+            self._problems.warn(
+                hook, message, "Make it a Sync hook in an early wave.", code="sync-order"
+            )
         name = resource.name_or_prefix
         owner = Owner(resource.kind, namespace, name, resource.root, {}, {}, wave_of(resource))
         self.owners[resource] = owner
@@ -101,7 +103,12 @@ class ManagedObjects:
         limit = _MAX_NAME.get(resource.kind, 253)
         if (excess := len(resource.name) - limit) > 0:
             message = f"is too long: {resource.kind} {resource.name} exceeds {limit} characters"
-            self._problems.error(owner.at["metadata"]["name"], message, f"Shorten it by {excess}.")
+            self._problems.error(
+                owner.at["metadata"]["name"],
+                message,
+                f"Shorten it by {excess}.",
+                code="name-too-long",
+            )
         existing = self._index.find(*self._index.key(resource))
         if existing is None:
             set_wave(resource, owner.wave)
@@ -117,7 +124,10 @@ class ManagedObjects:
                 return existing
         where = f"one for {maker}" if maker else f"the one in {Place(*existing.place()[:2])}"
         self._problems.error(
-            owner.at, f"needs a {resource}, which clashes with {where}", "Rename or remove one."
+            owner.at,
+            f"needs a {resource}, which clashes with {where}",
+            "Rename or remove one.",
+            code="clash",
         )
         return resource
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Protocol
 
+from render.codes import Code
+
 Severity = Literal["error", "warning", "note"]
 
 # Messages quote the input, and a key may have been pasted anywhere in it.
@@ -46,10 +48,11 @@ class Problem(NamedTuple):
     at: Place
     message: str
     remedy: str = ""
+    code: Code = "invalid-input"
 
     def __str__(self) -> str:
         head = ": ".join(filter(None, (self.severity, str(self.at), self.message)))
-        return mask(head) + (f"\n  {mask(self.remedy)}" if self.remedy else "")
+        return f"{mask(head)} [{self.code}]" + (f"\n  {mask(self.remedy)}" if self.remedy else "")
 
     def styled(self) -> str:
         """As `str`, with the severity in colour."""
@@ -65,9 +68,11 @@ class Failure(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-def failure(at: Located, message: str, remedy: str = "") -> Failure:
+def failure(
+    at: Located, message: str, remedy: str = "", *, code: Code = "invalid-input"
+) -> Failure:
     """One error, to raise."""
-    return Failure([Problem("error", at.place(), message, remedy)])
+    return Failure([Problem("error", at.place(), message, remedy, code)])
 
 
 class Problems:
@@ -83,17 +88,19 @@ class Problems:
         """Add problems that were found elsewhere."""
         self._found.update(dict.fromkeys(problems))
 
-    def error(self, at: Located, message: str, remedy: str = "") -> None:
+    def error(
+        self, at: Located, message: str, remedy: str = "", *, code: Code = "invalid-input"
+    ) -> None:
         """The command will fail, but goes on to find more."""
-        self._found[Problem("error", at.place(), message, remedy)] = None
+        self._found[Problem("error", at.place(), message, remedy, code)] = None
 
-    def warn(self, at: Located, message: str, remedy: str = "") -> None:
+    def warn(self, at: Located, message: str, remedy: str = "", *, code: Code) -> None:
         """The result is written, and may not be what the user wants."""
-        self._found[Problem("warning", at.place(), message, remedy)] = None
+        self._found[Problem("warning", at.place(), message, remedy, code)] = None
 
-    def note(self, at: Located, message: str, remedy: str = "") -> None:
+    def note(self, at: Located, message: str, remedy: str = "", *, code: Code) -> None:
         """Worth knowing, with nothing to correct."""
-        self._found[Problem("note", at.place(), message, remedy)] = None
+        self._found[Problem("note", at.place(), message, remedy, code)] = None
 
     @contextmanager
     def collect(self) -> Iterator[None]:

@@ -31,7 +31,12 @@ def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
     elif program := _find("kubectl"):
         command = [program, "kustomize", str(folder)]
     else:
-        raise failure(Place(), "a kustomization needs kustomize or kubectl on PATH", "Install one.")
+        raise failure(
+            Place(),
+            "a kustomization needs kustomize or kubectl on PATH",
+            "Install one.",
+            code="program-failed",
+        )
     # With no PATH it finds no git, and so no remote base.
     done = _run(command, {} if offline else _environment())
     if done.returncode:
@@ -40,7 +45,11 @@ def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
             reason = _QUOTED.sub("(hidden)", reason)
         if done.returncode < 0:
             reason = f"it was ended by signal {-done.returncode}"
-        raise failure(Place(), f"kustomize failed: {reason.removeprefix('Error: ')[:2000]}")
+        raise failure(
+            Place(),
+            f"kustomize failed: {reason.removeprefix('Error: ')[:2000]}",
+            code="program-failed",
+        )
     return done.stdout
 
 
@@ -53,7 +62,7 @@ def repository_of(path: Path) -> Path | None:
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """Run Git in `folder`. The caller judges the exit code."""
     if not (program := _find("git")):
-        raise failure(Place(), "this needs git on PATH", "Install it.")
+        raise failure(Place(), "this needs git on PATH", "Install it.", code="program-failed")
     return _run([program, "-C", str(folder), *arguments], _environment(), stdin)
 
 
@@ -108,5 +117,7 @@ def _run(
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             message = f"{Path(command[0]).name} did not finish within {given} seconds"
-            raise failure(Place(), message, "TLS_RENDER_TIMEOUT sets the limit.") from None
+            raise failure(
+                Place(), message, "TLS_RENDER_TIMEOUT sets the limit.", code="limit"
+            ) from None
     return subprocess.CompletedProcess(command, process.returncode, output, errors)

@@ -59,6 +59,7 @@ def _json(found: list[Problem], objects: int) -> str:
     problems = [
         {
             "severity": each.severity,
+            "code": each.code,
             "file": mask(each.at.file),
             "line": each.at.line or None,
             "resource": mask(each.at.resource),

@@ -32,7 +32,9 @@ class FileAudit:
         for key, data in files.items():
             if resource.kind == "ConfigMap" and _KEY_BLOCK.search(data):
                 remedy = "Move it to a Secret, and replace the key."
-                self._problems.error(_field(resource, key), "holds a private key", remedy)
+                self._problems.error(
+                    _field(resource, key), "holds a private key", remedy, code="key-exposed"
+                )
             if b"-----BEGIN" in data and not resource.labels.get(TRUSTED_BUNDLE):
                 self._check_dates(_field(resource, key), self._catalog.certificates_in(data))
         pairs = [key[:-4] for key in files if key.endswith(".crt") and f"{key[:-4]}.key" in files]
@@ -49,31 +51,43 @@ class FileAudit:
         try:
             chain = pem.read_certificates(files.get(crt, b""), allow_key=True)
         except pem.PemError as reason:
-            error(at, str(reason))
+            error(at, str(reason), code="bad-certificate")
             return
         try:
             if pem.public_key_id(pem.read_key(files.get(key, b""))) != pem.public_key_id(chain[0]):
                 remedy = f"Use the key of the first certificate in {crt}."
-                error(_field(secret, key), f"is not the key of {crt}", remedy)
+                error(
+                    _field(secret, key), f"is not the key of {crt}", remedy, code="bad-certificate"
+                )
         except pem.PemError as reason:
-            error(_field(secret, key), str(reason))
+            error(_field(secret, key), str(reason), code="bad-certificate")
         path = chains.path_up(chain[0], chain[1:])
         anchors = self._catalog.certificates_in(files.get("ca.crt", b""))
         if anchors and chain[0] not in anchors and not chains.verifies(chain, anchors):
             signer = chains.issuer_title(path[-1])
-            error(at, f"does not verify against ca.crt: its chain ends at {signer}")
+            error(
+                at,
+                f"does not verify against ca.crt: its chain ends at {signer}",
+                code="bad-certificate",
+            )
         elif len(chain) > len(path) == 1 and not chains.signed(chain[0], chain[0]):
-            error(at, "has a broken chain: none of the certificates after the first signed it")
+            error(
+                at,
+                "has a broken chain: none of the certificates after the first signed it",
+                code="bad-certificate",
+            )
 
     def _check_dates(self, at: Node, certificates: Sequence[pem.Certificate]) -> None:
         for certificate in certificates:
             subject, end = chains.subject_of(certificate), chains.expiry_of(certificate)
             start, left = certificate.not_valid_before_utc.date(), (end - self._today).days
             if start > self._today:
-                self._problems.error(at, f"{subject} is not valid until {start}")
+                self._problems.error(
+                    at, f"{subject} is not valid until {start}", code="not-yet-valid"
+                )
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
-                self._problems.error(at, f"{subject} {when} {end}", _RENEW)
+                self._problems.error(at, f"{subject} {when} {end}", _RENEW, code="expired")
 
 
 @cache

@@ -43,9 +43,18 @@ class WiringAudit:
             f"but names {_listed(certificate)}"
         )
         if service and self._is_reached_from_outside(service, certificate):
-            self._problems.note(service, f"{message}, so only outside clients can verify it")
+            self._problems.note(
+                service,
+                f"{message}, so only outside clients can verify it",
+                code="name-not-in-certificate",
+            )
         else:
-            self._problems.error(service or workload, message, "Issue it for the Service's name.")
+            self._problems.error(
+                service or workload,
+                message,
+                "Issue it for the Service's name.",
+                code="name-not-in-certificate",
+            )
 
     def call(self, call: Call) -> None:
         """Report a call whose scheme, name or CA does not fit its server."""
@@ -59,13 +68,21 @@ class WiringAudit:
             is_known = any(each.runs_in(server.workload) for each in self._workloads)
             is_known |= server.workload.group != "apps"
             report = self._problems.error if is_known else self._problems.note
-            report(at, f"calls {call.host} over TLS, but {server.workload} shows no certificate")
+            report(
+                at,
+                f"calls {call.host} over TLS, but {server.workload} shows no certificate",
+                code="wrong-scheme",
+            )
         elif not call.uses_tls and server.security != Security.PLAINTEXT:
-            self._problems.error(at, f"calls {call.host} in plaintext, but it serves TLS")
+            self._problems.error(
+                at, f"calls {call.host} in plaintext, but it serves TLS", code="wrong-scheme"
+            )
         elif (served := server.certificate) and served.is_known:
             if server.security == Security.TLS and not _covers(served, call.host):
                 message = f"calls {call.host}, but {served.ref} names {_listed(served)}"
-                self._problems.error(at, message, "Issue it for that name.")
+                self._problems.error(
+                    at, message, "Issue it for that name.", code="name-not-in-certificate"
+                )
             if anchors:
                 self._check_trust(at, anchors, served)
             elif not call.anchors and call.client.group.endswith(".k8s.io"):
@@ -76,7 +93,9 @@ class WiringAudit:
     def paths(self, container: Container) -> None:
         """Report certificate files that it reads, and that no volume provides."""
         for key, ref in container.missing_files():
-            self._problems.error(key, f"{ref} has no {key.text}, so the pod can't start")
+            self._problems.error(
+                key, f"{ref} has no {key.text}, so the pod can't start", code="missing-file"
+            )
         paths = list(container.certificate_paths())
         for workload in self._workloads:
             paths += workload.configured_paths(container)
@@ -85,12 +104,14 @@ class WiringAudit:
             if not location.is_mounted and not path.startswith(_IN_THE_IMAGE):
                 message = f"container {container.name} reads {path}, and nothing is mounted there"
                 if annotations.is_skipped(at.resource):
-                    self._problems.note(at, message)
+                    self._problems.note(at, message, code="missing-file")
                 else:
-                    self._problems.error(at, message, _MOUNT)
+                    self._problems.error(at, message, _MOUNT, code="missing-file")
             elif location.lacking:
                 message = f"container {container.name} reads {path}"
-                self._problems.error(at, f"{message}, which {location.lacking} does not provide")
+                self._problems.error(
+                    at, f"{message}, which {location.lacking} does not provide", code="missing-file"
+                )
             elif location.ref and self._catalog.keys(location.ref) is None:
                 self._is_readable(Material(location.ref, "outside"), at)
 
@@ -111,17 +132,24 @@ class WiringAudit:
         verdict = accepts(anchors, served)
         trusted = f"{anchors.ref.key or 'the CA'} of {anchors.ref}"
         if verdict is None:
-            self._problems.note(at, f"only the cluster knows if {trusted} verifies {served.ref}")
+            self._problems.note(
+                at, f"only the cluster knows if {trusted} verifies {served.ref}", code="not-checked"
+            )
         elif not verdict:
             signer = f", which {served.issuer} signs" if served.issuer else ""
             message = f"{trusted} does not verify {served.ref}{signer}"
-            self._problems.error(at, message, "Take both from the same issuer, seed and root.")
+            self._problems.error(
+                at, message, "Take both from the same issuer, seed and root.", code="untrusted-ca"
+            )
 
     def _check_no_bundle(self, at: Node) -> None:
         if not at["insecureSkipTLSVerify"].value:
             remedy = f"Annotate it {annotations.INJECT_CA}, unless a controller fills it."
             self._problems.error(
-                at["caBundle"], "is missing, so the API server can't verify", remedy
+                at["caBundle"],
+                "is missing, so the API server can't verify",
+                remedy,
+                code="untrusted-ca",
             )
 
     def _is_readable(self, material: Material, at: Located) -> bool:
@@ -130,7 +158,9 @@ class WiringAudit:
             state = "is not in the input" if material.source == "outside" else "can't be read here"
             self._note_once(at, str(ref), f"{ref} {state}")
         elif material.source == "inline" and not material.certificates:
-            self._problems.error(at, f"{ref.key} of {ref} holds no certificate")
+            self._problems.error(
+                at, f"{ref.key} of {ref} holds no certificate", code="bad-certificate"
+            )
         else:
             return True
         return False
@@ -138,7 +168,7 @@ class WiringAudit:
     def _note_once(self, at: Located, subject: str, message: str) -> None:
         if subject not in self._noted:
             self._noted.add(subject)
-            self._problems.note(at, f"{message}, so it was not checked")
+            self._problems.note(at, f"{message}, so it was not checked", code="not-checked")
 
     def _is_reached_from_outside(self, service: Resource, certificate: Material) -> bool:
         routes = self._catalog.index.of_kind("route.openshift.io", "Route")

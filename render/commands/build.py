@@ -44,4 +44,4 @@ def run(
         terminal.tell(f"{out}: {len(changes.changed)} files written, {len(changes.stale)} removed")
     elif differences := changes.differences():
         lines = [*differences[: terminal.MAX_SHOWN], "Run this again without --check."]
-        raise failure(Place(str(out)), "is stale", "\n  ".join(lines))
+        raise failure(Place(str(out)), "is stale", "\n  ".join(lines), code="stale-output")

@@ -4,13 +4,13 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, config
-from render.commands.rendering import validate
+from render.commands.rendering import validate, weighed
 from render.manifests.parse import parse
-from render.manifests.resource import Json, Resource
+from render.manifests.resource import Json, Node, Resource
 from render.outputs import secrets, terminal
 from render.problems import Problems, failure
 from render.sources.files import KUSTOMIZATION_FILES, one_of
-from render.sources.inputs import read_listed
+from render.sources.inputs import read_config, read_listed
 from render.sources.kustomize.plugin import generate, warn_of_unused_resources
 from render.sources.kustomize.renames import follow_renames
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG, is_inline, read_kustomization, texts
@@ -38,7 +38,7 @@ def run(
     if given and given.kind == config.CHECK_KIND:
         problems.stop_on_error()
         _refuse_as_transformer(given, renderer)
-        terminal.report(validate(given, items, renderer))
+        terminal.report(validate(given, items, _spec_here(renderer), renderer))
         return []
     if given and any(marker["settings"].value != settings for marker in earlier):
         problems.error(given, "differs from the configuration of a base", config.ONE_CONFIG)
@@ -52,9 +52,16 @@ def run(
         if given:
             warn_of_unused_resources(given, problems)
         rendered = renderer.render(items, Config(given, Path()) if given else None, problems)
+    rendered = weighed(rendered, renderer)
     result = [*secrets.written(rendered), *local]
     terminal.report(rendered.problems)
     return [*result, _marker(result, settings)] if marked else result
+
+
+def _spec_here(renderer: Renderer) -> Node:
+    """A validator is not handed the config, but it runs in the same folder."""
+    file = one_of(config.FILE_NAMES, Path())
+    return (read_config(file, renderer.disk).resource if file else Resource({}))["spec"]
 
 
 def _is_local(resource: Resource) -> bool:

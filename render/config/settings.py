@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 from ipaddress import ip_network
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, get_args
 
 from render import config
+from render.codes import Code
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import shape_of
 from render.manifests.resource import Json, Node, without_nulls
+from render.manifests.target import TARGET
 from render.pki.key_types import KEY_TYPES
 from render.pki.lifetime import HOUR, YEAR, parse_duration
 from render.shapes import (
@@ -77,6 +79,7 @@ _VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version such as 0.66.0")
 _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint with colons")
 _ROOTS = list_of(either(at_least(1), TEXT))
 _COUNTS = map_of(at_least(1)).checked(_names_owners)
+_FINDINGS = list_of(record({"code": choice(" ".join(get_args(Code))), "target": TARGET}, "code"))
 _DATE = TEXT.checked(_is_date)
 _DURATION = TEXT.checked(_is_duration)
 _KEY_TYPE = choice(" ".join(KEY_TYPES))
@@ -226,6 +229,8 @@ class Settings(NamedTuple):
     adopt: Annotated[bool, FLAG, "Fulfil cert-manager and service-ca requests in the input."] = (
         False
     )
+    strict: Annotated[bool, FLAG, "Warnings fail the render."] = False
+    accept: Annotated[tuple[Json, ...], _FINDINGS, "Findings that you have weighed."] = ()
 
     def serves(self, group: str) -> bool:
         """Whether the cluster is known to serve this API group."""

@@ -42,6 +42,7 @@ def generate() -> None:
             "Use the cert-manager issuer, or set secrets: omit."
             if annotations.is_ours(secret)
             else "Take it out of the input, and create it in the cluster.",
+            code="key-exposed",
         )
     terminal.report(rendered.problems)
     terminal.write(writer.dump_all(resource.body for resource in resources))

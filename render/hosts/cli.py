@@ -54,6 +54,7 @@ def init(**given: Any) -> None:
 @click.option(
     "--only-secrets", is_flag=True, help="Print only the Secrets that tls-render derives."
 )
+@options.strict
 @options.common
 def build(**given: Any) -> None:
     """Write the rendered manifests.
@@ -112,14 +113,16 @@ def diff(**given: Any) -> None:
     show_default=True,
     help="A certificate that ends this soon is a fault.",
 )
-@options.namespace
-@options.now
+@click.option("--render", is_flag=True, help="Render first, and audit the result.")
+@options.strict
+@options.common
 def check(**given: Any) -> None:
     """Audit the TLS wiring of any manifests.
 
-    It reads them as they stand, needs no seed, and exits with 1 on a fault.
+    It needs no seed, and exits with 1 on a fault.
 
     \b
+      tls-render check --render overlays/prod
       tls-render check rendered/prod --expires-within 60
       kubectl get deploy,svc,secret,cm -o yaml | tls-render check -
     """

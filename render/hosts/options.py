@@ -22,6 +22,7 @@ _config = click.option(
 )
 namespace = click.option("--namespace", "-n", help="For resources that name none.")
 seed_file = click.option("--seed-file", type=PATH, help="Default: TLS_RENDER_SEED_FILE.")
+strict = click.option("--strict", is_flag=True, default=None, help="Fail on warnings too.")
 now = click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
 
 
@@ -57,6 +58,9 @@ def common(command: Command) -> Command:
         chosen = [given.pop(name) for name in ("namespace", "platform", "issuer")]
         overrides = Overrides(*chosen)._replace(apis=cluster_apis())
         own, day = keys.from_environment(given.pop("seed_file")), today(given.pop("now"))
-        command(renderer=Renderer(overrides, own, day, progress=terminal.progress), **given)
+        renderer = Renderer(
+            overrides, own, day, progress=terminal.progress, strict=given.pop("strict", None)
+        )
+        command(renderer=renderer, **given)
 
     return with_renderer

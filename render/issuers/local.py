@@ -32,7 +32,11 @@ class LocalIssuer(Issuer):
         names = tuple(name for name in request.dns_names if chains.permits(authority.chain, name))
         if refused := [name for name in request.dns_names if name not in names]:
             report = self._problems.warn if names else self._problems.error
-            report(owner.at, f"the CA's name constraints leave out {', '.join(refused)}")
+            report(
+                owner.at,
+                f"the CA's name constraints leave out {', '.join(refused)}",
+                code="name-not-in-certificate",
+            )
         common_name = request.common_name or (names or (request.secret,))[0]
         subject = Subject(common_name, names, request.addresses, request.usages)
         return Served(self._issue(owner, request.secret, subject, authority, self.roots(day)), {})
@@ -158,12 +162,12 @@ class LocalIssuer(Issuer):
         what = "the pinned certificates" if pinned else "the CA and its certificates"
         remedy = "Run: tls-render rotate --renew" if pinned else "Replace the CA file."
         if end <= max(today, validity.not_before):
-            problems.error(at, f"{what} expired on {end}", remedy)
+            problems.error(at, f"{what} expired on {end}", remedy, code="expired")
         elif (end - today).days <= WARN_DAYS:
-            problems.warn(at, f"{what} expire on {end}", remedy)
+            problems.warn(at, f"{what} expire on {end}", remedy, code="expires-soon")
         elif today < validity.not_before:
             report = problems.error if (validity.not_before - today).days > 1 else problems.warn
-            report(at, f"{what} are not valid until {validity.not_before}")
+            report(at, f"{what} are not valid until {validity.not_before}", code="not-yet-valid")
 
 
 def _identity(roots: list[pem.Certificate]) -> str:

@@ -21,4 +21,4 @@ def inject_env_and_mounts(
                 name, value = entry["name"], str(entry.get("value")).encode()
                 if theirs.get(name, value) != value:
                     message = f"sets {name}, which clashes with tls-render's own"
-                    problems.error(source, message, "Remove it there.")
+                    problems.error(source, message, "Remove it there.", code="clash")

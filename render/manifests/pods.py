@@ -145,4 +145,6 @@ def _item_id(key: str, item: Json) -> str:
 
 
 def _clash(at: Node, what: str, problems: Problems) -> None:
-    problems.error(at, f"clashes with tls-render's own {what}", "Rename or remove yours.")
+    problems.error(
+        at, f"clashes with tls-render's own {what}", "Rename or remove yours.", code="clash"
+    )

@@ -72,6 +72,7 @@ def changes_to(folder: Path, rendered: Rendered) -> Changes:
             Place(str(folder / tracked[0])),
             "would hold a plaintext key where Git tracks it",
             "Set secrets: sealed or omit, use the cert-manager issuer, or have Git ignore it.",
+            code="key-exposed",
         )
     problems.stop_on_error()
 

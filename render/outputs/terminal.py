@@ -20,7 +20,7 @@ def write(chunks: Iterable[str]) -> None:
             stdout.writelines(chunk.encode(errors="replace") for chunk in chunks)
     except OSError as error:
         reason = "its reader closed the pipe" if type(error) is BrokenPipeError else error.strerror
-        raise failure(Place("stdout"), f"the output is incomplete: {reason}") from None
+        raise failure(Place("stdout"), f"the output is incomplete: {reason}", code="io") from None
 
 
 def show(text: str) -> None:

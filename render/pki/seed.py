@@ -50,6 +50,7 @@ class Seed:
                 Place(source),
                 f"a seed needs {MIN_BYTES} or more random bytes, and this has {len(material)}",
                 "Create one with: tls-render init",
+                code="wrong-seed",
             )
         return cls(material)
 

@@ -20,7 +20,7 @@ def _read_limited(stream: BinaryIO, name: str) -> bytes:
         data += chunk
         if len(data) > MAX_BYTES:
             message = f"this is larger than the limit of {MAX_BYTES >> 20} MiB"
-            raise failure(Place(name), message, "Split it into several files.")
+            raise failure(Place(name), message, "Split it into several files.", code="limit")
     return bytes(data)
 
 
@@ -34,7 +34,9 @@ class Disk(NamedTuple):
         real = Path(os.path.realpath(path))
         if self.root and not real.is_relative_to(self.root):
             remedy = "Keep what it names in the repository, and link to nothing outside."
-            raise failure(at or Place(), f"{path} is outside the repository", remedy)
+            raise failure(
+                at or Place(), f"{path} is outside the repository", remedy, code="confined"
+            )
         return real
 
     def read(self, path: Path, at: Located | None = None) -> bytes:
@@ -47,14 +49,18 @@ class Disk(NamedTuple):
             with real.open("rb") as stream:
                 return _read_limited(stream, str(path))
         except OSError as error:
-            raise failure(at or Place(), f"can't read {path}: {error.strerror}") from None
+            raise failure(
+                at or Place(), f"can't read {path}: {error.strerror}", code="io"
+            ) from None
 
     def entries(self, folder: Path, at: Located | None = None) -> list[Path]:
         """What a folder holds, without hidden files."""
         try:
             names = sorted(entry.name for entry in self.check(folder, at).iterdir())
         except OSError as error:
-            raise failure(at or Place(), f"can't read {folder}: {error.strerror}") from None
+            raise failure(
+                at or Place(), f"can't read {folder}: {error.strerror}", code="io"
+            ) from None
         return [folder / name for name in names if not name.startswith(".")]
 
 

@@ -29,7 +29,7 @@ def render_revision(
     if colon:  # as in Git: from the top, unless it starts with ./ or ../
         path = Path(inner) if inner.startswith(("./", "../")) else repository / inner
     if not (relative := _within(repository, path)):
-        raise failure(Place(name), "is outside the repository")
+        raise failure(Place(name), "is outside the repository", code="confined")
 
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
         copy = Path(temporary).resolve()
@@ -75,7 +75,11 @@ def _extract(repository: Path, tree: str, copy: Path) -> None:
 def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     done = programs.git(repository, *arguments, stdin=stdin)
     if done.returncode:
-        raise failure(Place(), f"git failed: {done.stderr.decode(errors='replace').strip()}")
+        raise failure(
+            Place(),
+            f"git failed: {done.stderr.decode(errors='replace').strip()}",
+            code="program-failed",
+        )
     return done.stdout
 
 

@@ -137,7 +137,9 @@ class Inputs:
                 self.problems.error(Place(str(entry)), message, "Rename it, or move it away.")
             elif self._holds_manifests(entry):
                 remedy = "List it, with the other inputs, in spec.resources or a kustomization."
-                self.problems.warn(Place(str(entry)), "subfolders are not read", remedy)
+                self.problems.warn(
+                    Place(str(entry)), "subfolders are not read", remedy, code="file-not-read"
+                )
 
     def _add_kustomization(self, file: Path) -> None:
         from render.sources.kustomize import build  # slow to import, and many apps have none
@@ -167,4 +169,6 @@ class Inputs:
         for folder in dict.fromkeys(file.parent for file in self._files):
             if file := one_of(config.FILE_NAMES, folder):
                 message = "is not used, because files were named and not their folder"
-                self.problems.warn(Place(str(file)), message, f"Add: --config {file}")
+                self.problems.warn(
+                    Place(str(file)), message, f"Add: --config {file}", code="file-not-read"
+                )

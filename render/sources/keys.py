@@ -34,13 +34,17 @@ class Keys(NamedTuple):
 
         if self.seed_file is None:
             if not self.seed_text:
-                raise failure(Place(), "there is no seed to derive keys from", self.remedy)
+                raise failure(
+                    Place(), "there is no seed to derive keys from", self.remedy, code="wrong-seed"
+                )
             origin, data = "TLS_RENDER_SEED", os.fsencode(self.seed_text)
         else:
             beside = sibling(self.seed_file, fingerprint)
             file = beside if beside and beside.exists() else self.seed_file
             if not file.exists():
-                raise failure(Place(), f"there is no seed at {file}", self.remedy)
+                raise failure(
+                    Place(), f"there is no seed at {file}", self.remedy, code="wrong-seed"
+                )
             origin, data = str(file), Disk().read(file)
         seed = Seed.read(data, origin)
         if fingerprint and seed.fingerprint != fingerprint:
@@ -48,6 +52,7 @@ class Keys(NamedTuple):
                 _FINGERPRINT,
                 f"is {fingerprint}, but the seed in {origin} is {seed.fingerprint}",
                 "Use the right seed: this one would replace every key.",
+                code="wrong-seed",
             )
         return seed
 
@@ -56,7 +61,9 @@ class Keys(NamedTuple):
         if self.ca_file is None:
             if fingerprint:
                 remedy = "Name it with TLS_RENDER_CA_FILE, or under Argo CD TLS_RENDER_CA_DIR."
-                raise failure(_CA_FINGERPRINT, "is set, but there is no CA file", remedy)
+                raise failure(
+                    _CA_FINGERPRINT, "is set, but there is no CA file", remedy, code="wrong-seed"
+                )
             return None
         from render.pki.own_ca import read_authority, root_fingerprint
 
@@ -64,7 +71,12 @@ class Keys(NamedTuple):
         actual = root_fingerprint(authority)
         if fingerprint and fingerprint.upper() != actual:
             message = f"does not fit the root in {self.ca_file}, which is {actual}"
-            raise failure(_CA_FINGERPRINT, message, "Use the right CA: clients trust the other.")
+            raise failure(
+                _CA_FINGERPRINT,
+                message,
+                "Use the right CA: clients trust the other.",
+                code="wrong-seed",
+            )
         return authority
 
 

@@ -31,6 +31,7 @@ class Renderer(NamedTuple):
     today: date
     disk: Disk = Disk()
     progress: Progress = iter
+    strict: bool | None = None  # whether warnings fail a render. Default: as the config says.
 
     def render(self, resources: list[Resource], given: Config | None, found: Problems) -> Rendered:
         """Takes over `resources`. The problems `found` in reading them are reported too."""
@@ -46,8 +47,8 @@ class Renderer(NamedTuple):
         return pipeline.render(resources, settings, self.keys, self.today, found, self.progress)
 
     def seedless(self) -> "Renderer":
-        """For commands that show no key: the same, but it renders without the real seed too."""
-        return self._replace(keys=KeysOrStandIn(self.keys))
+        """For commands that show no key: it renders without the real seed, and despite warnings."""
+        return self._replace(keys=KeysOrStandIn(self.keys), strict=False)
 
 
 def copies(resources: list[Resource]) -> list[Resource]:

@@ -45,7 +45,7 @@ def read_bundle(ctx: Context) -> Bundle:
         ctx.problems.error(at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
     elif large:
         remedy = "Argo CD is told so. Give kubectl apply --server-side."
-        ctx.problems.note(at, f"{size}, which needs server-side apply", remedy)
+        ctx.problems.note(at, f"{size}, which needs server-side apply", remedy, code="large-object")
     # A reissued root of ours verifies the same leaves, so no pod restarts for a date.
     own_keys = sorted(map(pem.public_key_id, own))
     revision = annotations.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
@@ -85,10 +85,12 @@ def _certificates(source: TrustSource, ctx: Context) -> Iterator[pem.Certificate
 def _warn_if_useless(certificate: pem.Certificate, name: str, at: Node, ctx: Context) -> None:
     which = f"{chains.subject_of(certificate)} in {name}"
     if (end := chains.expiry_of(certificate)) < ctx.today:
-        ctx.problems.warn(at, f"{which} expired on {end}", "Replace or remove it.")
+        ctx.problems.warn(at, f"{which} expired on {end}", "Replace or remove it.", code="expired")
     elif certificate.subject != certificate.issuer and not chains.is_ca(certificate):
         remedy = f"Add the CA that signed it: {chains.issuer_title(certificate)}."
-        ctx.problems.warn(at, f"{which} is not a CA, so many clients ignore it", remedy)
+        ctx.problems.warn(
+            at, f"{which} is not a CA, so many clients ignore it", remedy, code="bundle-ignored"
+        )
 
 
 def _in_config_map(at: Node, ctx: Context) -> dict[str, bytes]:

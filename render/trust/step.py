@@ -21,7 +21,7 @@ def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Contex
         for _, request in ctx.requests(annotations.TRUST):
             if request.text != "false":
                 message = "does nothing: the config has no spec.trust or spec.proxy"
-                ctx.problems.warn(request, message)
+                ctx.problems.warn(request, message, code="no-effect")
         return
     consumers, bundle = _consumers(unasked, workloads, ctx), None
     if ctx.settings.trust.sources:
@@ -46,7 +46,7 @@ def _consumers(
         if request.text == "false":
             consumers.pop(resource, None)
         elif workloads.of(resource).has_pods and not workloads.pods(resource):
-            ctx.problems.warn(request, "does nothing: this has no pod template")
+            ctx.problems.warn(request, "does nothing: this has no pod template", code="no-effect")
         elif workloads.pods(resource) or resource.kind == "Subscription":
             with ctx.problems.collect():
                 consumers[resource] = TrustConsumer(resource, ctx.managed.take_ownership(resource))
@@ -83,7 +83,9 @@ def _publish(bundle: "Bundle", owner: Owner, ctx: Context) -> None:
         and bundle.pem.encode() not in earlier.files().values()
     ):
         remedy = "Render the original manifests, or give this config another metadata.name."
-        ctx.problems.error(earlier, "was rendered before, from other sources", remedy)
+        ctx.problems.error(
+            earlier, "was rendered before, from other sources", remedy, code="stale-output"
+        )
     ctx.managed.emit(
         owner, "trust/bundle", shared=True, pem=bundle.pem, large=bundle.large, **names
     )

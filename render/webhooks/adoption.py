@@ -97,7 +97,12 @@ def _report_unmet(ctx: Context) -> None:
     for resource in () if ctx.problems.failed else ctx.inputs:
         if resource.group == CERT_MANAGER and ctx.index.find(*ctx.index.key(resource)):
             remedy = f"Remove it. {LEAVE}"
-            ctx.problems.warn(resource, "stays, so the cluster needs cert-manager", remedy)
+            ctx.problems.warn(
+                resource,
+                "stays, so the cluster needs cert-manager",
+                remedy,
+                code="needs-cert-manager",
+            )
 
 
 def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
@@ -132,7 +137,7 @@ def _warn_of_routes(services: set[tuple[str, str]], ctx: Context) -> None:
             remedy = (
                 f'Set destinationCACertificate, or annotate the Service {annotations.SKIP}: "true".'
             )
-            ctx.problems.warn(tls, message, remedy)
+            ctx.problems.warn(tls, message, remedy, code="untrusted-ca")
 
 
 def _fill_config_map(request: Node, ctx: Context) -> None:

@@ -67,7 +67,12 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
             replaced.add(signer := _signer(certificate, ctx.index))
             if (ca := signer["spec"]["ca"]["secretName"]) and ca.text not in made:
                 message = "no longer signs: the chosen issuer takes its place"
-                ctx.problems.warn(ca, message, "Clients that trust only this CA need the new one.")
+                ctx.problems.warn(
+                    ca,
+                    message,
+                    "Clients that trust only this CA need the new one.",
+                    code="untrusted-ca",
+                )
             if not _is_only_a_signer(certificate, kept, ctx.index):
                 serving.add(_ask(certificate, ctx))
             ctx.index.remove(certificate)
@@ -147,9 +152,9 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     if spec["subject"].value:
         # A server's subject is decoration, but a client's may grant it rights.
         report = problems.error if "client" in usages else problems.warn
-        report(spec["subject"], "is left out of the certificate", LEAVE)
+        report(spec["subject"], "is left out of the certificate", LEAVE, code="request-altered")
     if spec["privateKey"]["algorithm"].text not in ("", "ECDSA"):
-        problems.warn(spec["privateKey"], "is left to the chosen issuer")
+        problems.warn(spec["privateKey"], "is left to the chosen issuer", code="request-altered")
     names = tuple(name.text.lower() for name in spec["dnsNames"])
     addresses = tuple(address.text for address in spec["ipAddresses"])
     if spec["isCA"].value and not names:
@@ -157,7 +162,11 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     if not (names or addresses or spec["commonName"].text):
         raise failure(spec, "names nothing", "Add dnsNames, ipAddresses or commonName.")
     if spec["isCA"].value:
-        problems.warn(spec["isCA"], "is issued as a serving certificate, which can't sign others")
+        problems.warn(
+            spec["isCA"],
+            "is issued as a serving certificate, which can't sign others",
+            code="request-altered",
+        )
 
     template = spec["secretTemplate"]
     owner = ctx.managed.take_ownership(certificate)._replace(
@@ -176,7 +185,9 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     if addresses or "client" in usages:
         raise failure(spec, "service-ca signs no IP addresses or client certificates", _USE_LOCAL)
     if owner.labels or owner.annotations:
-        problems.warn(template, "is left out: service-ca makes the Secret", _USE_LOCAL)
+        problems.warn(
+            template, "is left out: service-ca makes the Secret", _USE_LOCAL, code="request-altered"
+        )
     return PendingCertificate(
         owner, request, _service_named(spec["dnsNames"], names, owner.namespace, ctx)
     )
@@ -194,5 +205,10 @@ def _service_named(at: Node, names: tuple[str, ...], namespace: str, ctx: Contex
         raise failure(at, message, _USE_LOCAL)
     if short := [each for each in names if each in (name, f"{name}.{namespace}")]:
         remedy = f"Clients must call {name}.{namespace}.svc, as the API server does."
-        ctx.problems.warn(at, f"service-ca leaves out {' and '.join(short)}", remedy)
+        ctx.problems.warn(
+            at,
+            f"service-ca leaves out {' and '.join(short)}",
+            remedy,
+            code="name-not-in-certificate",
+        )
     return service

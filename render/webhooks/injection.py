@@ -36,7 +36,12 @@ def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
         and not caller.adopted
         and not (serving.is_issued(*named) or serving.users_own(*named))
     ):
-        ctx.problems.warn(request, f"nothing in the input makes {caller.source}", _SAME_ISSUER)
+        ctx.problems.warn(
+            request,
+            f"nothing in the input makes {caller.source}",
+            _SAME_ISSUER,
+            code="not-in-input",
+        )
 
     owner, injections = ctx.managed.take_ownership(resource), []
     for config in configs:
@@ -78,7 +83,7 @@ def _secret_behind(config: Node, serving: Serving, ctx: Context) -> tuple[str, s
         raise failure(at, f"{service} gets no certificate from this issuer", remedy)
     if ctx.issuer.uses_cert_manager:  # its injector must be told a Certificate
         raise failure(at, f"{service} is not in the input", f"Add it, {or_name_it}")
-    ctx.problems.warn(at, f"{service} is not in the input", _SAME_ISSUER)
+    ctx.problems.warn(at, f"{service} is not in the input", _SAME_ISSUER, code="not-in-input")
     return namespace, ""
 
 
@@ -90,7 +95,7 @@ def _warn_if_unnamed(config: Node, serving: Serving, problems: Problems) -> None
         message = f"no certificate in the input names {host}, which the API server verifies"
         annotate = f"annotate the Service {annotations.SERVING_CERT}"
         remedy = f"Add it to the Certificate's dnsNames, or {annotate}."
-        problems.warn(config["service"], message, remedy)
+        problems.warn(config["service"], message, remedy, code="name-not-in-certificate")
 
 
 def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace: str) -> Injection:
@@ -108,7 +113,12 @@ def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace
     host = f"{service_of(config)[1]}.{namespace}.svc" if config else None
     if host and chain and not chains.covers(chains.alt_names(chain[0]), host):
         message = f"its certificate does not name {host}, which the API server verifies"
-        raise failure(own, message, "Reissue it, or remove the Secret to have one issued.")
+        raise failure(
+            own,
+            message,
+            "Reissue it, or remove the Secret to have one issued.",
+            code="name-not-in-certificate",
+        )
     return Injection(pem.to_pem(anchors), {})
 
 

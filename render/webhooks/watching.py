@@ -60,6 +60,8 @@ def _webhooks_served_by(pod: Pod, namespace: str, ctx: Context) -> Iterator[Node
             message = (
                 f"is not limited to namespaces: Service {namespace}/{name} is not in the input"
             )
-            ctx.problems.warn(webhook, message, "Add it, if the operator is behind it.")
+            ctx.problems.warn(
+                webhook, message, "Add it, if the operator is behind it.", code="not-in-input"
+            )
         elif pods.selects(service["spec"]["selector"].mapping, pod.labels):
             yield webhook

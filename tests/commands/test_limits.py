@@ -67,7 +67,7 @@ def test_a_closed_pipe():
     reading, writing = os.pipe()
     os.close(reading)
     with os.fdopen(writing, "wb") as pipe:
-        assert build(STORE, stdout=pipe).endswith("its reader closed the pipe\n")
+        assert build(STORE, stdout=pipe).endswith("its reader closed the pipe [io]\n")
 
 
 def test_real_sizes_are_well_inside_the_limits():

@@ -102,7 +102,10 @@ def test_fields_without_effect_are_named(services, warning):
         (store(services=online(tls={})), "leave tls out to use the issuer"),
         (store(services={"onlineStore": {"image": "a"}}), "onlineStore.image: unknown field"),
         (alpha({"onlineStore": {"imagee": "a"}, "offlineStore": {"image": "a"}}), "mean image?"),
-        (store() | {"services": {}}, "services: unknown field\n  Indent it under spec."),
+        (
+            store() | {"services": {}},
+            "services: unknown field [invalid-input]\n  Indent it under spec.",
+        ),
         (store() | {"spec": None}, "spec: is missing"),
         (store(services={"onlineStore": {"disabled": True}}), "runs no registry, online or"),
         (store("a.b"), "metadata.name: must be at most 63 lower-case"),

@@ -42,5 +42,5 @@ def test_only_the_field_changes(before, value, after, newline):
 
 def test_a_value_that_another_field_shares_is_left_alone():
     text = "kind: Config\nspec:\n  issuer: &shared {type: local}\n  other: *shared\n"
-    with pytest.raises(Failure, match=r"can't be edited safely\n  Set it yourself, to \[2\]"):
+    with pytest.raises(Failure, match=r"can't be edited safely .*\n  Set it yourself, to \[2\]"):
         with_field(text, "file", "Config", PATH, [2])

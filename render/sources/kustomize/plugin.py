@@ -41,4 +41,6 @@ def warn_of_unused_resources(transformer: Resource, problems: Problems) -> None:
     """Warn if a transformer has `spec.resources`, which only a generator reads."""
     if (listed := transformer["spec"]["resources"]).value:
         remedy = "Remove it, and list the inputs under resources in the kustomization."
-        problems.warn(listed, "is not read, because this is a transformer", remedy)
+        problems.warn(
+            listed, "is not read, because this is a transformer", remedy, code="file-not-read"
+        )

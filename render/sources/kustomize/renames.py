@@ -112,7 +112,7 @@ def settle_references(
         else:
             message = f"names {reference.name.text}, which kustomize renamed to {name}"
             remedy = "For Ray and Feast, list the component overlays/references."
-            problems.warn(reference.name, message, remedy)
+            problems.warn(reference.name, message, remedy, code="stale-reference")
 
 
 def follow_added(before: list[Resource], after: list[Resource], affixes: set[str]) -> None:

@@ -150,6 +150,7 @@ class SafeCopy:
                 f"lists tls-render ahead of an overlay's {', '.join(sorted(later))}; here it "
                 "renders last, so `kustomize build` may give other objects",
                 "List it in the outermost overlay only.",
+                code="stale-reference",
             )
 
     def _plugins(self, entry: str, file: Path) -> list[Resource]:
@@ -184,7 +185,7 @@ class SafeCopy:
 
     def _builtin(self, plugin: Resource, folder: Path) -> Json:
         if plugin.body["apiVersion"] != "builtin" or plugin.kind.startswith("Helm"):
-            raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE)
+            raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE, code="confined")
         self._copy_named_files(plugin.body, folder, plugin.place())
         return plugin.body
 
@@ -205,7 +206,9 @@ class SafeCopy:
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
         for entry in _file_names(body):
             if self._disk.root and re.match("(?i)https?:", entry):
-                raise failure(at, f"{entry} is remote", "Copy it into the repository.")
+                raise failure(
+                    at, f"{entry} is remote", "Copy it into the repository.", code="confined"
+                )
             if os.path.isfile(path := self._path(entry, folder, at)):  # noqa: PTH113
                 self._copy_file(path, folder, at)
 

@@ -15,7 +15,9 @@ def advise(store: Store, ctx: Context) -> None:
     project = store.spec["feastProject"]
     if "-" in project.text and ctx.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
         message = "holds a dash, which Feast refuses at start since 0.58"
-        ctx.problems.warn(project, message, f"Write {project.text.replace('-', '_')}.")
+        ctx.problems.warn(
+            project, message, f"Write {project.text.replace('-', '_')}.", code="may-not-start"
+        )
     if ctx.settings.feast.version < versions.NO_CLIENT_CERTIFICATES:
         _warn_of_client_check(store, ctx)
     if ctx.settings.trust.sources and store.wants_trust:
@@ -27,7 +29,7 @@ def warn_of_wave(at: Node, store: Store, problems: Problems) -> None:
     if wave_of(at.resource) < store.owner.wave:
         message = f"{store.resource} is in a later sync wave, so Argo CD's first sync can hang"
         remedy = f'Annotate this {annotations.SYNC_WAVE}: "{store.owner.wave}".'
-        problems.warn(at, message, remedy)
+        problems.warn(at, message, remedy, code="sync-order")
 
 
 def _warn_of_no_effect(store: Store, problems: Problems) -> None:
@@ -41,15 +43,21 @@ def _warn_of_no_effect(store: Store, problems: Problems) -> None:
         ("ui", services, "ui"),
     ):
         if key in holder.mapping and not holder[key] and role not in servers:
-            warn(holder[key], "is empty, which leaves it off", "Write {} for on.")
+            warn(holder[key], "is empty, which leaves it off", "Write {} for on.", code="no-effect")
     for server in servers.values():
         if verify := server.at["tls"]["verifyClient"]:
-            warn(verify, "has no effect: no current Feast server verifies clients")
+            warn(
+                verify, "has no effect: no current Feast server verifies clients", code="no-effect"
+            )
         for key in ("workerConfigs", "metrics"):
             if server.role != "online" and server.config[key].value:
-                warn(server.at[key], "has no effect: only the online server reads it")
+                warn(
+                    server.at[key],
+                    "has no effect: only the online server reads it",
+                    code="no-effect",
+                )
     if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
-        warn(url, "has no effect: events go to the lineageServer")
+        warn(url, "has no effect: events go to the lineageServer", code="no-effect")
 
 
 def _warn_of_client_check(store: Store, ctx: Context) -> None:
@@ -61,11 +69,18 @@ def _warn_of_client_check(store: Store, ctx: Context) -> None:
     is_passed = settings.feast.mode == "operator" and keeps_tls
     if not (is_passed and server.config["tls"]["verifyClient"].value is False):
         message = "refuses every client under Feast 0.42, which asks them for a certificate"
-        ctx.problems.warn(server.at, message, "Use Feast 0.43 or later, and set feast.version.")
+        ctx.problems.warn(
+            server.at,
+            message,
+            "Use Feast 0.43 or later, and set feast.version.",
+            code="wrong-version",
+        )
 
 
 def _warn_of_second_bundle(store: Store, problems: Problems) -> None:
     for entry in (entry for server in store.servers.values() for entry in server.at["env"]):
         if entry["name"].text == "FEAST_CA_CERT_FILE_PATH":
             message = "makes Feast trust that file in place of the CA bundle"
-            problems.warn(entry, message, "Remove it, and add its CA to trust.sources.")
+            problems.warn(
+                entry, message, "Remove it, and add its CA to trust.sources.", code="bundle-ignored"
+            )

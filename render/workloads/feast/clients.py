@@ -40,7 +40,9 @@ def add_client(
         config, links = repo_config.client_config(resolved, ctx), list(resolved.links.values())
         if "registry" not in resolved.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
-            ctx.problems.warn(request, message, "Give it services.registry.local.server: {}.")
+            ctx.problems.warn(
+                request, message, "Give it services.registry.local.server: {}.", code="no-registry"
+            )
         if namespace != owner.namespace:
             config_map = f"{prefix}-client"
             ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
@@ -97,4 +99,4 @@ def _check_outsider(
             hint or "Render the two together, so that its client config can be copied here.",
         )
     message = "that FeatureStore is not in the input; it must use the same issuer"
-    problems.warn(request, message, hint)
+    problems.warn(request, message, hint, code="not-in-input")

@@ -54,7 +54,12 @@ def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
     host = ui_host(store, ctx.settings)
     if ui.is_issued and not reencrypt and not host:
         message = "its certificate lacks the Route's host, so browsers will refuse it"
-        ctx.problems.warn(ui.server.at, message, "Set ingressDomain in the config.")
+        ctx.problems.warn(
+            ui.server.at,
+            message,
+            "Set ingressDomain in the config.",
+            code="name-not-in-certificate",
+        )
     ctx.managed.emit(
         store.owner,
         "feast/ui-route",
@@ -96,7 +101,11 @@ def add_scaling(store: Store, ctx: Context) -> None:
             budget=budget.value,
         )
     elif budget:
-        ctx.problems.warn(budget, "has no effect on one replica, where it would block node drains")
+        ctx.problems.warn(
+            budget,
+            "has no effect on one replica, where it would block node drains",
+            code="no-effect",
+        )
 
 
 def add_service_monitor(store: Store, ctx: Context) -> None:

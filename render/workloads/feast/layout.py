@@ -38,6 +38,7 @@ def _alpha_shape(resource: Resource, ctx: Context) -> Shape:
             spec,
             f"fits both v1alpha1 layouts, and is read as {reading}",
             "Set feast.version to choose: flat up to 0.45.0, nested from 0.46.0.",
+            code="ambiguous-layout",
         )
     return schema.FLAT if flat else schema.NESTED
 

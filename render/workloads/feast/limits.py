@@ -36,7 +36,7 @@ def check_standalone(store: Store, ctx: Context) -> None:
         message = (
             "the packaged feature_store.yaml is used as it is, not this spec's stores or authz"
         )
-        ctx.problems.warn(store.services["disableInitContainers"], message)
+        ctx.problems.warn(store.services["disableInitContainers"], message, code="setting-lost")
 
 
 def _check_oidc(store: Store, ctx: Context) -> None:
@@ -70,7 +70,7 @@ def _check_workers(store: Store, problems: Problems) -> None:
     workers = online["workerConfigs"]["workers"]
     if workers and not 0 <= workers.value <= _WORKERS_IN_DEFAULT_MEMORY and not online["resources"]:
         message = "may need more memory than the default limit allows"
-        problems.warn(workers, message, "Set this server's resources.")
+        problems.warn(workers, message, "Set this server's resources.", code="may-not-start")
 
 
 def _check_scalers(store: Store, ctx: Context) -> None:
@@ -80,4 +80,6 @@ def _check_scalers(store: Store, ctx: Context) -> None:
         named = target["kind"].text, ctx.index.namespace_of(scaler), target["name"].text
         if named == (KIND, store.owner.namespace, store.owner.name):
             message = "scales nothing: standalone mode replaces that FeatureStore"
-            ctx.problems.warn(target, message, f"Use services.scaling. {_USE_OPERATOR}")
+            ctx.problems.warn(
+                target, message, f"Use services.scaling. {_USE_OPERATOR}", code="no-effect"
+            )

@@ -67,7 +67,9 @@ class Linker:
         if remote["tls"]:
             return link.trusting(self._named_by_user(remote["tls"]))
         if not self._stated:
-            self._ctx.problems.warn(remote["hostname"], "is reached in plaintext", _SAY_HOW)
+            self._ctx.problems.warn(
+                remote["hostname"], "is reached in plaintext", _SAY_HOW, code="plaintext"
+            )
         return link.trusting(self._own_anchor, ours=True) if self._stated.text == "true" else link
 
     def _by_reference(self, remote: Node, stores: Stores) -> Link:

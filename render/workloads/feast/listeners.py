@@ -97,7 +97,10 @@ def ui_host(store: Store, settings: Settings) -> str | None:
     if settings.openshift and (excess := len(label) - 63) > 0:
         remedy = f"Shorten the name or the namespace by {excess}."
         raise failure(
-            store.resource["metadata"]["name"], f"is too long for the host {label}", remedy
+            store.resource["metadata"]["name"],
+            f"is too long for the host {label}",
+            remedy,
+            code="name-too-long",
         )
     return domain and f"{label}.{domain}"
 
@@ -115,7 +118,9 @@ def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener
             listeners.append(listener)
         elif role == "lineage":
             message = "stays plaintext: Feast's config can't name a CA for the lineage server"
-            ctx.problems.warn(server.at, message, "Set tls.disable: true to accept that.")
+            ctx.problems.warn(
+                server.at, message, "Set tls.disable: true to accept that.", code="plaintext"
+            )
             listeners.append(listener)
         elif standalone and len(services) > 1 and not ctx.issuer.signs_any_name:
             # One process has one certificate, and service-ca puts one Service in each.
@@ -149,7 +154,12 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
         message = (
             "names one entry for both, so clients that mount the certificate would get the key"
         )
-        raise failure(server.at["tls"]["secretKeyNames"], message, "Split it into two entries.")
+        raise failure(
+            server.at["tls"]["secretKeyNames"],
+            message,
+            "Split it into two entries.",
+            code="key-exposed",
+        )
     revision = ""
     if secret := store.find("Secret", server.written["tls"]["secretRef"], ctx):
         files = secret.files()
@@ -158,7 +168,9 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             ctx.problems.error(server.at["tls"], f"{secret} has no {missing}", remedy)
         if b"PRIVATE KEY" in files.get(cert, b""):
             message = f"{cert} of {secret} holds a private key, which clients would mount"
-            ctx.problems.error(server.at["tls"], message, f"Keep the key in {key} alone.")
+            ctx.problems.error(
+                server.at["tls"], message, f"Keep the key in {key} alone.", code="key-exposed"
+            )
         else:
             _warn_if_refused(listener, files.get(cert, b""), f"{cert} of {secret}", store, ctx)
         revision = annotations.digest(files.get(cert, b"").hex())
@@ -180,10 +192,15 @@ def _warn_if_refused(
     host = host_of(store.owner.name, store.owner.namespace, role, ctx.settings.cluster_domain)
     if not chains.covers(chains.alt_names(chain[0]), host):
         message = f"{title} does not name {host}, which Feast's clients verify"
-        ctx.problems.warn(at, message, "Reissue it, or leave tls out to use the issuer.")
+        ctx.problems.warn(
+            at,
+            message,
+            "Reissue it, or leave tls out to use the issuer.",
+            code="name-not-in-certificate",
+        )
     if role == "online" and not any(chains.signed(each, each) for each in chain):
         message = f"{title} lacks its root CA, so Feast's online client can refuse it"
-        ctx.problems.warn(at, message, "Append the CA's certificate to it.")
+        ctx.problems.warn(at, message, "Append the CA's certificate to it.", code="untrusted-ca")
 
 
 def copied_anchor(

@@ -44,7 +44,9 @@ def _pod_fields(store: Store, servers: list[Node], is_flat: bool) -> OperatorFie
         problems.error(spec, "the operator before 0.46 can't mount the CA bundle", remedy)
     if git:
         message = "the operator mounts no volumes for the clone, so git gets no CA bundle"
-        problems.warn(git, message, "Use standalone mode if the server has a private CA.")
+        problems.warn(
+            git, message, "Use standalone mode if the server has a private CA.", code="setting-lost"
+        )
     return OperatorFields(spec["services"], servers, (git,) if git else (), tuple(problems))
 
 
@@ -55,7 +57,12 @@ def _convert(store: Store, ctx: Context) -> None:
     store.resource.body |= {"apiVersion": f"{GROUP}/v1", "spec": spec}
     if ctx.settings.feast.version < versions.OPTIONAL_ONLINE_SERVER:
         message = "is rewritten as v1, with fields that the operator knows from 0.66 on"
-        ctx.problems.warn(store.spec, message, "Upgrade the operator, or write it as nested.")
+        ctx.problems.warn(
+            store.spec,
+            message,
+            "Upgrade the operator, or write it as nested.",
+            code="wrong-version",
+        )
 
 
 def _ensure(node: Node, store: Store) -> Node:
@@ -70,14 +77,18 @@ def _warn_of_gaps(listener: Listener, ctx: Context) -> None:
     at = listener.server.at
     if listener.role == "lineage" and listener.secret:
         message = "the operator starts the lineage server without its certificate"
-        ctx.problems.warn(at["tls"], message, "Use standalone mode.")
+        ctx.problems.warn(at["tls"], message, "Use standalone mode.", code="plaintext")
     if len(listener.services) > 1 and listener.service_annotations:
         message = "service-ca names one Service, so REST clients can't verify this server"
-        ctx.problems.warn(at, message, "Use standalone mode, or another issuer.")
+        ctx.problems.warn(
+            at, message, "Use standalone mode, or another issuer.", code="name-not-in-certificate"
+        )
     has_route = listener.role == "ui" and ctx.settings.openshift
     if has_route and listener.is_issued and not listener.service_annotations:
         message = "the operator's Route trusts only service-ca, so it won't reach this server"
-        ctx.problems.warn(at, message, "Use the openshift issuer, or standalone mode.")
+        ctx.problems.warn(
+            at, message, "Use the openshift issuer, or standalone mode.", code="untrusted-ca"
+        )
 
 
 def _remote_tls(resolved: ResolvedStore) -> None:

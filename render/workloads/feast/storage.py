@@ -32,7 +32,7 @@ def data_volumes(plan: DeploymentPlan, problems: Problems) -> Json:
                 problems.error(pvc["mountPath"], message, "Give each claim its own.")
             for own in (each for each in _OWN_PATHS if is_within(pvc["mountPath"].text, each)):
                 message = f"clashes with tls-render's own mount at {own}"
-                problems.error(pvc["mountPath"], message, "Choose another.")
+                problems.error(pvc["mountPath"], message, "Choose another.", code="clash")
     scratch = {DATA_PATH: "feast-data"} if DATA_PATH not in mounts else {}
     for role in plan.local:
         if folder := _unbacked_folder(role, plan, [*mounts, *scratch]):

@@ -106,7 +106,7 @@ class Store(NamedTuple):
         if found and found.name != name:
             message = f"names {name}, which kustomize has renamed to {found.name}"
             remedy = "Add a nameReference for this field, or set disableNameSuffixHash."
-            ctx.problems.error(reference, message, remedy)
+            ctx.problems.error(reference, message, remedy, code="stale-reference")
         return found
 
 

@@ -23,12 +23,18 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
         for group in groups:
             recorded, actual = wiring.recorded(group), wiring.wiring(group)
             if not recorded:
-                problems.error(group, "was added or replaced after rendering", OUTERMOST)
+                problems.error(
+                    group, "was added or replaced after rendering", OUTERMOST, code="stale-output"
+                )
             elif edited := [part for part in actual if actual[part] != recorded.get(part)]:
                 message = f"the injected {' and '.join(edited)} were edited after rendering"
-                problems.error(group["template"], message, _UNDO)
+                problems.error(group["template"], message, _UNDO, code="stale-output")
     elif any(secured):
         for group in (group for group, has in zip(groups, secured, strict=True) if not has):
-            problems.error(group, "does not set RAY_USE_TLS, so it can't join the groups that do")
+            problems.error(
+                group,
+                "does not set RAY_USE_TLS, so it can't join the groups that do",
+                code="wrong-scheme",
+            )
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
-        problems.warn(resource, "shows no TLS")
+        problems.warn(resource, "shows no TLS", code="plaintext")

@@ -38,7 +38,11 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
             _turn_on(cluster, ctx.issuer)
             return
         at = by_hand[0] if by_hand else mode
-        ctx.problems.warn(at, "decides on authentication itself, so ray.tokenAuth does not apply")
+        ctx.problems.warn(
+            at,
+            "decides on authentication itself, so ray.tokenAuth does not apply",
+            code="token-unmanaged",
+        )
     if not any(_needs_a_choice(cluster.spec, container) for container in containers):
         return
 
@@ -50,11 +54,13 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
             # A variable of ours would override one from there, and so turn the user's token off.
             message = f"may hold a token, so Ray's authentication is left as it is: {_WONT_START}"
             remedy = f"{_TURN_ON} Or put RAY_AUTH_MODE=disabled in the head's env."
-            ctx.problems.warn(unseen, message, remedy)
+            ctx.problems.warn(unseen, message, remedy, code="may-not-start")
             return
         _turn_off(cluster, ctx)
         message = "is off, so Ray 2.61 and later, which ask for a token, get RAY_AUTH_MODE=disabled"
-        ctx.problems.warn(ctx.settings.at["ray"]["tokenAuth"], message, _TURN_ON)
+        ctx.problems.warn(
+            ctx.settings.at["ray"]["tokenAuth"], message, _TURN_ON, code="token-auth-off"
+        )
     _warn_of_gaps(cluster, selecting, ctx)
 
 
@@ -72,7 +78,9 @@ def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
     copied = _head_variables(resource)
     elsewhere = variables(_head(resource), ctx.index) - {entry["name"] for entry in copied}
     if options["mode"].text == "token" or not elsewhere.isdisjoint(_AUTH):
-        ctx.problems.warn(at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.")
+        ctx.problems.warn(
+            at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
+        )
     return copied
 
 
@@ -103,7 +111,7 @@ def _kuberay_secret(names: Names) -> str | None:
 def _token_variables(secret: str | None, at: Node, problems: Problems) -> list[Json]:
     if not secret:
         remedy = "Set the cluster's authOptions.secretName, or give clients their token yourself."
-        problems.warn(at, _NO_TOKEN, remedy)
+        problems.warn(at, _NO_TOKEN, remedy, code="token-unmanaged")
         return []
     token = {"secretKeyRef": {"name": secret, "key": _TOKEN_KEY}}
     return [_variable(_MODE, "token"), {"name": _TOKEN, "valueFrom": token}]
@@ -150,17 +158,24 @@ def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None
     grpc = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
     for container in grpc:
         if not has_own_auth(container, ctx.index):
-            ctx.problems.warn(container, _WONT_START, remedy)
+            ctx.problems.warn(container, _WONT_START, remedy, code="may-not-start")
     for worker in cluster.ray_containers()[1:]:
         if has_own_auth(worker, ctx.index) and not _in_env(worker):
             message = f"KubeRay's wait-gcs-ready gets env but not envFrom, and {_WONT_START}"
-            ctx.problems.warn(worker["envFrom"], message, "Set the RAY_AUTH_ variables in env.")
+            ctx.problems.warn(
+                worker["envFrom"],
+                message,
+                "Set the RAY_AUTH_ variables in env.",
+                code="may-not-start",
+            )
     for job in filter(has_submitter_pod, (cluster.job, *selecting)):
         if not has_own_auth(submitter_container(job), ctx.index):
-            ctx.problems.warn(job["submitterPodTemplate"], _WONT_START, remedy)
+            ctx.problems.warn(
+                job["submitterPodTemplate"], _WONT_START, remedy, code="may-not-start"
+            )
     if (mode := cluster.job["submissionMode"]).text == "SidecarMode":
         message = f"KubeRay's submitter sidecar takes no variables, and {_WONT_START}"
-        ctx.problems.warn(mode, message, f"{_TURN_ON} Or use K8sJobMode.")
+        ctx.problems.warn(mode, message, f"{_TURN_ON} Or use K8sJobMode.", code="may-not-start")
 
 
 def _in_env(container: Node) -> bool:

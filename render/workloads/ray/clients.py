@@ -23,7 +23,9 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
         cluster = owner._replace(kind=names.kind, name=names.name)
         revision = ctx.issuer.cluster_client(owner, cluster, names.ca_secret, secret)
     else:
-        ctx.problems.warn(request, "tls-render adds no TLS to that cluster, so none here either")
+        ctx.problems.warn(
+            request, "tls-render adds no TLS to that cluster, so none here either", code="plaintext"
+        )
     if any(auth.has_own_auth(container, ctx.index) for container in pod.all_containers):
         variables = []
     elif target:
@@ -59,7 +61,11 @@ def _target(request: Node, namespace: str, ctx: Context) -> tuple[Names, Resourc
     if not found:
         names = Names(kind or "RayCluster", name)
         message = f"{names.kind} {namespace}/{name} is not in the input"
-        ctx.problems.warn(request, f"{message}; it must be rendered with the same config and seed")
+        ctx.problems.warn(
+            request,
+            f"{message}; it must be rendered with the same config and seed",
+            code="not-in-input",
+        )
         return names, None
     if annotations.is_skipped(found[0]):
         raise failure(request, f"{found[0]} has opted out of tls-render", "Remove one annotation.")

@@ -125,7 +125,7 @@ def read_cluster(resource: Resource, ctx: Context) -> Cluster:
     if (ingress := spec["headGroupSpec"]["enableIngress"]).value is True:
         message = "would expose the dashboard, where anyone can run code"
         remedy = "Remove it. Use ray.oauth on OpenShift, or kubectl port-forward."
-        ctx.problems.error(ingress, message, remedy)
+        ctx.problems.error(ingress, message, remedy, code="no-login")
     blocking.stop_on_error()
 
     owner = ctx.managed.take_ownership(resource)
@@ -144,7 +144,9 @@ def _check_name(resource: Resource, problems: Problems) -> None:
     at = resource["metadata"]["name" if resource.name else "generateName"]
     if (excess := length - _MAX_NAME[resource.kind]) > 0:
         limit = f"KubeRay allows a {resource.kind} {_MAX_NAME[resource.kind]} characters"
-        problems.error(at, f"is too long: {limit}", f"Shorten it by {excess}.")
+        problems.error(
+            at, f"is too long: {limit}", f"Shorten it by {excess}.", code="name-too-long"
+        )
     if not re.fullmatch("[a-z][-a-z0-9]*", at.text):
         problems.error(at, "must start with a letter and have no dots, as it names a Service")
 

@@ -28,6 +28,7 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
             settings.at["ingressDomain"],
             "is not set, so Ray's head certificates can't name the hosts of their ray:// Routes",
             "Set it to the cluster's apps domain if clients connect from outside.",
+            code="name-not-in-certificate",
         )
     ctx.managed.emit(
         # Never ahead of the cluster: Argo CD would hold it back until the Ingress has an address.
@@ -108,6 +109,7 @@ def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: 
         cluster.head.spec["serviceAccountName"],
         f"ServiceAccount {name} is not in the input, so browsers can't log in to the dashboard",
         f"Add it to the input, or annotate it {key}='{value}'",
+        code="not-in-input",
     )
 
 
@@ -118,7 +120,9 @@ def _check_head(cluster: Cluster, problems: Problems) -> None:
     for container in head.containers:
         for port in container["ports"]:
             if port_number(port["containerPort"]) == OAUTH_PORT:
-                problems.error(port, "clashes with oauth-proxy's port", f"Move it, {turn_off}")
+                problems.error(
+                    port, "clashes with oauth-proxy's port", f"Move it, {turn_off}", code="clash"
+                )
 
 
 def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
@@ -130,5 +134,6 @@ def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
             cluster.resource["metadata"]["generateName" if cluster.names.is_generated else "name"],
             f"is too long for the host {host or label}",
             f"Shorten the name or the namespace by {excess}.",
+            code="name-too-long",
         )
     return host

@@ -18,11 +18,17 @@ def wants_mtls(cluster: Cluster, ctx: Context) -> bool:
     if not ctx.settings.ray.mtls:
         return False
     if (enabled := cluster.spec["tlsOptions"]["enabled"]).value:
-        ctx.problems.warn(enabled, "KubeRay manages TLS here, so tls-render leaves TLS alone")
+        ctx.problems.warn(
+            enabled,
+            "KubeRay manages TLS here, so tls-render leaves TLS alone",
+            code="tls-unmanaged",
+        )
         return False
     for container in cluster.ray_containers():
         if "RAY_USE_TLS" in variables(container, ctx.index):
-            ctx.problems.warn(container, "sets RAY_USE_TLS, so tls-render leaves TLS alone")
+            ctx.problems.warn(
+                container, "sets RAY_USE_TLS, so tls-render leaves TLS alone", code="tls-unmanaged"
+            )
             return False
     return True
 
@@ -72,14 +78,16 @@ def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
     for use in uses:
         keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]
         if not keys or any(key in _CA_KEYS for key in keys):
-            problems.error(use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt.")
+            problems.error(
+                use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt.", code="key-exposed"
+            )
 
 
 def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:
     for mount in (mount for container in containers for mount in container["volumeMounts"]):
         if mount["name"].value == CA_VOLUME:
             remedy = "Rename or remove it. The CA's certificate is in the volume server-cert."
-            problems.error(mount["name"], _EXPOSES_KEY, remedy)
+            problems.error(mount["name"], _EXPOSES_KEY, remedy, code="key-exposed")
 
 
 def _has_random_name(cluster: Cluster) -> bool:

@@ -26,12 +26,21 @@ def wants_policies(cluster: Cluster, ctx: Context) -> bool:
     if not ctx.settings.ray.network_policy:
         return False
     if own := cluster.spec["networkPolicy"]:
-        ctx.problems.warn(own, "KubeRay manages NetworkPolicies here, so tls-render adds none")
+        ctx.problems.warn(
+            own,
+            "KubeRay manages NetworkPolicies here, so tls-render adds none",
+            code="no-network-policy",
+        )
         return False
     for pod in cluster.pods:
         if (host_network := pod.spec["hostNetwork"]).value is True:
             message = "NetworkPolicies can't select these pods and would shut them out; none added"
-            ctx.problems.warn(host_network, message, "Protect the job ports with ray.tokenAuth.")
+            ctx.problems.warn(
+                host_network,
+                message,
+                "Protect the job ports with ray.tokenAuth.",
+                code="no-network-policy",
+            )
             return False
     return True
 
@@ -77,7 +86,9 @@ def _warn_if_published(cluster: Cluster, ctx: Context) -> None:
     kind = head["headService"]["spec"]["type"] or head["serviceType"]
     if kind.text in ("LoadBalancer", "NodePort") and not ctx.settings.ray.peers:
         message = "publishes the head, but its NetworkPolicy keeps outsiders from the dashboard"
-        ctx.problems.warn(kind, message, "List those who may run code in ray.peers.")
+        ctx.problems.warn(
+            kind, message, "List those who may run code in ray.peers.", code="blocked-by-policy"
+        )
 
 
 def _listening(cluster: Cluster, groups: Iterable[int], *parameters: str) -> set[int]:

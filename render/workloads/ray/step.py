@@ -48,7 +48,7 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
         if is_guarded and not ctx.index.find(kinds.GROUP, "RayCluster", *key):
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
-            ctx.problems.warn(name, f"{message} job's submitter", remedy)
+            ctx.problems.warn(name, f"{message} job's submitter", remedy, code="blocked-by-policy")
     return found
 
 
@@ -74,7 +74,9 @@ def _warn_of_shared_prefixes(ctx: Context) -> None:
         if kinds.is_ray(resource) and not resource.name:
             if str(owner) in seen:
                 message = "is another's too, so the two share a CA and trust each other"
-                ctx.problems.warn(resource["metadata"]["generateName"], message, "Change one.")
+                ctx.problems.warn(
+                    resource["metadata"]["generateName"], message, "Change one.", code="shared-ca"
+                )
             seen.add(str(owner))
 
 
@@ -93,10 +95,17 @@ def _check_rendered_before(ctx: Context) -> None:
     for resource in earlier:
         for group in kinds.ray_groups(resource):
             if not wiring.recorded(group):
-                ctx.problems.error(group, "was added after rendering, so it has no TLS", OUTERMOST)
+                ctx.problems.error(
+                    group,
+                    "was added after rendering, so it has no TLS",
+                    OUTERMOST,
+                    code="stale-output",
+                )
         names = ray_names(resource)
         owner = f"{names.kind}/{resource.namespace}/{names.name}"
         is_lost = owner not in owners and not annotations.renamed_from(resource)
         if is_lost and SECRET_WRITERS[ctx.settings.secrets].writes_plaintext:
             message = f"was rendered before, but its CA {names.ca_secret} is not in the input"
-            ctx.problems.error(resource, message, "Render the original spec instead.")
+            ctx.problems.error(
+                resource, message, "Render the original spec instead.", code="stale-output"
+            )

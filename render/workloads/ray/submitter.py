@@ -47,5 +47,6 @@ def submitter_selectors(job: Node, cluster: Cluster, ctx: Context) -> list[Json]
             job,
             f"its submitter's name is random, so {cluster.resource} refuses it",
             f"Label its submitterPodTemplate {SUBMITTER_LABEL}: {labels[SUBMITTER_LABEL]}",
+            code="blocked-by-policy",
         )
     return [labels]

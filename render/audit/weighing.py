@@ -1,0 +1,44 @@
+"""`accept` and `strict`: which findings the user has weighed, and what becomes of the rest."""
+
+from collections.abc import Collection, Iterable
+
+from render.codes import DATED
+from render.manifests.resource import Node
+from render.manifests.target import Target
+from render.problems import Problem
+
+
+def not_accepted(found: Iterable[Problem], accept: Node, namespace: str | None) -> list[Problem]:
+    """Those that no entry of `accept` matches. `namespace` is for resources that name none."""
+    entries = list(accept)
+    return [each for each in found if not any(_matches(e, each, namespace) for e in entries)]
+
+
+def unused(
+    entries: Iterable[Node], found: Collection[Problem], namespace: str | None
+) -> list[Node]:
+    """The entries of `accept` that match nothing, and that no other date would make match."""
+    return [
+        entry
+        for entry in entries
+        if entry["code"].text not in DATED
+        and not any(_matches(entry, each, namespace) for each in found)
+    ]
+
+
+def made_strict(found: Iterable[Problem]) -> list[Problem]:
+    """Warnings become errors, unless a date can bring them on."""
+    return [
+        each._replace(severity="error")
+        if each.severity == "warning" and each.code not in DATED
+        else each
+        for each in found
+    ]
+
+
+def _matches(entry: Node, problem: Problem, default_namespace: str | None) -> bool:
+    if entry["code"].text != problem.code:
+        return False
+    kind, _, identity = problem.at.resource.partition(" ")
+    namespace, _, name = identity.rpartition("/")
+    return Target.parse(entry["target"].text).fits(kind, namespace or default_namespace or "", name)

@@ -1,0 +1,59 @@
+"""The stable name of each kind of problem. docs/messages.md explains them, in this order."""
+
+from typing import Literal
+
+Code = Literal[
+    # Callers and open doors
+    "blocked-by-policy",
+    "wrong-scheme",
+    "name-not-in-certificate",
+    "untrusted-ca",
+    "plaintext",
+    "no-login",
+    "no-network-policy",
+    "token-auth-off",
+    "token-unmanaged",
+    "tls-unmanaged",
+    "shared-ca",
+    "nested-spec",
+    "no-registry",
+    # Certificates and keys
+    "expired",
+    "expires-soon",
+    "not-yet-valid",
+    "bad-certificate",
+    "missing-file",
+    "key-exposed",
+    "wrong-seed",
+    "bundle-ignored",
+    "request-altered",
+    "needs-cert-manager",
+    # Specs and syncs
+    "no-effect",
+    "setting-lost",
+    "may-not-start",
+    "wrong-version",
+    "ambiguous-layout",
+    "sync-order",
+    "large-object",
+    "clash",
+    "name-too-long",
+    "not-in-input",
+    "not-checked",
+    # Input and output
+    "invalid-input",
+    "unrendered-template",
+    "file-not-read",
+    "not-rendered",
+    "stale-output",
+    "stale-reference",
+    "unused-accept",
+    "confined",
+    "limit",
+    "program-failed",
+    "io",
+    "bug",
+]
+
+# What a later date can bring on by itself. A quiet repository must not stop syncing for these.
+DATED: frozenset[Code] = frozenset({"expired", "expires-soon", "not-yet-valid"})
