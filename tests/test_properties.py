@@ -1,7 +1,6 @@
 """The promises that must hold for any input."""
 
 import base64
-import copy
 from functools import cache
 
 import pytest
@@ -14,9 +13,11 @@ from render.pipeline import Rendered
 from render.problems import Failure, Problems, mask
 from tests.commands.test_check import INPUTS
 from tests.manifests.test_round_trip import PIECES
+from tests.mutation import REMOVED, mutated
 from tests.samples import RAY, STORE, parsed
 from tests.support import SEED, TODAY, dump, load, render, rendered
 from tests.system.harness import certs
+from tests.system.harness.tools import SHARED
 
 HOSTILE = [
     *PIECES,
@@ -31,9 +32,8 @@ HOSTILE = [
 texts = st.lists(st.sampled_from(HOSTILE) | st.text(max_size=3), min_size=1, max_size=5).map(
     "".join
 )
-junk = st.sampled_from(
-    [None, "", "x", "a" * 300, 0, -1, 2**40, 1.5, True, [], {}, [None], [{}], ["x"], {"x": 1}]
-)
+WRONG = [None, "", "x", "a" * 300, 0, -1, 2**40, 1.5, True, [], {}, [None], [{}], ["x"], {"x": 1}]
+junk = st.sampled_from([*WRONG, REMOVED, REMOVED])
 issuers = st.sampled_from(["local", "openshift", "cert-manager"])
 
 SPEC = {
@@ -43,14 +43,6 @@ SPEC = {
     "adopt": True,
 }
 KEY = certs.self_signed("a")[1]
-
-
-def places(value):
-    """Every (container, key) in a value."""
-    keys = value if type(value) is dict else range(len(value)) if type(value) is list else ()
-    for key in keys:
-        yield value, key
-        yield from places(value[key])
 
 
 def with_text(text):
@@ -90,26 +82,20 @@ def test_text_stays_text(text):
     assert head["initContainers"][0]["image"] == f"a{text}z"
 
 
-@pytest.fixture(scope="module")
-def corpus(shared):
-    specs = [load(file.read_text("utf-8")) for file in sorted(shared.glob("corpus/[fr]*/*.yaml"))]
-    return [list(each) for each in (*specs, *[load(dump(*INPUTS))] * 20)]
+@cache
+def sample(file):
+    """The objects of an upstream sample, or our own for None."""
+    return list(load(dump(file or list(INPUTS))))
 
 
-def mutated(random, objects, value):
-    objects = copy.deepcopy(objects)
-    holder, key = random.choice(list(places(objects)))
-    if random.random() < 0.15:
-        del holder[key]
-    else:
-        holder[key] = value
-    return objects
+files = st.sampled_from([*[None] * 20, *sorted(SHARED.glob("corpus/[fr]*/*.yaml"))])
+modes = st.sampled_from(["standalone", "operator"])
 
 
-@given(st.randoms(use_true_random=True), junk, issuers, st.sampled_from(["standalone", "operator"]))
+@given(st.data(), files, junk, issuers, modes)
 @settings(max_examples=300)
-def test_a_mutated_spec_gives_output_or_a_clean_error(corpus, random, value, issuer, mode):
-    objects = mutated(random, random.choice(corpus), value)
+def test_a_mutated_spec_gives_output_or_a_clean_error(data, file, value, issuer, mode):
+    objects = mutated(data, sample(file), value)
     try:
         result = rendered(objects, issuer={"type": issuer}, feast={"mode": mode}, **SPEC)
     except Failure as failed:
@@ -118,11 +104,11 @@ def test_a_mutated_spec_gives_output_or_a_clean_error(corpus, random, value, iss
         assert preview.FORMATS["text"](result, TODAY)
 
 
-@given(st.randoms(use_true_random=True), junk, issuers)
+@given(st.data(), junk, issuers)
 @settings(max_examples=60)
-def test_check_and_diff_read_any_mutated_output(random, value, issuer):
+def test_check_and_diff_read_any_mutated_output(data, value, issuer):
     before = rendered(*INPUTS, issuer={"type": issuer}, **SPEC)
-    text = dump(mutated(random, [each.body for each in before.resources], value))
+    text = dump(mutated(data, [each.body for each in before.resources], value))
     after = Rendered(parse(text.encode(), "", Problems()), before.settings, ())
     assert all(each.message for each in check.check(after.resources, TODAY, 30, None))
     is_same = [each.body for each in before.resources] == [each.body for each in after.resources]
@@ -136,18 +122,15 @@ def test_input_order_changes_nothing(shuffled, issuer):
     assert render(shuffled, **spec).text == render(*INPUTS, **spec).text
 
 
-@given(
-    st.randoms(use_true_random=True),
-    st.sampled_from([KEY, base64.b64encode(KEY.encode()).decode()]),
-)
+@given(st.data(), st.sampled_from([KEY, base64.b64encode(KEY.encode()).decode()]), st.booleans())
 @settings(max_examples=80)
-def test_no_key_reaches_a_message(random, key):
-    objects = list(load(dump(*INPUTS)))
+def test_no_key_reaches_a_message(data, key, is_in_config):
+    objects = sample(None)
     spec = SPEC | {"issuer": {"type": "local", "seedFingerprint": "", "issuedAt": "2026-12-01"}}
-    if random.random() < 0.3:
-        spec = mutated(random, spec, key)
+    if is_in_config:
+        spec = mutated(data, spec, key)
     else:
-        objects = mutated(random, objects, key)
+        objects = mutated(data, objects, key)
     try:
         said = render(objects, **spec).warnings
     except Failure as failed:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from render.problems import Failure
+from tests.mutation import paths
 from tests.support import render
 from tests.trust.support import CORP, TRUST, only, subscription
 from tests.webhooks import test_adoption as adoption
@@ -33,15 +34,6 @@ INPUTS = {
     ],
     "service-ca": [*adoption.ASKS_SERVICE_CA, adoption.CA_MAP | {"data": {"a": "b"}}],
 }
-
-
-def paths(value, path=()):
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    for key in keys:
-        yield (*path, key)
-        yield from paths(value[key], (*path, key))
 
 
 def render_with(name, path, value, issuer):

@@ -10,6 +10,7 @@ import pytest
 CHECKOUT = Path(__file__).resolve().parents[3]
 TOOLS = (CHECKOUT / ".tools").resolve()  # Its scripts name their interpreter by its real path.
 WORKLOADS = TOOLS / "workloads"
+SHARED = CHECKOUT.parent / "shared"  # Other projects' files: see docs/development.md.
 
 
 def search_path():
