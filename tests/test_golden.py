@@ -3,6 +3,7 @@
 import difflib
 import functools
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,10 @@ def test_case(case, run, request):
 
 def test_every_template_and_script_is_reached(run):
     files = (path for path in TEMPLATES.glob("*/**/*") if path.suffix in (".j2", ".sh", ".py"))
-    reached = set().union(*(run(case).templates for case in CASES))
+    reached = set()
+    for case in CASES:
+        with suppress(pytest.skip.Exception):  # It needs a program, and its own test says so.
+            reached |= run(case).templates
 
     assert reached == {path.relative_to(TEMPLATES).as_posix() for path in files}
 

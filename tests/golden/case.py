@@ -11,6 +11,7 @@ import sys
 from tests.golden.digests import abridge
 from tests.golden.own_ca import own_ca
 from tests.golden.process import tls_render
+from tests.system.harness.tools import need
 
 COMMANDS, EXPECTED = "commands", "expected.txt"
 ENVIRONMENT = {
@@ -52,6 +53,9 @@ class Run:
         match line.split(" ", 1):
             case ["export", assignments]:
                 self._env, outcome = self._env | _variables(assignments), ""
+            case ["needs", program]:
+                need(program)
+                return ""
             case ["random", pattern]:
                 self._random, outcome = [*self._random, pattern], ""
             case _ if command := _TLS_RENDER.fullmatch(line):
