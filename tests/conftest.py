@@ -6,7 +6,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.tools import CHECKOUT, search_path
+from tests.system.harness.crds import write_stand_ins
+from tests.system.harness.tools import SHARED, search_path
 
 settings.register_profile(
     "repeatable",
@@ -67,18 +68,35 @@ def _neutral_environment(tmp_path_factory):
         yield
 
 
+def in_shared(*names):
+    for name in names:
+        if not (SHARED / name).is_dir():
+            pytest.skip(f"needs {SHARED / name}: see docs/development.md")
+    return SHARED
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of upstream CRDs and sample specs, which is kept outside the repository."""
-    folder = CHECKOUT.parent / "shared"
-    if not folder.is_dir():
-        pytest.skip(f"needs the upstream CRDs and samples in {folder}")
-    return folder
+    return in_shared("corpus", "crds")
 
 
 @pytest.fixture(scope="session")
-def api(shared, tmp_path_factory):
-    """A real kube-apiserver that knows the upstream CRDs. No controller runs."""
+def shared_cases():
+    """Inputs with their right answers. They are not published, so `shared` may lack them."""
+    return in_shared("cases") / "cases"
+
+
+@pytest.fixture(scope="session")
+def crds(tmp_path_factory):
+    """A folder of CRDs: upstream's, or else stand-ins. To rely on a schema, ask for `shared`."""
+    upstream = SHARED / "crds"
+    return upstream if upstream.is_dir() else write_stand_ins(tmp_path_factory.mktemp("crds"))
+
+
+@pytest.fixture(scope="session")
+def api(crds, tmp_path_factory):
+    """A real kube-apiserver that knows those CRDs. No controller runs."""
     with running_api_server(tmp_path_factory.mktemp("api")) as server:
-        server.install_crds(shared / "crds")
+        server.install_crds(crds)
         yield server

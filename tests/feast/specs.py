@@ -2,9 +2,9 @@
 
 import yaml
 
-from tests.system.harness.tools import CHECKOUT
+from tests.system.harness.tools import CHECKOUT, SHARED
 
-CORPUS = sorted((CHECKOUT.parent / "shared/corpus").glob("feast*/*.yaml"))
+CORPUS = sorted(SHARED.glob("corpus/feast*/*.yaml"))
 SERVED_REGISTRY = {"local": {"server": {}}}
 ALL_SERVERS = {"registry": SERVED_REGISTRY, "offlineStore": {"server": {}}, "ui": {}}
 OPERATOR = {"mode": "operator"}

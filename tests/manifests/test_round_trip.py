@@ -76,8 +76,8 @@ def test_kubectl_agrees_on_every_tricky_word():
     assert as_kubectl_reads(writer.dump(thing(words)))["spec"] == words
 
 
-def test_the_shared_scalars_mean_the_same_after_a_render(shared):
-    source = (shared / "cases/scalars.yaml").read_text(encoding="utf-8")
+def test_the_shared_scalars_mean_the_same_after_a_render(shared_cases):
+    source = (shared_cases / "scalars.yaml").read_text(encoding="utf-8")
     assert as_kubectl_reads(run("build", "-", stdin=source).stdout) == as_kubectl_reads(source)
 
 

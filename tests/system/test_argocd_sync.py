@@ -13,11 +13,11 @@ PLAIN = {"platform": "kubernetes", "feast": {"mode": "standalone"}}
 
 
 @pytest.fixture(scope="module")
-def argocd(shared, tmp_path_factory):
+def argocd(crds, tmp_path_factory):
     folder = tmp_path_factory.mktemp("argocd")
     sidecar = Unprivileged(folder / "pod")
     sidecar.give_seeds_to_group(UID)
-    with running_argocd(folder, sidecar, shared / "crds") as running:
+    with running_argocd(folder, sidecar, crds) as running:
         yield running
 
 

@@ -100,7 +100,7 @@ SPECS = [({"services": bad}, {"services": good}) for bad, good in SERVICES] + [
 
 
 @pytest.mark.parametrize(("bad", "good"), SPECS)
-def test_we_refuse_what_the_crd_refuses(api, bad, good):
+def test_we_refuse_what_the_crd_refuses(api, shared, bad, good):
     assert api.apply([store(**bad)]) and errors(store(**bad), feast=OPERATOR)
     assert api.apply([store(**good), *render(store(**good), feast=OPERATOR)]) == []
 

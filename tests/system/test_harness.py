@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import load
 from tests.system.harness import kuberay
 from tests.system.harness.certs import self_signed
+from tests.system.harness.crds import write_stand_ins
 from tests.system.harness.errors import InitContainerFailed, PodError
 from tests.system.harness.manifests import pod, service
+from tests.system.harness.tools import SHARED
 from tests.system.harness.waiting import wait_for
 from tests.system.harness.webhook import REFUSAL, refusing_webhook
 
@@ -148,7 +151,7 @@ def test_stopping_a_pod_ends_its_daemons(cluster):
             assert connection.recv(1) == b""
 
 
-def test_strict_validation_rejects_unknown_fields(api):
+def test_strict_validation_rejects_unknown_fields(api, crds):
     template = {"spec": {"containers": [{"name": "ray", "image": "ray"}]}}
     ray = {
         "apiVersion": "ray.io/v1",
@@ -158,9 +161,25 @@ def test_strict_validation_rejects_unknown_fields(api):
     }
     assert api.apply([config_map("good"), ray]) == []
     assert api.get(config_map("good")) is None
-    ray["spec"]["surprise"] = True
-    errors = api.apply([config_map("bad", surprise={}), ray])
+    errors = api.apply([config_map("bad", surprise={}), ray | {"surprise": {}}])
     assert ["surprise" in error for error in errors] == [True, True]
+    # Only upstream's CRD knows what a spec holds.
+    ray["spec"]["surprise"] = True
+    assert ("surprise" in str(api.apply([ray]))) == crds.is_relative_to(SHARED)
+
+
+def test_the_stand_in_crds_serve_what_upstreams_do(shared, tmp_path):
+    def outline(file):
+        spec = load(file.read_text("utf-8"))[0]["spec"]
+        versions = {each["name"]: each["storage"] for each in spec["versions"] if each["served"]}
+        return spec["group"], spec["names"]["kind"], spec["scope"], versions
+
+    ours, theirs = (
+        {file.name: outline(file) for file in folder.glob("*.yaml")}
+        for folder in (write_stand_ins(tmp_path), shared / "crds")
+    )
+
+    assert ours == theirs
 
 
 def test_pod_security_tells_restricted_from_not(api):

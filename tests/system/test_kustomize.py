@@ -262,8 +262,8 @@ def as_kubectl_reads(*build_command):
     return by_identity([json.loads(line) for line in lines if line.startswith(b"{")])
 
 
-def test_scalars_mean_the_same_in_every_host(hosts, repo, shared):
-    text = (shared / "cases/scalars.yaml").read_text()
+def test_scalars_mean_the_same_in_every_host(hosts, repo, shared_cases):
+    text = (shared_cases / "scalars.yaml").read_text()
     folder = overlay(repo, ray(), text, spec={"issuer": {"issuedAt": "2026-11-01"}})
     listing = (folder / "kustomization.yaml").read_text()
     listing += "configMapGenerator: [{name: plain, options: {disableNameSuffixHash: yes}}]\n"

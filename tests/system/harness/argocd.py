@@ -10,6 +10,7 @@ import yaml
 from render.manifests.resource import without_nulls
 
 from .apiserver import running, running_api_server
+from .crds import ANYTHING, crd
 from .network import Host
 from .tools import CHECKOUT, need, search_path
 from .waiting import wait_for
@@ -173,21 +174,6 @@ def _installation():
     )
     settings["metadata"]["labels"] = {"app.kubernetes.io/part-of": "argocd"}
     secret["stringData"] = {"server.secretkey": "for tests"}
-    return [_crd("Application"), _crd("AppProject"), settings, secret]
-
-
-def _crd(kind):
     group, version = API_VERSION.split("/")
-    plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
-        },
-    }
+    kinds = [crd(group, kind, [version], ANYTHING) for kind in ("Application", "AppProject")]
+    return [*kinds, settings, secret]
