@@ -30,6 +30,7 @@ TLS_HASH = PREFIX + "tls-hash"
 TRUST_HASH = PREFIX + "trust-hash"
 SERVING_HASH = PREFIX + "serving-cert-hash"
 WIRING = PREFIX + "wiring"  # a digest of what we put into a Ray pod
+SIDECARS = PREFIX + "containers"  # the names of those that we put there
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from render import annotations
 from render.context import Context
 from render.manifests import pods
+from render.manifests.fitting import fitted
 from render.manifests.injection import inject_env_and_mounts
 from render.manifests.resource import Json, Node
 from render.problems import Problems, failure
@@ -33,7 +34,7 @@ def inject_trust(consumer: TrustConsumer, bundle: Json, proxy: Json, ctx: Contex
             bundle = {key: value for key, value in bundle.items() if key != "annotations"}
         for pod in ctx.index.editable_pods(resource):
             _into_containers(pod.users_containers, [bundle, proxy], ctx)
-            for fragment in (_with_user(bundle, pod), proxy):
+            for fragment in (fitted(_with_user(bundle, pod), pod), proxy):
                 pod.add(fragment, [], ctx.problems)
 
 
@@ -41,7 +42,7 @@ def _with_user(bundle: Json, pod: pods.Pod) -> Json:
     """OpenShift assigns no UID to a pod that may choose its own, and ours can't run as root."""
     if not (added := bundle.get("initContainers")):
         return bundle
-    holders = (pod.spec, *pod.containers, *pod.spec["initContainers"])
+    holders = (pod.containers[0], pod.spec, *pod.all_containers)
     chosen = next(filter(None, (each["securityContext"]["runAsUser"] for each in holders)), None)
     if not chosen:
         return bundle

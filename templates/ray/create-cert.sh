@@ -1,17 +1,22 @@
 #!/bin/sh
 # Signs this pod's certificate with the cluster's CA. Written by tls-render.
-set -euf
-: "${ROLE:?}" "${POD_IPS:?the downward API gave no pod IP}"
-ca=/home/ray/workspace/ca out=/home/ray/workspace/tls work=/home/ray/workspace/tls/work
+# No variable is written in braces, which Flux would take for its own.
+set -ef
+need() { [ -n "$(printenv "$1")" ] || { echo "$1 is empty: $2" >&2 && exit 1; }; }
+need ROLE "it must be head or worker"
+need POD_IPS "the downward API gave no pod IP"
+[ -n "$WORKSPACE" ] || WORKSPACE=/home/ray/workspace
+ca=$WORKSPACE/ca out=$WORKSPACE/tls work=$WORKSPACE/tls/work
 
-names="localhost ${DNS_NAMES:-}"
-add_service() { names="$names $1.$2 $1 $1.${2%%.*} $1.${2%%.*}.svc"; }
-if [ -n "${NAME_IS_RANDOM:-}" ]; then
-  : "${FQ_RAY_IP:?KubeRay did not name the head Service}"
-  add_service "${FQ_RAY_IP%%.*}" "${FQ_RAY_IP#*.}"
-  [ -z "${CLUSTER_NAME:-}" ] || add_service "${CLUSTER_NAME%-*}-head-svc" "${FQ_RAY_IP#*.}"
+names="localhost $DNS_NAMES"
+add_service() { names="$names $1 $1.$namespace $1.$namespace.svc $1.$domain"; }
+if [ -n "$NAME_IS_RANDOM" ]; then
+  need FQ_RAY_IP "KubeRay did not name the head Service"
+  namespace=$(echo "$FQ_RAY_IP" | cut -d. -f2) domain=$(echo "$FQ_RAY_IP" | cut -d. -f2-)
+  add_service "$(echo "$FQ_RAY_IP" | cut -d. -f1)"
+  [ -z "$CLUSTER_NAME" ] || add_service "$(echo "$CLUSTER_NAME" | sed 's/[^-]*$/head-svc/')"
 elif [ "$ROLE" = head ]; then
-  : "${DNS_NAMES:?the head has no Service name}"
+  need DNS_NAMES "the head has no Service name"
 fi
 san=IP:127.0.0.1,IP:::1
 for ip in $(echo "$POD_IPS" | tr , ' '); do san="$san,IP:$ip"; done

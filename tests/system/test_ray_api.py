@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, core, ray
+from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, containers, core, ray
 from tests.support import load, render
 from tests.system.harness import kuberay
 
@@ -72,4 +72,35 @@ def test_our_containers_pass_restricted_pod_security(api, settings):
     assert api.restricted_violations(head) == []
     for container in ours.values():
         assert ("runAsUser" in container["securityContext"]) != bool(settings)
-        assert [set(each) for each in container["resources"].values()] == [{"cpu", "memory"}] * 2
+
+
+SIZE = {"cpu": "2", "memory": "4Gi"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (containers(), "BestEffort"),
+        (containers(resources={"limits": {"nvidia.com/gpu": 1}}), "BestEffort"),
+        (containers(resources={"requests": SIZE}), "Burstable"),
+        (containers({"name": "log", "image": "log"}, resources={"limits": SIZE}), "Burstable"),
+        (containers(resources={"limits": SIZE}), "Guaranteed"),
+        (containers(resources={"limits": SIZE, "requests": {"cpu": "2000m"}}), "Guaranteed"),
+        (containers() | {"resources": {"limits": {"cpu": "50m", "memory": "1Gi"}}}, "Guaranteed"),
+    ],
+)
+def test_a_pod_keeps_its_qos_class(api, fields, expected):
+    def class_of(resource):
+        spec = resource["spec"]["headGroupSpec"]["template"]["spec"]
+        pod = core("Pod", "head", spec=spec)
+        status, made = api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", pod)
+        assert status == 201, made
+        return made["status"]["qosClass"]
+
+    given = ray(head=fields)
+    trust = {"sources": [{"openshift": True}, {"ownRoot": True}]}
+    settings = OPENSHIFT | {"trust": trust, "issuer": {"type": "local"}}
+    cluster = render(given, **settings).one("RayCluster")
+    ours = {"create-cert", "oauth-proxy", "join-ca-bundles"}
+    assert ours < set(by_name(cluster["spec"]["headGroupSpec"]["template"]))
+    assert class_of(given) == class_of(cluster) == expected

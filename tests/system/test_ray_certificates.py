@@ -1,15 +1,16 @@
 """What the create-cert container makes, in pods as KubeRay would start them."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from cryptography import x509
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, ray
+from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, containers, ray
 from tests.samples import today
 from tests.support import render
-from tests.system.harness import kuberay
+from tests.system.harness import images, kuberay
 from tests.system.harness.errors import InitContainerFailed
 from tests.system.ray_support import issue_certificates
 
@@ -133,3 +134,14 @@ def test_a_missing_value_stops_the_pod(cluster, kind, missing):
     container["env"] = [entry for entry in container["env"] if entry["name"] != missing]
     with pytest.raises(InitContainerFailed, match=missing):
         initialize(cluster, manifest)
+
+
+@pytest.mark.parametrize(("group", "enters"), [({"runAsGroup": 100}, True), ({}, False)])
+def test_create_cert_needs_no_way_into_the_home_folder(cluster, monkeypatch, group, enters):
+    monkeypatch.setattr(images, "RAY", replace(images.RAY, closed_home=True))
+    identity = {"runAsUser": 1001} | group
+    resource, _ = rendered(cluster, ray(head=containers(securityContext=identity)))
+    head = initialize(cluster, kuberay.head_pod(resource))
+    for container in ("ray", "create-cert"):
+        assert (head.exec(container, ["ls", "/home/ray/"]).returncode == 0) == enters
+    assert verify(head) == enters

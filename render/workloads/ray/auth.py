@@ -1,13 +1,12 @@
 """Ray's token authentication, and the versions that don't start without a choice about it."""
 
-import re
-
 from render.context import Context
 from render.issuers.base import Issuer
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
 from render.workloads.ray.cluster import Cluster, variables
+from render.workloads.ray.images import parse_version, tag_of_ray_image, tagged_version
 from render.workloads.ray.kinds import cluster_spec
 from render.workloads.ray.names import MAX_KUBERAY_NAME, Names, ray_names
 from render.workloads.ray.submitter import (
@@ -125,11 +124,11 @@ def _turn_on(cluster: Cluster, issuer: Issuer) -> None:
     spec = cluster.spec
     if cluster.resource.version != "v1":
         raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
-    if (_version(spec["rayVersion"].text) or (0, 0)) < TOKENS_SINCE:
+    if (parse_version(spec["rayVersion"].text) or (0, 0)) < TOKENS_SINCE:
         remedy = "Set it to the image's version of Ray."
         raise failure(spec["rayVersion"], "must be 2.52.0 or later for ray.tokenAuth", remedy)
     for container in cluster.ray_containers():
-        if (_tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE:
+        if (tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE:
             message = "is older than Ray 2.52, so it would ignore the token"
             raise failure(container["image"], message, "Upgrade it, or turn ray.tokenAuth off.")
     options = spec.ensure("authOptions", {})
@@ -190,24 +189,7 @@ def _unseen_source(containers: list[Node], index: Index) -> Node | None:
 
 def _needs_a_choice(spec: Node, container: Node) -> bool:
     """Unless the spec shows an older Ray: a tag such as `latest` may be any version."""
-    versions = [_version(spec["rayVersion"].text)]
-    if _tag_of_ray_image(container) is not None:
-        versions = [_tagged_version(container), *filter(None, versions)]
+    versions = [parse_version(spec["rayVersion"].text)]
+    if tag_of_ray_image(container) is not None:
+        versions = [tagged_version(container), *filter(None, versions)]
     return any(not version or version >= TOKENS_BY_DEFAULT_SINCE for version in versions)
-
-
-def _tag_of_ray_image(container: Node) -> str | None:
-    """Only Ray's own images are tagged with Ray's version."""
-    repository, _, tag = container["image"].text.partition("@")[0].rpartition("/")[2].partition(":")
-    return tag if repository in ("ray", "ray-ml", "ray-llm") else None
-
-
-def _tagged_version(container: Node) -> tuple[int, int] | None:
-    version = _version(_tag_of_ray_image(container) or "")
-    # KubeRay needs Ray 2, so a lower number is the user's own numbering.
-    return version if version and version >= (2, 0) else None
-
-
-def _version(text: str) -> tuple[int, int] | None:
-    match = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", text)
-    return (int(match[1]), int(match[2])) if match else None

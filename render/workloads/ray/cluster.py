@@ -3,7 +3,6 @@
 import re
 from typing import NamedTuple
 
-from render.config.settings import Settings
 from render.context import Context
 from render.managed import Owner
 from render.manifests import pods
@@ -18,7 +17,6 @@ from render.workloads.ray.names import Names
 
 _MAX_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
 _RANDOM_SUFFIX = 5  # what the API server adds to a generateName
-_RAY_UID = 1000
 _KUBERAY_CONTAINERS = (
     "wait-gcs-ready",
     "autoscaler",
@@ -87,13 +85,6 @@ class Cluster(NamedTuple):
         if self.is_autoscaled:
             self.spec.ensure("autoscalerOptions", {})
         return self.grpc_containers(pod)
-
-    def user(self, pod: Pod, settings: Settings) -> int | None:
-        """A UID for our containers: never root, even where the image's is."""
-        contexts = (pod.spec["containers"][0]["securityContext"], pod.spec["securityContext"])
-        chosen = contexts[0]["runAsUser"] or contexts[1]["runAsUser"]
-        # OpenShift assigns a UID, unless the pod is one of those that may choose.
-        return None if settings.openshift and not chosen else chosen.value or _RAY_UID
 
     def ports(self, parameter: str, group: int = 0) -> list[int]:
         """Where a group's server may listen, by its parameter of `ray start`."""

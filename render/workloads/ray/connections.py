@@ -10,6 +10,7 @@ from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
 from render.workloads.ray.kinds import port_number, ports_of
 from render.workloads.ray.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.sidecars import CREATE_CERT, ca_file, sidecars_in
 
 CLUSTER_TRAFFIC = "gRPC and ray://"
 
@@ -101,8 +102,8 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
 def _authority(template: Node, catalog: Catalog) -> Material | None:
     """The CA that create-cert signs with, and the names that it gives the head."""
     for container in containers_of(template, catalog):
-        if container.name == "create-cert":
-            found = container.read("/home/ray/workspace/ca/ca.crt")
+        if container.name == CREATE_CERT.name and CREATE_CERT in sidecars_in(template):
+            found = container.read(ca_file(container.node))
             names = container.variable("DNS_NAMES")
             listed = tuple(names.text.split()) if names is not None else ()
             return found._replace(names=listed) if found else None

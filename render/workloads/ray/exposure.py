@@ -5,15 +5,15 @@ import json
 from render import annotations
 from render.context import Context
 from render.managed import set_wave, wave_of
-from render.manifests.pods import add_entries
+from render.manifests.pods import Pod, add_entries
 from render.manifests.resource import Json
 from render.problems import Problems
 from render.shapes import NAME
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import port_number
+from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.names import MAX_KUBERAY_NAME
+from render.workloads.ray.sidecars import OAUTH_PROXY
 
-OAUTH_PORT = 8443
 _REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
 
 
@@ -46,7 +46,7 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
 def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
     """Put oauth-proxy in front of the dashboard, with its Route and ServiceAccount."""
     names, owner, head = cluster.names, cluster.owner, cluster.head
-    _check_head(cluster, ctx.problems)
+    check_token_is_mounted(head, ctx.problems)
     chosen = head.spec["serviceAccountName"].text or head.spec["serviceAccount"].text
     account = chosen or _account_name(cluster)
     route = {"kind": "Route", "name": names.dashboard_route}
@@ -77,12 +77,12 @@ def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
     for each in (each for each in made if each.kind == "Route"):
         set_wave(each, wave_of(cluster.resource))
     access = {"resource": "pods", "namespace": owner.namespace, "verb": "get"}
-    ctx.patch(
-        head,
+    add_sidecar(
+        OAUTH_PROXY,
+        cluster.groups[0],
         [],
-        "ray/pod-oauth",
+        ctx,
         account=account,
-        user=cluster.user(head, ctx.settings),
         dashboard_port=cluster.dashboard_port,
         tls_secret=tls_secret,
         cookie={"secret": cookie, "key": ctx.issuer.password(owner, cookie, "cookie_secret")},
@@ -113,16 +113,11 @@ def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: 
     )
 
 
-def _check_head(cluster: Cluster, problems: Problems) -> None:
-    head, turn_off = cluster.head, "or set ray.oauth: false."
+def check_token_is_mounted(head: Pod, problems: Problems) -> None:
+    """oauth-proxy reviews its callers with the ServiceAccount's token."""
     if (automount := head.spec["automountServiceAccountToken"]).value is False:
-        problems.error(automount, "oauth-proxy needs the token", f"Remove it, {turn_off}")
-    for container in head.containers:
-        for port in container["ports"]:
-            if port_number(port["containerPort"]) == OAUTH_PORT:
-                problems.error(
-                    port, "clashes with oauth-proxy's port", f"Move it, {turn_off}", code="clash"
-                )
+        remedy = "Remove it, or set ray.oauth: false."
+        problems.error(automount, "oauth-proxy needs the token", remedy)
 
 
 def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:

@@ -3,7 +3,8 @@
 import re
 
 from render.manifests.pods import Pod
-from render.manifests.resource import Node, Path, Resource
+from render.manifests.resource import Json, Node, Path, Resource
+from render.workloads.ray.sidecars import sidecars_in
 
 GROUP = "ray.io"
 CLUSTER_SPECS: dict[str, Path] = {
@@ -12,7 +13,6 @@ CLUSTER_SPECS: dict[str, Path] = {
     "RayService": ("spec", "rayClusterConfig"),
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
-SIDECARS = ("create-cert", "oauth-proxy")
 _PORT = re.compile("[1-9][0-9]{0,4}")
 # For each parameter of `ray start`: its default, and the names of container ports that declare it.
 _PORTS = {
@@ -50,15 +50,21 @@ def ray_groups(resource: Resource) -> list[Node]:
     return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
 
 
+def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
+    """A group's pod, which knows the containers that we have added so far."""
+    template = group["template"]
+    return Pod(template, tuple(each.name for each in sidecars_in(template)), added_labels)
+
+
 def ray_pods(resource: Resource) -> list[Pod]:
     """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
     cluster = {"ray.io/cluster": resource.name} if resource.kind == "RayCluster" else {}
     found = [
-        Pod(group["template"], SIDECARS, cluster | {"ray.io/node-type": "worker" if n else "head"})
+        pod_of(group, cluster | {"ray.io/node-type": "worker" if n else "head"})
         for n, group in enumerate(ray_groups(resource))
     ]
     submitter = job_spec(resource)["submitterPodTemplate"]
-    return [*found, Pod(submitter, SIDECARS)] if submitter else found
+    return [*found, Pod(submitter)] if submitter else found
 
 
 def ports_of(group: Node, parameter: str) -> list[int]:

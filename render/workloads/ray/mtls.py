@@ -6,9 +6,10 @@ from render.manifests.pods import Pod, secret_references, volume_sources
 from render.manifests.resource import Node
 from render.problems import Problems
 from render.workloads.ray.cluster import Cluster, variables
+from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.kinds import own_head_service
+from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
-CA_VOLUME = "ca-vol"
 _CA_KEYS = ("ca.key", "tls.key")
 _EXPOSES_KEY = "would give this pod's own code the cluster's CA key"
 
@@ -44,25 +45,26 @@ def add_mtls(cluster: Cluster, external: list[str], ctx: Context) -> None:
     ]
     for pod in ctx.index.editable_pods(cluster.resource):
         keep_ca_key_private(pod, secret, ctx.problems)
-    for pod, container in zip(cluster.pods, cluster.ray_containers(), strict=True):
-        grpc = cluster.editable_grpc_containers(pod)
+    for group, pod in zip(cluster.groups, cluster.pods, strict=True):
+        container, grpc = pod.containers[0], cluster.editable_grpc_containers(pod)
         _refuse_ca_mounts([*pod.all_containers, *grpc], ctx.problems)
         is_head = pod is cluster.head
         own_image = ctx.settings.images.create_cert
         if not own_image and not container["image"].text:
             ctx.problems.error(container["image"], "is missing, and create-cert runs the same one")
-        fragment = ctx.templates.fragment(
-            "ray/pod-mtls",
+        add_sidecar(
+            CREATE_CERT,
+            group,
+            grpc,
+            ctx,
             role="head" if is_head else "worker",
             image=own_image or container["image"].text,
             pull_policy=None if own_image else container["imagePullPolicy"].value,
-            user=cluster.user(pod, ctx.settings),
             ca={"secret": secret, **ca._asdict()},
             dns_names=head_names + external if is_head else [],
             random_cluster_name=is_head and not names.is_plain_cluster,
             random_owner_name=is_head and names.kind != "RayCluster" and _has_random_name(cluster),
         )
-        pod.add(fragment, grpc, ctx.problems)
 
 
 def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:

@@ -1,19 +1,15 @@
 """NetworkPolicies. Ray's job ports are plain HTTP, and whoever reaches them can run code."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from render.context import Context
-from render.manifests import reader
 from render.manifests.resource import Json, Node
-from render.problems import Failure
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.exposure import OAUTH_PORT
-from render.workloads.ray.kinds import port_number
 from render.workloads.ray.names import CLIENT_LABEL
+from render.workloads.ray.ports import SERVE_PORT, serve_ports, target
+from render.workloads.ray.sidecars import sidecars_in
 from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
 
-_SERVE_PORT, _SERVE_GRPC_PORT = 8000, 9000
 _INNER_PORTS = (
     *("runtime-env-agent-port", "dashboard-agent-grpc-port"),
     *("node-manager-port", "object-manager-port"),
@@ -56,9 +52,9 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
     serve = {(port, "TCP") for port in _serve_ports(cluster)}
     head = _declared(cluster, groups[:1]) | serve | {(port, "TCP") for port in _HEAD_METRICS}
     head = _without(head, guarded)
-    # These two authenticate their callers.
+    # These authenticate their callers.
     head |= {(cluster.client_port, "TCP")} if mtls else set()
-    head |= {(OAUTH_PORT, "TCP")} if settings.oauth else set()
+    head |= {(port, "TCP") for each in sidecars_in(cluster.head.template) for port in each.ports}
     jobs = filter(has_submitter_pod, (cluster.job, *selecting))
     submitters = {
         tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
@@ -102,27 +98,15 @@ def _declared(cluster: Cluster, groups: Iterable[int]) -> set[tuple[int, str]]:
         ports = [port for each in cluster.pods[group].all_containers for port in each["ports"]]
         ports += cluster.groups[group]["headService"]["spec"]["ports"]
         found |= {
-            (number, port["protocol"].text or "TCP") for port in ports if (number := _target(port))
+            (number, port["protocol"].text or "TCP") for port in ports if (number := target(port))
         }
     return found
 
 
-def _target(port: Node) -> int | None:
-    return port_number(port["containerPort"] or port["targetPort"] or port["port"])
-
-
 def _serve_ports(cluster: Cluster) -> set[int]:
-    spec = cluster.resource["spec"]
-    found = {_SERVE_PORT, *map(_target, spec["serveService"]["spec"]["ports"])}
-    with suppress(Failure):  # KubeRay reports a broken Serve config
-        for document in (
-            reader.documents(spec["serveConfigV2"].text, "") if spec["serveConfigV2"] else ()
-        ):
-            serve = Node(cluster.resource, (), document.value)
-            found.add(port_number(serve["http_options"]["port"]))
-            if serve["grpc_options"]:
-                found.add(port_number(serve["grpc_options"]["port"]) or _SERVE_GRPC_PORT)
-    return {port for port in found if port}
+    published = map(target, cluster.resource["spec"]["serveService"]["spec"]["ports"])
+    configured = (port for port, _ in serve_ports(cluster.resource))
+    return {SERVE_PORT, *filter(None, (*published, *configured))}
 
 
 def _without(ports: set[tuple[int, str]], guarded: set[int]) -> set[tuple[int, str]]:

@@ -62,10 +62,11 @@ def _render(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
         mtls.add_mtls(cluster, hosts, ctx)
     with ctx.problems.collect():
         auth.settle_auth(cluster, selecting, ctx)
-    if policies.wants_policies(cluster, ctx):
-        policies.add_policies(cluster, selecting, ctx, mtls=with_mtls)
     if ctx.settings.ray.oauth:
         exposure.protect_dashboard(cluster, ctx)
+    # Last, since they open the ports of the sidecars.
+    if policies.wants_policies(cluster, ctx):
+        policies.add_policies(cluster, selecting, ctx, mtls=with_mtls)
 
 
 def _warn_of_shared_prefixes(ctx: Context) -> None:

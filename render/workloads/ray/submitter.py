@@ -1,9 +1,12 @@
 """The pod that KubeRay starts to submit a RayJob to its cluster's dashboard."""
 
 from render.context import Context
+from render.manifests.fitting import run_as
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
 from render.workloads.ray.cluster import Cluster
+from render.workloads.ray.containers import user_for
+from render.workloads.ray.images import RAY_UID, tag_of_ray_image
 from render.workloads.ray.names import SUBMITTER_LABEL
 
 
@@ -20,12 +23,33 @@ def submitter_container(job: Node) -> Node:
 def editable_submitter(cluster: Cluster, ctx: Context) -> Pod:
     """KubeRay's default submitter can't be edited, so we write out one like it."""
     if not cluster.job["submitterPodTemplate"]:
+        head = cluster.head
         cluster.job.value["submitterPodTemplate"] = ctx.templates.fragment(
             "ray/submitter",
-            image=cluster.ray_containers()[0]["image"].value,
-            user=cluster.user(cluster.head, ctx.settings),
+            image=head.containers[0]["image"].value,
+            user=user_for(head, ctx),
+            identity=identity_of(head, openshift=ctx.settings.openshift),
         )
     return Pod(cluster.job["submitterPodTemplate"])
+
+
+def identity_of(head: Pod, *, openshift: bool) -> Json:
+    """Who the Ray container runs as, as fields of a securityContext. None leaves it to the image.
+
+    An image may let no other user or group run Ray.
+    """
+    user = run_as(head, "runAsUser").value
+    is_assigned = openshift and user is None
+    if not user and not is_assigned and tag_of_ray_image(head.containers[0]) is not None:
+        user = RAY_UID
+    pod = head.spec["securityContext"]
+    return {
+        "runAsUser": user,
+        "runAsNonRoot": bool(user or is_assigned or run_as(head, "runAsNonRoot").value),
+        "runAsGroup": run_as(head, "runAsGroup").value,
+        "fsGroup": pod["fsGroup"].value,
+        "supplementalGroups": pod["supplementalGroups"].value,
+    }
 
 
 def submitter_selectors(job: Node, cluster: Cluster, ctx: Context) -> list[Json]:

@@ -5,8 +5,8 @@ import json
 from render import annotations
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
+from render.workloads.ray.sidecars import sidecars_in
 
-_VOLUMES = ("ca-vol", "server-cert", "proxy-tls-secret", "oauth-cookie")
 _VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 # Overlays rightly swap images and size containers, and the API server fills in defaults.
 _WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
@@ -26,15 +26,16 @@ def wiring(group: Node) -> dict[str, str]:
     grpc = _dicts(spec.get("containers"))[:1]
     if group.path[-1] == "headGroupSpec":
         grpc.append(kinds.cluster_spec(group.resource)["autoscalerOptions"].mapping)
+    sidecars = sidecars_in(group["template"])
+    names = tuple(each.name for each in sidecars)
+    volumes = tuple(name for each in sidecars for name in each.volumes)
     parts = {
-        "containers": [
-            [c.get(key) for key in _WHAT_RUNS] for c in _named(containers, kinds.SIDECARS)
-        ],
+        "containers": [[c.get(key) for key in _WHAT_RUNS] for c in _named(containers, names)],
         "variables": [entry for c in grpc for entry in _named(c.get("env"), _VARIABLES)],
         "mounts": [
-            mount for c in containers + grpc for mount in _named(c.get("volumeMounts"), _VOLUMES)
+            mount for c in containers + grpc for mount in _named(c.get("volumeMounts"), volumes)
         ],
-        "volumes": _named(spec.get("volumes"), _VOLUMES),
+        "volumes": _named(spec.get("volumes"), volumes),
     }
     return {name: annotations.digest(_canonical(part))[:8] for name, part in parts.items()}
 

@@ -78,8 +78,8 @@ def populate(plan):
     Path("/dev/fd").symlink_to("/proc/self/fd")
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         Path("/dev", name).symlink_to(f"/proc/self/fd/{number}")
-    Path(plan["home"]).mkdir(parents=True)
-    os.chown(plan["home"], plan["uid"], plan["gid"])
+    Path(plan["home"]).mkdir(0o750, parents=True)
+    os.chown(plan["home"], *plan["home_owner"])
     for name, text in plan["files"].items():
         Path(name).unlink(missing_ok=True)
         Path(name).write_text(text)

@@ -15,6 +15,7 @@ class Image:
     gid: int
     home: str
     python_startup: str = ""
+    closed_home: bool = False  # to all but the image's user and group; else any user owns it
 
     def variables(self):
         return {

@@ -186,6 +186,7 @@ class Pod:
             "gid": gid,
             "groups": [group for group in groups if group is not None],
             "home": image.home,
+            "home_owner": (image.uid, image.gid) if image.closed_home else (uid, gid),
             "cwd": container.get("workingDir") or image.home,
             "files": image.files(),
             "binds": [(str(self.hosts_file), "/etc/hosts", True), *self._volumes.binds(container)],

@@ -1,0 +1,82 @@
+"""Fit a container of ours to a pod of the user's: the same QoS class and group."""
+
+import re
+from collections.abc import Iterable
+from enum import Enum
+from fractions import Fraction
+
+from render.manifests.pods import Pod
+from render.manifests.resource import Json, Node
+
+_COMPUTE = ("cpu", "memory")
+_QUANTITY = re.compile(r"\+?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?(\w*)")
+_UNITS = {unit: Fraction(1000) ** power for power, unit in enumerate([*"num", "", *"kMGTPE"], -3)}
+_UNITS |= {f"{unit}i": Fraction(1024) ** power for power, unit in enumerate("KMGTPE", 1)}
+
+
+class QoS(Enum):
+    GUARANTEED = "Guaranteed"
+    BURSTABLE = "Burstable"
+    BEST_EFFORT = "BestEffort"
+
+
+def fitted(fragment: Json, pod: Pod) -> Json:
+    """The fragment, with containers that keep the pod's QoS class and share its main group."""
+    gid = pod.spec["containers"][0]["securityContext"]["runAsGroup"]  # the pod's is inherited
+    group, qos = {"runAsGroup": gid.value} if gid else {}, qos_of(pod)
+
+    def fit(container: Json) -> Json:
+        confined = {"securityContext": group | container.get("securityContext", {})}
+        return sized(container | confined if group else container, qos)
+
+    keys = [key for key in ("initContainers", "containers") if key in fragment]
+    return fragment | {key: list(map(fit, fragment[key])) for key in keys}
+
+
+def sized(container: Json, qos: QoS) -> Json:
+    """The container, with resources that leave a pod in this class."""
+    resources = container.get("resources", {})
+    if qos is QoS.BEST_EFFORT:
+        return {key: value for key, value in container.items() if key != "resources"}
+    if qos is QoS.GUARANTEED and "limits" in resources:
+        return container | {"resources": resources | {"requests": resources["limits"]}}
+    return container
+
+
+def run_as(pod: Pod, field: str) -> Node:
+    """A field of the main container's securityContext, or else of the pod's."""
+    return pod.spec["containers"][0]["securityContext"][field] or pod.spec["securityContext"][field]
+
+
+def qos_of(pod: Pod) -> QoS:
+    """The class that the user's containers give it.
+
+    A pod with resources of its own counts as BestEffort: they alone decide its class, and any of
+    ours might exceed them.
+    """
+    if qos_class([pod.spec]) is not QoS.BEST_EFFORT:
+        return QoS.BEST_EFFORT
+    return qos_class(pod.users_containers)
+
+
+def qos_class(containers: Iterable[Node]) -> QoS:
+    """As the API server works it out, after it has defaulted each request to its limit."""
+    sizes = [
+        (_amount(resources["requests"][name] or limit), _amount(limit))
+        for resources in (container["resources"] for container in containers)
+        for name in _COMPUTE
+        for limit in [resources["limits"][name]]
+    ]
+    if not any(request or limit for request, limit in sizes):
+        return QoS.BEST_EFFORT
+    is_guaranteed = all(limit and request == limit for request, limit in sizes)
+    return QoS.GUARANTEED if is_guaranteed else QoS.BURSTABLE
+
+
+def _amount(quantity: Node) -> Fraction | str:
+    """What is no quantity, such as a variable for Flux to fill in, stays text."""
+    text = str(quantity.value or 0).strip()
+    match = _QUANTITY.fullmatch(text)
+    if not match or match[3] not in _UNITS:
+        return text
+    return Fraction(match[1] + (match[2] or "")) * _UNITS[match[3]]

@@ -1,0 +1,37 @@
+"""The containers that we add to Ray's pods. The clash check, policies and audit read this."""
+
+from typing import NamedTuple
+
+from render import annotations
+from render.manifests.resource import Node
+
+
+class Sidecar(NamedTuple):
+    name: str
+    template: str
+    setting: str  # the key that turns it off
+    volumes: tuple[str, ...]
+    ports: tuple[int, ...] = ()  # open to anyone, so it must check its callers itself
+
+
+CA_VOLUME = "ca-vol"
+CREATE_CERT = Sidecar("create-cert", "ray/pod-mtls", "ray.mtls", (CA_VOLUME, "server-cert"))
+OAUTH_PROXY = Sidecar(
+    "oauth-proxy", "ray/pod-oauth", "ray.oauth", ("proxy-tls-secret", "oauth-cookie"), (8443,)
+)
+SIDECARS = (CREATE_CERT, OAUTH_PROXY)
+
+
+def sidecars_in(template: Node) -> list[Sidecar]:
+    """Those that we added to a pod template. A user's container may have the same name."""
+    written = template["metadata"]["annotations"]
+    if written[annotations.WIRING] and not written[annotations.SIDECARS]:
+        return [CREATE_CERT, OAUTH_PROXY]  # the first release kept no list, and digested both
+    names = written[annotations.SIDECARS].text.split()
+    return [sidecar for sidecar in SIDECARS if sidecar.name in names]
+
+
+def ca_file(create_cert: Node) -> str:
+    """Where that container finds the CA's certificate, which depends on its template."""
+    mounts = (each for each in create_cert["volumeMounts"] if each["name"].text == CA_VOLUME)
+    return next((f"{each['mountPath'].text}/ca.crt" for each in mounts), "")
