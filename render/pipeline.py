@@ -1,6 +1,7 @@
 """The pure function: (resources, settings, key source, date) -> resources."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from datetime import date
 from typing import NamedTuple
 
@@ -46,19 +47,21 @@ def render(
     index = Index(settings.namespace, workloads.pods)
     inputs = take_in(resources, index, workloads, problems)
     common = {"openshift": settings.openshift, "images": settings.images._asdict()}
-    templates = Templates(settings.templates, common)
-    managed = ManagedObjects(index, templates, problems)
-    issuer = issuer_class(settings)(settings, today, keys, managed, problems)
-    ctx = Context(settings, today, problems, index, inputs, templates, managed, issuer, progress)
+    with closing(Templates(settings.templates, common)) as templates:
+        managed = ManagedObjects(index, templates, problems)
+        issuer = issuer_class(settings)(settings, today, keys, managed, problems)
+        ctx = Context(
+            settings, today, problems, index, inputs, templates, managed, issuer, progress
+        )
 
-    consumers: list[TrustConsumer] = []
-    for workload in workloads.asked_for(index):
+        consumers: list[TrustConsumer] = []
+        for workload in workloads.asked_for(index):
+            with problems.collect():
+                consumers += workload.render(ctx)
+        with problems.collect():  # after the workloads, to reach the containers that they add
+            render_trust(consumers, workloads, ctx)
         with problems.collect():
-            consumers += workload.render(ctx)
-    with problems.collect():  # after the workloads, to reach the containers that they add
-        render_trust(consumers, workloads, ctx)
-    with problems.collect():
-        render_webhooks(ctx)
+            render_webhooks(ctx)
     for resource in managed.owners:
         workloads.of(resource).finish(resource)
     managed.stamp()

@@ -1,5 +1,7 @@
 """Our Secrets as SealedSecrets."""
 
+from contextlib import closing
+
 from render import annotations
 from render.manifests.resource import Json, Resource
 from render.outputs.secrets import Stored
@@ -38,9 +40,11 @@ def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
         body["spec"]["encryptedData"] = kept
         return sealed
 
-    return [
-        seal_one(each) if annotations.is_our_secret(each) else each for each in rendered.resources
-    ]
+    with closing(templates):
+        return [
+            seal_one(each) if annotations.is_our_secret(each) else each
+            for each in rendered.resources
+        ]
 
 
 def _checked(body: Json, secret: Resource) -> Resource:

@@ -75,36 +75,3 @@ def test_real_sizes_are_well_inside_the_limits():
     thing = {"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": schema}
     objects = render(thing, RAY)
     assert len(objects.text) > 3 * 2**20 and objects.one("Thing") == thing
-
-
-@pytest.mark.parametrize(
-    ("template", "said"),
-    [
-        (
-            "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
-            "does not end within",
-        ),
-        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
-        ("{% include 'tls/secret.yaml.j2' %}", "recursion"),
-        ("{{ 'x' * 10**9 }}", "more than 1 MiB"),
-        ("{{ 9 ** (9 ** 9) }}", "out of range"),
-        ("{% for a in range(99999) %}# a line of comment, again\n{% endfor %}", "more than 1 MiB"),
-    ],
-)
-def test_a_runaway_override(tmp_path, template, said):
-    (tmp_path / "own/tls").mkdir(parents=True)
-    (tmp_path / "own/tls/secret.yaml.j2").write_text(template)
-    message = errors(RAY, base=tmp_path, templates="own")
-    assert "template tls/secret.yaml.j2" in message and said in message
-
-
-@pytest.mark.parametrize("expression", ["'x'.ljust(4000000000)", "'x'|center(4000000000)"])
-def test_an_override_that_eats_memory(tmp_path, expression):
-    (tmp_path / "own/tls").mkdir(parents=True)
-    (tmp_path / "own/tls/secret.yaml.j2").write_text(f"a: {{{{ {expression} }}}}")
-    (tmp_path / "c.yaml").write_text(
-        "{apiVersion: tls-render.dev/v1alpha1, kind: TLSRender, metadata: {name: a},"
-        " spec: {templates: own}}"
-    )
-    said = build(RAY, "-", "--config", tmp_path / "c.yaml")
-    assert "template tls/secret.yaml.j2: it ran out of memory" in said

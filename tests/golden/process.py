@@ -14,6 +14,9 @@ from typing import NamedTuple
 
 import jinja2
 
+from render import templating
+from render.templating.worker import Worker
+
 PACKAGE = "render"
 TEMPLATES = Path(__file__).resolve().parents[2] / "templates"
 TIMEOUT = 120  # seconds
@@ -80,19 +83,19 @@ def _redirect(descriptor, path, mode):
 
 
 def _record_templates(log):
-    new_context = jinja2.Template.new_context
+    new_context, documents = jinja2.Template.new_context, Worker.documents
 
     def on_render(template, *arguments, **keywords):
-        is_built_in = Path(template.filename or "").is_relative_to(TEMPLATES)
-        print("built-in" if is_built_in else "override", template.name, file=log)
+        print("built-in", template.name, file=log)
         return new_context(template, *arguments, **keywords)
 
-    def on_open(event, arguments):
-        # Scripts are read as they are, without Jinja.
-        if event == "open" and str(arguments[0]).endswith((".sh", ".py")):
-            file = Path(str(arguments[0]))
-            if file.is_relative_to(TEMPLATES):
-                print("built-in", file.relative_to(TEMPLATES), file=log)
+    def on_override(worker, name, context):
+        print("override", name, file=log)
+        return documents(worker, name, context)
 
-    jinja2.Template.new_context = on_render
-    sys.addaudithook(on_open)
+    def on_script(name):
+        print("built-in", name, file=log)
+        return script(name)
+
+    jinja2.Template.new_context, Worker.documents = on_render, on_override
+    script, templating._script = templating._script, on_script
