@@ -41,6 +41,8 @@ class Request(NamedTuple):
     addresses: tuple[str, ...] = ()
     usages: tuple[str, ...] = ("server",)
     common_name: str = ""
+    key_type: KeyType | None = None  # by default, the issuer's
+    subject: tuple[tuple[str, tuple[str, ...]], ...] = ()  # fields of cert-manager's `subject`
 
 
 class Anchor(NamedTuple):

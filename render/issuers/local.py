@@ -9,6 +9,7 @@ from render.managed import Owner
 from render.manifests.resource import to_base64
 from render.pki import certificates, chains, pem
 from render.pki.certificates import Authority, Subject
+from render.pki.key_types import KeyType
 from render.pki.seed import Label, Seed
 from render.pki.validity import Validity, ca_validity, leaf_validity
 from render.problems import Failure
@@ -38,8 +39,10 @@ class LocalIssuer(Issuer):
                 code="name-not-in-certificate",
             )
         common_name = request.common_name or (names or (request.secret,))[0]
-        subject = Subject(common_name, names, request.addresses, request.usages)
-        return Served(self._issue(owner, request.secret, subject, authority, self.roots(day)), {})
+        subject = Subject(common_name, names, request.addresses, request.usages, request.subject)
+        key_type = request.key_type or self.key_type
+        revision = self._issue(owner, request.secret, subject, key_type, authority, self.roots(day))
+        return Served(revision, {})
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
         roots = self.roots(self._issue_date(owner))
@@ -59,7 +62,7 @@ class LocalIssuer(Issuer):
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         authority = self._cluster_authority(cluster, self._issue_date(owner))
         subject = Subject(secret, usages=("client",))
-        return self._issue(owner, secret, subject, authority, list(authority.chain))
+        return self._issue(owner, secret, subject, self.key_type, authority, list(authority.chain))
 
     def password(self, owner: Owner, secret: str, key: str) -> str:
         value = self._seed.secret(self._label(owner, f"password {key}"), 16).hex()
@@ -122,6 +125,7 @@ class LocalIssuer(Issuer):
         owner: Owner,
         secret: str,
         subject: Subject,
+        key_type: KeyType,
         authority: Authority,
         anchors: list[pem.Certificate],
     ) -> str:
@@ -135,12 +139,11 @@ class LocalIssuer(Issuer):
             validity = wanted  # reported above, and never output
         # The signer is in the label so that a rollover replaces leaf keys too.
         purpose = f"leaf {secret} {pem.public_key_id(authority.chain[0])}"
-        key = self._seed.leaf_key(self._label(owner, purpose, day.isoformat()), self.key_type)
+        key = self._seed.leaf_key(self._label(owner, purpose, day.isoformat()), key_type)
         chain = pem.to_pem([certificates.leaf(key, subject, validity, authority), *authority.chain])
         public = {"tls.crt": chain, "ca.crt": pem.to_pem(anchors)}
-        self._secret(
-            owner, secret, "kubernetes.io/tls", public, "tls.key", certificates.key_pem(key)
-        )
+        private = certificates.key_pem(key, key_type.encoding)
+        self._secret(owner, secret, "kubernetes.io/tls", public, "tls.key", private)
         return annotations.digest(*public.values())
 
     def _secret(

@@ -16,6 +16,18 @@ from render.pki.validity import Validity
 SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 _USAGES = {"server": x509.OID_SERVER_AUTH, "client": x509.OID_CLIENT_AUTH}
+# In the order in which cert-manager writes them.
+_ATTRIBUTES = {
+    "countries": x509.NameOID.COUNTRY_NAME,
+    "provinces": x509.NameOID.STATE_OR_PROVINCE_NAME,
+    "localities": x509.NameOID.LOCALITY_NAME,
+    "streetAddresses": x509.NameOID.STREET_ADDRESS,
+    "postalCodes": x509.NameOID.POSTAL_CODE,
+    "organizations": x509.NameOID.ORGANIZATION_NAME,
+    "organizationalUnits": x509.NameOID.ORGANIZATIONAL_UNIT_NAME,
+    "commonName": x509.NameOID.COMMON_NAME,
+    "serialNumber": x509.NameOID.SERIAL_NUMBER,
+}
 _ENCODINGS = {
     "PKCS1": serialization.PrivateFormat.TraditionalOpenSSL,
     "PKCS8": serialization.PrivateFormat.PKCS8,
@@ -36,6 +48,7 @@ class Subject(NamedTuple):
     dns_names: tuple[str, ...] = ()
     addresses: tuple[str, ...] = ()
     usages: tuple[str, ...] = ("server",)
+    fields: tuple[tuple[str, tuple[str, ...]], ...] = ()  # of cert-manager's `subject`
 
 
 def self_signed(key: ec.EllipticCurvePrivateKey, title: str, validity: Validity) -> Authority:
@@ -64,9 +77,11 @@ def leaf(
     names += [x509.IPAddress(ip_address(address)) for address in subject.addresses]
     lists = (",".join(part) for part in (subject.dns_names, subject.addresses, subject.usages))
     identities = (key_id.digest.hex(), signer_id.hex(), signer.subject.public_bytes().hex())
-    serial = _serial(validity, *identities, subject.common_name, *lists)
+    name = _name(subject.common_name, subject.fields)
+    whole_name = name.public_bytes().hex() if subject.fields else subject.common_name
+    serial = _serial(validity, *identities, whole_name, *lists)
     builder = (
-        _builder(_name(subject.common_name), signer.subject, key, validity, serial)
+        _builder(name, signer.subject, key, validity, serial)
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(_key_usage(key, ca=False), critical=True)
         .add_extension(x509.ExtendedKeyUsage(_USAGES[u] for u in subject.usages), critical=False)
@@ -94,8 +109,13 @@ def _key_id(certificate: x509.Certificate) -> bytes:
         return x509.SubjectKeyIdentifier.from_public_key(certificate.public_key()).digest
 
 
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.OID_COMMON_NAME, common_name[:_MAX_COMMON_NAME])])
+def _name(common_name: str, fields: tuple[tuple[str, tuple[str, ...]], ...] = ()) -> x509.Name:
+    values = dict(fields) | {"commonName": (common_name[:_MAX_COMMON_NAME],)}
+    return x509.Name(
+        x509.RelativeDistinguishedName(x509.NameAttribute(oid, value) for value in values[field])
+        for field, oid in _ATTRIBUTES.items()
+        if field in values
+    )
 
 
 def _serial(validity: Validity, *contents: str) -> int:

@@ -23,6 +23,7 @@ from render.shapes import (
     require,
 )
 from render.webhooks.readers import Readers
+from render.webhooks.requested import with_key_and_subject
 from render.webhooks.serving import PendingCertificate, Serving, service_dns_names
 
 LEAVE = f'To leave it to cert-manager, annotate it {annotations.SKIP}: "true".'
@@ -149,12 +150,6 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
             problems.error(spec[key], "can't be honoured", f"Remove it. {LEAVE}")
     asked = [usage.text for usage in spec["usages"]]
     usages = tuple(each for each in ("server", "client") if f"{each} auth" in asked)
-    if spec["subject"].value:
-        # A server's subject is decoration, but a client's may grant it rights.
-        report = problems.error if "client" in usages else problems.warn
-        report(spec["subject"], "is left out of the certificate", LEAVE, code="request-altered")
-    if spec["privateKey"]["algorithm"].text not in ("", "ECDSA"):
-        problems.warn(spec["privateKey"], "is left to the chosen issuer", code="request-altered")
     names = tuple(name.text.lower() for name in spec["dnsNames"])
     addresses = tuple(address.text for address in spec["ipAddresses"])
     if spec["isCA"].value and not names:
@@ -180,6 +175,8 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
         usages or ("server", "client"),
         spec["commonName"].text,
     )
+    with problems.collect():
+        request = with_key_and_subject(request, spec, LEAVE, ctx)
     if ctx.issuer.signs_any_name:
         return PendingCertificate(owner, request, None)
     if addresses or "client" in usages:

@@ -134,6 +134,7 @@ class Serving:
         services = _each_once([ask.service] for ask in asks if ask.service)
         if not self._ctx.issuer.signs_any_name:
             self._check_for_service_ca(request.secret, services, readers)
+        _refuse_other_identity(asks)
         # Argo CD waits for a wave's pods, so their Secret must not come in a later one.
         waves = [ask.owner.wave for ask in asks] + [wave_of(each.resource) for each in readers]
         served = self._ctx.issuer.serve(
@@ -169,6 +170,19 @@ class Serving:
                         "names ca.crt, which service-ca leaves out, so the pod would not start"
                     )
                     raise failure(source["items"], message, "Remove it, or use the local issuer.")
+
+
+def _refuse_other_identity(asks: list[PendingCertificate]) -> None:
+    """Usages add up, so one Certificate could make another's subject a client's."""
+    first, *others = asks
+    for owner, request, _ in others:
+        same = (request.key_type, request.subject) == (
+            first.request.key_type,
+            first.request.subject,
+        )
+        if owner.kind == "Certificate" and not same:
+            message = f"shares its Secret with {first.owner}, which asks for another key or subject"
+            raise failure(owner.at, message, "Use two Secrets.", code="clash")
 
 
 def _each_once(groups: Iterable[Iterable[_Item]]) -> tuple[_Item, ...]:

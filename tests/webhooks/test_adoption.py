@@ -29,6 +29,7 @@ from tests.webhooks.support import (
 )
 
 SKIP = {"tls-render.dev/skip": "true"}
+ECDSA = {"keyType": "ecdsa"}
 FROM_SECRET = "cert-manager.io/inject-ca-from-secret"
 SELF_SIGNED = cert_manager("Issuer", "self", selfSigned={})
 ACME = cert_manager("Issuer", "acme", acme={"server": "https://acme.example"})
@@ -68,7 +69,7 @@ def test_a_request_to_the_chosen_issuer_stays(given, issuer):
 @pytest.mark.parametrize("kind", CALLERS)
 def test_a_self_signed_certificate(kind):
     stale = caller(calling(caBundle=encoded(LAB)), kind=kind, annotations={INJECT_FROM: "ml/hooks"})
-    objects = render(OPERATOR[:-1], stale, adopt=True)
+    objects = render(OPERATOR[:-1], stale, adopt=True, issuer=ECDSA)
     assert trusts_our_leaf(objects, kind) and hash_of(objects)
     assert "cert-manager" not in objects.text and not objects.warnings
     assert render(objects.text, adopt=True).text == objects.text
@@ -77,7 +78,7 @@ def test_a_self_signed_certificate(kind):
 @pytest.mark.parametrize("asking", [{INJECT_FROM: "ml/root"}, {FROM_SECRET: "ml/root-tls"}])
 def test_a_ca_and_its_issuers_give_way_to_ours(asking):
     chain = [SELF_SIGNED, ROOT, CA_ISSUER, certificate(issuer="ca")]
-    objects = render(chain, caller(annotations=asking), adopt=True)
+    objects = render(chain, caller(annotations=asking), adopt=True, issuer=ECDSA)
     assert trusts_our_leaf(objects) and len(objects) == 2 and not objects.warnings
 
 
@@ -185,7 +186,8 @@ def test_a_route_that_relies_on_service_ca_warns(tls, warned):
 @pytest.mark.parametrize(
     ("given", "issuer", "warning"),
     [
-        ([certificate(privateKey={"algorithm": "RSA"})], "local", "is left to the chosen issuer"),
+        ([certificate(privateKey={"algorithm": "ECDSA"})], "openshift", "is left to service-ca"),
+        ([certificate(subject={"countries": ["NL"]})], "openshift", "subject: is left out"),
         ([certificate(subject={"organizations": ["a"]})], "local", "subject: is left out"),
         ([certificate(isCA=True)], "local", "is issued as a serving certificate"),
         ([certificate(issuer="ca"), CA_ISSUER], "local", "no longer signs"),
@@ -213,7 +215,7 @@ NAMED_CLIENT = certificate(usages=["client auth"], subject={"organizations": ["a
         ([certificate(usages=["code signing"])], "local", "is not a known value"),
         ([certificate(ipAddresses=["a"])], "local", "must be an IP address"),
         ([certificate(secretName=None)], "local", "secretName: is missing"),
-        ([NAMED_CLIENT], "local", "subject: is left out"),
+        ([NAMED_CLIENT], "local", "would be a client's groups"),
         ([ROOT], "local", "asks for a CA"),
         ([ROOT, CA_ISSUER, server(secret="root-tls")], "local", "a CA that a pod reads"),
         (
@@ -244,7 +246,8 @@ def test_a_request_that_we_cannot_meet_is_an_error(given, issuer, message):
 @pytest.mark.parametrize("issuer", ["local", "openshift"])
 def test_seldon_loses_cert_manager_and_nothing_else(shared, issuer):
     manifest = shared / "corpus/operators/seldon-core-1.17.1.yaml"
-    given, objects = load(manifest.read_text()), render(manifest, adopt=True, **ISSUERS[issuer])
+    settings = {"adopt": True, "issuer": {"type": issuer, "keyType": "rsa"}}
+    given, objects = load(manifest.read_text()), render(manifest, **settings)
     assert "cert-manager.io" not in objects.text and not objects.warnings
     changed = {each["kind"] for each in given if each not in objects}
     edited = {"CustomResourceDefinition", "Deployment", WEBHOOK}
