@@ -33,6 +33,7 @@ Code = Literal[
     "setting-lost",
     "may-not-start",
     "wrong-version",
+    "unknown-field",
     "ambiguous-layout",
     "sync-order",
     "large-object",

@@ -15,6 +15,7 @@ from render.shapes import LABEL, require
 from render.templating import template_names
 
 _OPENSHIFT_API = "route.openshift.io"
+_FEAST_ON_QUAY = (0, 47)
 _CERTIFICATE_FILES = (".pem", ".crt", ".cer", ".der", ".p7b", ".p7c", ".cert")
 
 
@@ -48,7 +49,9 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
     issuer = overrides.issuer or at["issuer"]["type"].text
     openshift = _is_openshift(overrides.platform or at["platform"].text, issuer, overrides.apis)
     version = at["feast"]["version"].text.removeprefix("v") or declared.DEFAULT_FEAST_VERSION
-    image = at["images"]["feast"].text or f"quay.io/feastdev/feature-server:{version}"
+    release = tuple(map(int, version.split(".")))
+    registry = "docker.io" if release < _FEAST_ON_QUAY else "quay.io"
+    image = at["images"]["feast"].text or f"{registry}/feastdev/feature-server:{version}"
     oauth = at["ray"]["oauth"].value
     sealing_cert, templates = b"", {}
     with problems.collect():
@@ -73,9 +76,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
             duration=parse_duration(at["issuer"]["duration"].text),
         ),
         sealing_cert=sealing_cert,
-        feast=read_section(
-            declared.FeastSettings, at["feast"], version=tuple(map(int, version.split(".")))
-        ),
+        feast=read_section(declared.FeastSettings, at["feast"], version=release),
         ray=read_section(
             declared.RaySettings, at["ray"], oauth=oauth if type(oauth) is bool else openshift
         ),

@@ -43,6 +43,7 @@ class Request(NamedTuple):
     common_name: str = ""
     key_type: KeyType | None = None  # by default, the issuer's
     subject: tuple[tuple[str, tuple[str, ...]], ...] = ()  # fields of cert-manager's `subject`
+    key_name: str = ""  # what a derived key is named after, if not `secret`
 
 
 class Anchor(NamedTuple):

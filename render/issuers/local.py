@@ -41,7 +41,9 @@ class LocalIssuer(Issuer):
         common_name = request.common_name or (names or (request.secret,))[0]
         subject = Subject(common_name, names, request.addresses, request.usages, request.subject)
         key_type = request.key_type or self.key_type
-        revision = self._issue(owner, request.secret, subject, key_type, authority, self.roots(day))
+        revision = self._issue(
+            owner, request.secret, subject, key_type, authority, self.roots(day), request.key_name
+        )
         return Served(revision, {})
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
@@ -128,6 +130,7 @@ class LocalIssuer(Issuer):
         key_type: KeyType,
         authority: Authority,
         anchors: list[pem.Certificate],
+        key_name: str = "",
     ) -> str:
         day = self._issue_date(owner)
         wanted, allowed = leaf_validity(day), chains.validity_of(*authority.chain)
@@ -138,7 +141,7 @@ class LocalIssuer(Issuer):
         if validity.not_after <= validity.not_before:
             validity = wanted  # reported above, and never output
         # The signer is in the label so that a rollover replaces leaf keys too.
-        purpose = f"leaf {secret} {pem.public_key_id(authority.chain[0])}"
+        purpose = f"leaf {key_name or secret} {pem.public_key_id(authority.chain[0])}"
         key = self._seed.leaf_key(self._label(owner, purpose, day.isoformat()), key_type)
         chain = pem.to_pem([certificates.leaf(key, subject, validity, authority), *authority.chain])
         public = {"tls.crt": chain, "ca.crt": pem.to_pem(anchors)}

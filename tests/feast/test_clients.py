@@ -72,10 +72,14 @@ def test_a_users_secret_gives_its_certificate_alone():
     assert objects.one("ConfigMap", name, "apps")["data"] == {file: certificate}
 
 
-def test_in_operator_mode_the_operators_config_is_mounted():
-    objects = render(store(services=ALL_SERVERS), client_pod(), feast={"mode": "operator"})
+def test_in_operator_mode_the_config_names_our_mounts_and_our_domain():
+    options = {"feast": {"mode": "operator"}, "clusterDomain": "corp.example"}
+    objects = render(store(services=ALL_SERVERS), client_pod(), **options)
     pod = objects.one("Pod")["spec"]
-    assert mounted(pod, "main")["/etc/feast"]["configMap"] == {"name": "feast-demo-client"}
+    config = config_of(objects, pod, "ml")
+    assert "feast-demo-client" not in objects.names("ConfigMap")  # the operator's
+    assert files_of(pod).keys() == certificate_paths(config)
+    assert config["offline_store"]["host"] == "feast-demo-offline.ml.svc.corp.example"
     assert set(files_of(pod).values()) == {("feast-demo-tls-ca", "ca.crt")}
 
 

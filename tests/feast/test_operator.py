@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.feast.specs import ALL_SERVERS, OPERATOR, everything, flat_store, online, store
+from tests.feast.specs import ALL_SERVERS, OPERATOR, everything, flat_store, online, secret, store
 from tests.support import TODAY, render
 
 HASH = "tls-render.dev/tls-hash"
@@ -127,3 +127,43 @@ def test_a_rest_service_that_service_ca_would_not_name(issuer):
     spec = store(services={"registry": {"local": {"server": {"restAPI": True}}}})
     objects = render(spec, platform="openshift", issuer={"type": issuer}, feast=OPERATOR)
     assert ("REST clients can't verify" in objects.warnings) == (issuer == "openshift")
+
+
+@pytest.mark.parametrize(("issuer", "kind"), [("local", "Secret"), ("cert-manager", "Certificate")])
+def test_on_openshift_no_secret_has_a_name_that_service_ca_may_own(issuer, kind):
+    options = {"platform": "openshift", "issuer": {"type": issuer}}
+    objects = render(store(services=ALL_SERVERS), feast=OPERATOR, **options)
+    names = [name for name in objects.names(kind) if name.startswith("feast-demo")]
+    roles = ("offline", "online", "registry", "ui")
+    assert names == [f"feast-demo-{role}-issued-tls" for role in roles]
+    assert all(f"'name': '{name}'" in str(objects.one("FeatureStore")) for name in names)
+
+
+def test_under_that_name_a_secret_keeps_its_key_and_certificate():
+    renamed, usual = (
+        render(store(), feast=OPERATOR, platform=platform, issuer={"type": "local"}).one("Secret")
+        for platform in ("openshift", "kubernetes")
+    )
+    assert renamed["metadata"] != usual["metadata"] and renamed["data"] == usual["data"]
+
+
+@pytest.mark.parametrize(
+    ("name", "platform", "is_warned"),
+    [
+        ("feast-demo-online-tls", "openshift", True),
+        ("feast-demo-online-tls", "kubernetes", False),
+        ("mine", "openshift", False),
+    ],
+)
+def test_a_users_secret_that_service_ca_may_own(name, platform, is_warned):
+    spec = store(services=online(tls={"secretRef": {"name": name}}))
+    given = secret(name, **{"tls.crt": "a", "tls.key": "b"})
+    objects = render(spec, given, feast=OPERATOR, platform=platform)
+    assert ("service-ca overwrites" in objects.warnings) == is_warned
+
+
+def test_a_feast_ref_that_the_operator_would_dial_in_another_domain():
+    spec = store(services={"registry": {"remote": {"feastRef": {"name": "hub"}}}})
+    warnings = render(spec, feast=OPERATOR, clusterDomain="corp.example").warnings
+    assert "remote.hostname: feast-hub-registry.ml.svc.corp.example" in warnings
+    assert "dials it under" not in render(spec, feast=OPERATOR).warnings

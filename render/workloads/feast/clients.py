@@ -43,9 +43,11 @@ def add_client(
             ctx.problems.warn(
                 request, message, "Give it services.registry.local.server: {}.", code="no-registry"
             )
-        if namespace != owner.namespace:
+        # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
+        if namespace != owner.namespace or ctx.settings.feast.mode == "operator":
             config_map = f"{prefix}-client"
             ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
+        if namespace != owner.namespace:
             links = [_carried_over(link, resolved, owner, prefix, request, ctx) for link in links]
         elif workload.kind != "CronJob":  # it is healthy before any pod has started
             warn_of_wave(request, resolved.store, ctx.problems)

@@ -17,9 +17,7 @@ def export(store: Resource, namespace: str, render: RenderClient) -> ClientBundl
     """A client pod's config, pointed at forwarded ports where the certificates allow it."""
     request = {annotations.FEAST_CLIENT: f"{namespace}/{store.name}"}
     container, connections = render(namespace, request)
-    # The operator makes the config in the store's own namespace. In another, we do.
     found = list(configs_of(container))
-    found = found or list(configs_of(render("tls-render-client", request)[0]))
     if not found or not (stores := list(remote_stores(config := found[0][1]))):
         raise failure(store, "has no server that a client could reach")
     bundle, endpoints = ClientBundle(container.catalog, namespace), connections.endpoints

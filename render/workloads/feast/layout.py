@@ -2,9 +2,9 @@
 
 from render.context import Context
 from render.manifests.resource import Json, Resource, without_nulls
-from render.problems import failure, suggest
+from render.problems import Problems, failure, suggest
 from render.shapes import Shape, faults, require
-from render.workloads.feast import schema, versions
+from render.workloads.feast import newer, schema, versions
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")
 
@@ -20,13 +20,22 @@ def is_flat(resource: Resource, ctx: Context) -> bool:
     if not spec:
         raise failure(spec, "is missing", "Add one with feastProject.")
     shape = schema.V1 if resource.version == "v1" else _alpha_shape(resource, ctx)
+    flat, feast = shape is schema.FLAT, ctx.settings.feast
+    if feast.mode == "operator":
+        newer.warn_of_newer(spec, shape, feast.version, ctx.problems)
+    if feast.mode == "operator" and not flat:  # the flat layout gets no new fields
+        is_ahead = feast.version >= versions.FIRST_UNKNOWN
+        shape = newer.admitting(shape, spec, ctx.problems, slips_too=is_ahead)
     require(shape, spec)
-    return shape is schema.FLAT
+    return flat
 
 
 def _alpha_shape(resource: Resource, ctx: Context) -> Shape:
     spec, feast = resource["spec"], ctx.settings.feast
-    as_flat, as_nested = (len(list(faults(shape, spec))) for shape in (schema.FLAT, schema.NESTED))
+    nested = schema.NESTED
+    if feast.mode == "operator" and feast.version >= versions.NESTED_LAYOUT:
+        nested = newer.admitting(nested, spec, Problems())
+    as_flat, as_nested = (len(list(faults(shape, spec))) for shape in (schema.FLAT, nested))
     if as_flat != as_nested:
         return schema.FLAT if as_flat < as_nested else schema.NESTED
     if ctx.settings.at["feast"]["version"]:

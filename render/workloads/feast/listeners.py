@@ -5,11 +5,11 @@ from typing import NamedTuple
 from render import annotations
 from render.config.settings import Settings
 from render.context import Context
-from render.issuers.base import Anchor, Issuer, Request, service_names
+from render.issuers.base import CERT_MANAGER, Anchor, Issuer, Request, service_names
 from render.managed import Owner
 from render.manifests.resource import Json, Node
 from render.problems import failure
-from render.workloads.feast.names import host_of
+from render.workloads.feast.names import ISSUED, host_of
 from render.workloads.feast.store import Server, Store
 
 # Plaintext, then TLS.
@@ -21,6 +21,7 @@ _CONTAINER_PORTS = {
     "ui": (8888, 8443),
     "lineage": (6580, 6581),
 }
+_SECRET_MAKERS = (("", "Secret"), ("bitnami.com", "SealedSecret"), (CERT_MANAGER, "Certificate"))
 
 
 class Listener(NamedTuple):
@@ -113,6 +114,7 @@ def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener
         services += ["registry-rest"] if server.config["restAPI"].value else []
         listener = Listener(server, role, tuple(services))
         if server.own_secret:
+            _warn_if_overwritten(listener, store, ctx)
             listeners.append(_with_own_secret(listener, store, ctx))
         elif server.tls_is_off:
             listeners.append(listener)
@@ -141,9 +143,27 @@ def _issued(listener: Listener, store: Store, ctx: Context) -> Listener:
     names += filter(None, [ui_host(store, ctx.settings) if listener.role == "ui" else None])
     if ctx.issuer.holds_keys:
         names.append("localhost")  # so that `kubectl port-forward` verifies too
-    secret = f"{store.prefix}-{listener.role}-tls"
-    served = ctx.issuer.serve(store.owner, Request(secret, tuple(names)))
+    secret = usual = f"{store.prefix}-{listener.role}-tls"
+    if _operator_asks_service_ca(ctx.settings) and not ctx.issuer.uses_service_ca:
+        secret = f"{store.prefix}-{listener.role}{ISSUED}"
+    served = ctx.issuer.serve(store.owner, Request(secret, tuple(names), key_name=usual))
     return listener._replace(secret=secret, **served._asdict())
+
+
+def _operator_asks_service_ca(settings: Settings) -> bool:
+    """It asks for `<Service>-tls` once a server has run with no `tls`, and never withdraws that."""
+    return settings.openshift and settings.feast.mode == "operator"
+
+
+def _warn_if_overwritten(listener: Listener, store: Store, ctx: Context) -> None:
+    name, namespace = listener.server.own_secret, store.owner.namespace
+    asked = [f"{store.prefix}-{service}-tls" for service in listener.services]
+    if not _operator_asks_service_ca(ctx.settings) or name not in asked:
+        return
+    if any(ctx.index.find(*kind, namespace, name) for kind in _SECRET_MAKERS):
+        message = f"service-ca overwrites {name} if the operator ever ran this server with no tls"
+        at = listener.server.at["tls"]["secretRef"]
+        ctx.problems.warn(at, message, "Rename that Secret.", code="clash")
 
 
 def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener:

@@ -4,6 +4,7 @@ GROUP, KIND = "feast.dev", "FeatureStore"
 NAME_LABEL, TYPE_LABEL = "feast.dev/name", "feast.dev/service-type"
 STORES = ("registry", "offline", "online")
 CONFIG_FILE = "feature_store.yaml"
+ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls
 
 
 def object_name(store: str, *suffixes: str) -> str:

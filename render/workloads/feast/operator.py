@@ -7,7 +7,7 @@ from render.manifests.resource import Node, clone
 from render.problems import Problems, failure
 from render.workloads.feast import layout, versions
 from render.workloads.feast.listeners import Listener, ResolvedStore
-from render.workloads.feast.names import GROUP
+from render.workloads.feast.names import GROUP, host_of
 from render.workloads.feast.store import Store
 from render.workloads.protocol import OperatorFields, TrustConsumer
 
@@ -31,6 +31,7 @@ def render_for_operator(resolved: ResolvedStore, ctx: Context) -> list[TrustCons
         if listener.is_issued and not listener.service_annotations:
             server.ensure("tls", {}).value["secretRef"] = {"name": listener.secret}
         servers.append(server)
+    _warn_of_domain(store, ctx)
     _remote_tls(resolved)
     _add_rollout_hash(resolved, servers, ctx)
     return [TrustConsumer(store.resource, store.owner, _pod_fields(store, servers, stays_flat))]
@@ -88,6 +89,19 @@ def _warn_of_gaps(listener: Listener, ctx: Context) -> None:
         message = "the operator's Route trusts only service-ca, so it won't reach this server"
         ctx.problems.warn(
             at, message, "Use the openshift issuer, or standalone mode.", code="untrusted-ca"
+        )
+
+
+def _warn_of_domain(store: Store, ctx: Context) -> None:
+    reference = store.services["registry"]["remote"]["feastRef"]
+    if reference and (domain := ctx.settings.cluster_domain) != "cluster.local":
+        namespace = reference["namespace"].text or store.owner.namespace
+        host = host_of(reference["name"].text, namespace, "registry", domain)
+        ctx.problems.warn(
+            reference,
+            f"the operator dials it under cluster.local, not {domain}",
+            f"Use remote.hostname: {host}, with its port.",
+            code="name-not-in-certificate",
         )
 
 

@@ -8,7 +8,7 @@ from render.connections.mounts import Container
 from render.context import Context
 from render.manifests.resource import Node, Resource
 from render.workloads.feast import connections, export, references
-from render.workloads.feast.names import GROUP, KIND, NAME_LABEL, object_name
+from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
 
@@ -45,7 +45,7 @@ class Feast(Workload):
         return found if found.holder and "ca.crt" in found.holder.files() else None
 
     def certificate_title(self, secret: str, owner: str) -> str:
-        return secret.removeprefix(object_name(owner, ""))
+        return secret.removeprefix(object_name(owner, "")).removesuffix(ISSUED)
 
     def restart(self, old: Resource, new: Resource) -> Effect | None:
         ignored = {"replicas": None, "cronJob": None}
