@@ -1,11 +1,14 @@
-"""`init`: a seed outside the repository, and a config that names it by its fingerprint."""
+"""`init`: a seed outside the repository, a config that names it, and the kustomization's entry."""
 
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-from render import config
-from render.manifests import scalars
+from render.commands import listing, starter
+from render.config.backends import ISSUERS
 from render.manifests.parse import parse
+from render.manifests.resource import Node, Resource
 from render.outputs import files, terminal
 from render.outputs.seeds import create_seed, new_seed, successor_link
 from render.problems import Place, Problems, failure
@@ -14,87 +17,104 @@ from render.sources.files import Disk, config_file_in
 from render.sources.keys import Keys, from_environment
 from render.sources.renderer import is_config
 
-_CONFIG = """\
-# `tls-render schema` lists every key. The commented ones show their defaults, or an example.
-apiVersion: {api_version}
-kind: {kind}
-metadata:
-  name: {name}
-  annotations:
-    # Lets a kustomization list this file under `transformers:`.
-    config.kubernetes.io/function: |
-      exec: {{path: tls-render}}
-spec:
-  # For resources that name none. Argo CD falls back on the Application's destination.
-  {namespace}
-  # platform: auto  # or kubernetes, openshift
-  issuer:
-    # type: local  # or cert-manager, openshift; on OpenShift the default is openshift
-    # trustDomain: default  # give dev and prod one each, and neither trusts the other
-    # issuedAt: 2026-12-01  # pins validity, so that only a commit renews
-    # Safe to publish. With another seed the render fails, and replaces no key.
-    seedFingerprint: {fingerprint}
-  # secrets: inline  # or sealed, omit
-  # feast: {{mode: standalone}}  # operator keeps the FeatureStore for the Feast operator
-  # ray: {{mtls: true, oauth: auto, networkPolicy: true, tokenAuth: false}}
-  # trust: {{sources: [{{file: corp.pem}}]}}
-  # proxy: {{https: "http://proxy:3128", noProxy: [.corp.example]}}
-"""
+
+class _Seed(NamedTuple):
+    fingerprint: str = ""
+    said: tuple[str, ...] = ()
+    created: Path | None = None
 
 
-def run(folder: Path, namespace: str | None, seed_file: Path | None) -> None:
-    """Create whichever of the seed and the config is missing, and overwrite neither."""
-    terminal.show("\n".join(_initialize(folder, namespace, from_environment(seed_file))))
-
-
-def _initialize(folder: Path, namespace: str | None, keys: Keys) -> list[str]:
-    if namespace and not LABEL.accepts(namespace):
-        raise failure(Place(field="--namespace"), f"must be {LABEL.expects}")
+def run(
+    folder: Path,
+    namespace: str | None,
+    issuer: str | None,
+    trust_domain: str | None,
+    kustomize: bool,
+    seed_file: Path | None,
+) -> None:
+    """Create what is missing. Only `kustomize` edits a file, and a second run changes nothing."""
+    for option, value in (("--namespace", namespace), ("--trust-domain", trust_domain)):
+        if value and not LABEL.accepts(value):
+            raise failure(Place(field=option), f"must be {LABEL.expects}")
     if folder.exists() and not folder.is_dir():
         raise failure(Place(str(folder)), "is not a folder")
     file = config_file_in(folder)
-    if expected := _fingerprint_in(file):
-        remedy = "Ask whoever ran `tls-render init` for it, and name it with --seed-file."
-        keys._replace(remedy=remedy).seed(expected)
-        return [f"{file} exists, and you have its seed. Nothing changed."]
-
-    seed_file = keys.seed_file
-    is_new = seed_file is not None and not seed_file.exists()
-    if seed_file and is_new:
-        create_seed(seed_file, new_seed(), folder)
-    fingerprint = keys.seed("").fingerprint
-    while keys.seed_file and (link := successor_link(keys.seed_file, fingerprint)).exists():
-        seed_file, fingerprint = link.resolve(), Keys(link).seed("").fingerprint
-    lines = [f"{'Created' if is_new else 'Using'} the seed in {seed_file or 'TLS_RENDER_SEED'}."]
-    if is_new:
-        lines.append("  Every key derives from it. Back it up, and keep it out of Git.")
+    written = _issuer_in(file)
     if file.exists():
-        return [*lines, f"Kept {file}. Add to it: spec.issuer.seedFingerprint: {fingerprint}"]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        files.create(file, _config(folder, namespace, fingerprint).encode())
-    except OSError:
-        if seed_file and is_new:
-            seed_file.unlink()
-        raise
-    preview = shlex.join(["tls-render", "preview", str(folder)])
-    return [*lines, f"Created {file}.", f"  Put specs beside it, then: {preview}"]
+        _require_same(written["type"], issuer)
+        _require_same(written["trustDomain"], trust_domain, "default")
+    changes = listing.changes(file) if kustomize else {}
+    reminder = [] if kustomize else listing.reminder(file)
+
+    seed, said = _Seed(), []
+    if _holds_keys(issuer or written["type"].text):
+        domain = trust_domain or written["trustDomain"].text or "default"
+        seed = _seed(from_environment(seed_file), written["seedFingerprint"].text, domain, folder)
+    if not file.exists():
+        text = starter.config(folder, namespace, issuer, trust_domain, seed.fingerprint)
+        changes = {file: text.encode()} | changes
+    elif not seed.fingerprint:
+        said = [f"{file} exists, and its issuer needs no seed."]
+    elif written["seedFingerprint"].text:
+        said = [f"{file} exists, and you have its seed."]
+    else:
+        said = [f"Kept {file}. Add to it: spec.issuer.seedFingerprint: {seed.fingerprint}"]
+
+    said += (f"{'Edited' if each.exists() else 'Created'} {each}." for each in changes)
+    _write(folder, changes, seed)
+    if changes:
+        preview = shlex.join(["tls-render", "preview", str(folder)])
+        said.append(f"  {'Next' if kustomize else 'Put specs beside it, then'}: {preview}")
+    elif not seed.said:
+        said[-1] += " Nothing changed."
+    terminal.show("\n".join([*seed.said, *said, *reminder]))
 
 
-def _fingerprint_in(file: Path) -> str:
+def _issuer_in(file: Path) -> Node:
     problems = Problems()
     found = parse(Disk().read(file), str(file), problems) if file.exists() else []
     problems.stop_on_error()
-    given = (each["spec"]["issuer"]["seedFingerprint"].text for each in found if is_config(each))
-    return next(given, "")
+    return next(filter(is_config, found), Resource({}))["spec"]["issuer"]
 
 
-def _config(folder: Path, namespace: str | None, fingerprint: str) -> str:
-    name = folder.resolve().name.lower()
-    return _CONFIG.format(
-        api_version=config.API_VERSION,
-        kind=config.KIND,
-        name=scalars.inline(name) if LABEL.accepts(name) else "default",
-        namespace=f"namespace: {scalars.inline(namespace)}" if namespace else "# namespace: ml",
-        fingerprint=fingerprint,
+def _require_same(written: Node, wanted: str | None, default: str = "") -> None:
+    if wanted and wanted != (written.text or default):
+        remedy = "Change it yourself: that replaces every certificate."
+        raise failure(written, f"is not {wanted}, and init keeps a config that exists", remedy)
+
+
+def _holds_keys(issuer: str) -> bool:
+    return issuer not in ISSUERS or bool(resolve_name(ISSUERS[issuer].implementation).holds_keys)
+
+
+def _seed(keys: Keys, expected: str, trust_domain: str, folder: Path) -> _Seed:
+    """The seed that the config names, or else the user's newest, or else a new one."""
+    if expected:
+        remedy = "Ask whoever ran `tls-render init` for it, and name it with --seed-file."
+        return _Seed(keys._replace(remedy=remedy).seed(expected).fingerprint)
+    if (file := keys.seed_file) and not file.exists():
+        create_seed(file, new_seed(), folder)
+        advice = "  Every key derives from it. Back it up, and keep it out of Git."
+        return _Seed(keys.seed("").fingerprint, (f"Created the seed in {file}.", advice), file)
+    fingerprint = keys.seed("").fingerprint
+    while keys.seed_file and (link := successor_link(keys.seed_file, fingerprint)).exists():
+        file, fingerprint = link.resolve(), Keys(link).seed("").fingerprint
+    said = (
+        f"Using the seed in {file or 'TLS_RENDER_SEED'}.",
+        f"  All apps with this seed and the trust domain {trust_domain} share one CA.",
+        "  Give dev and prod each their own, with --seed-file or --trust-domain.",
     )
+    return _Seed(fingerprint, said)
+
+
+def _write(folder: Path, changes: dict[Path, bytes], seed: _Seed) -> None:
+    """In order, so that a killed run leaves nothing that the next can't finish."""
+    new = [file for file in changes if not file.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, data in changes.items():
+            files.rewrite(file, data)
+    except OSError:
+        for file in filter(None, [*filter(Path.exists, new), seed.created]):
+            file.unlink()
+        raise

@@ -1,8 +1,6 @@
 """`rotate`: edits to the config. Which step comes next is read from the config alone."""
 
-import json
 import re
-import stat
 from pathlib import Path
 from typing import Any
 
@@ -169,8 +167,10 @@ class _Rotation:
         self._edit({(key,): value for key, value in fields.items()})
 
     def _edit(self, fields: dict[tuple[str, ...], Any]) -> None:
-        data = self._renderer.disk.read(self._file)
-        text = data.decode(encoding := json.detect_encoding(data))
-        for path, value in fields.items():
-            text = with_field(text, str(self._file), config.KIND, ("spec", "issuer", *path), value)
-        files.replace(self._file, text.encode(encoding), stat.S_IMODE(self._file.stat().st_mode))
+        def edit(text: str) -> str:
+            for path, value in fields.items():
+                at = "spec", "issuer", *path
+                text = with_field(text, str(self._file), config.KIND, at, value)
+            return text
+
+        files.rewrite(self._file, files.edited(self._file, edit))

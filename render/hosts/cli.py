@@ -35,14 +35,18 @@ def cli() -> None:
 @cli.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=options.PATH)
 @options.namespace
+@options.issuer
+@click.option("--trust-domain", metavar="NAME", help="Give dev and prod one each.")
+@click.option("--kustomize", is_flag=True, help="List tls-render in the folder's kustomization.")
 @options.seed_file
 def init(**given: Any) -> None:
     """Create a seed and a commented config.
 
-    The seed stays outside the repository, and an existing one is reused. Nothing is overwritten.
+    The seed stays outside the repository, and an existing one is reused.
 
     \b
       tls-render init apps/ml --namespace ml
+      tls-render init overlays/prod --kustomize --issuer cert-manager
     """
     _run("init", given)
 

@@ -21,6 +21,7 @@ _config = click.option(
     "--config", "config_file", type=PATH, help="The TLSRender file. Default: the input's."
 )
 namespace = click.option("--namespace", "-n", help="For resources that name none.")
+issuer = click.option("--issuer", type=click.Choice(settings.ISSUER_TYPE.choices))
 seed_file = click.option("--seed-file", type=PATH, help="Default: TLS_RENDER_SEED_FILE.")
 strict = click.option("--strict", is_flag=True, default=None, help="Fail on warnings too.")
 now = click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
@@ -50,7 +51,7 @@ def common(command: Command) -> Command:
     @_config
     @namespace
     @click.option("--platform", type=click.Choice(settings.PLATFORM.choices))
-    @click.option("--issuer", type=click.Choice(settings.ISSUER_TYPE.choices))
+    @issuer
     @seed_file
     @now
     @functools.wraps(command)

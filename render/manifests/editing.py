@@ -1,4 +1,4 @@
-"""Set one field of a YAML file, and leave every other byte and every comment as it is.
+"""Edit one field of a YAML file, and leave every other byte and every comment as it is.
 
 A round trip through a parser would re-indent the file, and drop comments with the keys they follow.
 """
@@ -6,33 +6,50 @@ A round trip through a parser would re-indent the file, and drop comments with t
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
-from render.manifests import reader, writer
-from render.manifests.resource import field_path
+from render.manifests import reader, scalars, writer
+from render.manifests.resource import Json, field_path
 from render.problems import Failure, Place, failure
 
 
 def with_field(text: str, name: str, kind: str, path: Sequence[str], value: Any) -> str:
     """`text`, with the field at `path` of its object of that `kind` set to `value`."""
+    return _checked(text, name, kind, path, value, lambda root: _set(text, root, path, value))
+
+
+def with_items(text: str, name: str, key: str, items: list[str], added: list[str]) -> str:
+    """The only document in `text`, with `added` after the `items` of its list `key`."""
+
+    def edit(root: Any) -> str:
+        entry = _entry(root, key)
+        if entry and isinstance(entry[1], SequenceNode) and entry[1].value:
+            return _append(text, entry[1], added)
+        return _set(text, root, [key], added)
+
+    return _checked(text, name, "", [key], [*items, *added], edit)
+
+
+def _checked(
+    text: str, name: str, kind: str, path: Sequence[str], value: Any, edit: Callable[[Any], str]
+) -> str:
+    """The result of `edit`, if reading it shows that the field has `value` and no other changed."""
     expected = [document.value for document in reader.documents(text, name)]
     try:
-        for parent in (each for each in expected if each.get("kind") == kind):
-            for key in path[:-1]:
-                parent[key] = parent.get(key) or {}
-                parent = parent[key]
-            parent[path[-1]] = value
+        [parent] = (each for each in expected if kind in ("", each.get("kind")))
+        _assign(parent, path, value)
         [root] = (
             node
             for node in YAML(typ="safe", pure=True).compose_all(text)
-            if (entry := _entry(node, "kind")) and entry[1].value == kind
+            if isinstance(node, MappingNode)
+            if not kind or ((entry := _entry(node, "kind")) and entry[1].value == kind)
         )
-        edited = _set(text, root, path, value)
+        edited = edit(root)
         if [document.value for document in reader.documents(edited, name)] == expected:
             return edited
     except (Failure, ValueError, YAMLError):
@@ -40,6 +57,25 @@ def with_field(text: str, name: str, kind: str, path: Sequence[str], value: Any)
     # An anchor that two fields share, say.
     remedy = f"Set it yourself, to {json.dumps(value)}"
     raise failure(Place(name, field=field_path(tuple(path))), "can't be edited safely", remedy)
+
+
+def _assign(parent: Json, path: Sequence[str], value: Any) -> None:
+    for key in path[:-1]:
+        parent[key] = parent.get(key) or {}
+        parent = parent[key]
+    parent[path[-1]] = value
+
+
+def _append(text: str, sequence: Any, added: list[str]) -> str:
+    end = _end(text, sequence.value[-1])
+    if sequence.flow_style:
+        return text[:end] + "".join(f", {json.dumps(each)}" for each in added) + text[end:]
+    end, dash = _line_end(text, end), f"{_newline(text)}{' ' * sequence.start_mark.column}- "
+    return text[:end] + "".join(dash + scalars.inline(each) for each in added) + text[end:]
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _entry(node: Any, key: str) -> tuple[Any, Any] | None:
@@ -60,7 +96,6 @@ def _set(text: str, mapping: Any, path: Sequence[str], value: Any) -> str:
         end = _end(text, mapping.value[-1])
         return f"{text[:end]}, {written}{text[end:]}"
 
-    newline = "\r\n" if "\r\n" in text else "\n"
     indent = " " * mapping.value[0][0].start_mark.column
     written = writer.dump(value).rstrip("\n")
     if not entry:
@@ -73,7 +108,7 @@ def _set(text: str, mapping: Any, path: Sequence[str], value: Any) -> str:
             end = _line_end(text, end)
             written = "\n".join([*_comments(text, entry, end), written])
         written = textwrap.indent(written, indent).lstrip(" ")
-    return text[:start] + written.replace("\n", newline) + text[end:]
+    return text[:start] + written.replace("\n", _newline(text)) + text[end:]
 
 
 def _end(text: str, node: Any) -> int:

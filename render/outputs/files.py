@@ -1,9 +1,11 @@
 """Writing files so that a kill or a full disk leaves none half written."""
 
 import fcntl
+import json
 import os
 import shutil
-from collections.abc import Container, Iterable, Mapping
+import stat
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 
 _STAGING = ".tls-render-staging"
@@ -28,6 +30,18 @@ def replace(path: Path, data: bytes, mode: int = 0o644) -> None:
     partial = real.with_name(f".{real.name}.{os.getpid()}")
     create(partial, data, mode)
     partial.replace(real)
+
+
+def edited(path: Path, edit: Callable[[str], str]) -> bytes:
+    """What `edit` makes of a file's text, in the encoding that the file has."""
+    data = path.read_bytes()
+    encoding = json.detect_encoding(data)
+    return edit(data.decode(encoding)).encode(encoding)
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """Replace a user's file and keep its mode, or create it."""
+    replace(path, data, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
 
 
 def update_folder(

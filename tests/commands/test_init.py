@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.hosts.support import build, by_identity, function, kustomize, write
 from tests.samples import RAY, git, snapshot
 from tests.support import load, run
 
@@ -68,3 +69,94 @@ def test_a_config_that_ends_in_yml_gets_no_twin(tmp_path):
     assert "Nothing changed" in run("init", tmp_path).stdout
     assert "Step 1 of 3" in run("rotate", tmp_path, "--rollover").stdout
     assert [path.name for path in tmp_path.iterdir()] == ["tls-render.yml"]
+
+
+def issuer_of(folder):
+    return load((folder / "tls-render.yaml").read_text())[0]["spec"]["issuer"]
+
+
+def test_cert_manager_gets_no_seed(tmp_path, seed_file):
+    run("init", tmp_path, "-n", "ml", "--issuer=cert-manager", "--trust-domain=no", seed=None)
+    assert issuer_of(tmp_path) == {"type": "cert-manager", "trustDomain": "no"}
+    assert "Nothing changed" in run("init", tmp_path, seed=None).stdout
+    assert not seed_file.exists()
+    assert build(write(tmp_path, {"ray.yaml": RAY}), seed=None).all("Certificate")
+
+
+def test_a_reused_seed_is_pointed_out(tmp_path):
+    assert "share one CA" not in run("init", tmp_path / "dev", seed=None).stdout
+    assert "trust domain default share one CA" in run("init", tmp_path / "prod", seed=None).stdout
+
+
+@pytest.mark.parametrize("option", ["--issuer=cert-manager", "--trust-domain=prod"])
+def test_an_option_that_the_config_contradicts_is_not_ignored(tmp_path, option):
+    run("init", tmp_path, "--issuer=local", "--trust-domain=dev")
+    before = snapshot(tmp_path)
+    assert "keeps a config that exists" in run("init", tmp_path, option, code=1).stderr
+    assert "Nothing changed" in run("init", tmp_path, "--issuer=local", "--trust-domain=dev").stdout
+    assert snapshot(tmp_path) == before
+
+
+START = "# Ours.\nnamespace: ml  # shared\nresources:\n  - ray.yaml\n"
+LABELS = "apiVersion: builtin\nkind: LabelTransformer\nmetadata: {name: it}\n"
+KUSTOMIZATIONS = {
+    "none yet": f"{START}# The end.\n",
+    "no last line end": START.rstrip(),
+    "a block": f"transformers:\n  # First.\n  - labels.yaml  # why\n# Then.\n{START}",
+    "not indented": f"{START}transformers:\n- labels.yaml\n",
+    "a flow": f"{START}Transformers: [labels.yaml]  # why\n",
+    "empty": f"transformers:\n# None.\n{START}",
+    "brackets": f"---\ntransformers: []\n{START}",
+    "inline": f"transformers:\n- |\n  {{{LABELS.strip().replace(chr(10), ', ')}}}\n{START}",
+    "from Windows": f"\ufefftransformers:\n- labels.yaml\n{START}".replace("\n", "\r\n"),
+    "JSON": '{"namespace": "ml", "resources": ["ray.yaml"]}',
+}
+
+
+@pytest.mark.parametrize("text", KUSTOMIZATIONS.values(), ids=KUSTOMIZATIONS)
+def test_a_kustomization_is_only_added_to(tmp_path, text):
+    (file := tmp_path / "kustomization.yaml").write_bytes(text.encode())
+    write(tmp_path, {"ray.yaml": RAY, "labels.yaml": LABELS})
+
+    run("init", tmp_path, "--kustomize")
+
+    edited, before = file.read_bytes().decode(), snapshot(tmp_path)
+    remaining = iter(edited)
+    assert all(character in remaining for character in text if character not in "[] ")
+    assert "\r" not in text or edited.count("\n") == edited.count("\r\n")
+    [body] = load(edited.lower())
+    assert body["transformers"][-2:] == ["tls-render.yaml", "tls-render-guard.yaml"]
+    assert "Nothing changed" in run("init", tmp_path, "--kustomize").stdout
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "files", [{}, {"tls-render.yaml": function() | {"metadata": {"name": "a"}}}]
+)
+def test_kustomize_then_builds_with_tls_or_not_at_all(tmp_path, files):
+    write(tmp_path, {"kustomization.yaml": START, "ray.yaml": RAY} | files)
+    assert "`kustomize build` gives no TLS" in run("init", tmp_path).stdout
+    assert not kustomize(tmp_path).all("Secret")
+
+    run("init", tmp_path, "--kustomize")
+
+    assert "no TLS" not in run("init", tmp_path).stdout
+    assert (objects := kustomize(tmp_path)).all("Secret")
+    assert by_identity(objects) == by_identity(build(tmp_path))
+    assert "RanWithEnableExec" in kustomize(tmp_path, ["--enable-alpha-plugins"], code=1)
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({}, "has no kustomization.yaml"),
+        ({"kustomization.yaml": "resources: [./tls-render.yaml]"}, "under resources"),
+        ({"kustomization.yaml": "transformers: a.yaml"}, "must be a list"),
+        ({"kustomization.yaml": "generators: &a [x]\ntransformers: *a"}, "edited safely"),
+        ({"kustomization.yaml": START, "tls-render-guard.yaml": RAY}, "in the way"),
+    ],
+)
+def test_what_cannot_be_listed_changes_nothing(tmp_path, seed_file, files, said):
+    before = snapshot(write(tmp_path, files))
+    assert said in run("init", tmp_path, "--kustomize", seed=None, code=1).stderr
+    assert snapshot(tmp_path) == before and not seed_file.exists()

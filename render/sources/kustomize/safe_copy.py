@@ -121,7 +121,7 @@ class SafeCopy:
             for plugin in [p for entry in entries for p in self._plugins(entry, file)]:
                 given = Config(plugin, file.parent)
                 if plugin.group != annotations.GROUP and plugin.kind != config.KIND:
-                    kept += [] if _is_guard(plugin) else [self._builtin(plugin, file.parent)]
+                    kept += [] if is_guard(plugin) else [self._builtin(plugin, file.parent)]
                 elif (key == "validators") != (plugin.kind == config.CHECK_KIND):
                     remedy = f"Only a {config.CHECK_KIND} goes under validators, and only there."
                     raise failure(plugin, f"can't be listed under {key}", remedy)
@@ -268,6 +268,7 @@ def _file_names(value: Any, key: str = "") -> Iterator[str]:
         yield value.rpartition("=")[2] if key == "files" else value
 
 
-def _is_guard(plugin: Resource) -> bool:
+def is_guard(plugin: Resource) -> bool:
+    """Whether a plugin is the one that fails a build in which we did not run."""
     sources = (each["source"]["kind"].text for each in plugin["replacements"])
     return plugin.kind == "ReplacementTransformer" and config.MARKER_KIND in sources
