@@ -5,11 +5,14 @@ from typing import Literal
 Code = Literal[
     # Callers and open doors
     "blocked-by-policy",
+    "wrong-port",
     "wrong-scheme",
+    "missing-credential",
     "name-not-in-certificate",
     "untrusted-ca",
     "plaintext",
     "no-login",
+    "opened-by-policy",
     "no-network-policy",
     "token-auth-off",
     "token-unmanaged",

@@ -89,11 +89,8 @@ class _Spelling:
         if resource.group == annotations.GROUP and not kind and resource.kind != config.MARKER_KIND:
             remedy = suggest(resource.kind, (config.KIND, config.CHECK_KIND))
             raise failure(resource["kind"], f"is not a kind of {annotations.GROUP}", remedy)
-        is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
         if kind and "{{" in repr(resource.body):
             _report_templates(resource.root, self._problems)
-        elif not kind and (not is_built_in or resource.kind == "Template"):
-            self._warn_of_wrapped(resource.root)
 
     def _nearest_kind(self, kind: str, group: str) -> str | None:
         if (kind := unicodedata.normalize("NFKC", kind).strip()) in self._versions:
@@ -104,18 +101,6 @@ class _Spelling:
         is_similar = kind[:3].lower() in {known[:3].lower() for known in self._versions}
         cutoff = 0.8 if is_near else 0.95
         return nearest(kind, self._versions, cutoff) if is_near or is_similar else None
-
-    def _warn_of_wrapped(self, node: Node) -> None:
-        """As in an AppWrapper or an OpenShift Template."""
-        if node["spec"] and node["apiVersion"].text in self._versions.get(node["kind"].text, ()):
-            message = f"this {node['kind'].text} is inside another object, where it gets no TLS"
-            skip = f'annotate the {node.resource.kind} {annotations.SKIP}: "true"'
-            self._problems.warn(
-                node, message, f"Render it on its own, or {skip}.", code="nested-spec"
-            )
-            return
-        for child in _children(node):
-            self._warn_of_wrapped(child)
 
 
 def _children(node: Node) -> list[Node]:

@@ -6,6 +6,9 @@ from datetime import date
 from typing import NamedTuple
 
 from render.config.settings import Settings
+from render.connections import findings
+from render.connections.catalog import Catalog
+from render.connections.survey import Connections, survey
 from render.context import Context, Progress
 from render.intake import take_in
 from render.issuers import issuer_class
@@ -30,6 +33,10 @@ class Rendered(NamedTuple):
     def indexed(self) -> Index:
         """A new index of the resources, in their order."""
         return Index(self.settings.namespace, Workloads().pods, self.resources)
+
+    def connections(self) -> Connections:
+        """A new survey of the resources."""
+        return survey(Catalog(self.indexed(), self.settings), Workloads())
 
 
 def render(
@@ -66,4 +73,5 @@ def render(
         workloads.of(resource).finish(resource)
     managed.stamp()
     problems.stop_on_error()
+    problems.extend(findings.warnings(survey(Catalog(index, settings), workloads)))
     return Rendered(sorted(index, key=apply_order), settings, tuple(problems))

@@ -124,6 +124,11 @@ class Problems:
         return Failure(self._found)
 
 
+def merged(earlier: Iterable[Problem], later: Iterable[Problem]) -> list[Problem]:
+    """Each once. Of two that say the same, the later gives the severity."""
+    return list({(each.at, each.message): each for each in (*earlier, *later)}.values())
+
+
 def mask(text: str) -> str:
     """Make text safe to show: no keys, no URL passwords, no terminal escapes."""
     return _CONTROL.sub("?", _KEY_MATERIAL.sub("[hidden]", text))

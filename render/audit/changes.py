@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from render.audit.redact import redacted
-from render.audit.words import counted, some
 from render.connections.catalog import without_key_id
 from render.issuers.base import CERT_MANAGER
 from render.manifests import callers
 from render.manifests.resource import Path, Resource, field_path, unbase64
 from render.pki import chains, pem
 from render.problems import mask
+from render.words import counted, some
 
 _SHOWN = 48  # characters of a value
 Change = tuple[Path, Any, Any]

@@ -8,7 +8,7 @@ from datetime import date
 from render import annotations
 from render.audit.files import FileAudit
 from render.audit.wiring import WiringAudit
-from render.audit.words import counted
+from render.connections import findings
 from render.connections.catalog import Catalog
 from render.connections.mounts import containers_of
 from render.connections.survey import survey
@@ -16,6 +16,7 @@ from render.intake import changes_since_render
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.problems import Problem, Problems, mask
+from render.words import counted
 from render.workloads.registry import Workloads
 
 
@@ -38,11 +39,11 @@ def check(
             for container in containers_of(template, catalog):
                 wiring.paths(container)
     found = survey(catalog, workloads)
-    for endpoint in found.endpoints:
-        wiring.endpoint(endpoint)
+    wiring.names(found)
     wiring.client_cas(found.endpoints)
     for call in found.calls:
-        wiring.call(call)
+        wiring.unchecked(call)
+    problems.extend(findings.faults_and_warnings(found))
     return list(problems)
 
 

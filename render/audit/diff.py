@@ -6,12 +6,12 @@ from click import style
 
 from render import annotations
 from render.audit import changes
-from render.audit.words import counted, some
 from render.manifests import pods
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
 from render.problems import mask
+from render.words import counted, some
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect
 

@@ -2,17 +2,20 @@
 
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
 
 from click import style
 
-from render.audit.words import counted
 from render.connections.model import Security
 from render.manifests.resource import Json
 from render.problems import mask
+from render.words import counted
 
 WIDTH = 80
 _LABEL = 8  # columns
+_SECURITY = {Security.PLAINTEXT: "PLAINTEXT", Security.UNKNOWN: "perhaps PLAINTEXT"}
+_EDGES = {True: ("-->", "trusts"), False: ("-.->", "plaintext"), None: ("-.->", "calls")}
 Row = tuple[str, str]  # a label and its text
 
 
@@ -50,9 +53,9 @@ def _coloured(line: str) -> str:
 
 def _endpoint(endpoint: Json) -> list[Row]:
     service, port = endpoint["service"], endpoint["port"]
-    address = f"{service}:{port}" if service else f"port {port}"
-    security = endpoint["security"].replace("plaintext", "PLAINTEXT")
-    rows = [("serves", f"{endpoint['title']} at {address}, {security}")]
+    address = f" at {service}:{port}" if service else f" at port {port}" if port else ""
+    security = _SECURITY.get(endpoint["security"], endpoint["security"])
+    rows = [("serves", f"{endpoint['title']}{address}, {security}")]
     rows += [("note", endpoint["note"])] if endpoint["note"] else []
     return rows + _certificate(endpoint["certificate"], per_pod=security == Security.MUTUAL_TLS)
 
@@ -60,11 +63,17 @@ def _endpoint(endpoint: Json) -> list[Row]:
 def _call(call: Json) -> list[Row]:
     host = call["host"].removesuffix(".svc.cluster.local")
     address = f"{host}:{call['port']}" if call["port"] else host
+    if _fails(call) and call["verdict"] != "untrusted-ca":
+        return [("calls", f"{address}, which FAILS: {call['verdict']}")]
     if not call["tls"]:
-        return [("calls", f"{address}, PLAINTEXT")]
+        return [("calls", address if call["tls"] is None else f"{address}, PLAINTEXT")]
     verdict = {True: "", False: ", which FAILS to verify it", None: ", not verified here"}
     ca = f"{_short(call['ca'])}{verdict[call['verifies']]}" if call["ca"] else "the default CAs"
     return [("trusts", address), ("by", ca), *_certificate(call["certificate"], per_pod=False)]
+
+
+def _fails(call: Json) -> bool:
+    return call["verdict"] not in ("works", "unknown")
 
 
 def _bundle(bundle: Json) -> str:
@@ -112,14 +121,18 @@ def _short(name: str) -> str:
 
 def _summary(outline: Json) -> str:
     endpoints = [each for workload in outline["workloads"] for each in workload["serves"]]
-    plain = sum(each["security"] == Security.PLAINTEXT for each in endpoints)
+    security = Counter(each["security"] for each in endpoints)
+    plain, unknown = security[Security.PLAINTEXT], security[Security.UNKNOWN]
     calls = [each for workload in outline["workloads"] for each in workload["calls"]]
     certificates = [each["certificate"] for each in endpoints + calls if each["certificate"]]
     due = min(filter(None, (each["nextRenewal"] for each in certificates)), default=None)
-    counts = f"{counted(len(endpoints) - plain, 'endpoint')} with TLS, {plain or 'none'} plaintext"
-    return f"{outline['date']}, {outline['issuer']} issuer: {counts}." + (
-        f" Next renewal: {due}." if due else ""
-    )
+    counts = [f"{counted(len(endpoints) - plain - unknown, 'endpoint')} with TLS"]
+    counts += [f"{plain or 'none'} plaintext"] if plain or not unknown else []
+    counts += [f"{unknown} that the manifests don't show"] if unknown else []
+    sentences = [f"{outline['date']}, {outline['issuer']} issuer: {', '.join(counts)}."]
+    if failing := sum(map(_fails, calls)):
+        sentences.append(f"{counted(failing, 'call')} will fail.")
+    return " ".join([*sentences, f"Next renewal: {due}."] if due else sentences)
 
 
 def mermaid(outline: Json) -> str:
@@ -151,8 +164,11 @@ def mermaid(outline: Json) -> str:
         ]:
             edge(node("plaintext", '{{{{"{}"}}}}'), "-.->", ", ".join(plain), this)
         for call in workload["calls"]:
-            label = "FAILS to verify" if call["verifies"] is False else "trusts"
-            arrow, label = ("-->", label) if call["tls"] else ("-.->", "plaintext")
+            arrow, label = _EDGES[call["tls"]]
+            if call["verifies"] is False or _fails(call):
+                label = (
+                    "FAILS to verify" if call["verifies"] is False else f"FAILS: {call['verdict']}"
+                )
             edge(this, arrow, label, node(call["workload"] or call["host"]))
         for bundle in workload["bundles"]:
             edge(this, "-->", "trusts", node(bundle["name"], '(["{}"])'))

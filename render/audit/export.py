@@ -6,10 +6,8 @@ The laptop gets what that pod does.
 from collections.abc import Callable
 
 from render import annotations
-from render.connections.catalog import Catalog
-from render.connections.model import Connections
 from render.connections.mounts import Container, containers_of
-from render.connections.survey import survey
+from render.connections.survey import Connections
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
 from render.workloads import client_bundle
@@ -44,7 +42,7 @@ def export(
         metadata = {"name": "tls-render-client", "namespace": where, "annotations": dict(request)}
         spec = {"containers": [{"name": "laptop"}]}
         pod = Resource({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-        catalog = Catalog(render(pod).indexed())
-        return containers_of(pod.root, catalog, init=False)[0], survey(catalog, Workloads())
+        found = render(pod).connections()
+        return containers_of(pod.root, found.catalog, init=False)[0], found
 
     return Workloads().of(target).export_client(target, namespace, render_client)

@@ -2,16 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 
 from render import annotations
-from render.audit import drawing
+from render.audit import drawing, reach
 from render.audit.redact import redacted
-from render.connections.catalog import Catalog, Material, accepts, without_key_id
-from render.connections.model import Call, Endpoint, Security
+from render.connections.catalog import Material, accepts, without_key_id
+from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import containers_of
-from render.connections.survey import survey
+from render.connections.survey import Connections
 from render.issuers import issuer_class
 from render.manifests import writer
 from render.manifests.resource import Json, Resource
@@ -21,20 +21,22 @@ from render.pki.validity import RENEWAL_DAYS, period_start
 from render.workloads.registry import Workloads
 
 _BUNDLE = "ca-bundle.crt"
+_SHOW_PORTS = (Via.ADDRESS, Via.ROUTE)  # a port that is seldom used is shown if these lead to it
 
 
 def outline(rendered: Rendered, today: date) -> Json:
     """What `preview -o json` prints: each workload with what it serves, calls and trusts."""
     settings = rendered.settings
-    catalog = Catalog(rendered.indexed(), uses_service_ca=issuer_class(settings).uses_service_ca)
-    found = survey(catalog, Workloads())
+    found = rendered.connections()
     period = issuer_class(settings).lifetime(settings.issuer).restart_days
-    describer = _Describer(catalog, today, period, is_pinned=bool(settings.issuer.issued_at))
+    describer = _Describer(found, today, period, is_pinned=bool(settings.issuer.issued_at))
     serves: dict[Resource, list[Json]] = defaultdict(list)
     trusts: dict[Resource, list[Json]] = defaultdict(list)
+    called = {call.server.key for call in found.calls if call.server and call.via in _SHOW_PORTS}
     for endpoint in found.endpoints:
-        serves[endpoint.workload].append(describer.endpoint(endpoint))
-    for call in found.calls:
+        if endpoint.is_listed or endpoint.key in called:
+            serves[endpoint.workload].append(describer.endpoint(endpoint))
+    for call in _shown(found.calls):
         if (entry := describer.call(call)) not in trusts[call.client]:
             trusts[call.client].append(entry)
     workloads = [
@@ -52,23 +54,35 @@ def outline(rendered: Rendered, today: date) -> Json:
     return {"date": str(today), "issuer": rendered.settings.issuer.type, "workloads": workloads}
 
 
+def _shown(calls: list[Call]) -> Iterator[Call]:
+    """Those that fail, and those of clients. A config says more of an address than a script."""
+    configured = {(each.client, each.host, each.port) for each in calls if each.via == Via.CONFIG}
+    for call in calls:
+        is_new = call.via == Via.ADDRESS and (call.client, call.host, call.port) not in configured
+        if call.findings or call.via == Via.CONFIG or is_new:
+            yield call
+
+
 class _Describer:
-    def __init__(self, catalog: Catalog, today: date, period: int, *, is_pinned: bool) -> None:
+    def __init__(self, found: Connections, today: date, period: int, *, is_pinned: bool) -> None:
         self._period = period  # days
-        self._catalog, self._today, self._is_pinned = catalog, today, is_pinned
+        self._found, self._catalog = found, found.catalog
+        self._today, self._is_pinned = today, is_pinned
 
     def endpoint(self, endpoint: Endpoint) -> Json:
-        note = endpoint.note
-        if endpoint.security == Security.PLAINTEXT and not annotations.is_rendered(
-            endpoint.workload
-        ):
-            note = note or "as far as the manifests show"
+        exposure = self._found.exposure(endpoint)
+        notes = list(filter(None, [endpoint.note, *reach.notes(endpoint, exposure)]))
+        is_plain = endpoint.security == Security.PLAINTEXT
+        if is_plain and not endpoint.note and not annotations.is_rendered(endpoint.workload):
+            notes.append("as far as the manifests show")
         return {
             "title": endpoint.title,
             "service": endpoint.service or None,
             "port": endpoint.port,
             "security": endpoint.security,
-            "note": note or None,
+            "note": "; ".join(notes) or None,
+            "login": endpoint.login,
+            "reach": reach.as_data(exposure),
             "certificate": self._certificate(endpoint.certificate),
         }
 
@@ -83,6 +97,8 @@ class _Describer:
             "ca": str(anchors.ref) if anchors else None,
             "verifies": accepts(anchors, served) if anchors and served else None,
             "certificate": self._certificate(call.certificate),
+            "via": call.via,
+            "verdict": call.verdict,
         }
 
     def bundles(self, resource: Resource) -> list[Json]:

@@ -1,14 +1,16 @@
 """Checks across objects: names, trust between clients and servers, and mounted paths."""
 
 from render import annotations
-from render.audit.words import some
 from render.connections.catalog import Catalog, Material, accepts
-from render.connections.model import Call, Endpoint, Security
+from render.connections.discovery import names_service
+from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import Container
-from render.connections.servers import names_service
+from render.connections.survey import Connections
+from render.connections.verdicts import distrust, trust_between
 from render.manifests.resource import Node, Resource
 from render.pki import chains
 from render.problems import Located, Problems
+from render.words import some
 from render.workloads.registry import Workloads
 
 # What an image brings along, or the kubelet mounts unasked.
@@ -26,69 +28,54 @@ class WiringAudit:
         self._catalog, self._workloads, self._problems = catalog, workloads, problems
         self._noted: set[str] = set()
 
-    def endpoint(self, endpoint: Endpoint) -> None:
-        """Report a certificate that does not name the Service that it is served at."""
-        certificate, workload = endpoint.certificate, endpoint.workload
-        if not certificate or not self._is_readable(certificate, workload):
-            return
-        if endpoint.security != Security.TLS or not certificate.holder:
-            return
-        namespace = self._catalog.index.namespace_of(workload)
-        service = self._catalog.find("", "Service", namespace, endpoint.service)
-        metadata = {"name": endpoint.service, "namespace": namespace}
-        if names_service(certificate, Resource({"metadata": metadata})):
-            return
-        message = (
-            f"{certificate.ref} is served at Service {endpoint.service}, "
-            f"but names {_listed(certificate)}"
-        )
-        if service and self._is_reached_from_outside(service, certificate):
-            self._problems.note(
-                service,
-                f"{message}, so only outside clients can verify it",
-                code="name-not-in-certificate",
+    def names(self, found: Connections) -> None:
+        """Report each certificate that does not name a Service at which it is served."""
+        served = [
+            (each, each.certificate)
+            for each in found.endpoints
+            if each.certificate and self._is_readable(each.certificate, each.workload)
+            if each.security == Security.TLS and each.certificate.holder and each.service
+        ]
+        unnamed = [(each, cert) for each, cert in served if not self._names(cert, each)]
+        named = {each.key for each, cert in served if self._names(cert, each)}
+        hosts = _outside_hosts(self._catalog) if unnamed else []
+        for endpoint, certificate in unnamed:
+            namespace = self._catalog.index.namespace_of(endpoint.workload)
+            at = self._catalog.find("", "Service", namespace, endpoint.service) or endpoint.workload
+            listed = some(certificate.names) or "nothing"
+            message = (
+                f"{certificate.ref} is served at Service {endpoint.service}, but names {listed}"
             )
-        else:
-            self._problems.error(
-                service or workload,
-                message,
-                "Issue it for the Service's name.",
-                code="name-not-in-certificate",
-            )
+            report, remedy = self._problems.note, ""
+            if found.is_published(endpoint) or any(
+                chains.covers(certificate.names, h) for h in hosts
+            ):
+                message += ", so only outside clients can verify it"
+            elif endpoint.key in named:
+                message += ", so only callers of its other Service can verify it"
+            else:
+                report = self._problems.warn if endpoint.is_guess else self._problems.error
+                remedy = "Issue it for the Service's name."
+            report(at, message, remedy, code="name-not-in-certificate")
 
-    def call(self, call: Call) -> None:
-        """Report a call whose scheme, name or CA does not fit its server."""
-        at, server, anchors = call.at, call.server, call.anchors
-        if anchors and not self._is_readable(anchors, at):
-            anchors = None
+    def unchecked(self, call: Call) -> None:
+        """Report what a client's config needs, and the input does not show."""
+        at, server = call.at, call.server
+        if call.via != Via.CONFIG:
+            return
+        for material in filter(None, (call.anchors, call.certificate)):
+            self._is_readable(material, at)
         if not server:
-            self._note_once(at, call.host, f"{call.host} is not in the input")
-        elif call.uses_tls and server.security == Security.PLAINTEXT:
-            # Only for our own servers do we know every way in which they could be given one.
-            is_known = any(each.runs_in(server.workload) for each in self._workloads)
-            is_known |= server.workload.group != "apps"
-            report = self._problems.error if is_known else self._problems.note
-            report(
-                at,
-                f"calls {call.host} over TLS, but {server.workload} shows no certificate",
-                code="wrong-scheme",
-            )
-        elif not call.uses_tls and server.security != Security.PLAINTEXT:
-            self._problems.error(
-                at, f"calls {call.host} in plaintext, but it serves TLS", code="wrong-scheme"
-            )
-        elif (served := server.certificate) and served.is_known:
-            if server.security == Security.TLS and not _covers(served, call.host):
-                message = f"calls {call.host}, but {served.ref} names {_listed(served)}"
-                self._problems.error(
-                    at, message, "Issue it for that name.", code="name-not-in-certificate"
-                )
-            if anchors:
-                self._check_trust(at, anchors, served)
-            elif not call.anchors and call.client.group.endswith(".k8s.io"):
+            if not call.findings:
+                self._note_once(at, call.host, f"{call.host} is not in the input")
+        elif call.uses_tls and not server.is_encrypted and server.is_guess:
+            message = f"calls {call.host} over TLS, but {server.workload} shows no certificate"
+            self._problems.note(at, message, code="wrong-scheme")
+        elif server.certificate and server.certificate.is_known:
+            if not call.anchors and call.client.group.endswith(".k8s.io"):
                 self._check_no_bundle(at)
-            if call.certificate and self._is_readable(call.certificate, at):
-                self._check_trust(at, served, call.certificate)
+            for anchors, certificate in trust_between(call):
+                self._note_unknown_trust(at, anchors, certificate)
 
     def paths(self, container: Container) -> None:
         """Report certificate files that it reads, and that no volume provides."""
@@ -126,21 +113,21 @@ class WiringAudit:
                 if (
                     anchors := workload.published_ca(served, owner, self._catalog)
                 ) and anchors.holder:
-                    self._check_trust(anchors.holder, anchors, served)
+                    self._note_unknown_trust(anchors.holder, anchors, served)
+                    if fault := distrust(anchors, served):
+                        at = anchors.holder
+                        self._problems.error(at, fault.message, fault.remedy, code=fault.code)
 
-    def _check_trust(self, at: Located, anchors: Material, served: Material) -> None:
-        verdict = accepts(anchors, served)
-        trusted = f"{anchors.ref.key or 'the CA'} of {anchors.ref}"
-        if verdict is None:
-            self._problems.note(
-                at, f"only the cluster knows if {trusted} verifies {served.ref}", code="not-checked"
-            )
-        elif not verdict:
-            signer = f", which {served.issuer} signs" if served.issuer else ""
-            message = f"{trusted} does not verify {served.ref}{signer}"
-            self._problems.error(
-                at, message, "Take both from the same issuer, seed and root.", code="untrusted-ca"
-            )
+    def _names(self, certificate: Material, endpoint: Endpoint) -> bool:
+        namespace = self._catalog.index.namespace_of(endpoint.workload)
+        metadata = {"name": endpoint.service, "namespace": namespace}
+        return names_service(certificate, Resource({"metadata": metadata}))
+
+    def _note_unknown_trust(self, at: Located, anchors: Material, served: Material) -> None:
+        if accepts(anchors, served) is None:
+            trusted = f"{anchors.ref.key or 'the CA'} of {anchors.ref}"
+            message = f"only the cluster knows if {trusted} verifies {served.ref}"
+            self._problems.note(at, message, code="not-checked")
 
     def _check_no_bundle(self, at: Node) -> None:
         if not at["insecureSkipTLSVerify"].value:
@@ -170,20 +157,9 @@ class WiringAudit:
             self._noted.add(subject)
             self._problems.note(at, f"{message}, so it was not checked", code="not-checked")
 
-    def _is_reached_from_outside(self, service: Resource, certificate: Material) -> bool:
-        routes = self._catalog.index.of_kind("route.openshift.io", "Route")
-        ingresses = self._catalog.index.of_kind("networking.k8s.io", "Ingress")
-        hosts = [route["spec"]["host"].text for route in routes]
-        hosts += [rule["host"].text for each in ingresses for rule in each["spec"]["rules"]]
-        is_exposed = service["spec"]["type"].text in ("LoadBalancer", "NodePort")
-        return is_exposed or any(chains.covers(certificate.names, host) for host in hosts)
 
-
-def _covers(served: Material, host: str) -> bool:
-    if served.source == "service-ca":  # it signs for whatever the cluster's domain is
-        host = ".".join(host.split(".")[:3])
-    return chains.covers(served.names, host)
-
-
-def _listed(certificate: Material) -> str:
-    return some(certificate.names) or "nothing"
+def _outside_hosts(catalog: Catalog) -> list[str]:
+    routes = catalog.index.of_kind("route.openshift.io", "Route")
+    ingresses = catalog.index.of_kind("networking.k8s.io", "Ingress")
+    hosts = [route["spec"]["host"].text for route in routes]
+    return hosts + [rule["host"].text for each in ingresses for rule in each["spec"]["rules"]]

@@ -13,7 +13,7 @@ from render.commands.rendering import render_paths
 from render.config.settings import CONFIG
 from render.manifests.resource import Node, Resource
 from render.outputs import terminal
-from render.problems import Place, Problem
+from render.problems import Place, Problem, merged
 from render.shapes import require
 from render.sources.inputs import read_paths
 from render.sources.renderer import Renderer
@@ -42,10 +42,8 @@ def run(
     resources, earlier, spec, namespace = (_rendered if render else _read)(
         paths, config_file, renderer
     )
-    found = [*earlier, *audit.check(resources, renderer.today, int(days), namespace)]
-    found = weighing.not_accepted(
-        dict.fromkeys(found), spec["accept"], namespace or spec["namespace"].text
-    )
+    found = merged(earlier, audit.check(resources, renderer.today, int(days), namespace))
+    found = weighing.not_accepted(found, spec["accept"], namespace or spec["namespace"].text)
     if renderer.strict or spec["strict"].value:
         found = weighing.made_strict(found)
     terminal.show(audit.FORMATS[output](found, len(resources)))

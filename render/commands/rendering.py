@@ -8,7 +8,7 @@ from render import config
 from render.audit import weighing
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
-from render.problems import Failure, Problem
+from render.problems import Failure, Problem, merged
 from render.shapes import require
 from render.sources.inputs import read_paths
 from render.sources.renderer import Renderer
@@ -22,7 +22,7 @@ def render_paths(paths: Sequence[Path], config_file: Path | None, renderer: Rend
     warnings = [
         w for each in inputs.validators for w in validate(each, rendered.resources, spec, renderer)
     ]
-    return weighed(rendered._replace(problems=(*rendered.problems, *warnings)), renderer)
+    return weighed(rendered._replace(problems=tuple(merged(rendered.problems, warnings))), renderer)
 
 
 def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:

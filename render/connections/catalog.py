@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cache
 from typing import Literal, NamedTuple
 
+from render.config.settings import Settings
 from render.issuers.base import CERT_MANAGER, INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
 from render.manifests.index import Index
 from render.manifests.pods import Pod, selects
@@ -43,6 +44,11 @@ class Material(NamedTuple):
     def is_known(self) -> bool:
         return self.source not in ("hidden", "outside")
 
+    @property
+    def is_readable(self) -> bool:
+        """Whether the input tells what certificates it holds, and there are any."""
+        return self.is_known and (self.source != "inline" or bool(self.certificates))
+
 
 def accepts(anchors: Material, served: Material) -> bool | None:
     """Whether a client with these CAs accepts that certificate. None if the input can't tell."""
@@ -63,16 +69,19 @@ def accepts(anchors: Material, served: Material) -> bool | None:
 class Catalog:
     """Questions about an index that no longer changes."""
 
-    def __init__(self, index: Index, *, uses_service_ca: bool = False) -> None:
-        self.index, self.uses_service_ca = index, uses_service_ca  # as the issuer does, if known
+    def __init__(self, index: Index, settings: Settings | None = None) -> None:
+        """`settings`, if one app's are known, tell of the cluster and its operators."""
+        self.index, self.settings = index, settings
         asks = [each.annotation(SERVING_CERT_SECRET) for each in index.of_kind("", "Service")]
         asks += [each["spec"]["secretName"] for each in index.of_kind(CERT_MANAGER, "Certificate")]
         self._askers = {(index.namespace_of(ask.resource), ask.text): ask.resource for ask in asks}
+        self.pods = [pod for resource in index for pod in index.pods(resource)]
         self._labelled: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
-        for resource in index:
-            for pod in index.pods(resource):
-                for key, value in pod.labels.items():
-                    self._labelled[index.namespace_of(resource), key, str(value)].append(pod)
+        for pod in self.pods:
+            for key, value in pod.labels.items():
+                self._labelled[index.namespace_of(pod.template.resource), key, str(value)].append(
+                    pod
+                )
         self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:

@@ -1,9 +1,11 @@
-"""Who serves what, and who calls whom."""
+"""Who serves what, who calls whom, and what comes of each call."""
 
 from enum import StrEnum
 from typing import NamedTuple
 
+from render.codes import Code
 from render.connections.catalog import Material
+from render.connections.policies import Peer
 from render.manifests.resource import Node, Resource
 
 
@@ -11,16 +13,78 @@ class Security(StrEnum):
     TLS = "TLS"
     MUTUAL_TLS = "mutual TLS"
     PLAINTEXT = "plaintext"
+    UNKNOWN = "unknown"  # its container has a certificate, perhaps for another port
+
+
+class Login(StrEnum):
+    """What a server asks of its callers."""
+
+    NONE = "none"
+    UNKNOWN = "unknown"
+    UNVERIFIED = "unverified token"  # it asks for one, and takes a forged one too
+    TOKEN = "token"
+    CERTIFICATE = "client certificate"
+    OIDC = "OIDC"
+    OPENSHIFT = "OpenShift login"
 
 
 class Endpoint(NamedTuple):
+    """A port that a workload serves."""
+
     workload: Resource
     title: str
-    port: int | None
+    port: int | None  # the Service's, if it has one
     security: Security
     certificate: Material | None = None  # for mutual TLS, the CA that signs each pod's
     service: str = ""
     note: str = ""
+    login: Login = Login.UNKNOWN
+    runs_code: bool = False  # for whoever gets through
+    pods: tuple[Peer, ...] = ()  # the Service leads to the first
+    target_port: int | None = None  # the pods' own
+    participant: str = ""  # the name of the workload that knows this server
+    is_guess: bool = False  # whether `security` is only likely
+    has_unseen_policy: bool = False  # one that an operator makes
+    is_listed: bool = True  # False if a preview needs it only when something calls it
+    nested_at: Node | None = None  # the spec or chart, if another kind's controller starts it
+
+    @property
+    def is_encrypted(self) -> bool:
+        return self.security in (Security.TLS, Security.MUTUAL_TLS)
+
+    @property
+    def is_unlocked(self) -> bool:
+        """Whether anyone who reaches it can run code."""
+        return self.runs_code and self.login in (Login.NONE, Login.UNVERIFIED)
+
+    @property
+    def key(self) -> tuple[Resource, str, int | None]:
+        """What tells it from the other endpoints of one survey."""
+        return self.workload, self.title, self.target_port or self.port
+
+    def __str__(self) -> str:
+        return f"{self.title} of {self.workload}" + (f" (port {self.port})" if self.port else "")
+
+
+class Via(StrEnum):
+    """How the input shows a call."""
+
+    CONFIG = "config"  # a client's own setting, or our annotation
+    UNMOUNTED = "unmounted config"  # a client's config that no pod of the input reads
+    ADDRESS = "address"  # in a container's variables, arguments or mounted ConfigMaps
+    ROUTE = "route"
+    SERVICE = "service"  # of type NodePort or LoadBalancer
+    SCRAPE = "scrape"
+    OPERATOR = "operator"  # an operator, or a pod that it starts, makes it unasked
+
+
+class Finding(NamedTuple):
+    """What a check has against a call or an endpoint."""
+
+    code: Code
+    message: str
+    remedy: str = ""
+    is_certain: bool = True
 
 
 class Call(NamedTuple):
@@ -29,16 +93,44 @@ class Call(NamedTuple):
     at: Node
     host: str
     port: int | None
-    uses_tls: bool
-    server: Endpoint | None  # unless it is outside the input
-    anchors: Material | None  # unless it has none, or they are not mounted
+    uses_tls: bool | None  # None if the input does not say
+    server: Endpoint | None  # unless it is outside the input, or the port leads nowhere
+    anchors: Material | None = None  # unless it has none, or they are not mounted
     certificate: Material | None = None  # the client's own
+    via: Via = Via.CONFIG
+    source: Peer | None = None  # None for the API server, which no policy is known to hold
+    port_name: str = ""  # in place of `port`
+    server_name: str | None = None  # what it verifies, if not `host`; "" for nothing
+    lacks: Login | None = None  # what the server asks for, and it does not show
+    has_own_login: bool = False  # whether a route asks its own callers to log in
+    is_guess: bool = False  # whether it is only likely to be made as described
+    caller: str = ""  # in words, if that is not `client` itself
+    advice: str = ""  # how to make it fit a server with TLS, where that is particular to it
+    findings: tuple[Finding, ...] = ()  # `survey` fills these two in
+    verdict: str = "unknown"  # or "works", or the code of the first finding
 
     @property
     def client(self) -> Resource:
         return self.at.resource
 
+    @property
+    def is_public(self) -> bool:
+        """Whether it brings in callers from outside the cluster."""
+        return self.via in (Via.ROUTE, Via.SERVICE)
 
-class Connections(NamedTuple):
-    endpoints: list[Endpoint]
-    calls: list[Call]
+
+class Opening(NamedTuple):
+    """Some callers that a policy's rule admits."""
+
+    at: Node
+    callers: str  # in words
+    is_wide: bool  # whether they are more than pods with chosen labels
+
+
+class Exposure(NamedTuple):
+    """Who can reach an endpoint."""
+
+    policies: tuple[Resource, ...] = ()  # that limit who does; none if anyone can
+    openings: tuple[Opening, ...] = ()  # by other policies, and wide ones by its own
+    published: tuple[Call, ...] = ()  # by routes and Services that no policy surely blocks
+    has_own_policy: bool = False  # whether we or its operator give it one

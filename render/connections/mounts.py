@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from render.connections.catalog import Catalog, Material, Ref
+from render.connections.policies import Peer, peer_of
 from render.manifests.pods import volume_sources
 from render.manifests.resource import Node
 
@@ -25,6 +26,7 @@ class Container(NamedTuple):
     node: Node
     template: Node
     catalog: Catalog
+    operated_pod: Peer | None = None  # if an operator makes it from `node`
 
     @property
     def name(self) -> str:
@@ -38,6 +40,52 @@ class Container(NamedTuple):
         """The last one counts, as it does for the kubelet."""
         found = [entry["value"] for entry in self.node["env"] if entry["name"].value == name]
         return found[-1] if found else None
+
+    @property
+    def peer(self) -> Peer:
+        """Its pod, as policies see it."""
+        if self.operated_pod:
+            return self.operated_pod
+        index = self.catalog.index
+        pods = index.pods(self.template.resource)
+        return peer_of(next(p for p in pods if p.template.value is self.template.value), index)
+
+    def variables(self) -> dict[str, tuple[Node, str | None]]:
+        """Each with the field that sets it, and its value unless a Secret or the cluster has it."""
+        index, found = self.catalog.index, dict[str, tuple[Node, str | None]]()
+        for source in self.node["envFrom"]:
+            for name, data in (index.variables_from(source) or {}).items():
+                found[name] = source, None if source["secretRef"] else data.decode(errors="replace")
+        for entry in self.node["env"]:
+            found[entry["name"].text] = entry, self._value(entry)
+        return found
+
+    def value_of(self, name: str) -> str:
+        """A variable's value. Empty if it is not set, or if the input does not show it."""
+        if (plain := self.variable(name)) or not self._may_set(name):
+            return "" if plain is None else str(plain.value)
+        return self.variables().get(name, (None, None))[1] or ""
+
+    def hides(self, name: str) -> bool:
+        """Whether a Secret or the cluster gives this variable its value."""
+        return self._may_set(name) and self.variables().get(name, (None, ""))[1] is None
+
+    @property
+    def shows_all_variables(self) -> bool:
+        """Whether the input holds all that its `envFrom` names."""
+        return all(self.catalog.index.variables_from(s) is not None for s in self.node["envFrom"])
+
+    def _may_set(self, name: str) -> bool:
+        return bool(self.node["envFrom"]) or self.variable(name) is not None
+
+    def _value(self, entry: Node) -> str | None:
+        if not (source := entry["valueFrom"]):
+            return str(entry["value"].value) if entry["value"] else ""
+        namespace, key = self.catalog.index.namespace_of(entry.resource), source["configMapKeyRef"]
+        if source["fieldRef"]["fieldPath"].text == "metadata.namespace":
+            return namespace or None
+        holder = self.catalog.holder(Ref("ConfigMap", namespace, key["name"].text)) if key else None
+        return holder["data"][key["key"].text].text if holder else None
 
     def certificate_paths(self) -> Iterator[tuple[Node, str]]:
         """Each argument or variable that is the path of a certificate or key."""
@@ -120,6 +168,5 @@ def containers_of(template: Node, catalog: Catalog, *, init: bool = True) -> lis
 
 def all_containers(catalog: Catalog) -> Iterator[Container]:
     """Those of every pod in the input."""
-    for resource in catalog.index:
-        for template in catalog.index.pod_templates(resource):
-            yield from containers_of(template, catalog)
+    for pod in catalog.pods:
+        yield from containers_of(pod.template, catalog)

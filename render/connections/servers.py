@@ -1,119 +1,171 @@
-"""Follow each Service to the container behind it, and that container to its certificate."""
+"""Every endpoint, and the Services that lead to each."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
-from render import annotations
-from render.connections.catalog import Catalog, Material, Ref
-from render.connections.model import Endpoint, Security
-from render.connections.mounts import Container, containers_of
-from render.issuers.base import SERVING_CERT_SECRET
-from render.manifests import pods
+from render.connections import nested
+from render.connections.catalog import Catalog
+from render.connections.discovery import serving, target_of
+from render.connections.labels import LabelIndex, as_label_selector
+from render.connections.model import Call, Endpoint
+from render.connections.mounts import containers_of
+from render.connections.participant import Participant
+from render.connections.policies import Peer, peer_of, unseen_pod
+from render.connections.services import Port, Service
+from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
-from render.pki import chains
-
-_TLS_PORTS = (443, 8443, 9443)
 
 
 class Servers:
-    """Every endpoint: those that workloads `declared`, and those found behind Services."""
+    """The endpoints that workloads declare, and those that are found behind Services."""
 
-    def __init__(self, catalog: Catalog, declared: list[Endpoint]) -> None:
-        self._catalog, self._declaring = catalog, {each.workload for each in declared}
-        services = catalog.index.of_kind("", "Service")
-        self.endpoints = [each for service in services for each in self._behind(service)] + declared
-        self._by_service: dict[tuple[str, str], list[Endpoint]] = defaultdict(list)
-        for each in self.endpoints:
-            self._by_service[catalog.index.namespace_of(each.workload), each.service].append(each)
+    def __init__(self, catalog: Catalog, participants: Iterable[Participant]) -> None:
+        self.catalog, index = catalog, catalog.index
+        self.participants = {each.name: each for each in participants}
+        own_labels = (label for each in self.participants.values() for label in each.own_labels)
+        self.stranger = unseen_pod(tuple(own_labels))  # a router or a scraper
+        self.services: dict[tuple[str, str], Service] = {}  # by namespace and name
+        self._declared: dict[Resource, list[Endpoint]] = defaultdict(list)
+        for name, part in self.participants.items():
+            for each in part.endpoints(catalog):
+                self._declared[each.workload].append(each._replace(participant=name))
+        for resource, declared in self._declared.items():
+            for service in self.participants[declared[0].participant].services(declared):
+                self.services[index.namespace_of(resource), service.name] = service
+        self.endpoints: list[Endpoint] = []
+        for resource in index.of_kind("", "Service"):
+            self.services[index.namespace_of(resource), resource.name] = self._read(resource)
+        self._complete_dead_ends()
+        self.endpoints += (each for declared in self._declared.values() for each in declared)
+        self.endpoints += nested.endpoints(index, self.participants.values())
+
+    @cached_property
+    def _by_labels(self) -> LabelIndex[list[Endpoint]]:
+        """The declared endpoints of each pod."""
+        by_pod: dict[Peer, list[Endpoint]] = defaultdict(list)
+        for each in (each for declared in self._declared.values() for each in declared):
+            for pod in each.pods:
+                by_pod[pod].append(each._replace(pods=(pod,)))
+        return LabelIndex((p.namespace or "", p.labels.known, by_pod[p]) for p in by_pod)
+
+    def of(self, resource: Resource) -> list[Endpoint]:
+        """Those that its workload declared for a resource."""
+        return self._declared.get(resource, [])
+
+    def service(self, host: str, namespace: str) -> Service | None:
+        """The Service that a pod in `namespace` finds under any spelling of its name."""
+        found = self._named(host, namespace)
+        alias = found.at.resource["spec"]["externalName"].text if found else ""
+        return self._named(alias, namespace) if alias else found
+
+    def service_of(self, call: Call) -> Service | None:
+        """The one that a call names."""
+        return self.service(call.host, self.catalog.index.namespace_of(call.client))
 
     def at(self, host: str, port: int | None, namespace: str) -> Endpoint | None:
         """What a pod in `namespace` reaches at an address."""
-        service, *rest = host.split(".")
-        if not service or rest[1:2] not in ([], ["svc"]):
+        service = self.service(host, namespace)
+        return service.dialled(port) if service else None
+
+    def _named(self, host: str, namespace: str) -> Service | None:
+        name, *rest = host.lower().removesuffix(".").split(".")
+        if not name or rest[1:2] not in ([], ["svc"]):
             return None
-        namespace = rest[0] if rest else namespace
-        found = self._by_service.get((namespace, service)) or self._by_service.get(("", service))
-        return next((each for each in found or () if port in (None, each.port)), None)
+        found = self.services.get((rest[0] if rest else namespace, name))
+        # A Service with no namespace may land in any, but example.com is not its name.
+        return found or (self.services.get(("", name)) if len(rest) != 1 else None)
 
-    def _behind(self, service: Resource) -> Iterator[Endpoint]:
-        namespace, spec = self._catalog.index.namespace_of(service), service["spec"]
-        for template, *_ in self._catalog.selected(namespace, spec["selector"].mapping):
-            containers = containers_of(template, self._catalog, init=False)
-            for port in spec["ports"] if containers else ():
-                target = port["targetPort"].value or port["port"].value
-                declaring = [each for each in containers if _declares(each, target)]
-                # A workload that declares endpoints has spoken for its main container.
-                if template.resource in self._declaring and declaring[:1] in ([], containers[:1]):
-                    continue
-                found = self._certificate(service, port, declaring or containers)
-                number = port["port"].value if type(port["port"].value) is int else None
-                title = "metrics" if port["name"].text == "metrics" else ""
-                title = title or (declaring or containers)[0].name
-                security = Security.TLS if found else Security.PLAINTEXT
-                yield Endpoint(template.resource, title, number, security, found, service.name)
+    def _read(self, service: Resource) -> Service:
+        """Also adds the endpoints that only this Service shows."""
+        namespace, spec = self.catalog.index.namespace_of(service), service["spec"]
+        selector = as_label_selector(spec["selector"])
+        selected = self._by_labels.selected(namespace, selector) if spec["selector"].value else ()
+        declared = [each for endpoints in selected for each in endpoints]
+        pods, ports, found = self.catalog.selected(namespace, spec["selector"].mapping), [], []
+        for port in spec["ports"]:
+            servers, dead_end = [each for each in declared if _leads_to(port, each)], None
+            if not servers and port["protocol"].text in ("", "TCP"):
+                if self._is_dead_end(port, declared, pods):
+                    dead_end = port
+                else:
+                    found += (servers := [e for pod in pods for e in self._behind(port, pod)])
+            name, protocol = port["name"].text, port["appProtocol"].text
+            number, server = _number(port["port"].value), next(iter(servers), None)
+            ports.append(Port(name, number, target_of(port), server, protocol, dead_end))
+        self.endpoints += found
+        is_headless = spec["clusterIP"].text == "None"
+        behind = declared + found
+        return Service(spec["type"], service.name, service.labels, ports, behind, is_headless)
 
-    def _certificate(
-        self, service: Resource, port: Node, containers: list[Container]
-    ) -> Material | None:
-        name, number = port["name"].text, port["port"].value
-        is_evident = number in _TLS_PORTS or port["targetPort"].value in _TLS_PORTS
-        if not is_evident and (name in ("http", "http-metrics", "metrics") or number == 80):
-            return None
-        for container in containers:
-            if path := container.flagged_certificate():
-                return container.read(path) or Material(Ref("file", "", path), "hidden")
-        mounted = [found for each in containers for found in self._key_pairs(each)]
-        asked = [
-            service.annotation(key).text for key in (annotations.SERVING_CERT, SERVING_CERT_SECRET)
-        ]
-        best = [each for each in mounted if each.ref.name in asked]
-        best += [each for each in mounted if names_service(each, service)]
-        # A key pair may be mounted for another purpose, unless the port is plainly for TLS.
-        if not best and (is_evident or "https" in name):
-            best = [each for each in mounted if not self._is_for_another(each, containers[0])]
-        return next(iter(best), None)
-
-    def _is_for_another(self, pair: Material, container: Container) -> bool:
-        """An operator's pod often has a Service for metrics beside the one for its webhook."""
-        namespace = self._catalog.index.namespace_of(container.template.resource)
-        named = (self._catalog.find("", "Service", namespace, n.split(".")[0]) for n in pair.names)
-        selectors = (service["spec"]["selector"].mapping for service in named if service)
-        labels = container.template["metadata"]["labels"].mapping
-        return any(pods.selects(selector, labels) for selector in selectors)
-
-    def _key_pairs(self, container: Container) -> Iterator[Material]:
-        files = [ref for _, ref in container.files() if ref.kind == "Secret"]
-        for ref in files:
-            if ref.key == "tls.crt" and ref._replace(key="tls.key") in files:
-                found = self._catalog.read(ref)
-                if found.holder and _may_serve(found, found.holder):
-                    yield found
-        for _, volume in container.volumes():
-            namespace = self._catalog.index.namespace_of(container.node.resource)
-            ref = Ref("Secret", namespace, volume["secret"]["secretName"].text, "tls.crt")
-            if ("cert" in ref.name or "tls" in ref.name) and self._catalog.keys(ref) is None:
-                yield self._catalog.read(ref)
-
-
-def names_service(certificate: Material, service: Resource) -> bool:
-    """Whether any spelling of the Service's name is in the certificate."""
-    for name in certificate.names:
-        first, *rest = name.removeprefix("*.").split(".")
-        is_local = rest[1:2] in ([], ["svc"]) and (
-            rest[:1] in ([], [service.namespace]) or not service.namespace
+    def _is_dead_end(self, port: Node, declared: list[Endpoint], pods: list[Pod]) -> bool:
+        """As when TLS has moved a server to another port."""
+        if declared:
+            return (
+                type(target_of(port)) is int
+                and not pods
+                and all(
+                    self.participants[each.participant].lists_all_ports and not each.is_guess
+                    for each in declared
+                )
+            )
+        containers = [container for pod in pods for container in pod.containers]
+        parts = [self._running(pod.template.resource) for pod in pods]
+        return (
+            bool(pods)
+            and all(part and part.lists_all_ports for part in parts)
+            and all(
+                each["ports"].value and not _declares(each, target_of(port)) for each in containers
+            )
         )
-        if (first == service.name and is_local) or name.startswith(f"*.{service.namespace}.svc"):
-            return True
-    return False
+
+    def _complete_dead_ends(self) -> None:
+        """What their pods do serve is known only once every Service is read."""
+        by_workload: dict[Resource, list[Endpoint]] = defaultdict(list)
+        for each in self.endpoints:
+            by_workload[each.workload].append(each)
+        for (namespace, _), service in self.services.items():
+            if any(port.dead_end for port in service.ports):
+                selector = service.at.resource["spec"]["selector"].mapping
+                for pod in self.catalog.selected(namespace, selector):
+                    service.behind.extend(by_workload[pod.template.resource])
+
+    def _running(self, resource: Resource) -> Participant | None:
+        return next((each for each in self.participants.values() if each.runs_in(resource)), None)
+
+    def _behind(self, port: Node, pod: Pod) -> Iterator[Endpoint]:
+        resource, target = pod.template.resource, target_of(port)
+        containers = containers_of(pod.template, self.catalog, init=False)
+        declaring = [each for each in containers if _declares(each.node, target)]
+        # A workload that declares endpoints has spoken for its main container.
+        if not containers or (self.of(resource) and declaring[:1] in ([], containers[:1])):
+            return
+        container, peer = (declaring or containers)[0], peer_of(pod, self.catalog.index)
+        how = serving(port, declaring or containers)
+        found = Endpoint(
+            resource,
+            "metrics" if port["name"].text == "metrics" else container.name,
+            _number(port["port"].value),
+            how.security,
+            how.certificate,
+            port.resource.name,
+            pods=(peer,),
+            target_port=_number(target) or _number(peer.port_named(str(target))),
+            is_guess=how.is_guess,
+        )
+        part = self._running(resource)
+        yield part.describe(found._replace(participant=part.name), container) if part else found
 
 
-def _declares(container: Container, target: object) -> bool:
-    ports = container.node["ports"]
+def _leads_to(port: Node, endpoint: Endpoint) -> bool:
+    target = target_of(port)
+    return endpoint.target_port == (_number(target) or endpoint.pods[0].port_named(str(target)))
+
+
+def _declares(container: Node, target: object) -> bool:
+    ports = container["ports"]
     return any(target in (port["containerPort"].value, port["name"].value) for port in ports)
 
 
-def _may_serve(material: Material, holder: Resource) -> bool:
-    if material.certificates:
-        return chains.may_serve(material.certificates[0])
-    usages = [usage.text for usage in holder["spec"]["usages"]]
-    return "server auth" in usages or "client auth" not in usages
+def _number(value: object) -> int | None:
+    return value if type(value) is int else None

@@ -1,11 +1,19 @@
-"""Every endpoint and every call that a set of manifests shows."""
+"""The one way into the model: every endpoint and call that manifests show, with verdicts."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
+from render import annotations
+from render.connections import routes, scrapers
+from render.connections.addresses import addresses_of
 from render.connections.catalog import Catalog, Material, Ref, service_ca
-from render.connections.model import Call, Connections, Endpoint
+from render.connections.exposure import exposure_of
+from render.connections.model import Call, Endpoint, Exposure, Via
+from render.connections.mounts import Container, all_containers
+from render.connections.participant import Participant
+from render.connections.policies import Network
 from render.connections.servers import Servers
+from render.connections.verdicts import Judge, is_known
 from render.issuers.base import (
     CERT_MANAGER,
     INJECT_CA_BUNDLE,
@@ -13,32 +21,84 @@ from render.issuers.base import (
     INJECT_CA_FROM_SECRET,
 )
 from render.manifests import callers
-from render.manifests.resource import Node, unbase64
+from render.manifests.resource import Node, Resource, unbase64
 
 
-class Participant(Protocol):
-    """A workload's part in the model."""
+class Connections:
+    """A survey's result. `calls` have their verdicts, and come in the order of their clients."""
 
-    name: str
+    def __init__(self, servers: Servers, network: Network, calls: list[Call]) -> None:
+        self.catalog, self.servers, self.network = servers.catalog, servers, network
+        self.endpoints, self.calls = servers.endpoints, calls
+        self._public: dict[object, list[Call]] = defaultdict(list)
+        for call in calls:
+            if call.server and call.is_public:
+                self._public[call.server.key].append(call)
+        self._has_others_policies = not all(map(annotations.is_ours, network.policies))
 
-    def endpoints(self, catalog: Catalog) -> Iterable[Endpoint]:
-        """What its resources serve, where no Service and container of the input show it."""
-        return ()
+    def is_published(self, endpoint: Endpoint) -> bool:
+        """Whether a route or a Service is meant to bring outsiders to it."""
+        return endpoint.key in self._public
 
-    def calls(self, catalog: Catalog, servers: Servers) -> Iterable[Call]:
-        """The calls that anything makes to its servers."""
-        return ()
+    def may_be_opened(self, endpoint: Endpoint) -> bool:
+        """A quick test: False if nothing publishes it, and every policy is ours."""
+        return self._has_others_policies or self.is_published(endpoint)
+
+    def exposure(self, endpoint: Endpoint) -> Exposure:
+        """Who can reach one of `endpoints`."""
+        return exposure_of(endpoint, self._public.get(endpoint.key, []), self.network)
+
+    def workloads_of(self, call: Call) -> set[Resource]:
+        """Those that a call is meant for, even if its port leads nowhere."""
+        if call.server:
+            return {call.server.workload}
+        service = self.servers.service_of(call)
+        return {each.workload for each in service.behind} if service else set()
 
 
 def survey(catalog: Catalog, workloads: Iterable[Participant]) -> Connections:
-    """Calls come in the order of their clients."""
-    by_name = sorted(workloads, key=lambda workload: workload.name)
-    servers = Servers(catalog, [each for part in by_name for each in part.endpoints(catalog)])
-    calls = [call for part in by_name for call in part.calls(catalog, servers)]
-    for resource in catalog.index:
-        calls += (_api_server_call(at, catalog, servers) for at in callers.client_configs(resource))
+    """The catalog may hold the resources of several apps, as a cluster would."""
+    servers = Servers(catalog, sorted(workloads, key=lambda workload: workload.name))
+    network = Network(catalog.index)
     order = {resource: place for place, resource in enumerate(catalog.index)}
-    return Connections(servers.endpoints, sorted(calls, key=lambda call: order[call.client]))
+    calls = sorted(_calls(catalog, servers), key=lambda call: order[call.client])
+    return Connections(servers, network, list(map(Judge(servers, network).judged, calls)))
+
+
+def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    configured = [c for part in servers.participants.values() for c in part.calls(catalog, servers)]
+    yield from configured
+    if any(map(is_known, servers.endpoints)):
+        # A config's own reader knows more of an address in it than a search of its text does.
+        seen = {(call.client, call.at.path, call.host, call.port) for call in configured}
+        operated = (c for part in servers.participants.values() for c in part.containers(catalog))
+        for container in (*all_containers(catalog), *operated):
+            for call in _dialled(container, servers):
+                if (call.client, call.at.path, call.host, call.port) not in seen:
+                    yield call
+    for service in servers.services.values():
+        for port in service.ports:
+            if port.dead_end:
+                yield Call(port.dead_end, service.name, port.number, None, None, via=Via.SERVICE)
+    yield from routes.calls(servers)
+    yield from scrapers.calls(servers)
+    for resource in catalog.index:
+        yield from (
+            _api_server_call(at, catalog, servers) for at in callers.client_configs(resource)
+        )
+
+
+def _dialled(container: Container, servers: Servers) -> Iterator[Call]:
+    """Those to a Service of a server that we know. Any other address is left alone."""
+    namespace = servers.catalog.index.namespace_of(container.node.resource)
+    for at, address in addresses_of(container):
+        service = servers.service(address.host, namespace)
+        if service and any(map(is_known, service.behind)):
+            server = service.dialled(address.port)
+            call = Call(at, address.host, address.port, address.uses_tls, server, via=Via.ADDRESS)
+            call = call._replace(source=container.peer, is_guess=address.is_in_file)
+            part = servers.participants.get(server.participant) if server else None
+            yield part.equip(call, address, container) if part else call
 
 
 def _api_server_call(config: Node, catalog: Catalog, servers: Servers) -> Call:

@@ -59,12 +59,17 @@ def selects(selector: Json, labels: Json) -> bool:
     return bool(selector) and selector.items() <= labels.items()
 
 
+def job_labels(name: str | None) -> Json:
+    """What Kubernetes adds to a Job's pods. None stands for a name with a random part."""
+    return dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), name)
+
+
 class Pod(NamedTuple):
     """A pod template. Edits take a fragment: a template's output, with the keys used below."""
 
     template: Node
     sidecars: tuple[str, ...] = ()  # containers of ours, which run no code of the user's
-    added_labels: Json | None = None  # by the operator that makes the pod
+    added_labels: Json | None = None  # by its controller; a value of None is not known yet
 
     @property
     def labels(self) -> Json:

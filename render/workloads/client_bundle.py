@@ -4,8 +4,9 @@ from collections.abc import Callable
 from shlex import join, quote
 
 from render.connections.catalog import Catalog, Ref
-from render.connections.model import Call, Connections
+from render.connections.model import Call
 from render.connections.mounts import Container
+from render.connections.survey import Connections
 from render.manifests import writer
 from render.manifests.resource import Json, Resource
 

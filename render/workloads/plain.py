@@ -1,6 +1,6 @@
 """Kubernetes' own kinds that carry a pod template."""
 
-from render.manifests.pods import Pod
+from render.manifests.pods import Pod, job_labels
 from render.manifests.references import POD
 from render.manifests.resource import Path, Resource
 from render.workloads.protocol import Workload
@@ -26,7 +26,10 @@ class Plain(Workload):
     has_pods = True
 
     def pods(self, resource: Resource) -> list[Pod]:
-        return [Pod(resource.at(_TEMPLATES[resource.group, resource.kind]))]
+        added = None
+        if resource.group == "batch":
+            added = job_labels((resource.kind == "Job" and resource.name) or None)
+        return [Pod(resource.at(_TEMPLATES[resource.group, resource.kind]), added_labels=added)]
 
     def restart(self, old: Resource, new: Resource) -> Effect | None:
         if self.pods(old)[0].template.value == self.pods(new)[0].template.value:

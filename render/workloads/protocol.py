@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from render.connections.catalog import Catalog, Material
 from render.connections.mounts import Container
-from render.connections.survey import Participant
+from render.connections.participant import Participant
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -38,10 +38,6 @@ class TrustConsumer(NamedTuple):
 class Workload(Participant):
     """Some kinds, and all that is particular to them. Each default says that there is nothing."""
 
-    name = ""  # as templates know it
-    title = ""  # as messages call one of its resources
-    # The versions of each group and kind. With none, any will do and no spelling is checked.
-    kinds: Mapping[tuple[str, str], tuple[str, ...]] = {}
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
     has_pods = False  # whether its kinds hold pod templates
     client_annotation = ""  # makes another workload's pods its clients
@@ -70,10 +66,6 @@ class Workload(Participant):
 
     def audit(self, resource: Resource, catalog: Catalog, problems: Problems) -> None:
         """Report what `check` should know of one of its resources."""
-
-    def runs_in(self, resource: Resource) -> bool:
-        """Whether a plain workload runs its servers."""
-        return False
 
     def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
         """The certificate files that its config files make any container read."""

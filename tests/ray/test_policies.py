@@ -196,8 +196,8 @@ def test_without_mtls_the_client_port_is_guarded_too():
 def test_a_published_head_is_told_that_outsiders_are_refused():
     given = ray()
     given["spec"]["headGroupSpec"]["serviceType"] = "LoadBalancer"
-    assert "serviceType: publishes the head" in render(given).warnings
-    assert "publishes the head" not in render(ray()).warnings
+    assert "serviceType: publishes dashboard and jobs" in render(given).warnings
+    assert "publishes" not in render(ray()).warnings
 
 
 @pytest.mark.parametrize(

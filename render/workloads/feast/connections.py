@@ -1,98 +1,56 @@
-"""Feast's part of a survey: the servers of a kept FeatureStore, and every feature_store.yaml."""
+"""Feast's part of a survey: its servers in plain pods, and every feature_store.yaml."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
-from render.connections.catalog import Catalog, Ref, service_ca
-from render.connections.model import Call, Endpoint, Security
+from render import annotations
+from render.connections.catalog import Catalog
+from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import Container, all_containers, containers_of
 from render.connections.servers import Servers
 from render.manifests import reader
-from render.manifests.resource import Json, Node, Resource, unbase64
+from render.manifests.resource import Json, Node, clone, unbase64
 from render.manifests.text import decode
 from render.problems import Failure
-from render.workloads.feast.names import CONFIG_FILE, GROUP, KIND, host_of, object_name
+from render.workloads.feast import logins, operated
+from render.workloads.feast.names import CONFIG_FILE, split_address
 
 _SECTIONS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
 
 
-def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
-    """The servers that the operator runs. A standalone store's are found behind its Services."""
-    for store in catalog.index.of_kind(GROUP, KIND):
-        yield from _operated_endpoints(store, catalog)
+def describe(endpoint: Endpoint, container: Container) -> Endpoint:
+    """A standalone store's server. Its flags show all its TLS, and its config the login."""
+    config = next((config for _, config in configs_of(container)), {})
+    found = endpoint._replace(is_guess=endpoint.security == Security.UNKNOWN)
+    return logins.with_login(found, logins.of_config(config))
 
 
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    """Those that a kept FeatureStore, or any container's Feast config, makes."""
-    for store in catalog.index.of_kind(GROUP, KIND):
-        yield from _operated_calls(store, catalog, servers)
+    """Those that a kept FeatureStore, or any Feast config, makes."""
+    yield from operated.calls(catalog, servers)
+    mounted = set()
     for container in all_containers(catalog):
         for at, config in configs_of(container):
-            yield from _calls_from(container, at, config, servers)
-        yield from _calls_to_operated(container, servers)
+            for call, path in _calls_in(config, at, servers):
+                # With no `cert`, a client that speaks TLS trusts what its image does.
+                anchors = container.read(path) if path else None
+                mounted.add((call.host, call.port, call.uses_tls))
+                yield call._replace(anchors=anchors, source=container.peer)
+        yield from operated.client_calls(container, servers)
+    for holder in catalog.index.of_kind("", "ConfigMap"):
+        for key, at in holder["data"].entries():
+            config = _read_config(at.text.encode()) if key.endswith(CONFIG_FILE) else {}
+            for call, _ in _calls_in(config, at, servers):
+                if (call.host, call.port, call.uses_tls) not in mounted:
+                    yield call._replace(via=Via.UNMOUNTED)
 
 
-def _operated_endpoints(store: Resource, catalog: Catalog) -> Iterator[Endpoint]:
-    services = store["spec"]["services"]
-    sections = {"registry": services["registry"]["local"], "online": services["onlineStore"]}
-    sections |= {"offline": services["offlineStore"], "ui": services["ui"]}
-    is_flat = store.version != "v1" and not any(each["server"] for each in sections.values())
-    for role, section in sections.items():
-        server = section if is_flat or role == "ui" else section["server"]
-        if not server:
-            continue
-        serves = {role: server["grpc"].value is not False, f"{role}-rest": server["restAPI"].value}
-        titles = [title for title, is_on in serves.items() if is_on]
-        # With both, the operator asks service-ca only for the first Service.
-        service, tls = object_name(store.name, (titles or [role])[0]), server["tls"]
-        key = tls["secretKeyNames"]["tlsCrt"].text or "tls.crt"
-        ref = Ref("Secret", catalog.index.namespace_of(store), tls["secretRef"]["name"].text, key)
-        found = catalog.read(ref) if ref.name else None
-        if catalog.uses_service_ca and not tls:
-            names = tuple(f"{service}.{ref.namespace}.svc{end}" for end in ("", ".cluster.local"))
-            found = service_ca(ref._replace(name=f"{service}-tls"), store)._replace(names=names)
-        for title in titles:
-            if found and not tls["disable"].value:
-                yield Endpoint(
-                    store, title, 443, Security.TLS, found, object_name(store.name, title)
-                )
-            else:
-                yield Endpoint(
-                    store, title, 80, Security.PLAINTEXT, None, object_name(store.name, title)
-                )
-
-
-def _operated_calls(store: Resource, catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    remote, namespace = (
-        store["spec"]["services"]["registry"]["remote"],
-        catalog.index.namespace_of(store),
-    )
-    target, tls = remote["feastRef"], remote["tls"]
-    if not tls:
-        return
-    host, port = _address(remote["hostname"].text)
-    if target:
-        where = target["namespace"].text or namespace
-        host, port = f"{object_name(target['name'].text, 'registry')}.{where}.svc", None
-    ref = Ref("ConfigMap", namespace, tls["configMapRef"]["name"].text, tls["certName"].text)
-    yield Call(tls, host, port, True, servers.at(host, port, namespace), catalog.read(ref))
-
-
-def _calls_to_operated(container: Container, servers: Servers) -> Iterator[Call]:
-    """The operator makes this client's config, so its store's servers stand in for it."""
-    catalog = container.catalog
-    namespace = catalog.index.namespace_of(container.node.resource)
-    for mount, volume in container.volumes():
-        match = re.fullmatch("feast-(.*)-client", volume["configMap"]["name"].text)
-        if not match or not catalog.find(GROUP, KIND, namespace, match[1]):
-            continue
-        for role in ("registry", "online", "offline"):
-            host = host_of(match[1], namespace, role, "cluster.local")
-            if server := servers.at(host, None, namespace):
-                served = server.certificate
-                anchors = container.read(f"/tls/{role}/{served.ref.key}") if served else None
-                yield Call(mount, host, server.port, bool(served), server, anchors)
+def advice(call: Call, catalog: Catalog) -> str:
+    """How a caller gets a config that fits a store."""
+    if not call.lacks:
+        return ""
+    return f"Give it that store's kind of auth. {annotations.FEAST_CLIENT} does so for a client."
 
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
@@ -111,6 +69,12 @@ def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
 
 
 def _read_config(data: bytes) -> Json:
+    config: Json = clone(_parsed(data))
+    return config
+
+
+@lru_cache(maxsize=64)  # every container of a pod reads the same one
+def _parsed(data: bytes) -> Json:
     with suppress(Failure):
         match reader.documents(decode(data, CONFIG_FILE), CONFIG_FILE):
             case [reader.Document(dict() as config)]:
@@ -124,20 +88,18 @@ def remote_stores(config: Json) -> Iterator[tuple[str, str, int | None, str]]:
         store = config.get(section)
         if type(store) is dict and store.get(selector) == "remote":
             address = store.get("path") or f"{store.get('host')}:{store.get('port')}"
-            yield section, *_address(str(address)), str(store.get("cert") or "")
+            yield section, *split_address(str(address)), str(store.get("cert") or "")
 
 
-def _calls_from(container: Container, at: Node, config: Json, servers: Servers) -> Iterator[Call]:
-    namespace = container.catalog.index.namespace_of(at.resource)
+def _calls_in(config: Json, at: Node, servers: Servers) -> Iterator[tuple[Call, str]]:
+    """Each with the path of its CA."""
+    namespace = servers.catalog.index.namespace_of(at.resource)
     for section, host, port, path in remote_stores(config):
-        # With no `cert`, a client that speaks TLS trusts what its image does.
         store = config[section]
         scheme = str(store.get("scheme") or store.get("path"))
-        secure = store.get("is_tls") or scheme.startswith("https")
-        anchors = container.read(path) if path else None
-        yield Call(at, host, port, bool(path or secure), servers.at(host, port, namespace), anchors)
-
-
-def _address(text: str) -> tuple[str, int | None]:
-    host, _, port = text.rpartition("://")[2].partition("/")[0].partition(":")
-    return host, int(port) if port.isdecimal() and len(port) < 6 else None
+        uses_tls = bool(path or store.get("is_tls") or scheme.startswith("https"))
+        if section == "online_store" and scheme.startswith(("http://", "https://")):
+            uses_tls = scheme.startswith("https")  # whatever `cert` says
+            port = port or (443 if uses_tls else 80)
+        call = Call(at, host, port, uses_tls, servers.at(host, port, namespace))
+        yield logins.showing(call, logins.of_config(config)), path

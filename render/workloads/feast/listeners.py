@@ -9,18 +9,9 @@ from render.issuers.base import CERT_MANAGER, Anchor, Issuer, Request, service_n
 from render.managed import Owner
 from render.manifests.resource import Json, Node
 from render.problems import failure
-from render.workloads.feast.names import ISSUED, host_of
+from render.workloads.feast.names import CONTAINER_PORTS, ISSUED, host_of
 from render.workloads.feast.store import Server, Store
 
-# Plaintext, then TLS.
-_CONTAINER_PORTS = {
-    "registry": (6570, 6571),
-    "registry-rest": (6572, 6573),
-    "online": (6566, 6567),
-    "offline": (8815, 8816),
-    "ui": (8888, 8443),
-    "lineage": (6580, 6581),
-}
 _SECRET_MAKERS = (("", "Secret"), ("bitnami.com", "SealedSecret"), (CERT_MANAGER, "Certificate"))
 
 
@@ -47,7 +38,7 @@ class Listener(NamedTuple):
 
     def container_port(self, service: str) -> int:
         """The port behind the Service of this role."""
-        return _CONTAINER_PORTS[service][bool(self.secret)]
+        return CONTAINER_PORTS[service][bool(self.secret)]
 
 
 class Link(NamedTuple):

@@ -5,6 +5,15 @@ NAME_LABEL, TYPE_LABEL = "feast.dev/name", "feast.dev/service-type"
 STORES = ("registry", "offline", "online")
 CONFIG_FILE = "feature_store.yaml"
 ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls
+# Plaintext, then TLS.
+CONTAINER_PORTS = {
+    "registry": (6570, 6571),
+    "registry-rest": (6572, 6573),
+    "online": (6566, 6567),
+    "offline": (8815, 8816),
+    "ui": (8888, 8443),
+    "lineage": (6580, 6581),
+}
 
 
 def object_name(store: str, *suffixes: str) -> str:
@@ -15,3 +24,9 @@ def object_name(store: str, *suffixes: str) -> str:
 def host_of(store: str, namespace: str, role: str, cluster_domain: str) -> str:
     """The name by which clients call a server."""
     return f"{object_name(store, role)}.{namespace}.svc.{cluster_domain}"
+
+
+def split_address(text: str) -> tuple[str, int | None]:
+    """The host and port of a URL or of host:port."""
+    host, _, port = text.rpartition("://")[2].partition("/")[0].partition(":")
+    return host, int(port) if port.isdecimal() and len(port) < 6 else None

@@ -7,7 +7,7 @@ from render.connections.catalog import Catalog, Material, Ref
 from render.connections.mounts import Container
 from render.context import Context
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import connections, export, references
+from render.workloads.feast import connections, export, operated, references
 from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
@@ -22,8 +22,14 @@ class Feast(Workload):
     switches = (annotations.REGISTRY_TLS,)
     client_files = export.FILE_NAMES
     references = references.REFERENCES
+    charts = ("feast", "feast-feature-server")
+    lists_all_ports = True
 
-    endpoints = staticmethod(connections.endpoints)
+    endpoints = staticmethod(operated.endpoints)
+    services = staticmethod(operated.services)
+    containers = staticmethod(operated.containers)
+    describe = staticmethod(connections.describe)
+    advice = staticmethod(connections.advice)
     calls = staticmethod(connections.calls)
     export_client = staticmethod(export.export)
 

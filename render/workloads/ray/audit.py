@@ -3,7 +3,7 @@
 from render import annotations
 from render.annotations import OUTERMOST
 from render.connections.catalog import Catalog, Ref
-from render.manifests.resource import Resource
+from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.ray import kinds, wiring
 from render.workloads.ray.connections import ray_container, uses_tls
@@ -36,5 +36,19 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
                 "does not set RAY_USE_TLS, so it can't join the groups that do",
                 code="wrong-scheme",
             )
+        for group in groups:
+            _warn_of_fixed_certificate(group, catalog, problems)
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
         problems.warn(resource, "shows no TLS", code="plaintext")
+
+
+def _warn_of_fixed_certificate(group: Node, catalog: Catalog, problems: Problems) -> None:
+    container = ray_container(group, catalog)
+    at = container.variable("RAY_TLS_SERVER_CERT")
+    is_named = group["rayStartParams"]["node-ip-address"] or any(
+        "node-ip-address" in word.text for word in container.words
+    )
+    if at and not is_named and (ref := container.locate(at.text).ref):
+        message = f"Ray dials pods by IP, which a certificate issued beforehand in {ref} can't name"
+        remedy = "Remove the RAY_ TLS variables, and tls-render signs one as each pod starts."
+        problems.warn(at, message, remedy, code="name-not-in-certificate")

@@ -68,6 +68,11 @@ def has_own_auth(container: Node, index: Index) -> bool:
     return not variables(container, index).isdisjoint(_AUTH)
 
 
+def ignores_tokens(container: Node) -> bool:
+    """Whether its image is a Ray from before tokens."""
+    return (tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE
+
+
 def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
     """What a client needs in order to authenticate as the cluster's own pods do."""
     options = cluster_spec(resource)["authOptions"]
@@ -128,7 +133,7 @@ def _turn_on(cluster: Cluster, issuer: Issuer) -> None:
         remedy = "Set it to the image's version of Ray."
         raise failure(spec["rayVersion"], "must be 2.52.0 or later for ray.tokenAuth", remedy)
     for container in cluster.ray_containers():
-        if (tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE:
+        if ignores_tokens(container):
             message = "is older than Ray 2.52, so it would ignore the token"
             raise failure(container["image"], message, "Upgrade it, or turn ray.tokenAuth off.")
     options = spec.ensure("authOptions", {})

@@ -1,18 +1,24 @@
-"""Ray's part of a survey: each cluster's ports, and the workloads that are its clients."""
+"""Ray's part of a survey: the ports of each cluster."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
-from render.connections.catalog import Catalog, Material
-from render.connections.model import Call, Endpoint, Security
-from render.connections.mounts import Container, all_containers, containers_of
-from render.connections.servers import Servers
+from render.connections.catalog import Catalog, Material, Ref
+from render.connections.model import Endpoint, Login, Security
+from render.connections.mounts import Container, containers_of
+from render.connections.policies import peer_of
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
+from render.workloads.ray.auth import ignores_tokens
 from render.workloads.ray.kinds import port_number, ports_of
-from render.workloads.ray.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.ports import SERVE_GRPC_PORT, SERVE_PORT, serve_config
+from render.workloads.ray.services import head_service, serve_service
 from render.workloads.ray.sidecars import CREATE_CERT, ca_file, sidecars_in
 
-CLUSTER_TRAFFIC = "gRPC and ray://"
+CLUSTER_TRAFFIC, GCS, DASHBOARD = "gRPC and ray://", "GCS", "dashboard and jobs"
+_HEAD_METRICS = {"autoscaler metrics": 44217, "dashboard metrics": 44227}
+_SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
 
 
 def ray_container(group: Node, catalog: Catalog) -> Container:
@@ -22,81 +28,104 @@ def ray_container(group: Node, catalog: Catalog) -> Container:
 
 
 def uses_tls(container: Container) -> bool:
-    """Whether its own `env` turns Ray's TLS on."""
-    switch = container.variable("RAY_USE_TLS")
-    return switch is not None and switch.text.lower() in ("1", "true")
+    """Whether its variables turn Ray's TLS on, as far as the input shows them."""
+    return container.value_of("RAY_USE_TLS").lower() in ("1", "true")
+
+
+def is_spec(value: dict[str, Any] | str) -> bool:
+    """Whether a mapping has a head that can start, or text holds a Ray resource that has one."""
+    if isinstance(value, str):
+        return "headGroupSpec" in value and "image" in value and bool(_SPEC_IN_TEXT.search(value))
+    match value:
+        case {"headGroupSpec": {"template": {"spec": {"containers": [{"image": str()}, *_]}}}}:
+            return True
+        case {"apiVersion": str(version), "kind": str(kind), "spec": dict()}:
+            return version.startswith(f"{kinds.GROUP}/") and kind in kinds.CLUSTER_SPECS
+    return False
 
 
 def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
     """The ports of every cluster, its gRPC first."""
-    index = catalog.index
-    guarded = {
-        pod.template.resource
-        for policy in index.of_kind("networking.k8s.io", "NetworkPolicy")
-        for pod in catalog.selected(
-            index.namespace_of(policy), policy["spec"]["podSelector"]["matchLabels"].mapping
-        )
-        if "headGroupSpec" in pod.template.path
-    }
-    for resource in filter(kinds.is_ray, index):
+    for resource in filter(kinds.is_ray, catalog.index):
         if kinds.ray_groups(resource):
-            yield from _endpoints(resource, catalog, has_policy=resource in guarded)
+            yield from _endpoints(resource, catalog)
 
 
-def _endpoints(resource: Resource, catalog: Catalog, *, has_policy: bool) -> Iterator[Endpoint]:
-    spec, head = kinds.cluster_spec(resource), kinds.ray_groups(resource)[0]
-    container = ray_container(head, catalog)
-    service = kinds.own_head_service(resource) or f"{ray_names(resource).name}-head-svc"
-    port = ports_of(head, "ray-client-server-port")[0]
-    traffic = Endpoint(resource, CLUSTER_TRAFFIC, port, Security.MUTUAL_TLS, None, service)
-    if spec["tlsOptions"]["enabled"].value:
-        yield traffic._replace(note="KubeRay manages it")
-    elif not uses_tls(container):
-        yield traffic._replace(security=Security.PLAINTEXT)
-    elif ca := _authority(head["template"], catalog):
-        yield traffic._replace(certificate=ca)
-    else:
-        yield traffic._replace(note="you manage it")
+def _endpoints(resource: Resource, catalog: Catalog) -> Iterator[Endpoint]:
+    groups, policy = kinds.ray_groups(resource), kinds.cluster_spec(resource)["networkPolicy"]
+    head, container = groups[0], ray_container(groups[0], catalog)
+    pods = tuple(peer_of(pod, catalog.index) for pod in kinds.ray_pods(resource)[: len(groups)])
+    # Every other port is as this one, but for what `on` is told.
+    plain = Endpoint(
+        resource,
+        "",
+        None,
+        Security.PLAINTEXT,
+        service=head_service(resource),
+        login=Login.NONE,
+        pods=pods[:1],
+        has_unseen_policy=bool(policy) and policy["mode"].text != "DenyAllEgress",
+    )
 
-    mode = container.variable("RAY_AUTH_MODE")
-    has_token = "token" in (spec["authOptions"]["mode"].text, mode is not None and mode.text)
-    found = {"a NetworkPolicy": has_policy or spec["networkPolicy"], "a token": has_token}
-    guards = [guard for guard, is_there in found.items() if is_there]
-    note = f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
-    for title, parameter, host, remark in (
-        ("dashboard and jobs", "dashboard-port", service, note),
-        ("dashboard agent", "dashboard-agent-listen-port", "", note),
-        ("metrics", "metrics-export-port", service, ""),
-    ):
-        yield Endpoint(
-            resource, title, ports_of(head, parameter)[0], Security.PLAINTEXT, None, host, remark
-        )
-    for each in container.node["ports"]:
-        if each["name"].text == "serve":
-            yield Endpoint(
-                resource, "Ray Serve", port_number(each["containerPort"]), Security.PLAINTEXT
-            )
+    def on(title: str, port: int | None, like: Endpoint = plain, **fields: Any) -> Endpoint:
+        return like._replace(title=title, port=port, target_port=port, **fields)
+
+    jobs = plain._replace(login=_login(container), runs_code=True)
+    grpc = _secured(jobs, container)
+    yield on(CLUSTER_TRAFFIC, ports_of(head, "ray-client-server-port")[0], grpc)
+    yield on(GCS, ports_of(head, "port")[0], grpc, is_listed=False)
+    dashboard = on(DASHBOARD, ports_of(head, "dashboard-port")[0], jobs)
+    if head["rayStartParams"]["dashboard-host"].text in ("127.0.0.1", "localhost"):
+        dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
+    yield dashboard
+    agent = ports_of(head, "dashboard-agent-listen-port")[0]
+    yield on("dashboard agent", agent, jobs, service="", pods=pods)
+    yield on("metrics", ports_of(head, "metrics-export-port")[0], pods=pods)
+    yield from (on(title, port, is_listed=False) for title, port in _HEAD_METRICS.items())
+    serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
+    yield from (on(title, port, each) for title, port, each in _serve(serve, container))
 
 
-def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    """Those of the pods that carry our client label."""
-    namespace_of = catalog.index.namespace_of
-    clusters = {
-        (namespace_of(each.workload), ray_names(each.workload).of()): each
-        for each in servers.endpoints
-        if each.title == CLUSTER_TRAFFIC
-    }
-    for container in all_containers(catalog):
-        label = container.template["metadata"]["labels"][CLIENT_LABEL]
-        ca, own = (container.variable(f"RAY_TLS_{name}_CERT") for name in ("CA", "SERVER"))
-        if not label or ca is None or own is None:
-            continue
-        server = clusters.get((namespace_of(label.resource), label.text))
-        host, port = (
-            (server.service, server.port) if server else (f"{label.text[:-9]}-head-svc", None)
-        )
-        anchors, certificate = container.read(ca.text), container.read(own.text)
-        yield Call(ca, host, port, uses_tls(container), server, anchors, certificate)
+def _login(head: Container) -> Login:
+    mode = kinds.cluster_spec(head.node.resource)["authOptions"]["mode"].text
+    is_asked = "token" in (mode, head.value_of("RAY_AUTH_MODE").lower())
+    return Login.TOKEN if is_asked and not ignores_tokens(head.node) else Login.NONE
+
+
+def _secured(plain: Endpoint, head: Container) -> Endpoint:
+    """Its gRPC, with whatever TLS it has."""
+    mutual = plain._replace(security=Security.MUTUAL_TLS, login=Login.CERTIFICATE)
+    if kinds.cluster_spec(plain.workload)["tlsOptions"]["enabled"].value:
+        return mutual._replace(note="KubeRay manages it")
+    if uses_tls(head):
+        ca = _authority(head.template, head.catalog)
+        return mutual._replace(certificate=ca, note="" if ca else "you manage it")
+    if head.hides("RAY_USE_TLS"):
+        return plain._replace(security=Security.UNKNOWN, login=Login.UNKNOWN)
+    return plain._replace(is_guess=not head.shows_all_variables)
+
+
+def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoint]]:
+    """Any cluster can run Serve, on a port that our policy leaves open."""
+    resource = plain.workload
+    config, http = serve_config(resource), plain
+    declared = {p["name"].text: port_number(p["containerPort"]) for p in head.node["ports"]}
+    port = port_number(config["http_options"]["port"]) or declared.get("serve") or SERVE_PORT
+    named = {number for name, number in declared.items() if name.startswith("serve-") and number}
+    is_started = re.search(
+        r"\bserve (?:run|deploy|start)", kinds.job_spec(resource)["entrypoint"].text
+    )
+    if not (plain.service or named or is_started or port in declared.values()):
+        http = http._replace(is_listed=False)
+    if path := config["http_options"]["ssl_certfile"].text:
+        served = head.read(path) or Material(Ref("file", "", path), "hidden")
+        http = http._replace(security=Security.TLS, certificate=served)
+    # The application's own code may give it a certificate.
+    yield "Ray Serve", port, http._replace(is_guess=not config)
+    grpc = port_number(config["grpc_options"]["port"]) or SERVE_GRPC_PORT
+    others = named | ({grpc} if config["grpc_options"] else set())
+    for number in sorted(others - {port}):
+        yield "Ray Serve's gRPC" if number == grpc else "Ray Serve", number, plain
 
 
 def _authority(template: Node, catalog: Catalog) -> Material | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from render.manifests.pods import Pod
+from render.manifests.pods import Pod, job_labels
 from render.manifests.resource import Json, Node, Path, Resource
 from render.workloads.ray.sidecars import sidecars_in
 
@@ -58,13 +58,32 @@ def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
 
 def ray_pods(resource: Resource) -> list[Pod]:
     """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
-    cluster = {"ray.io/cluster": resource.name} if resource.kind == "RayCluster" else {}
-    found = [
-        pod_of(group, cluster | {"ray.io/node-type": "worker" if n else "head"})
-        for n, group in enumerate(ray_groups(resource))
-    ]
-    submitter = job_spec(resource)["submitterPodTemplate"]
-    return [*found, Pod(submitter)] if submitter else found
+    found = [pod_of(group, _labels_for(group)) for group in ray_groups(resource)]
+    submitter = submitter_pod(resource)
+    return [*found, submitter] if submitter.template else found
+
+
+def submitter_pod(resource: Resource) -> Pod:
+    """The pod that would submit a job. Its template is empty if it is KubeRay's default."""
+    name = (resource.kind == "RayJob" and resource.name) or None
+    origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": name}
+    return Pod(job_spec(resource)["submitterPodTemplate"], added_labels=origin | job_labels(name))
+
+
+def _labels_for(group: Node) -> Json:
+    """A value of None has a random part."""
+    resource, role = group.resource, "head" if group.path[-1] == "headGroupSpec" else "worker"
+    cluster = (resource.kind == "RayCluster" and resource.name) or None
+    defaults = {
+        "ray.io/is-ray-node": "yes",
+        "ray.io/identifier": cluster and f"{cluster}-{role}",
+        "app.kubernetes.io/name": "kuberay",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+    }
+    fixed = {"ray.io/cluster": cluster, "ray.io/node-type": role}
+    fixed["ray.io/group"] = "headgroup" if role == "head" else group["groupName"].text
+    serves = {"ray.io/serve": "true"} if resource.kind == "RayService" else {}
+    return defaults | group["template"]["metadata"]["labels"].mapping | fixed | serves
 
 
 def ports_of(group: Node, parameter: str) -> list[int]:

@@ -59,7 +59,6 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
     submitters = {
         tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
     }
-    _warn_if_published(cluster, ctx)
     ctx.managed.emit(
         cluster.owner,
         "ray/network-policies",
@@ -75,16 +74,6 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
         open_head_ports=_ports(head),
         open_worker_ports=_ports(_without(_declared(cluster, groups[1:]) | serve, guarded)),
     )
-
-
-def _warn_if_published(cluster: Cluster, ctx: Context) -> None:
-    head = cluster.groups[0]
-    kind = head["headService"]["spec"]["type"] or head["serviceType"]
-    if kind.text in ("LoadBalancer", "NodePort") and not ctx.settings.ray.peers:
-        message = "publishes the head, but its NetworkPolicy keeps outsiders from the dashboard"
-        ctx.problems.warn(
-            kind, message, "List those who may run code in ray.peers.", code="blocked-by-policy"
-        )
 
 
 def _listening(cluster: Cluster, groups: Iterable[int], *parameters: str) -> set[int]:

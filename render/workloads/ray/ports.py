@@ -11,7 +11,7 @@ from render.problems import Failure
 from render.workloads.ray.kinds import port_number
 from render.workloads.ray.start import start_parameters
 
-SERVE_PORT, _SERVE_GRPC_PORT = 8000, 9000
+SERVE_PORT, SERVE_GRPC_PORT = 8000, 9000
 _WORKER_RANGE = {"min-worker-port": 10002, "max-worker-port": 19999}  # with their defaults
 _VARIABLES = ("AUTOSCALER_METRIC_PORT", "DASHBOARD_METRIC_PORT")
 
@@ -21,15 +21,21 @@ def target(port: Node) -> int | None:
     return port_number(port["containerPort"] or port["targetPort"] or port["port"])
 
 
+def serve_config(resource: Resource) -> Node:
+    """A RayService's Serve config, parsed. Empty if it is broken, which KubeRay reports."""
+    config = resource["spec"]["serveConfigV2"]
+    with suppress(Failure):
+        for document in reader.documents(config.text, "") if config else ():
+            return Node(resource, config.path, document.value)
+    return Node(resource, config.path, None)
+
+
 def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
     """Those that a RayService's Serve config names. Every node may run a Serve proxy."""
-    config = resource["spec"]["serveConfigV2"]
-    with suppress(Failure):  # KubeRay reports a broken Serve config
-        for document in reader.documents(config.text, "") if config else ():
-            serve = Node(resource, (), document.value)
-            yield port_number(serve["http_options"]["port"]), config
-            if serve["grpc_options"]:
-                yield port_number(serve["grpc_options"]["port"]) or _SERVE_GRPC_PORT, config
+    if config := serve_config(resource):
+        yield port_number(config["http_options"]["port"]), config
+        if config["grpc_options"]:
+            yield port_number(config["grpc_options"]["port"]) or SERVE_GRPC_PORT, config
 
 
 def taken_ports(group: Node, pod: Pod) -> Iterator[tuple[Container[int | None], Node]]:

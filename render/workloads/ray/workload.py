@@ -7,7 +7,16 @@ from render.context import Context
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.workloads.protocol import TrustConsumer, Workload
-from render.workloads.ray import audit, connections, export, references, restarts, wiring
+from render.workloads.ray import (
+    audit,
+    calls,
+    connections,
+    export,
+    references,
+    restarts,
+    services,
+    wiring,
+)
 from render.workloads.ray.kinds import (
     CLUSTER_SPECS,
     GROUP,
@@ -30,11 +39,17 @@ class Ray(Workload):
     restarts_on_renewal = False  # a RayService would roll out a new cluster for a date
     client_files = export.FILE_NAMES
     references = references.REFERENCES
+    charts = ("ray", "ray-cluster", "ray-service", "ray-job")
+    own_labels = calls.OWN_LABELS
 
     pods = staticmethod(ray_pods)
     finish = staticmethod(wiring.record_wiring)
     endpoints = staticmethod(connections.endpoints)
-    calls = staticmethod(connections.calls)
+    services = staticmethod(services.services)
+    is_spec = staticmethod(connections.is_spec)
+    equip = staticmethod(calls.equip)
+    advice = staticmethod(calls.advice)
+    calls = staticmethod(calls.calls)
     audit = staticmethod(audit.audit)
     restart = staticmethod(restarts.effect_of)
     export_client = staticmethod(export.export)

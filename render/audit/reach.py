@@ -1,0 +1,38 @@
+"""Who can reach an endpoint, as `preview` says it."""
+
+from render.connections.model import Endpoint, Exposure, Login
+from render.manifests.resource import Json
+
+
+def as_data(exposure: Exposure) -> Json:
+    """The `reach` of an endpoint in `preview -o json`."""
+    return {
+        "limitedBy": [str(policy) for policy in exposure.policies],
+        "openedBy": [
+            {"policy": str(each.at.resource), "to": each.callers} for each in exposure.openings
+        ],
+        "publishedBy": list(dict.fromkeys(str(call.client) for call in exposure.published)),
+    }
+
+
+def notes(endpoint: Endpoint, exposure: Exposure) -> list[str]:
+    """What guards it, and what opens it. A policy that another one undoes is no guard."""
+    found = []
+    if endpoint.runs_code and endpoint.login != Login.CERTIFICATE:
+        is_wide = any(each.is_wide for each in exposure.openings)
+        guards = []
+        if (exposure.policies or endpoint.has_unseen_policy) and not is_wide:
+            guards.append("a NetworkPolicy")
+        if endpoint.login not in (Login.NONE, Login.UNVERIFIED, Login.UNKNOWN):
+            guards.append("a token" if endpoint.login == Login.TOKEN else endpoint.login)
+        found.append(
+            f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
+        )
+        found += (
+            f"NetworkPolicy {e.at.resource.name} admits {e.callers}" for e in exposure.openings
+        )
+    for call in exposure.published:
+        client = call.client
+        by = f"{client.kind} {client.name}" if client is not endpoint.workload else ""
+        found.append(f"published by {by or call.caller or f'Service {call.host}'}")
+    return list(dict.fromkeys(found))

@@ -1,0 +1,105 @@
+"""The addresses in a container's variables, arguments and ConfigMaps.
+
+Secrets are not read: a message would repeat what they hold.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from render import annotations
+from render.connections.catalog import Ref
+from render.connections.mounts import Container
+from render.manifests.resource import Node
+
+# Whether each speaks TLS. Any other, such as grpc:// or ray://, leaves that to the client.
+_SCHEMES = {"http": False, "ws": False, "https": True, "wss": True, "grpcs": True}
+_HOST = r"[a-z][a-z0-9.-]*+(?![\w$({@])"
+_ADDRESS = re.compile(
+    rf"(?<![\w.$/)}}-])(?:(?P<scheme>[a-z]++)://(?:[^\s/@]*+@)?(?P<url>{_HOST})|(?P<host>{_HOST})(?=:\d))"
+    r"(?::(?P<port>\d{1,5}\b)?(?P<unread>[\w$({<%])?)?",
+    re.IGNORECASE,
+)
+# As in `--host a --port 1`, and in a config file's two lines.
+_HOST_THEN_PORT = re.compile(
+    rf"""(host["']?[\s:=]++["']?{_HOST})["',\s]++[\w.-]{{0,40}}port["']?[\s:=]++["']?(?=\d)""",
+    re.IGNORECASE,
+)
+_REFERENCE = re.compile(r"\$[({]?(\w+)[)}]?")
+_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
+_NOT_CALLS = re.compile("no_?proxy|origin|referr?er|allowed|audience", re.IGNORECASE)
+_NOT_CONFIG = (".md", ".txt", ".rst", ".html", ".crt", ".pem")
+_LONGEST = 4096  # of a value that is put in for a variable's name
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    scheme: str = ""
+    purpose: str = ""  # the name of the variable that holds it, or the command line
+    is_in_file: bool = False  # which may go unread
+
+    @property
+    def uses_tls(self) -> bool | None:
+        return _SCHEMES.get(self.scheme)
+
+
+@lru_cache(maxsize=1024)
+def addresses_in(text: str) -> tuple[Address, ...]:
+    """Each URL and host:port outside comments, if its port can be read."""
+    found = []
+    for match in _ADDRESS.finditer(_HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text))):
+        scheme = (match["scheme"] or "").lower()
+        port = match["port"] or {True: 443, False: 80, None: None}[_SCHEMES.get(scheme)]
+        if port and not match["unread"]:
+            host = (match["url"] or match["host"]).lower().rstrip(".")
+            found.append(Address(host, int(port), scheme))
+    return tuple(dict.fromkeys(found))
+
+
+def addresses_of(container: Container) -> Iterator[tuple[Node, Address]]:
+    """Each with the field that gives it."""
+    for at, text, purpose in _texts(container):
+        for address in addresses_in(text):
+            yield at, address._replace(purpose=purpose, is_in_file=not purpose)
+
+
+def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
+    """Each with the field that gives it, and its purpose unless it is a file."""
+    variables = container.variables()
+    values: dict[str, str] = {}
+
+    def expanded(text: str) -> str:
+        return _REFERENCE.sub(lambda found: values.get(found[1], found[0])[:_LONGEST], text)
+
+    for name, (_, value) in variables.items():
+        if value is not None:
+            values[name] = expanded(value)
+    for name, value in values.items():
+        port = values.get(name.removesuffix("HOST") + "PORT") if name.endswith("HOST") else None
+        text = f"{value}:{port}" if port else value
+        if ":" in text and not _NOT_CALLS.search(name):
+            yield variables[name][0], text, name
+    for key in ("command", "args"):
+        words = [str(word.value) for word in container.node[key]]
+        if line := " ".join(word for word in words if not _is_for_another_purpose(word)):
+            yield (
+                container.node[key],
+                expanded(line),
+                " ".join(str(w.value) for w in container.words),
+            )
+    for mount, ref in container.files():
+        if text := _config_file(container, ref):
+            yield mount, text, ""
+
+
+def _is_for_another_purpose(word: str) -> bool:
+    return word.startswith("-") and bool(_NOT_CALLS.search(word.partition("=")[0]))
+
+
+def _config_file(container: Container, ref: Ref) -> str:
+    """Those that we wrote are read by their workload, which knows what each address is for."""
+    is_config = ref.kind == "ConfigMap" and not ref.key.endswith(_NOT_CONFIG)
+    holder = container.catalog.holder(ref) if is_config else None
+    return holder["data"][ref.key].text if holder and not annotations.is_ours(holder) else ""

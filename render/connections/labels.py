@@ -1,0 +1,90 @@
+"""Label selectors, for labels that the input may show only in part."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+from render.manifests.resource import Json, Node
+
+Answer = bool | None  # None: the input can't tell
+_Item = TypeVar("_Item")
+
+
+def all_of(answers: Iterable[Answer]) -> Answer:
+    """False if any is, or else unknown if any is."""
+    found: Answer = True
+    for answer in answers:
+        if answer is False:
+            return False
+        found = found and answer
+    return found
+
+
+def any_of(answers: Iterable[Answer]) -> Answer:
+    """True if any is, or else unknown if any is."""
+    return negated(all_of(map(negated, answers)))
+
+
+def negated(answer: Answer) -> Answer:
+    """What is unknown stays so."""
+    return None if answer is None else not answer
+
+
+class Labels(NamedTuple):
+    """An object's labels. A value of None is one that only the cluster knows."""
+
+    known: Json
+    is_partial: bool = False  # whether it may have others
+    never: tuple[str, ...] = ()  # how a `key=value` starts that it surely lacks
+
+    def match(self, selector: Node) -> Answer:
+        """Whether a LabelSelector selects it. An empty one selects everything."""
+        answers = [self._is_in(k, [v]) for k, v in selector["matchLabels"].mapping.items()]
+        return all_of([*answers, *map(self._meets, selector["matchExpressions"])])
+
+    def _meets(self, expression: Node) -> Answer:
+        key, values = expression["key"].text, [each.value for each in expression["values"]]
+        match expression["operator"].text:
+            case "In":
+                return self._is_in(key, values)
+            case "NotIn":
+                return negated(self._is_in(key, values))
+            case "Exists":
+                return self._has(key)
+            case "DoesNotExist":
+                return negated(self._has(key))
+        return None
+
+    def _has(self, key: str) -> Answer:
+        return key in self.known or self._may_have(f"{key}=")
+
+    def _is_in(self, key: str, values: list[object]) -> Answer:
+        if key not in self.known:
+            return any_of(self._may_have(f"{key}={value}") for value in values)
+        return None if self.known[key] is None else str(self.known[key]) in map(str, values)
+
+    def _may_have(self, label: str) -> Answer:
+        return None if self.is_partial and not label.startswith(self.never) else False
+
+
+class LabelIndex(Generic[_Item]):
+    """Finds the items that a selector may select, without trying each."""
+
+    def __init__(self, entries: Iterable[tuple[str, Json, _Item]]) -> None:
+        """Each entry is an item's namespace, its labels and the item."""
+        self._found: dict[tuple[str | None, ...], list[tuple[Json, _Item]]] = defaultdict(list)
+        for namespace, labels, item in entries:
+            for where in (namespace, None):
+                for label in [(), *((key, str(value)) for key, value in labels.items())]:
+                    self._found[where, *label].append((labels, item))
+
+    def selected(self, namespace: str | None, selector: Node) -> Iterator[_Item]:
+        """Those that a LabelSelector surely selects in a namespace, or in all for None."""
+        wanted = [(k, str(v)) for k, v in selector["matchLabels"].mapping.items()]
+        fewest = min((self._found.get((namespace, *label), []) for label in [(), *wanted]), key=len)
+        return (item for labels, item in fewest if Labels(labels).match(selector))
+
+
+def as_label_selector(labels: Node) -> Node:
+    """A Service's selector, in the form that other kinds use."""
+    return Node(labels.resource, labels.path, {"matchLabels": labels.value})

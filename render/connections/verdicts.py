@@ -1,0 +1,276 @@
+"""What comes of a call. Each check looks for one thing, in the order in which a client meets it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from render import annotations
+from render.connections.catalog import Material, accepts
+from render.connections.labels import Labels, all_of, any_of
+from render.connections.model import Call, Endpoint, Finding, Login, Security, Via
+from render.connections.policies import Admission, Network, Peer
+from render.connections.servers import Servers
+from render.connections.services import Service
+from render.manifests.resource import Resource
+from render.pki import chains
+from render.words import some
+
+# The cluster's DNS, and its pods' port, on Kubernetes and on OpenShift.
+_DNS = [
+    (Peer(namespace, Labels({}, is_partial=True)), port, "UDP")
+    for namespace, port in (("kube-system", 53), ("openshift-dns", 5353))
+]
+_VERBS = {Via.ROUTE: "leads to", Via.SERVICE: "publishes", Via.SCRAPE: "scrapes"}
+# Policies of these projects add to the NetworkPolicies, or overrule them.
+_OTHER_POLICIES = {
+    "cilium.io": ("CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"),
+    "projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
+    "crd.projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
+    "policy.networking.k8s.io": ("AdminNetworkPolicy", "ClusterNetworkPolicy"),
+}
+
+
+class Attempt(NamedTuple):
+    """A call that has a server, and what lies between the two."""
+
+    call: Call
+    server: Endpoint
+    ingress: Admission
+    egress: Admission
+    dns: Admission
+    advice: Callable[[], str]  # how to get past the policy and the login that we gave the server
+
+    @property
+    def action(self) -> str:
+        return f"{_verb(self.call)} {self.server}"
+
+
+class Judge:
+    """Gives each call its verdict."""
+
+    def __init__(self, servers: Servers, network: Network) -> None:
+        self._servers, self._network, index = servers, network, servers.catalog.index
+        self._sees_all_policies = not any(
+            index.of_kind(group, *kinds) for group, kinds in _OTHER_POLICIES.items()
+        )
+
+    def judged(self, call: Call) -> Call:
+        """The call with its `verdict`, and with one finding for each thing to be done."""
+        found: list[Finding | None] = []
+        verdict = "unknown"
+        if not call.server:
+            service = self._servers.service_of(call)
+            found += (wrong_port(call, service), dead_end(call, service)) if service else ()
+        # Only a client's own config tells enough to judge a call to just any server.
+        elif call.via in (Via.CONFIG, Via.UNMOUNTED) or is_known(call.server):
+            attempt = self._attempt(call, call.server)
+            found += (check(attempt) for check in CHECKS)
+            verdict = "works" if _surely_works(attempt) else verdict
+        by_remedy: dict[str, Finding] = {}
+        for finding in filter(None, found):
+            is_overruled = finding.code == "blocked-by-policy" and not self._sees_all_policies
+            is_certain = finding.is_certain and not call.is_guess and not is_overruled
+            by_remedy.setdefault(finding.remedy, finding._replace(is_certain=is_certain))
+        findings = tuple(by_remedy.values())
+        return call._replace(findings=findings, verdict=findings[0].code if findings else verdict)
+
+    def _attempt(self, call: Call, server: Endpoint) -> Attempt:
+        ingress = egress = dns = Admission(True)
+        if call.source and server.pods and server.target_port:
+            ends = call.source, server.pods[0], server.target_port
+            ingress, egress = self._network.ingress(*ends), self._network.egress(*ends)
+        if call.source and egress.policies:
+            lookups = (self._network.egress(call.source, *each).is_admitted for each in _DNS)
+            dns = Admission(any_of(lookups), egress.policies)
+        if server.has_unseen_policy:
+            ingress = Admission(None)
+        part = self._servers.participants.get(server.participant)
+
+        def advice() -> str:
+            return part.advice(call, self._servers.catalog) if part else ""
+
+        return Attempt(call, server, ingress, egress, dns, advice)
+
+
+def wrong_port(call: Call, service: Service) -> Finding | None:
+    """The Service leads to a server that we know, but has no such port."""
+    wanted = call.port_name or call.port
+    is_direct = service.is_headless and not call.is_public and call.via != Via.SCRAPE
+    known = [p for p in service.ports if p.server and is_known(p.server) and not p.server.is_guess]
+    if not known or is_direct or service.port(wanted):
+        return None
+    ports = [f"{p.number} ({p.name})" if p.name else str(p.number) for p in service.ports]
+    message = (
+        f"{_verb(call)} port {wanted} of Service {service.name}, which has only {some(ports, 6)}"
+    )
+    first = known[0]
+    if not first.server or not first.server.is_encrypted or first.server.runs_code:
+        return Finding("wrong-port", message, "Use one of those, or give the Service this one.")
+    if call.via in (Via.ROUTE, Via.SCRAPE):
+        return Finding("wrong-port", message, f"Use port {first.number}. {call.advice}".strip())
+    return Finding("wrong-port", message, _use_tls(call, first.server, first.number))
+
+
+def dead_end(call: Call, service: Service) -> Finding | None:
+    """The Service has the port, but its pods don't listen where that leads."""
+    port = service.port(call.port_name or call.port)
+    if not port or not port.dead_end:
+        return None
+    ports = dict.fromkeys(f"{each.target_port} ({each.title})" for each in service.behind)
+    message = f"leads to port {port.target} of its pods, which listen only on {some([*ports], 6)}"
+    if call.client is not port.dead_end.resource:
+        message = f"{_verb(call)} Service {service.name}, and that {message}"
+    return Finding("wrong-port", message, "Give the Service one of those as its targetPort.")
+
+
+def blocked_on_egress(attempt: Attempt) -> Finding | None:
+    """The caller's own policies keep it in. Those that let it out are often in another app."""
+    for admission, what, remedy in (
+        (attempt.egress, "the call", f"port {attempt.server.target_port} of those pods"),
+        (attempt.dns, "its DNS lookups", "the cluster's DNS, on port 53"),
+    ):
+        if admission.is_admitted is False:
+            message = f"{attempt.action}, but {_named(admission.policies)} does not let {what} out"
+            return Finding("blocked-by-policy", message, f"Add an egress rule for {remedy}.", False)
+    return None
+
+
+def blocked_on_ingress(attempt: Attempt) -> Finding | None:
+    """The server's policies keep the caller out."""
+    call, server, policies = attempt.call, attempt.server, attempt.ingress.policies
+    if attempt.ingress.is_admitted is not False:
+        return None
+    message = f"{attempt.action}, but {_named(policies)} does not admit it"
+    if call.is_public and server.is_unlocked:
+        message += "; where no policy is enforced, anyone could run code through it"
+    is_ours = any(map(annotations.is_ours, policies))
+    remedy = attempt.advice() if is_ours else ""
+    remedy = remedy or f"Add an ingress rule that admits it to port {server.target_port}."
+    # A router may be on its node's network, and an operator may be meant for other clusters.
+    is_certain = is_ours and call.via in (Via.CONFIG, Via.ADDRESS)
+    return Finding("blocked-by-policy", message, remedy, is_certain)
+
+
+def missing_login(attempt: Attempt) -> Finding | None:
+    """The server asks for a certificate or a token that the caller lacks."""
+    if not (lacks := attempt.call.lacks):
+        return None
+    message = f"{attempt.action} without the {lacks} that it asks for"
+    # A program may fetch a token by itself.
+    is_certain = lacks == Login.CERTIFICATE and attempt.call.uses_tls is False
+    return Finding("missing-credential", message, attempt.advice(), is_certain)
+
+
+def wrong_scheme(attempt: Attempt) -> Finding | None:
+    """One end speaks TLS, and the other does not."""
+    call, server = attempt.call, attempt.server
+    if call.uses_tls is False and server.is_encrypted:
+        message = f"{_verb(call)} {call.host} in plaintext, but it serves TLS"
+        remedy = attempt.advice() if server.login == Login.CERTIFICATE else ""
+        remedy = remedy or call.advice or _use_tls(call, server, call.port)
+        return Finding("wrong-scheme", message, remedy, not server.is_guess)
+    if call.uses_tls and server.security == Security.PLAINTEXT and not server.is_guess:
+        message = f"{_verb(call)} {call.host} over TLS, but {server.workload} shows no certificate"
+        return Finding("wrong-scheme", message, f"Call {server.title} in plaintext.")
+    return None
+
+
+def name_not_in_certificate(attempt: Attempt) -> Finding | None:
+    """The certificate lacks the name that the caller verifies."""
+    call, served = attempt.call, attempt.server.certificate
+    name = call.host if call.server_name is None else call.server_name
+    if not call.uses_tls or not name or not served or not _shows_names(served):
+        return None
+    if covers(served, name):
+        return None
+    verb = _verb(call) if name == call.host else "verifies"
+    message = f"{verb} {name}, but {served.ref} names {some(served.names) or 'nothing'}"
+    own = [each for each in served.names if each.startswith(f"{attempt.server.service}.")]
+    remedy = "Issue it for that name."
+    if own and not call.is_public:
+        remedy = f"Call {own[-1]}, or issue it for that name."
+    # Other programs can be told to verify another name.
+    return Finding(
+        "name-not-in-certificate", message, remedy, call.via in (Via.CONFIG, Via.UNMOUNTED)
+    )
+
+
+def untrusted_ca(attempt: Attempt) -> Finding | None:
+    """One end's CAs do not verify the other's certificate."""
+    found = [each for pair in trust_between(attempt.call) if (each := distrust(*pair))]
+    if not found:
+        return None
+    message = ", and ".join(each.message for each in found)
+    return found[0]._replace(message=message, remedy=attempt.call.advice or found[0].remedy)
+
+
+CHECKS = (
+    blocked_on_egress,
+    blocked_on_ingress,
+    missing_login,
+    wrong_scheme,
+    name_not_in_certificate,
+    untrusted_ca,
+)
+
+
+def trust_between(call: Call) -> list[tuple[Material, Material]]:
+    """Each end's CAs with the other's certificate, where the input tells of both."""
+    served = call.server.certificate if call.server and call.uses_tls else None
+    pairs = ((call.anchors, served), (served, call.certificate))
+    return [(a, b) for a, b in pairs if a and b and a.is_readable and b.is_readable]
+
+
+def distrust(anchors: Material, served: Material) -> Finding | None:
+    """If these CAs surely refuse that certificate."""
+    if accepts(anchors, served) is not False:
+        return None
+    signer = f", which {served.issuer} signs" if served.issuer else ""
+    message = f"{anchors.ref.key or 'the CA'} of {anchors.ref} does not verify {served.ref}{signer}"
+    return Finding("untrusted-ca", message, "Take both from the same issuer, seed and root.")
+
+
+def covers(served: Material, host: str) -> bool:
+    """Whether a client that dials this host accepts the certificate's names."""
+    if served.source == "service-ca":  # it signs for whatever the cluster's domain is
+        host = ".".join(host.split(".")[:3])
+    return chains.covers(served.names, host)
+
+
+def is_known(server: Endpoint) -> bool:
+    """Whether it is a server of one of our workloads, or one that we gave its certificate."""
+    return bool(server.participant) or (
+        server.is_encrypted and annotations.is_rendered(server.workload)
+    )
+
+
+def _surely_works(attempt: Attempt) -> bool:
+    """For a call with no finding: whether the input also shows all that it needs."""
+    call, server = attempt.call, attempt.server
+    admissions = (attempt.ingress, attempt.egress, attempt.dns)
+    if not all_of(each.is_admitted for each in admissions) or server.security == Security.UNKNOWN:
+        return False
+    if not server.is_encrypted:
+        return not call.uses_tls
+    pairs = trust_between(call)
+    return bool(pairs) and all(accepts(*pair) for pair in pairs)
+
+
+def _verb(call: Call) -> str:
+    return f"{call.caller} {_VERBS.get(call.via, 'calls')}".lstrip()
+
+
+def _shows_names(served: Material) -> bool:
+    return served.is_readable and bool(served.names or served.certificates)
+
+
+def _use_tls(call: Call, server: Endpoint, port: int | None) -> str:
+    """With a host that the certificate names, since not every issuer signs the short ones."""
+    served, host = server.certificate, call.host
+    if served and not covers(served, host):
+        host = next((n for n in reversed(served.names) if n.startswith(f"{server.service}.")), host)
+    address = f"{host}:{port} over TLS" if call.uses_tls is None else f"https://{host}:{port}"
+    return f"Call {address}, and give it the CA that signs for that server."
+
+
+def _named(policies: tuple[Resource, ...]) -> str:
+    return f"NetworkPolicy {some([each.name for each in policies], 2)}"

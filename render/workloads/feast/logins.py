@@ -1,0 +1,33 @@
+"""What Feast's servers ask of their callers, and what that is worth."""
+
+from render.connections.model import Call, Endpoint, Login
+from render.manifests.resource import Json
+
+NAME_THE_CA = "Name the registry's CA in remote.tls."
+_BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
+_NOTES = {
+    Login.NONE: "asks for no login",
+    Login.UNVERIFIED: "its Kubernetes auth does not keep strangers out",
+}
+_WITHOUT_AUTH = ("ui", "metrics", "lineage")
+
+
+def of_config(config: Json) -> Login:
+    """What a feature_store.yaml makes a server ask for, or a client show."""
+    auth = config.get("auth")
+    kind = auth.get("type", "no_auth") if type(auth) is dict else "no_auth"
+    return _BY_TYPE.get(str(kind), Login.UNKNOWN) if config else Login.UNKNOWN
+
+
+def with_login(endpoint: Endpoint, login: Login) -> Endpoint:
+    """A server of a store that has this login."""
+    if endpoint.title in _WITHOUT_AUTH:
+        note = _NOTES[Login.NONE] if endpoint.title == "ui" else ""
+        return endpoint._replace(login=Login.NONE, note=note)
+    return endpoint._replace(login=login, note=_NOTES.get(login, ""))
+
+
+def showing(call: Call, login: Login) -> Call:
+    """A call of a client that is set up for this login."""
+    is_asked = call.server and call.server.login in (Login.UNVERIFIED, Login.OIDC)
+    return call._replace(lacks=Login.TOKEN) if is_asked and login == Login.NONE else call

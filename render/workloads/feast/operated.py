@@ -1,0 +1,208 @@
+"""What the operator makes of a FeatureStore that is kept: servers, Services, pods and calls."""
+
+import re
+from collections.abc import Iterator
+
+from render import annotations
+from render.connections.catalog import Catalog, Material, Ref, service_ca
+from render.connections.labels import Labels
+from render.connections.model import Call, Endpoint, Login, Security, Via
+from render.connections.mounts import Container
+from render.connections.policies import Peer
+from render.connections.servers import Servers
+from render.connections.services import Service, services_named_by
+from render.manifests.resource import Node, Resource
+from render.workloads.feast import logins, versions
+from render.workloads.feast.names import (
+    CONTAINER_PORTS,
+    GROUP,
+    KIND,
+    NAME_LABEL,
+    STORES,
+    TYPE_LABEL,
+    host_of,
+    object_name,
+    split_address,
+)
+
+_METRICS_PORT = 8000
+_DOMAIN = "cluster.local"  # the operator's client config knows no other
+
+
+def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
+    """The servers of every kept store."""
+    for store in catalog.index.of_kind(GROUP, KIND):
+        for role, server in _servers(store).items():
+            yield from _endpoints(role, server, catalog)
+
+
+def services(endpoints: list[Endpoint]) -> Iterator[Service]:
+    """One for each server, with the labels that a ServiceMonitor selects."""
+    for service in services_named_by(endpoints):
+        role = service.behind[0].title.removesuffix("-rest")
+        labels = {NAME_LABEL: endpoints[0].workload.name, TYPE_LABEL: role}
+        yield service._replace(labels=labels)
+
+
+def containers(catalog: Catalog) -> Iterator[Container]:
+    """Each server's `env` and mounts, as its container will have them."""
+    for store in catalog.index.of_kind(GROUP, KIND):
+        template = Node(store, (), {"spec": store["spec"]["services"].value})
+        for role, server in _servers(store).items():
+            yield Container(server, template, catalog, _pod(store, role, catalog))
+
+
+def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    """Those of each store's pods, of its client config, and of its Route."""
+    for store in catalog.index.of_kind(GROUP, KIND):
+        if remote := store["spec"]["services"]["registry"]["remote"]:
+            yield _to_remote_registry(remote, servers)
+        written = _servers(store)
+        for server in (each for each in servers.of(store) if each.title in written):
+            at, host = written[server.title], _host(store, server.title, catalog)
+            call = Call(at, host, server.port, server.is_encrypted, server)
+            if server.title in STORES and catalog.index.namespace_of(store):
+                yield call._replace(via=Via.UNMOUNTED, caller="the operator's client config")
+            elif server.title == "ui" and catalog.settings and catalog.settings.openshift:
+                call = call._replace(via=Via.ROUTE, caller="the operator's Route")
+                yield call._replace(source=servers.stranger, server_name="")
+
+
+def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
+    """The operator makes this client's config, so its store's servers stand in for it."""
+    catalog = container.catalog
+    namespace = catalog.index.namespace_of(container.node.resource)
+    for mount, volume in container.volumes():
+        match = re.fullmatch("feast-(.*)-client", volume["configMap"]["name"].text)
+        if not match or not catalog.find(GROUP, KIND, namespace, match[1]):
+            continue
+        for role in ("registry", "online", "offline"):
+            host = host_of(match[1], namespace, role, _DOMAIN)
+            if server := servers.at(host, None, namespace):
+                served = server.certificate
+                anchors = container.read(f"/tls/{role}/{served.ref.key}") if served else None
+                yield Call(
+                    mount, host, server.port, bool(served), server, anchors, source=container.peer
+                )
+
+
+def _is_flat(store: Resource) -> bool:
+    services = store["spec"]["services"]
+    stores = [services["onlineStore"], services["offlineStore"]]
+    keys = {key for each in (*stores, services["registry"]["local"]) for key in each.mapping}
+    if store.version == "v1" or "server" in keys:
+        return False
+    has_own_fields = keys - {"persistence", "disabled"} or any(each.value == {} for each in stores)
+    return bool(has_own_fields) or annotations.is_rendered(store)
+
+
+def _servers(store: Resource) -> dict[str, Node]:
+    """The settings of each server that runs. Those of a default server may be missing."""
+    services, is_flat = store["spec"]["services"], _is_flat(store)
+    sections = {"registry": services["registry"]["local"], "online": services["onlineStore"]}
+    sections["offline"] = services["offlineStore"]
+    found = {role: each if is_flat else each["server"] for role, each in sections.items()}
+    default = "online" if not is_flat else "" if services["registry"]["remote"] else "registry"
+    found = {role: each for role, each in found.items() if each or role == default}
+    if services["onlineStore"]["disabled"].value:
+        found.pop("online", None)
+    if services["ui"]:
+        found["ui"] = services["ui"]
+    if lineage := store["spec"]["openlineage"]["consumer"]["lineageServer"]:
+        found["lineage"] = lineage["server"]
+    return found
+
+
+def _endpoints(role: str, server: Node, catalog: Catalog) -> Iterator[Endpoint]:
+    store, tls = server.resource, server["tls"]
+    serves = {role: server["grpc"].value is not False}
+    serves["registry-rest"] = role == "registry" and bool(server["restAPI"].value)
+    titles = [title for title, is_on in serves.items() if is_on]
+    # With both, the operator asks service-ca only for the first Service.
+    certificate = _certificate(server, object_name(store.name, (titles or [role])[0]), catalog)
+    # Only the cluster knows whether it is OpenShift, where a server with no `tls` gets some.
+    is_guess = not tls and not certificate and not catalog.settings
+    pod, has_tls_ports = _pod(store, role, catalog), bool(certificate)
+    if role == "lineage":  # its Service follows `tls`, but it is started without the certificate
+        certificate, has_tls_ports = None, bool(tls["secretRef"]) and has_tls_ports
+    for title in titles:
+        found = Endpoint(
+            store,
+            title,
+            443 if has_tls_ports else 80,
+            Security.TLS if certificate else Security.PLAINTEXT,
+            certificate,
+            object_name(store.name, title),
+            pods=(pod,),
+            target_port=CONTAINER_PORTS[title][has_tls_ports],
+            is_guess=is_guess,
+        )
+        yield logins.with_login(found, _login(store, catalog))
+    is_served = store["spec"]["services"]["onlineStore"]["serving"]["metrics"]["enabled"].value
+    if role == "online" and (server["metrics"].value or is_served):
+        service = object_name(store.name, role)
+        metrics = Endpoint(store, "metrics", _METRICS_PORT, Security.PLAINTEXT, None, service)
+        yield metrics._replace(pods=(pod,), target_port=_METRICS_PORT, login=Login.NONE)
+
+
+def _certificate(server: Node, service: str, catalog: Catalog) -> Material | None:
+    store, tls = server.resource, server["tls"]
+    key = tls["secretKeyNames"]["tlsCrt"].text or "tls.crt"
+    ref = Ref("Secret", catalog.index.namespace_of(store), tls["secretRef"]["name"].text, key)
+    if tls:
+        return catalog.read(ref) if ref.name and not tls["disable"].value else None
+    # A render leaves `tls` out only so that the operator asks service-ca.
+    if annotations.is_rendered(store) or (catalog.settings and catalog.settings.openshift):
+        names = tuple(f"{service}.{ref.namespace}.svc{end}" for end in ("", f".{_DOMAIN}"))
+        return service_ca(ref._replace(name=f"{service}-tls"), store)._replace(names=names)
+    return None
+
+
+def _login(store: Resource, catalog: Catalog) -> Login:
+    authz = store["spec"]["authz"]
+    if authz:
+        return (
+            Login.OIDC
+            if authz["oidc"]
+            else Login.NONE
+            if authz["noAuth"].value
+            else Login.UNVERIFIED
+        )
+    if _is_flat(store) or not catalog.settings:
+        return Login.NONE if _is_flat(store) else Login.UNKNOWN
+    is_on = catalog.settings.feast.version >= versions.KUBERNETES_AUTH_BY_DEFAULT
+    return Login.UNVERIFIED if is_on else Login.NONE
+
+
+def _pod(store: Resource, role: str, catalog: Catalog) -> Peer:
+    """Each release of the operator adds other labels."""
+    labels = {NAME_LABEL: f"{store.name}-lineage" if role == "lineage" else store.name}
+    if role == "lineage" or _is_flat(store):
+        labels[TYPE_LABEL] = role
+    never = (annotations.PREFIX,)
+    return Peer(catalog.index.namespace_of(store), Labels(labels, is_partial=True, never=never))
+
+
+def _host(store: Resource, role: str, catalog: Catalog) -> str:
+    return host_of(store.name, catalog.index.namespace_of(store), role, _DOMAIN)
+
+
+def _to_remote_registry(remote: Node, servers: Servers) -> Call:
+    store, catalog = remote.resource, servers.catalog
+    namespace, target, tls = catalog.index.namespace_of(store), remote["feastRef"], remote["tls"]
+    host, port = split_address(remote["hostname"].text)
+    if target:
+        where = target["namespace"].text or namespace
+        host, port = f"{object_name(target['name'].text, 'registry')}.{where}.svc", None
+    server = servers.at(host, port, namespace)
+    call = Call(tls or remote["hostname"] or target, host, port, bool(tls), server)
+    served = server.certificate if server else None
+    if tls:
+        ref = Ref("ConfigMap", namespace, tls["configMapRef"]["name"].text, tls["certName"].text)
+        call = call._replace(anchors=catalog.read(ref))
+    elif target and served and served.source == "service-ca":
+        call = call._replace(uses_tls=True, anchors=served)  # the operator mounts that CA itself
+    elif target and not served:
+        call = call._replace(uses_tls=None)
+    call = call._replace(source=_pod(store, "online", catalog), advice=logins.NAME_THE_CA)
+    return logins.showing(call, _login(store, catalog))

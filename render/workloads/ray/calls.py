@@ -1,0 +1,165 @@
+"""Who calls a Ray cluster: its clients, its own workers, KubeRay, and whoever has its address."""
+
+import re
+from collections.abc import Iterator
+
+from render import annotations
+from render.connections.addresses import Address
+from render.connections.catalog import Catalog
+from render.connections.labels import Labels
+from render.connections.model import Call, Endpoint, Login, Via
+from render.connections.mounts import Container, all_containers
+from render.connections.policies import Peer, peer_of
+from render.connections.servers import Servers
+from render.manifests.pods import Pod
+from render.manifests.resource import Node, Resource
+from render.workloads.ray import kinds
+from render.workloads.ray.connections import CLUSTER_TRAFFIC, DASHBOARD, GCS, uses_tls
+from render.workloads.ray.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.submitter import has_submitter_pod
+
+_COMPONENT = "app.kubernetes.io/component"
+_OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
+OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
+_OPERATOR_IMAGE = re.compile(r"kuberay[/-]operator")
+_RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
+_USUAL_OPERATOR = Peer(None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True))
+
+
+def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    """Those that no address in the input shows."""
+    yield from _of_clients(catalog, servers)
+    resources = catalog.index.of_kind(kinds.GROUP, *kinds.CLUSTER_SPECS)
+    operators = list(filter(_is_operator, catalog.pods)) if resources else []
+    for resource in resources:
+        yield from _of_workers(resource, servers)
+        if resource.kind != "RayCluster" and (dashboard := _dashboard_for(resource, servers)):
+            yield from _of_operators(resource, dashboard, operators, catalog)
+            yield from _of_submitter(resource, dashboard, catalog)
+
+
+def equip(call: Call, address: Address, container: Container) -> Call:
+    """Ray's clients take their TLS and their token from variables."""
+    if not (server := call.server):
+        return call
+    if server.title in (CLUSTER_TRAFFIC, GCS):
+        is_own = server.workload is call.client and server.is_encrypted and not server.certificate
+        if uses_tls(container) or is_own:
+            return _with_certificates(call._replace(uses_tls=True), container)
+        # A bare address may be for a script that only waits for the port to open.
+        if address.scheme == "ray" or _RUNS_RAY.search(address.purpose):
+            is_sure = container.shows_all_variables and not container.hides("RAY_USE_TLS")
+            lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
+            call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
+    # KubeRay gives its own pods the token.
+    if server.login == Login.TOKEN and server.workload is not call.client:
+        has_token = any(name.startswith("RAY_AUTH_TOKEN") for name in container.variables())
+        if container.shows_all_variables and not has_token:
+            call = call._replace(lacks=Login.TOKEN)
+    return call
+
+
+def advice(call: Call, catalog: Catalog) -> str:
+    """How a caller gets past the policy and the login that we gave a cluster."""
+    if not (server := call.server) or not server.runs_code:
+        return "Declare the port on the Ray container, which opens it."
+    if call.via == Via.OPERATOR and not kinds.is_ray(call.client):
+        label = _OPERATOR_LABEL.replace("=", ": ")
+        return f"Label its pods {label} and check ray.operatorNamespace, or list them in ray.peers."
+    if call.via == Via.OPERATOR:
+        return ""
+    if call.is_public and call.lacks:
+        return "Pass TLS through to the head, and use `tls-render client` for a certificate."
+    if call.via == Via.ROUTE:
+        return "Set ray.tokenAuth: true and list the router in ray.peers, or use ray.oauth."
+    if call.via in (Via.SERVICE, Via.SCRAPE):
+        return "List those who may run code in ray.peers."
+    cluster, namespace_of = server.workload, catalog.index.namespace_of
+    if namespace_of(call.client) == namespace_of(cluster) and not kinds.is_ray(call.client):
+        target = cluster.name if cluster.kind == "RayCluster" else f"{cluster.kind}/{cluster.name}"
+        return f"Annotate it {annotations.RAY_CLIENT}: {target}"
+    if call.lacks:
+        return "List it in ray.peers, and give it what `tls-render client` exports."
+    return f"List it in ray.peers: {annotations.RAY_CLIENT} is for plain pods of that namespace."
+
+
+def _with_certificates(call: Call, container: Container) -> Call:
+    ca, own = (container.value_of(f"RAY_TLS_{name}_CERT") for name in ("CA", "SERVER"))
+    return call._replace(anchors=container.read(ca), certificate=container.read(own))
+
+
+def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    """The pods that carry our client label."""
+    namespace_of = catalog.index.namespace_of
+    labelled = [
+        (container, label, ca)
+        for container in all_containers(catalog)
+        if (label := container.template["metadata"]["labels"][CLIENT_LABEL])
+        if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
+    ]
+    clusters = {
+        (namespace_of(each.workload), ray_names(each.workload).of()): each
+        for each in (servers.endpoints if labelled else ())
+        if each.title == CLUSTER_TRAFFIC
+    }
+    for container, label, ca in labelled:
+        server = clusters.get((namespace_of(label.resource), label.text))
+        host = server.service if server else f"{label.text[:-9]}-head-svc"
+        call = Call(ca, host, server.port if server else None, uses_tls(container), server)
+        yield _with_certificates(call._replace(source=container.peer, server_name=""), container)
+
+
+def _endpoint(resource: Resource | None, title: str, servers: Servers) -> Endpoint | None:
+    return next((e for e in servers.of(resource) if e.title == title), None) if resource else None
+
+
+def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
+    call = Call(at, server.service, server.port, server.is_encrypted, server, via=Via.OPERATOR)
+    return call._replace(source=source, caller=caller, server_name="")
+
+
+def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
+    if gcs := _endpoint(resource, GCS, servers):
+        workers = zip(kinds.ray_groups(resource)[1:], kinds.ray_pods(resource)[1:], strict=False)
+        for group, pod in workers:
+            yield _unasked(group, "each worker", peer_of(pod, servers.catalog.index), gcs)
+
+
+def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
+    """That of its own cluster, or of the one that it selects."""
+    if not kinds.selects_existing_cluster(resource):
+        return _endpoint(resource, DASHBOARD, servers)
+    index, name = (
+        servers.catalog.index,
+        kinds.job_spec(resource)["clusterSelector"]["ray.io/cluster"],
+    )
+    cluster = index.find(kinds.GROUP, "RayCluster", index.namespace_of(resource), name.text)
+    return _endpoint(cluster, DASHBOARD, servers)
+
+
+def _is_operator(pod: Pod) -> bool:
+    return bool(_OPERATOR_IMAGE.search(pod.spec["containers"][0]["image"].text))
+
+
+def _of_operators(
+    resource: Resource, dashboard: Endpoint, operators: list[Pod], catalog: Catalog
+) -> Iterator[Call]:
+    if not operators:
+        yield _unasked(resource["spec"], "KubeRay's operator", _USUAL_OPERATOR, dashboard)
+    for pod in operators:
+        line = " ".join(str(word.value) for word in pod.spec["containers"][0]["args"])
+        watched = re.search(r"-watch-namespace[ =]([a-z0-9,-]+)", line)
+        is_watched = not watched or catalog.index.namespace_of(resource) in watched[1].split(",")
+        # With this flag it calls through the API server.
+        if is_watched and not re.search(r"-use-kubernetes-proxy(?!=false)", line):
+            labels = pod.template["metadata"]["labels"]
+            yield _unasked(labels, "KubeRay's operator", peer_of(pod, catalog.index), dashboard)
+
+
+def _of_submitter(resource: Resource, dashboard: Endpoint, catalog: Catalog) -> Iterator[Call]:
+    job = kinds.job_spec(resource)
+    # A policy can't know another job's submitter by a random name, as its render has said.
+    is_named = resource.kind == "RayJob" and resource.name
+    if has_submitter_pod(job) and (is_named or dashboard.workload is resource):
+        pod = kinds.submitter_pod(resource)
+        yield _unasked(job, "its submitter", peer_of(pod, catalog.index), dashboard)
