@@ -28,7 +28,9 @@ def take_in(
     spelling, editable = _Spelling(workloads, problems), dict[Resource, None]()
     requests = _requests(workloads)
     for resource in resources:
-        if resource.name and (twin := index.find(*index.key(resource))):
+        twin = index.find(*index.key(resource)) if resource.name else None
+        # A Helm hook may have the name of an object that exists at another time.
+        if twin and _helm_hook(twin) == _helm_hook(resource):
             first = Place(*twin.place()[:2])
             problems.error(
                 resource, f"is a duplicate of the one in {first}", "Remove one.", code="clash"
@@ -43,6 +45,10 @@ def take_in(
                 _check_annotations(resource, requests, index)
                 editable[resource] = None
     return editable
+
+
+def _helm_hook(resource: Resource) -> str:
+    return resource.annotation(annotations.HELM_HOOK).text
 
 
 def changes_since_render(resource: Resource) -> Iterator[Problem]:

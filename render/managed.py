@@ -60,6 +60,9 @@ class ManagedObjects:
         for key in _SERVER_METADATA:
             metadata.value.pop(key, None)
         resource.drop_annotation(LAST_APPLIED)
+        if "pre-install" in (hook := resource.annotation(annotations.HELM_HOOK)).text:
+            message = "runs before the install has made what tls-render gives it"
+            self._problems.warn(hook, message, "Make it a post-install hook.", code="sync-order")
         if "PreSync" in (hook := resource.annotation("argocd.argoproj.io/hook")).text:
             message = "runs before the first sync has made what tls-render gives it"
             self._problems.warn(

@@ -1,4 +1,4 @@
-"""The two programs that we run. Neither sees the seed, and neither may hang."""
+"""The programs that we run. None sees the seed, and none may hang."""
 
 import os
 import re
@@ -40,17 +40,37 @@ def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
     # With no PATH it finds no git, and so no remote base.
     done = _run(command, {} if offline else _environment())
     if done.returncode:
-        reason = done.stderr.decode(errors="replace").replace(str(copy), "").strip()
+        reason = _reason(done).replace(str(copy), "")
         if re.search(r"\bSecret\b|literal sources", reason):
             reason = _QUOTED.sub("(hidden)", reason)
-        if done.returncode < 0:
-            reason = f"it was ended by signal {-done.returncode}"
-        raise failure(
-            Place(),
-            f"kustomize failed: {reason.removeprefix('Error: ')[:2000]}",
-            code="program-failed",
-        )
+        raise failure(Place(), f"kustomize failed: {reason[:2000]}", code="program-failed")
     return done.stdout
+
+
+def helm_template(
+    arguments: list[str], home: Path, origins: Mapping[Path, str], at: Place, *, confined: bool
+) -> bytes:
+    """Run `helm template`, with an empty `home`. Errors name the `origins` of copied files."""
+    # Outside the sidecar, helm may be a version manager's script that needs the environment.
+    inherited = {"HOME": str(home)} if confined else _environment()
+    environment = {key: value for key, value in inherited.items() if not key.startswith("HELM_")}
+    # With these it finds no plugin, repository, credential or cluster.
+    environment |= {f"HELM_{kind}_HOME": str(home) for kind in ("CACHE", "CONFIG", "DATA")}
+    done = _run([_helm(at), "template", *arguments], environment | {"KUBECONFIG": os.devnull})
+    if done.returncode:
+        reason = _reason(done).partition("\n\nUse --debug")[0]
+        for copy, origin in origins.items():
+            reason = reason.replace(str(copy), origin)
+        raise failure(at, f"helm failed: {reason[:2000]}", code="program-failed")
+    return done.stdout
+
+
+def ask_helm(*arguments: str) -> str:
+    """What the user's Helm prints for a command that changes nothing."""
+    done = _run([_helm(Place()), *arguments], _environment())
+    if done.returncode:
+        raise failure(Place(), f"helm failed: {_reason(done)[:2000]}", code="program-failed")
+    return os.fsdecode(done.stdout).strip()
 
 
 def repository_of(path: Path) -> Path | None:
@@ -75,6 +95,18 @@ def would_track(folder: Path, names: list[str]) -> list[str]:
     done = git(repository, "check-ignore", "-z", "--stdin", stdin=b"\0".join(paths) + b"\0")
     ignored = set(done.stdout.split(b"\0")) if done.returncode == 0 else set()
     return [name for path, name in paths.items() if path not in ignored]
+
+
+def _helm(at: Place) -> str:
+    if not (program := _find("helm")):
+        raise failure(at, "this needs helm on PATH", "Install Helm 3 or 4.", code="program-failed")
+    return program
+
+
+def _reason(done: subprocess.CompletedProcess[bytes]) -> str:
+    if done.returncode < 0:
+        return f"it was ended by signal {-done.returncode}"
+    return done.stderr.decode(errors="replace").strip().removeprefix("Error: ")
 
 
 def _find(name: str) -> str | None:

@@ -11,7 +11,12 @@ from render.outputs import secrets, terminal
 from render.problems import Problems, failure
 from render.sources.files import KUSTOMIZATION_FILES, one_of
 from render.sources.inputs import read_config, read_listed
-from render.sources.kustomize.plugin import generate, warn_of_unused_resources
+from render.sources.kustomize.plugin import (
+    for_generator,
+    generate,
+    names_inputs,
+    warn_of_unused_resources,
+)
 from render.sources.kustomize.renames import follow_renames
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG, is_inline, read_kustomization, texts
 from render.sources.renderer import Config, Renderer, is_config
@@ -44,9 +49,9 @@ def run(
         problems.error(given, "differs from the configuration of a base", config.ONE_CONFIG)
     # Nothing says whether we are a generator, except that a generator gets no items.
     layer = {} if items or problems.failed else _layer(renderer)
-    if given and not items and (given["spec"]["resources"] or layer.get("generators")):
+    if given and not items and (names_inputs(given) or layer.get("generators")):
         problems.stop_on_error()
-        generator = Config(given, Path())
+        generator, renderer = Config(given, Path()), for_generator(renderer, layer)
         rendered = generate(generator, layer, *read_listed(generator, renderer), renderer)
     else:
         if given:

@@ -30,6 +30,7 @@ def parse_date(text: str) -> date | None:
 def digest(resource: Resource) -> str:
     """Equal for configs that render alike, however kustomize has respelt them."""
     spec = without_nulls(resource["spec"].mapping) | {"resources": None}
+    spec.pop("helm", None)  # like resources, it says what to read and not how to render
     return "c" + annotations.digest(json.dumps(spec, sort_keys=True).replace("T00:00:00Z", ""))
 
 

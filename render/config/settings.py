@@ -73,7 +73,10 @@ def _key_needs_config_map(node: Node) -> str | None:
     return "key goes with configMap only" if node["key"] and not node["configMap"] else None
 
 
-_PATH = matching(r"[^\x00]+", "a path")
+PATH = matching(r"[^\x00]+", "a path")
+RELEASE_NAME = matching(
+    f"(?=.{{1,53}}$){DOMAIN.pattern}", "a lower-case DNS name of at most 53 characters"
+)
 _IMAGE = matching(r"\S+", "an image reference")
 _VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version such as 0.66.0")
 _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint with colons")
@@ -91,8 +94,8 @@ _NETWORKS = list_of(TEXT.checked(_is_network))
 # No IPv6 range: with one in NO_PROXY, httpx fails to make any client.
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16")
 _SOURCE = {
-    "file": _PATH.described("A PEM, DER or PKCS#7 file."),
-    "folder": _PATH.described("Every certificate file in a folder."),
+    "file": PATH.described("A PEM, DER or PKCS#7 file."),
+    "folder": PATH.described("Every certificate file in a folder."),
     "pem": TEXT.described("Inline PEM."),
     "configMap": matching(r"([^/]+/)?[^/]+", "[namespace/]name").described("In the input."),
     "ownRoot": FLAG.described("The local issuer's root."),
@@ -199,6 +202,12 @@ class Images(NamedTuple):
     shell: Annotated[str, _IMAGE, "Joins two CA bundles."] = "docker.io/library/busybox:1.37.0"
 
 
+class HelmSettings(NamedTuple):
+    chart: Annotated[str, PATH, "A chart's folder or archive. Default: this folder."] = "."
+    release_name: Annotated[str, RELEASE_NAME, "Default: the chart's name."] = ""
+    values_files: Annotated[tuple[str, ...], list_of(PATH), "Each beats those before it."] = ()
+
+
 class Settings(NamedTuple):
     """The config's `spec`, with what the host knows. `reading` fills in what has no default."""
 
@@ -208,17 +217,18 @@ class Settings(NamedTuple):
     openshift: bool
     namespace: Annotated[str | None, LABEL, "For resources that name none."]
     issuer: IssuerSettings
-    sealing_cert: Annotated[bytes, _PATH, "The Sealed Secrets controller's certificate."]
+    sealing_cert: Annotated[bytes, PATH, "The Sealed Secrets controller's certificate."]
     feast: FeastSettings
     ray: RaySettings
     trust: TrustSettings
     proxy: ProxySettings
     images: Images
+    helm: HelmSettings
     templates: Annotated[
-        Mapping[str, str], _PATH, "A folder whose files replace the built-in templates."
+        Mapping[str, str], PATH, "A folder whose files replace the built-in templates."
     ]
     resources: Annotated[
-        tuple[str, ...], list_of(_PATH), "Input files and folders. Default: this folder's."
+        tuple[str, ...], list_of(PATH), "Input files and folders. Default: this folder's."
     ] = ()
     platform: Annotated[str, PLATFORM, "auto reads KUBE_API_VERSIONS."] = "auto"
     cluster_domain: Annotated[str, DOMAIN, "The cluster's DNS domain."] = "cluster.local"

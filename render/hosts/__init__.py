@@ -1,1 +1,1 @@
-"""Adapters for what starts us: the command line, Argo CD and kustomize."""
+"""Adapters for what starts us: the command line, Argo CD, kustomize and Helm."""

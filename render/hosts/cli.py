@@ -23,7 +23,7 @@ def _run(command: str, given: dict[str, Any]) -> None:
 def cli() -> None:
     """Render Feast and Ray specs into Kubernetes YAML with TLS fully wired.
 
-    A PATH is a file, a folder, a kustomization, or - for stdin. Default: this folder.
+    A PATH is a file, a folder, a kustomization, a chart, or - for stdin. Default: this folder.
 
     \b
       tls-render init app/       create a seed and a config
@@ -198,9 +198,10 @@ def fn(config_file: Path | None) -> None:
 
 
 @cli.command()
-def install_plugin() -> None:
-    """Install the plugin for `kubectl kustomize`."""
-    _run("install_plugin", {})
+@click.option("--helm", is_flag=True, help="Install Helm's post-renderer instead.")
+def install_plugin(**given: Any) -> None:
+    """Install the plugin for `kubectl kustomize` or Helm."""
+    _run("install_plugin", given)
 
 
 @cli.command()

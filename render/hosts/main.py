@@ -3,7 +3,10 @@
 import gc
 import os
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    import click
 
 
 def main() -> NoReturn:
@@ -18,13 +21,19 @@ def main() -> NoReturn:
 def _run(arguments: list[str]) -> int:
     # Imported here, where the collector is already off.
     from render.hosts.cli import cli
-    from render.outputs import terminal
-    from render.problems import NOWHERE, Failure, failure
 
     if not arguments and sys.stdin and not sys.stdin.isatty():
         arguments = [] if "_TLS_RENDER_COMPLETE" in os.environ else ["fn"]
+    return exit_code(cli, arguments)
+
+
+def exit_code(command: "click.Command", arguments: list[str]) -> int:
+    """Run `command`, and report on stderr whatever goes wrong."""
+    from render.outputs import terminal
+    from render.problems import NOWHERE, Failure, failure
+
     try:
-        cli.main(arguments, prog_name="tls-render")
+        command.main(arguments, prog_name="tls-render")
     except SystemExit as ended:
         return int(ended.code or 0)
     except Failure as failed:

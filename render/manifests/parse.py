@@ -15,13 +15,20 @@ _METADATA: dict[str, type] = {"name": str, "generateName": str, "namespace": str
 _METADATA |= {"labels": dict, "annotations": dict}
 
 
-def parse(data: bytes, name: str, problems: Problems, *, lines: bool = True) -> list[Resource]:
+def parse(
+    data: bytes,
+    name: str,
+    problems: Problems,
+    *,
+    lines: bool = True,
+    dialect: reader.Dialect = reader.KUBECTL,
+) -> list[Resource]:
     """Read a file as kubectl would. Without `lines`, problems name no line of it."""
     found: list[Resource] = []
     with problems.collect():
         text = decode(data, name)
         source = SourceFile(name, text if lines else "")
-        for count, (value, start, end) in enumerate(reader.documents(text, name)):
+        for count, (value, start, end) in enumerate(reader.documents(text, name, dialect)):
             found += resources_in(value, Origin(source, start, end), problems)
             if count >= _PATIENCE and not found and problems.failed:
                 break

@@ -34,10 +34,13 @@ class Dialect(NamedTuple):
     merges: bool = True
     # kubectl lets `<<` replace the keys above it; kustomize does not.
     merge_replaces: bool = False
+    repeats_keys: bool = False  # the last one wins
 
 
 KUBECTL = Dialect(scalars.as_kubectl, merge_replaces=True)
 KUSTOMIZE = Dialect(scalars.as_kustomize)
+# Charts often write a label twice, and their users can't mend that.
+HELM = KUBECTL._replace(repeats_keys=True)
 
 
 class Document(NamedTuple):
@@ -185,7 +188,7 @@ class _Builder:
                     parent.append(value)
                 elif key is _NO_KEY:
                     key = value if type(value) is str or value is _MERGE else _key(value)
-                    if key in parent:
+                    if key in parent and not self.dialect.repeats_keys:
                         if not merged or key not in merged:
                             raise ValueError(f"duplicate key {key!r}")
                         merged.remove(key)

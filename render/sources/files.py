@@ -12,6 +12,7 @@ from render.problems import Located, Place, failure
 
 MAX_BYTES = 128 * 2**20
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+CHART_FILE = "Chart.yaml"
 
 
 def _read_limited(stream: BinaryIO, name: str) -> bytes:
@@ -53,15 +54,17 @@ class Disk(NamedTuple):
                 at or Place(), f"can't read {path}: {error.strerror}", code="io"
             ) from None
 
-    def entries(self, folder: Path, at: Located | None = None) -> list[Path]:
-        """What a folder holds, without hidden files."""
+    def entries(
+        self, folder: Path, at: Located | None = None, *, hidden: bool = False
+    ) -> list[Path]:
+        """What a folder holds, without hidden files unless they are asked for."""
         try:
             names = sorted(entry.name for entry in self.check(folder, at).iterdir())
         except OSError as error:
             raise failure(
                 at or Place(), f"can't read {folder}: {error.strerror}", code="io"
             ) from None
-        return [folder / name for name in names if not name.startswith(".")]
+        return [folder / name for name in names if hidden or not name.startswith(".")]
 
 
 class ConfigFiles(NamedTuple):

@@ -1,5 +1,6 @@
 """From paths to resources and their configuration."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from render import annotations, config
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.problems import Place, Problems, failure
-from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of, read_stdin
+from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, Disk, one_of, read_stdin
 from render.sources.renderer import Config, Renderer, is_config
 
 _SUFFIXES = (".yaml", ".yml", ".json")
@@ -32,9 +33,21 @@ def read_paths(
     return inputs
 
 
+def read_objects(
+    objects: list[Resource], found: Problems, config_file: Path | None, renderer: Renderer
+) -> "Inputs":
+    """An app that a host has read for us, with the problems `found`. No other input is added."""
+    chosen = read_config(config_file, renderer.disk) if config_file else None
+    inputs = Inputs(renderer, True, chosen)
+    inputs.problems.extend(found)
+    inputs._take(objects, Path())
+    return inputs
+
+
 def read_listed(generator: Config, renderer: Renderer) -> tuple[list[Resource], Problems]:
-    """What a generator's `spec.resources` name, and the problems in reading that."""
+    """What a generator's config names as its input, and the problems in reading that."""
     inputs = Inputs(renderer, renders=False)
+    inputs._configs.append(generator)
     inputs._add_listed(generator)
     for file in inputs._partial:
         message = f"leads to {file}, which has a render of its own"
@@ -70,6 +83,8 @@ class Inputs:
         self._configs: list[Config] = []
         self._seen: set[Path] = set()
         self._files: list[Path] = []
+        self._releases: set[Resource] = set()  # configs whose spec.helm was read
+        self._values: set[str] = set()  # the paths of their values files
 
     def config(self) -> Config | None:
         """The chosen config, or else the first found. One that differs is added to `problems`."""
@@ -86,6 +101,8 @@ class Inputs:
         return first
 
     def _add_listed(self, given: Config) -> None:
+        if given.resource["spec"]["helm"] and given.resource not in self._releases:
+            self._add_chart(None, given)
         for entry in given.resource["spec"]["resources"]:
             if entry.text and "\0" not in entry.text:
                 self._add(given.base / entry.text, entry)
@@ -103,6 +120,10 @@ class Inputs:
                 self._add_folder(path, at)
             elif path.name in KUSTOMIZATION_FILES:
                 self._add_kustomization(path)
+            elif path.name == CHART_FILE:
+                self._add(path.parent, at)
+            elif path.suffix == ".tgz":
+                self._add_chart(path, None if at else self._chosen)
             else:
                 self._files.append(path)
                 self._take(parse(self.disk.read(path, at), str(path), self.problems), path.parent)
@@ -124,11 +145,20 @@ class Inputs:
         if not own or self.disk.check(own.base) != self.disk.check(folder):
             own = self._config_of(folder)
             self._configs += filter(None, [own])
-        if own and own.resource["spec"]["resources"]:
+        spec = (own.resource if own else Resource({}))["spec"]
+        if own:
             self._add_listed(own)
-            if "." not in {str(Path(each.text)) for each in own.resource["spec"]["resources"]}:
-                return
+        if spec["resources"] and "." not in {str(Path(each.text)) for each in spec["resources"]}:
+            return
+        if not os.path.lexists(folder / CHART_FILE):
+            self._add_files(folder, at, beside_values=bool(spec["helm"]))
+        elif not spec["helm"]:
+            self._add_chart(folder, None if at else self._chosen)
+
+    def _add_files(self, folder: Path, at: Node | None, *, beside_values: bool) -> None:
         for entry in self.disk.entries(folder, at):
+            if beside_values and self._is_for_helm(entry):
+                continue
             if entry.name.lower().endswith(_SUFFIXES) and entry.name not in config.FILE_NAMES:
                 self._add(entry)
             elif entry.suffix.lower() == ".txt" and entry.stem.lower().endswith(_SUFFIXES):
@@ -140,6 +170,29 @@ class Inputs:
                 self.problems.warn(
                     Place(str(entry)), "subfolders are not read", remedy, code="file-not-read"
                 )
+
+    def _add_chart(self, path: Path | None, given: Config | None) -> None:
+        """The chart at `path`, or else `given`'s. The release's name and values are `given`'s."""
+        from render.sources.helm.app import chart_objects  # slow to import, and many apps have none
+
+        if given:
+            self._releases.add(given.resource)
+            for entry in given.resource["spec"]["helm"]["valuesFiles"]:
+                self._values.add(os.path.normpath(given.base / entry.text))
+        app = self._chosen or next(iter(self._configs), given)
+        namespace = app.resource["spec"]["namespace"].text if app else ""
+        with self.problems.collect():
+            objects = chart_objects(path, given, namespace, self.renderer, self.problems)
+            self._take(objects, given.base if given else path or Path())
+
+    def _is_for_helm(self, entry: Path) -> bool:
+        """Whether this is a chart, or holds values: this release's, or by its name another's."""
+        name = os.path.normpath(entry)
+        if any(Path(each).is_relative_to(name) for each in self._values):
+            return True
+        if self.disk.check(entry).is_dir():
+            return os.path.lexists(entry / CHART_FILE)
+        return "values" in entry.name and not parse(self.disk.read(entry), name, Problems())
 
     def _add_kustomization(self, file: Path) -> None:
         from render.sources.kustomize import build  # slow to import, and many apps have none

@@ -25,6 +25,7 @@ UID = SIDECAR["securityContext"]["runAsUser"]
 KUBERNETES = ("v1", "v1/Secret", "apps/v1", "apps/v1/Deployment", "ray.io/v1")
 OPENSHIFT = (*KUBERNETES, "route.openshift.io/v1", "route.openshift.io/v1/Route")
 CERT_MANAGER = (*KUBERNETES, "cert-manager.io/v1", "cert-manager.io/v1/Certificate")
+CANARY = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "sings-when-read"}}
 
 
 def example(name):

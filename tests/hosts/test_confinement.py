@@ -3,12 +3,11 @@
 import json
 import os
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.hosts.support import (
+    CANARY,
     NOW,
     build,
     builtin,
@@ -23,7 +22,6 @@ from tests.hosts.support import (
 from tests.support import SEED, config, dump, run
 from tests.system.harness.tools import need
 
-CANARY = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "sings-when-read"}}
 OUTSIDE = "is outside the repository"
 GENERATOR = {"resources": None, "transformers": None, "generators": ["tls-render.yaml"]}
 
@@ -204,12 +202,6 @@ def test_other_plugins_are_refused(sidecar, repo, trap, key, entry):
     assert not sprung.exists()
 
 
-def test_helm_is_refused(sidecar, repo):
-    kustomized(repo, {"helmCharts": [{"name": "chart"}]})
-
-    assert "does not run Helm" in refused(sidecar, repo)
-
-
 def test_nothing_in_the_working_folder_is_run_or_imported(sidecar, repo, trap):
     script, sprung = trap
     folder = overlay(repo, ray())
@@ -250,29 +242,11 @@ os.execv({need("kustomize")!r}, sys.argv)
     assert {len(json.loads(line)[0]) for line in seen.splitlines()} == {2}, "it was given flags"
 
 
-@pytest.fixture
-def server():
-    """The URL of a loopback server, and the requests that it gets."""
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(dump(CANARY).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as listening:
-        threading.Thread(target=listening.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{listening.server_port}/it.yaml", requests
-        listening.shutdown()
-
-
 def test_nothing_is_fetched(sidecar, repo, server):
     url, requests = server
     for fields in naming(url):
         kustomized(repo, fields)
-        assert "into the repository" in refused(sidecar, repo), fields
+        assert "`kustomize localize` copies it" in refused(sidecar, repo), fields
     assert requests == []
 
     folder = kustomized(repo, {"resources": [url]})

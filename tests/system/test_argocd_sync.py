@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from tests.hosts.charts import chart, pack
 from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
 from tests.samples import app, git, ray_ca
+from tests.support import config
 from tests.system.harness.argocd import running_argocd
 from tests.trust.support import bulky, only, workload
 
@@ -61,6 +63,29 @@ def test_an_overlay_syncs_and_stays_in_sync(argocd, repo, name):
     for secret in expected.all("Secret"):
         assert argocd.api.get(secret)["data"] == secret["data"]
     assert again["sync"]["status"] == "Synced" and len(again["history"]) == 1
+
+
+def test_a_chart_syncs_and_follows_its_values(argocd, repo):
+    pack(chart(repo / "chart"), repo / "platform-1.2.0.tgz")
+    helm = {"chart": "../platform-1.2.0.tgz", "valuesFiles": ["values.yaml"]}
+    files = {"tls-render.yaml": config(**PLAIN, helm=helm), "values.yaml": "feast: true"}
+    folder = write(repo / "app", files)
+    commit_all(repo)
+    application = argocd.create("charted", repo, "app")
+    expected = build(folder, "--namespace=charted")
+
+    assert kinds(application.synced()) == {each["kind"] for each in expected}
+    for secret in expected.all("Secret"):
+        assert argocd.api.get(secret)["data"] == secret["data"]
+
+    write(folder, {"values.yaml": "feast: true\nimage: rayproject/ray:other"})
+    commit_all(repo)
+    application.refresh()
+    application.until(lambda _: "ray:other" in str(argocd.api.get(expected.one("RayCluster"))))
+
+    (repo / "platform-1.2.0.tgz").unlink()
+    commit_all(repo)
+    assert "helm pull" in application.error()
 
 
 def test_scaling_is_left_alone_and_an_edit_to_tls_is_undone(argocd, repo):

@@ -10,7 +10,8 @@ from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource, to_base64, unbase64
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
-from render.sources.kustomize.plugin import generate, warn_of_unused_resources
+from render.sources.kustomize.charts import FROM_HELM
+from render.sources.kustomize.plugin import for_generator, generate, warn_of_unused_resources
 from render.sources.kustomize.renames import follow_added, settle_references
 from render.sources.kustomize.safe_copy import SafeCopy
 from render.sources.renderer import Config, Renderer, copies
@@ -56,11 +57,12 @@ def build(
         generators.append(given)
         if not read:
             return []
-        specs, found = read(given, renderer)
-        return for_kustomize(specs, generate(given, kustomization, specs, found, renderer, chosen))
+        its_own = for_generator(renderer, kustomization)
+        specs, found = read(given, its_own)
+        return for_kustomize(specs, generate(given, kustomization, specs, found, its_own, chosen))
 
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
-        copy = SafeCopy(Path(temporary).resolve(), renderer.disk, problems, run_generator)
+        copy = SafeCopy(Path(temporary).resolve(), renderer, problems, run_generator)
         resources = keys.read(copy.build(file))
         for given in copy.transformers if resources else ():
             warn_of_unused_resources(given.resource, problems)
@@ -68,6 +70,8 @@ def build(
         listed = {each.resource.place().file for each in configs}
         if beside and beside.resource.place().file not in listed:
             configs.append(beside)
+            if resources and beside.resource["spec"]["helm"]:
+                warn_of_unused_resources(beside.resource, problems)
         every = [each.resource for each in filter(None, [chosen, *configs])]
         settle_references(resources, every, copy.affixes, problems)
         if read and copy.afterwards:
@@ -99,6 +103,9 @@ class _KeyTokens:
 
     def read(self, output: bytes) -> list[Resource]:
         resources = parse(output, self._name, self._problems, lines=False)
+        for resource in resources:
+            if FROM_HELM in resource.annotations:  # before 5.8, kustomize leaves it there
+                resource.drop_annotation(FROM_HELM)
         astray = output.count(to_base64(self._PREFIX).encode()) if self._values else 0
         for secret in filter(annotations.is_our_secret, resources):
             for key, node in secret["data"].entries():

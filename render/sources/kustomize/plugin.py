@@ -9,6 +9,18 @@ from render.sources.renderer import Config, Renderer, copies
 _USE_TRANSFORMER = "List it under transformers, and its inputs under resources."
 
 
+def names_inputs(given: Resource) -> bool:
+    """Whether a config says what to read, as a generator must."""
+    return bool(given["spec"]["resources"] or given["spec"]["helm"])
+
+
+def for_generator(renderer: Renderer, kustomization: Json) -> Renderer:
+    """What a generator reads and renders with: the kustomization's namespace beats any other."""
+    if namespace := str(kustomization.get("namespace") or ""):
+        return renderer._replace(overrides=renderer.overrides._replace(namespace=namespace))
+    return renderer
+
+
 def generate(
     given: Config,
     kustomization: Json,
@@ -19,14 +31,13 @@ def generate(
 ) -> Rendered:
     """Render `specs` for the generator `given`. Fails if `kustomization` would then rename them."""
     spec = given.resource["spec"]
-    if not spec["resources"].value:
+    if not spec["resources"].value and not spec["helm"]:
         raise failure(spec["resources"], "is needed in a generator", f"Add it. {_USE_TRANSFORMER}")
     for key in ("namePrefix", "nameSuffix"):
         if kustomization.get(key.lower()):
             message = f"is a generator, so {key} would rename what its certificates name"
             raise failure(given.resource, message, _USE_TRANSFORMER)
     if namespace := str(kustomization.get("namespace") or ""):
-        renderer = renderer._replace(overrides=renderer.overrides._replace(namespace=namespace))
         for resource in specs:
             resource.body["metadata"].pop("namespace", None)
     rendered = renderer.render(copies(specs), chosen or given, found)
@@ -38,7 +49,12 @@ def generate(
 
 
 def warn_of_unused_resources(transformer: Resource, problems: Problems) -> None:
-    """Warn if a transformer has `spec.resources`, which only a generator reads."""
+    """Warn if a transformer has `spec.resources` or `spec.helm`, which only a generator reads."""
+    if chart := transformer["spec"]["helm"]:
+        remedy = "Remove it, and list the chart under helmCharts in the kustomization."
+        problems.warn(
+            chart, "is not read, because the kustomization is the input", remedy, code="no-effect"
+        )
     if (listed := transformer["spec"]["resources"]).value:
         remedy = "Remove it, and list the inputs under resources in the kustomization."
         problems.warn(

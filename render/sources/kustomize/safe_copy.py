@@ -17,7 +17,8 @@ from render.manifests.resource import Json, Origin, Resource, SourceFile
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
 from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of
-from render.sources.renderer import Config, is_config
+from render.sources.kustomize.charts import inflate
+from render.sources.renderer import Config, Renderer, is_config
 
 LOCAL_CONFIG = "config.kubernetes.io/local-config"
 
@@ -25,11 +26,12 @@ LOCAL_CONFIG = "config.kubernetes.io/local-config"
 _LAYERS = ("resources", "bases", "components")
 _FILES = {"crds", "configurations", "patchesstrategicmerge", "targetfilepath"}
 _FILES |= {"path", "paths", "files", "env", "envs"}
-_NOT_FILES = {"commonannotations", "annotations", "labels", "fieldspecs"}
+_NOT_FILES = {"commonannotations", "annotations", "labels", "fieldspecs", "helmcharts"}
 _EDITS = {"namespace", "nameprefix", "namesuffix", "labels", "commonlabels", "commonannotations"}
 _EDITS |= {"patches", "patchesstrategicmerge", "patchesjson6902", "replacements", "images"}
 _EDITS |= {"replicas", "transformers"}
 _PIPE = "Run kustomize yourself, and pipe its output to: tls-render build -"
+_LOCALIZE = "Nothing is fetched under Argo CD. `kustomize localize` copies it into the repository."
 
 Generate = Callable[[Config, Json], list[Resource]]  # given the kustomization that lists it
 
@@ -57,14 +59,22 @@ def is_inline(entry: str) -> bool:
 class SafeCopy:
     """Copies layers into the empty folder `top`, and records our entries as it removes them."""
 
-    def __init__(self, top: Path, disk: Disk, problems: Problems, generate: Generate) -> None:
-        self._top, self._disk, self._problems, self._generate = top, disk, problems, generate
+    def __init__(
+        self, top: Path, renderer: Renderer, problems: Problems, generate: Generate
+    ) -> None:
+        self._top, self._problems, self._generate = top, problems, generate
+        self._disk, self._apis = renderer.disk, renderer.overrides.apis
         self.transformers: list[Config] = []  # the outermost first
         self.validators: list[Resource] = []
         self.affixes: set[str] = set()
         self.afterwards: list[Json] = []  # the outermost layer's transformers that follow ours
         self._layers: dict[Path, Json] = {}
         self._written = 0
+        self._has_charts = False
+        # A chart's objects depend on the nearest namespace. So a layer that is reached under a
+        # second namespace gets a second copy, in a tree of its own.
+        self._namespace, self._tree = "", top / "copy"
+        self._copies: dict[tuple[Path, str], Path] = {}
 
     def build(self, file: Path) -> bytes:
         """Copy the kustomization in `file` with all that it names, and return its output."""
@@ -86,17 +96,25 @@ class SafeCopy:
 
     def _copy_layer(self, file: Path, outer: Json | None) -> Path:
         """`outer` holds the edits of the layers around this one, and is None for the outermost."""
+        at, namespace, tree = Place(str(file)), self._namespace, self._tree
+        if (key := (self._disk.check(file.parent, at), namespace)) in self._copies:
+            return self._copies[key]
+        if self._has_charts and self._copy_of(file.parent, at) in self._layers:
+            self._tree = self._top / "copy" / f".{len(self._copies)}"
+        self._copies[key] = copied = self._copy_of(file.parent, at)
+        if copied not in self._layers:
+            self._layers[copied] = body = read_kustomization(file, self._disk)
+            self._namespace = str(body.get("namespace") or namespace)
+            self._write_layer(file, body, copied, outer)
+        self._namespace, self._tree = namespace, tree
+        return copied
+
+    def _write_layer(self, file: Path, body: Json, copied: Path, outer: Json | None) -> None:
         folder, at = file.parent, Place(str(file))
-        copied = self._copy_of(folder, at)
-        if copied in self._layers:
-            return copied
-        self._layers[copied] = body = read_kustomization(file, self._disk)
-        if body.get("helmcharts") or body.get("helmchartinflationgenerator"):
-            raise failure(at, "has Helm charts, and tls-render does not run Helm", _PIPE)
         copied.mkdir(parents=True, exist_ok=True)
         self.affixes.update(texts([body.get("nameprefix"), body.get("namesuffix")]))
         self._copy_named_files(body, folder, at)
-        generated = self._take_our_plugins(file, body, outer)
+        generated = self._take_charts(file, body) + self._take_our_plugins(file, body, outer)
         edits = {key: value for key, value in body.items() if value and key in _EDITS}
         for key in _LAYERS:
             if entries := texts(body.get(key)):
@@ -106,7 +124,18 @@ class SafeCopy:
         if generated:
             body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
         (copied / file.name).write_text(writer.dump(body), encoding="utf-8")
-        return copied
+
+    def _take_charts(self, file: Path, body: Json) -> list[Json]:
+        """Leave no chart in `body`. Returns their objects."""
+        if body.get("helmchartinflationgenerator"):
+            at = Place(str(file), field="helmChartInflationGenerator")
+            raise failure(at, "is deprecated, and not read", "Run `kustomize edit fix`.")
+        if not body.get("helmcharts"):
+            return []
+        self._has_charts = True
+        objects = inflate(file, body, self._namespace, self._apis, self._disk, self._problems)
+        del body["helmcharts"]
+        return objects
 
     def _take_our_plugins(self, file: Path, body: Json, outer: Json | None) -> list[Json]:
         """Leave only builtins in `body`. Returns what our generators made."""
@@ -184,7 +213,14 @@ class SafeCopy:
         ]
 
     def _builtin(self, plugin: Resource, folder: Path) -> Json:
-        if plugin.body["apiVersion"] != "builtin" or plugin.kind.startswith("Helm"):
+        if plugin.body["apiVersion"] == "builtin" and plugin.kind.startswith("Helm"):
+            raise failure(
+                plugin,
+                "would run Helm unconfined",
+                "List the chart under helmCharts.",
+                code="confined",
+            )
+        if plugin.body["apiVersion"] != "builtin":
             raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE, code="confined")
         self._copy_named_files(plugin.body, folder, plugin.place())
         return plugin.body
@@ -206,9 +242,7 @@ class SafeCopy:
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
         for entry in _file_names(body):
             if self._disk.root and re.match("(?i)https?:", entry):
-                raise failure(
-                    at, f"{entry} is remote", "Copy it into the repository.", code="confined"
-                )
+                raise failure(at, f"{entry} is remote", _LOCALIZE, code="confined")
             if os.path.isfile(path := self._path(entry, folder, at)):  # noqa: PTH113
                 self._copy_file(path, folder, at)
 
@@ -233,8 +267,7 @@ class SafeCopy:
         if os.path.exists(path := self._path(entry, folder, at)):  # noqa: PTH110
             return path
         if self._disk.root:
-            remedy = "Under Argo CD, remote bases are not fetched: copy them into the repository."
-            raise failure(at, f"{entry} is not in the repository", remedy)
+            raise failure(at, f"{entry} is not in the repository", _LOCALIZE, code="not-vendored")
         if not re.search(r":|^github\.com/", entry):
             raise failure(at, f"{entry} does not exist", "Check the path.")
         return None
@@ -253,7 +286,7 @@ class SafeCopy:
         return name
 
     def _copy_of(self, folder: Path, at: Place) -> Path:
-        return self._top.joinpath("copy", *self._disk.check(folder, at).parts[1:])
+        return self._tree.joinpath(*self._disk.check(folder, at).parts[1:])
 
 
 def _file_names(value: Any, key: str = "") -> Iterator[str]:

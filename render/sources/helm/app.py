@@ -1,0 +1,64 @@
+"""The chart of an app: the one that `spec.helm` names, or a path that is a chart."""
+
+import os
+from pathlib import Path
+
+from render.config.sections import read_section, shape_of
+from render.config.settings import HelmSettings
+from render.manifests.resource import Resource
+from render.problems import Located, Place, Problems, failure
+from render.shapes import LABEL, require
+from render.sources.helm import Release, read_values, template
+from render.sources.helm.chart import Chart, read_chart
+from render.sources.renderer import Config, Renderer
+
+
+def chart_objects(
+    path: Path | None, given: Config | None, namespace: str, renderer: Renderer, problems: Problems
+) -> list[Resource]:
+    """The objects of the chart at `path`, or else of the one in `given`'s `spec.helm`.
+
+    `given` has the release's name and values. `namespace` is that of the app's config, if any.
+    """
+    disk, overrides = renderer.disk, renderer.overrides
+    base, at = (
+        given.base if given else Path(),
+        (given.resource if given else Resource({}))["spec"]["helm"],
+    )
+    if at:
+        require(shape_of(HelmSettings), at)
+    settings = read_section(HelmSettings, at)
+    chart, values, found = None, [], Problems()
+    with found.collect():
+        if path:
+            chart = read_chart(path, disk, Place(str(path)))
+        else:
+            chart = _vendored(base, settings.chart, renderer, at["chart"])
+    for entry in at["valuesFiles"]:
+        with found.collect():
+            values.append(read_values(base, entry.text, disk, entry))
+    namespace = overrides.namespace or namespace or overrides.destination or ""
+    if not namespace:
+        found.error(
+            at if at else Place(str(path)),
+            "a chart needs a namespace, and a guess would be signed into a certificate",
+            "Set spec.namespace in tls-render.yaml, or give --namespace.",
+        )
+    elif not LABEL.accepts(namespace):
+        found.error(Place(field="namespace"), f"must be {LABEL.expects}")
+    if not chart or found.failed:
+        raise found.as_failure()
+    release = Release(settings.release_name or chart.name, namespace, values, overrides.apis)
+    return template(chart, release, problems, confined=bool(disk.root))
+
+
+def _vendored(base: Path, entry: str, renderer: Renderer, at: Located) -> Chart:
+    if not os.path.exists(renderer.disk.check(base / entry, at)):  # noqa: PTH110
+        source = entry if "://" in entry else "CHART --repo URL --version VERSION"
+        raise failure(
+            at,
+            f"{entry} is not in the repository, and tls-render downloads no chart",
+            f"Vendor it: run `helm pull {source}`, commit the archive, and give its path here.",
+            code="not-vendored",
+        )
+    return read_chart(base / entry, renderer.disk, at)

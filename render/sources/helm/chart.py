@@ -1,0 +1,159 @@
+"""A chart and its dependencies, read into memory from folders and archives."""
+
+import gzip
+import io
+import os
+import posixpath
+import re
+import shlex
+import tarfile
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from render.manifests import reader
+from render.manifests.resource import Node, Resource
+from render.manifests.text import decode
+from render.problems import Located, Place, failure
+from render.sources.files import CHART_FILE, Disk
+from render.sources.helm.ignore import IGNORE_FILE, is_ignored, read_rules
+
+MAX_BYTES = 100 * 2**20  # as in Helm
+MAX_FILES = 20_000
+MAX_DEPTH = 20  # of dependencies
+
+Files = dict[str, bytes]  # by path within a chart
+
+
+class Chart(NamedTuple):
+    origin: str  # where it was read, for messages
+    name: str
+    version: str
+    files: Files  # without charts/ and .helmignore, which have had their effect
+    dependencies: list["Chart"]
+
+
+def read_chart(path: Path, disk: Disk, at: Located) -> Chart:
+    """The chart in a folder or archive. Fails at `at`, and says how to vendor what is missing."""
+    return _ChartReader(disk, at).read(path, 0)
+
+
+class _ChartReader:
+    def __init__(self, disk: Disk, at: Located) -> None:
+        self._disk, self._at = disk, at
+        self._bytes = self._files = 0
+
+    def read(self, path: Path, depth: int) -> Chart:
+        if not self._disk.check(path, self._at).is_dir():
+            return self._chart(self._unpack(self._disk.read(path, self._at), path), path, depth)
+        if not os.path.lexists(path / CHART_FILE):
+            raise failure(self._at, f"{path} has no {CHART_FILE}", "Name the chart's own folder.")
+        has_rules = os.path.lexists(path / IGNORE_FILE)
+        rules = read_rules(self._disk.read(path / IGNORE_FILE, self._at) if has_rules else b"")
+        return self._chart(dict(self._walk(path, rules)), path, depth)
+
+    def _walk(self, top: Path, rules: list[str]) -> Iterator[tuple[str, bytes]]:
+        pending = [(top, {self._disk.check(top, self._at)})]
+        while pending:
+            folder, above = pending.pop()
+            for entry in self._disk.entries(folder, self._at, hidden=True):
+                name, is_folder = entry.relative_to(top).as_posix(), os.path.isdir(entry)  # noqa: PTH112
+                if entry.name == ".git" or is_ignored(name, is_folder, rules):
+                    continue
+                real = self._disk.check(entry, self._at)
+                if real in above:
+                    raise failure(self._at, f"{entry} links to a folder above it", "Remove it.")
+                data = b"" if is_folder else self._disk.read(entry, self._at)
+                self._count(len(data))
+                if is_folder:
+                    pending.append((entry, above | {real}))
+                else:
+                    yield name, data
+
+    def _unpack(self, data: bytes, path: Path) -> Files:
+        """The regular files, without the folder that holds them all."""
+        files = {}
+        try:
+            # tarfile alone would stop short of gzip's checksum, and limit nothing.
+            unzipped = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+            self._count(len(unzipped))
+            with tarfile.open(fileobj=io.BytesIO(unzipped), mode="r:") as archive:
+                for member in archive:
+                    self._count(member.size if member.issparse() else 0)
+                    name = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
+                    if name.startswith(("/", "..")) or "\0" in name:
+                        raise failure(
+                            self._at,
+                            f"{path} holds {member.name}, outside its chart",
+                            code="confined",
+                        )
+                    if member.isfile() and name != "." and (stream := archive.extractfile(member)):
+                        files[name] = stream.read()
+        except (tarfile.TarError, zlib.error, EOFError, OSError):
+            remedy = "Download it again. If Git LFS holds it, commit the file itself."
+            raise failure(self._at, f"{path} is not a whole chart archive", remedy) from None
+        return files
+
+    def _count(self, size: int) -> None:
+        self._bytes, self._files = self._bytes + size, self._files + 1
+        if self._bytes > MAX_BYTES or self._files > MAX_FILES:
+            message = f"the chart exceeds {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files"
+            raise failure(
+                self._at, message, f"List what it doesn't need in {IGNORE_FILE}.", code="limit"
+            )
+
+    def _chart(self, files: Files, path: Path, depth: int) -> Chart:
+        if CHART_FILE not in files:
+            raise failure(self._at, f"{path} has no {CHART_FILE}", "Name the chart's own folder.")
+        if depth > MAX_DEPTH:
+            message = f"dependencies are nested more than {MAX_DEPTH} deep"
+            raise failure(self._at, message, "Does a chart depend on itself?", code="limit")
+        own = {name: data for name, data in files.items() if not name.startswith("charts/")}
+        own.pop(IGNORE_FILE, None)
+        metadata = _mapping(own, path, CHART_FILE)
+        found = list(self._vendored(files, path / "charts", depth + 1))
+        wanted = [
+            *metadata["dependencies"],
+            *_mapping(own, path, "requirements.yaml")["dependencies"],
+        ]
+        for dependency in wanted:
+            if dependency["name"].text not in [each.name for each in found]:
+                found.append(self._from_repository(dependency, path, depth + 1))
+        version = str(metadata["version"].value)
+        return Chart(str(path), metadata["name"].text, version, own, found)
+
+    def _vendored(self, files: Files, folder: Path, depth: int) -> Iterator[Chart]:
+        """What charts/ holds. Helm passes over names that start with _ or a dot."""
+        unpacked: dict[str, Files] = defaultdict(dict)
+        for name, data in sorted(files.items()):
+            if match := re.fullmatch(r"charts/([^_./][^/]*)/(.+)", name):
+                unpacked[match[1]][match[2]] = data
+            elif match := re.fullmatch(r"charts/([^_./][^/]*\.tgz)", name):
+                yield self._chart(self._unpack(data, folder / match[1]), folder / match[1], depth)
+        for name, its_files in unpacked.items():
+            yield self._chart(its_files, folder / name, depth)
+
+    def _from_repository(self, dependency: Node, path: Path, depth: int) -> Chart:
+        """A dependency that charts/ lacks. Only one at a file:// path needs no download."""
+        name, source = dependency["name"].text, dependency["repository"].text
+        if source.startswith("file://") and "\0" not in source:
+            folder = path / source.removeprefix("file://")
+            if self._disk.check(folder, self._at).is_dir():
+                return self.read(folder, depth)
+        raise failure(
+            Place(str(path / CHART_FILE)),
+            f"depends on {name}, which is not in charts/, and tls-render downloads no chart",
+            f"Vendor it: run `helm dependency build {shlex.quote(os.path.normpath(path))}`, "
+            "and commit charts/.",
+            code="not-vendored",
+        )
+
+
+def _mapping(files: Files, path: Path, name: str) -> Node:
+    shown = str(path / name)
+    match reader.documents(decode(files.get(name, b""), shown), shown, reader.HELM):
+        case [reader.Document(dict() as body), *_]:
+            return Resource(body).root
+    return Resource({}).root  # Helm explains what is wrong with it

@@ -1,0 +1,91 @@
+"""The real Helm 3 and Helm 4 start us as their post-renderer."""
+
+import os
+import subprocess
+
+import pytest
+
+from tests.hosts.charts import CHART, Helm, chart, config_map
+from tests.hosts.support import build, by_identity, write
+from tests.support import config, dump
+
+RELEASE = ("training", CHART, "--namespace=ml")
+
+
+@pytest.fixture(scope="module", params=[3, 4])
+def helm(request, tmp_path_factory):
+    return Helm(tmp_path_factory.mktemp("helm") / "a home", request.param)
+
+
+def test_the_objects_are_those_of_build(helm, repo):
+    release = {"chart": str(CHART), "releaseName": "training", "valuesFiles": ["values.yaml"]}
+    files = {"tls-render.yaml": config(namespace="ml", helm=release), "values.yaml": "feast: true"}
+    expected = by_identity(build(write(repo, files)))
+    arguments = (*RELEASE, "--values", repo / "values.yaml")
+
+    named = helm.template(*arguments, *helm.flags(f"--config={repo}/tls-render.yaml"))
+    found = helm.template(*arguments, *helm.flags(), cwd=repo)
+
+    assert by_identity(named) == by_identity(found) == expected
+    assert named.all("Secret") and named.all("Deployment")
+
+
+def test_a_chart_may_carry_its_config(helm, repo):
+    own = dump(config(namespace="NAMESPACE")).replace("NAMESPACE", "{{ .Release.Namespace }}")
+    folder = chart(repo, {"templates/tls-render.yaml": own})
+
+    objects = helm.template("a", folder, "-n", "team", "--set=feast=true", *helm.flags())
+
+    assert objects.one("Deployment", namespace="team") and not objects.all("TLSRender")
+
+
+def test_an_error_fails_helm_and_reaches_the_user(helm, repo):
+    write(repo, {"tls-render.yaml": config(**{"odd\n--- `é\u2028`": 1, "isuer": {}})})
+
+    said = helm.template(*RELEASE, *helm.flags(), cwd=repo, code=1)
+
+    assert (
+        "tls-render.yaml:" in said
+        and "unknown field [invalid-input]\n  Did you mean issuer?\n" in said
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [((), "metadata.namespace: is not set"), (("--isuer=local",), "No such option")],
+)
+def test_other_errors_reach_the_user_too(helm, arguments, message):
+    assert message in helm.template(*RELEASE, "--set=feast=true", *helm.flags(*arguments), code=1)
+
+
+def test_an_error_reaches_a_log_file(helm, tmp_path):
+    command = [helm.program, "template", *RELEASE, *helm.flags("--seed-file=none")]
+    with (tmp_path / "log").open("w") as log:
+        done = subprocess.run(command, stdout=log, stderr=log, env=os.environ | helm.env)
+
+    assert done.returncode and "there is no seed at none" in (tmp_path / "log").read_text()
+
+
+def test_a_warning_reaches_the_user(helm, repo):
+    wrapped = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "spec": {}}
+    wrapper = {"apiVersion": "a.io/v1", "kind": "A", "metadata": {"name": "a"}, "spec": wrapped}
+    folder = chart(repo, {"templates/a.yaml": wrapper})
+
+    objects = helm.template("a", folder, *helm.flags())
+
+    assert objects.warnings.count("where it gets no TLS") == 1 and objects.all("Secret")
+
+
+def test_a_repeated_key_is_no_error_and_show_only_works(tmp_path, repo):
+    helm = Helm(tmp_path)
+    folder = chart(repo, {"templates/a.yaml": config_map("a", a="first") + "  a: last\n"})
+
+    [shown] = helm.template("a", folder, "--show-only=templates/a.yaml", *helm.flags())
+
+    assert shown["data"] == {"a": "last"}
+
+
+def test_installing_leaves_helm_sound(helm):
+    done = subprocess.run([helm.program, "plugin", "list"], env=helm.env, capture_output=True)
+
+    assert done.returncode == 0 and not done.stderr
