@@ -133,8 +133,11 @@ class Issuer(ABC):
         """Have a client certificate appear under the cluster's CA. Returns its revision."""
 
     @abstractmethod
-    def password(self, owner: Owner, secret: str, key: str) -> str:
-        """Have a stable random value appear. Returns the key of the Secret that holds it."""
+    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
+        """Have a stable random value appear. Returns the key of the Secret that holds it.
+
+        An issuer that `holds_keys` can give the value as it was after `rekeyed` re-keys.
+        """
 
     def _issue_date(self, owner: Owner) -> date:
         days = self.lifetime(self._settings).restart_days

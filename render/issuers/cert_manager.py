@@ -55,7 +55,7 @@ class CertManagerIssuer(Issuer):
         self._certificate(owner, request, {"kind": "Issuer", "name": ca_secret})
         return self._calendar_revision(owner, request)
 
-    def password(self, owner: Owner, secret: str, key: str) -> str:
+    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
         self._emit(owner, "tls/random-key", name=secret)
         return "tls.key"
 

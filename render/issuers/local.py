@@ -66,8 +66,11 @@ class LocalIssuer(Issuer):
         subject = Subject(secret, usages=("client",))
         return self._issue(owner, secret, subject, self.key_type, authority, list(authority.chain))
 
-    def password(self, owner: Owner, secret: str, key: str) -> str:
-        value = self._seed.secret(self._label(owner, f"password {key}"), 16).hex()
+    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
+        label = self._label(owner, f"password {key}")
+        if rekeyed is not None:
+            label = label._replace(generation=str(rekeyed))
+        value = self._seed.secret(label, 16).hex()
         self._secret(owner, secret, "Opaque", {}, key, value)
         return key
 

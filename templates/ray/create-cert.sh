@@ -12,15 +12,22 @@ names="localhost $DNS_NAMES"
 add_service() { names="$names $1 $1.$namespace $1.$namespace.svc $1.$domain"; }
 if [ -n "$NAME_IS_RANDOM" ]; then
   need FQ_RAY_IP "KubeRay did not name the head Service"
-  namespace=$(echo "$FQ_RAY_IP" | cut -d. -f2) domain=$(echo "$FQ_RAY_IP" | cut -d. -f2-)
-  add_service "$(echo "$FQ_RAY_IP" | cut -d. -f1)"
-  [ -z "$CLUSTER_NAME" ] || add_service "$(echo "$CLUSTER_NAME" | sed 's/[^-]*$/head-svc/')"
 elif [ "$ROLE" = head ]; then
   need DNS_NAMES "the head has no Service name"
 fi
+# Workers dial this name, which depends on KubeRay's version and on its cluster domain.
+if [ "$ROLE" = head ] && [ -n "$FQ_RAY_IP" ]; then
+  namespace=$(echo "$FQ_RAY_IP" | cut -d. -f2) domain=$(echo "$FQ_RAY_IP" | cut -d. -f2-)
+  add_service "$(echo "$FQ_RAY_IP" | cut -d. -f1)"
+  # The Service of the cluster's owner. Up to 1.3, KubeRay puts -raycluster before the suffix.
+  owner=$(echo "$CLUSTER_NAME" | sed -E 's/(-raycluster)?-[^-]*$//')
+  [ -z "$owner" ] || add_service "$owner-head-svc"
+fi
 san=IP:127.0.0.1,IP:::1
 for ip in $(echo "$POD_IPS" | tr , ' '); do san="$san,IP:$ip"; done
-for name in $names; do san="$san,DNS:$name"; done
+for name in $names; do
+  case $san, in *",DNS:$name,"*) ;; *) san="$san,DNS:$name" ;; esac
+done
 
 rm -rf "$work" && mkdir "$work" && cd "$work" && : >index
 cat >config <<EOF

@@ -8,6 +8,7 @@ from tests.ray.specs import (
     CERT_MANAGER,
     KINDS,
     by_name,
+    client,
     containers,
     core,
     env,
@@ -167,3 +168,45 @@ def test_submitters_out_of_our_reach_are_named():
 )
 def test_token_auth_is_an_error_where_it_would_not_hold(given, said):
     assert said in errors(given, **TOKENS)
+
+
+TOKEN = {"name": "RAY_AUTH_TOKEN", "valueFrom": {"secretKeyRef": {"name": "own", "key": "token"}}}
+BY_HAND = "KubeRay sends a token only under authOptions"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("container", "has_token"),
+    [
+        ({"env": [TOKEN]}, True),
+        ({"env": env(RAY_AUTH_TOKEN_PATH="/token")}, True),
+        ({"envFrom": [{"secretRef": {"name": "own"}}]}, True),
+        ({"env": [TOKEN, *env(RAY_AUTH_MODE="token")], "image": "rayproject/ray:2.52.0"}, True),
+        ({"env": [TOKEN], "image": "rayproject/ray:2.52.0"}, False),
+        ({"env": [TOKEN, *DISABLED]}, False),
+    ],
+)
+def test_a_token_set_by_hand_shuts_kuberay_out(kind, container, has_token):
+    secret = core("Secret", "own", stringData={"RAY_AUTH_MODE": "token"})
+    given = ray(kind, head=containers(**container), rayVersion="2.52.0")
+    assert (BY_HAND in render(given, secret).warnings) == (has_token and kind != "RayCluster")
+    assert (BY_HAND in render(given, secret, selecting_job()).warnings) == has_token
+    given = ray(kind, head=containers(**container), authOptions={"mode": "token"})
+    assert BY_HAND not in render(given, secret).warnings
+
+
+@pytest.mark.parametrize("before", [0, 1, 7])
+def test_both_clusters_of_a_rayservice_keep_their_token_through_a_rekey(before):
+    def after(rekeyed):
+        rekey = {"RayService/ml/demo": rekeyed} if rekeyed else {}
+        objects = render(ray("RayService"), issuer={"rekey": rekey}, **TOKENS)
+        spec = objects.one("RayService")["spec"]["rayClusterConfig"]
+        tokens = {s["metadata"]["name"]: s["data"].get("auth_token") for s in objects.all("Secret")}
+        return spec["authOptions"]["secretName"], tokens
+
+    (old, earlier), (new, later) = after(before), after(before + 1)
+    assert later[old] == earlier[old] != later[new]
+    assert old not in after(before + 2)[1]
+    elsewhere = render(client("RayService/demo"), **TOKENS).one("Deployment")
+    [main] = elsewhere["spec"]["template"]["spec"]["containers"]
+    assert later[variables(main)["RAY_AUTH_TOKEN"]["secretKeyRef"]["name"]] == later[new]

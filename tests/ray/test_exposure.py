@@ -177,3 +177,17 @@ def test_kubernetes_gets_an_ingress_for_the_client_port_alone():
     assert annotations["nginx.ingress.kubernetes.io/ssl-passthrough"] == "true"
     assert [port["targetPort"] for port in objects.one("Service")["spec"]["ports"]] == [10001]
     assert objects.all("Route") == [] and "oauth" not in objects.text
+
+
+@pytest.mark.parametrize(
+    ("given", "is_bound"),
+    [
+        (ray(enableInTreeAutoscaling=True), True),
+        (ray(enableInTreeAutoscaling=True, head={"serviceAccount": "ignored-by-kuberay"}), True),
+        (ray(enableInTreeAutoscaling=True, head={"serviceAccountName": "own"}), False),
+        (ray("RayService", enableInTreeAutoscaling=True), False),
+        (ray(), False),
+    ],
+)
+def test_the_autoscaler_is_bound_where_a_running_head_changes_its_account(given, is_bound):
+    assert len(render(given, **OPENSHIFT).all("RoleBinding")) == is_bound

@@ -75,10 +75,10 @@ def test_who_reaches_which_port(kind, name):
     objects, head, worker = played(ray(kind, name))
     assert reachable(objects, worker, head) == reachable(objects, head, worker) == ALL
     assert reachable(objects, worker, worker) == ALL
-    assert reachable(objects, OPERATOR, head) == OPEN | {DASHBOARD, AGENT}
+    assert reachable(objects, OPERATOR, head) == OPEN | {DASHBOARD}
     if kind.endswith("Job"):
         submitter = kuberay.submitter_pod(objects.one(kind))
-        assert reachable(objects, submitter, head) == OPEN | {DASHBOARD, AGENT}
+        assert reachable(objects, submitter, head) == OPEN | {DASHBOARD}
 
     others = [render(ray(each)).one(each) for each in KINDS if (each, "demo") != (kind, name)]
     others.append(render(ray(kind, name), namespace="other").one(kind))
@@ -132,7 +132,7 @@ def test_only_the_clusters_own_clients_are_admitted():
         pod(objects.one("Deployment", name)["spec"]["template"]["metadata"]["labels"])
         for name in ("notebook", "second")
     )
-    assert reachable(objects, ours, head) == ALL - {RAYLET}
+    assert reachable(objects, ours, head) == ALL - {RAYLET, AGENT}
     assert reachable(objects, ours, worker) == {METRICS, SERVE}
     assert reachable(objects, theirs, head) == OPEN
 
@@ -204,6 +204,7 @@ def test_a_published_head_is_told_that_outsiders_are_refused():
     ("fields", "settings", "said"),
     [
         ({"networkPolicy": {"mode": "DenyAll"}}, {}, "spec.networkPolicy: KubeRay manages"),
+        ({"networkPolicy": {}}, {}, "spec.networkPolicy: KubeRay manages"),
         ({"worker": {"hostNetwork": True}}, {}, "hostNetwork: NetworkPolicies can't select"),
         ({}, {"ray": {"networkPolicy": False}}, ""),
     ],
@@ -212,3 +213,16 @@ def test_it_stands_aside(fields, settings, said):
     objects = render(ray(**fields), **settings)
     assert objects.all("NetworkPolicy") == [] and said in objects.warnings
     assert "create-cert" in objects.text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_they_stay_where_kuberay_limits_only_egress(kind):
+    objects, head, _ = played(ray(kind, networkPolicy={"mode": "DenyAllEgress"}))
+    assert reachable(objects, STRANGER, head) == OPEN and "KubeRay manages" not in objects.warnings
+
+
+def test_a_moved_agent_is_for_the_clusters_own_pods_alone():
+    given = ray(head=containers(ports=[{"containerPort": 9000}]))
+    given["spec"]["headGroupSpec"]["rayStartParams"] = {"dashboard-agent-listen-port": "9000"}
+    objects, head, worker = played(given, ray={"peers": [{"podSelector": {}}]})
+    assert [admits(objects, each, head, 9000) for each in (worker, OPERATOR, STRANGER)] == [1, 0, 0]

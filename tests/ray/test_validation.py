@@ -170,3 +170,17 @@ def test_a_presync_hook_is_told_that_its_ca_comes_later():
     for hook, warns in (("PreSync", True), ("Sync", False)):
         objects = render(ray("RayJob", annotations={"argocd.argoproj.io/hook": hook}))
         assert ("runs before the first sync" in objects.warnings) == warns
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_multikueue_is_told_what_stays_behind(kind):
+    def warnings(manager, **settings):
+        field = {"managedBy": manager}
+        return render(
+            ray(kind, **field if kind == "RayCluster" else {"job": field}), **settings
+        ).warnings
+
+    assert "managedBy: MultiKueue copies only" in warnings("kueue.x-k8s.io/multikueue")
+    assert "MultiKueue" not in warnings("ray.io/kuberay-operator")
+    nothing = {"mtls": False, "networkPolicy": False}
+    assert "MultiKueue" not in warnings("kueue.x-k8s.io/multikueue", ray=nothing)

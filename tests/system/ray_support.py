@@ -82,13 +82,13 @@ def start_ray(cluster, objects, resource=None, **options):
     if resource is None:
         [resource] = [each for each in objects if each["apiVersion"].startswith("ray.io/")]
     cluster.add([*objects, *kuberay.supporting_objects(resource)])
-    head = _start_head(cluster, kuberay.head_pod(resource, cluster.domain), options)
+    head = start_head(cluster, kuberay.head_pod(resource, cluster.domain), options)
     worker = cluster.start(kuberay.worker_pod(resource, 0, cluster.domain), **options)
     worker.wait_ready(PATIENCE)
     return PlayedRay(resource, head, worker, kuberay.head_address(resource, cluster.domain))
 
 
-def _start_head(cluster, manifest, options):
+def start_head(cluster, manifest, options):
     # Ray's ray:// server forks for each client, and gRPC's fork handlers can kill the child.
     no_handlers = {"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"}
     manifest["spec"]["containers"][0]["env"].append(no_handlers)

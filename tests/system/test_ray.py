@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from tests.ray.specs import CERT_MANAGER, client, ray
+from tests.ray.specs import CERT_MANAGER, client, containers, core, ray
 from tests.samples import today
 from tests.support import render, secret_file
 from tests.system.harness import kuberay
@@ -14,6 +14,7 @@ from tests.system.ray_support import (
     TASK,
     issue_certificates,
     run_client,
+    start_head,
     start_ray,
 )
 
@@ -176,3 +177,28 @@ def test_a_client_needs_the_token(cluster, kind, settings, pod_fields):
     assert "AuthenticationError" in refused.stderr
     jobs = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "http://demo-head-svc:8265/api/jobs/"]
     assert notebook.exec("main", jobs).stdout == "401"
+
+
+def test_nodes_that_dial_each_other_by_name(cluster):
+    pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+    given = ray(worker=containers(env=[pod_name]))
+    given["spec"]["workerGroupSpecs"][0]["rayStartParams"] = {
+        "address": "gcs.ml:6379",
+        "node-manager-port": "7000",
+        "node-ip-address": "$POD.mesh.ml.svc.cluster.local",
+    }
+    selector = {"ray.io/cluster": "demo", "ray.io/node-type": "head"}
+    own = core("Service", "gcs", spec={"selector": selector, "ports": [{"port": 6379}]})
+    own["metadata"]["namespace"] = "ml"
+    objects = render(given, own, now=today())
+    resource = objects.one("RayCluster")
+    cluster.add([*objects, *kuberay.supporting_objects(resource)])
+    # It waits for the head, so its name resolves before Ray starts.
+    worker = cluster.start(kuberay.worker_pod(resource))
+    cluster.add_host(f"{worker.name}.mesh.ml.svc.cluster.local", worker.ip)
+    cluster.add_host(stranger := "worker.other.ml.svc.cluster.local", worker.ip)
+    head = start_head(cluster, kuberay.head_pod(resource), {})
+
+    done = run_client(head, "auto")
+    assert done.stdout.splitlines()[-1:] == [worker.host.name], done.stderr
+    assert "mismatch" in head.exec("ray", ["python", "-c", HANDSHAKE, stranger, "7000"]).stderr

@@ -5,6 +5,7 @@ import pytest
 from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, containers, core, ray
 from tests.support import load, render
 from tests.system.harness import kuberay
+from tests.system.harness.waiting import wait_for
 
 DOMAIN = {"ingressDomain": "apps.example.com"}
 each_issuer = pytest.mark.parametrize(
@@ -104,3 +105,22 @@ def test_a_pod_keeps_its_qos_class(api, fields, expected):
     ours = {"create-cert", "oauth-proxy", "join-ca-bundles"}
     assert ours < set(by_name(cluster["spec"]["headGroupSpec"]["template"]))
     assert class_of(given) == class_of(cluster) == expected
+
+
+def test_a_running_autoscaler_keeps_its_rights_under_our_account(api):
+    given = ray(name="running", enableInTreeAutoscaling=True)
+    objects = render(given, namespace="autoscaled", **OPENSHIFT)
+    account = kuberay.head_pod(objects.one("RayCluster"))["spec"]["serviceAccountName"]
+
+    def may(verb, resource, group="", namespace="autoscaled"):
+        attributes = {"verb": verb, "resource": resource, "group": group, "namespace": namespace}
+        user = f"system:serviceaccount:autoscaled:{account}"
+        review = {"spec": {"user": user, "resourceAttributes": attributes}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return api.request("POST", path, review)[1]["status"]["allowed"]
+
+    assert not may("patch", "rayclusters", "ray.io")
+    assert api.apply([*objects.all("Role"), *objects.all("RoleBinding")], dry_run=False) == []
+    wait_for(lambda: may("patch", "rayclusters", "ray.io"), 60, lambda: "it can't scale")
+    assert all(may(verb, "pods") for verb in ("get", "list", "watch", "patch"))
+    assert not may("get", "secrets") and not may("list", "pods", namespace="ml")

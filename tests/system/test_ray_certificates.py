@@ -145,3 +145,19 @@ def test_create_cert_needs_no_way_into_the_home_folder(cluster, monkeypatch, gro
     for container in ("ray", "create-cert"):
         assert (head.exec(container, ["ls", "/home/ray/"]).returncode == 0) == enters
     assert verify(head) == enters
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "cluster_name", "stable"),
+    [
+        ("RayCluster", "demo", "demo", "demo-head-svc"),
+        ("RayJob", "demo-", "demo-b4n9q-raycluster-x7k2p", "demo-b4n9q-head-svc"),
+    ],
+)
+def test_the_head_names_whatever_kuberay_tells_workers(cluster, kind, name, cluster_name, stable):
+    resource, _ = rendered(cluster, ray(kind, name))
+    manifest = kuberay.head_pod(resource)
+    manifest["metadata"]["labels"]["ray.io/cluster"] = cluster_name
+    told = {"name": "FQ_RAY_IP", "value": "cut.ml.svc.corp.test"}
+    by_name(manifest)["create-cert"]["env"].append(told)
+    assert {told["value"], "cut", f"{stable}.ml.svc"} < names(initialize(cluster, manifest))

@@ -1,7 +1,6 @@
 """Ray's token authentication, and the versions that don't start without a choice about it."""
 
 from render.context import Context
-from render.issuers.base import Issuer
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
@@ -32,9 +31,11 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
     if mode.text == "token":
         return
     by_hand = [container for container in containers if has_own_auth(container, ctx.index)]
+    if by_hand and (selecting or cluster.names.kind != "RayCluster"):
+        _warn_of_token_by_hand(cluster, ctx)
     if ctx.settings.ray.token_auth:
         if not by_hand and not mode:
-            _turn_on(cluster, ctx.issuer)
+            _turn_on(cluster, ctx)
             return
         at = by_hand[0] if by_hand else mode
         ctx.problems.warn(
@@ -65,7 +66,7 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
 
 def has_own_auth(container: Node, index: Index) -> bool:
     """Whether it sets any of Ray's authentication variables."""
-    return not variables(container, index).isdisjoint(_AUTH)
+    return not variables(container, index).keys().isdisjoint(_AUTH)
 
 
 def ignores_tokens(container: Node) -> bool:
@@ -80,7 +81,7 @@ def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
         secret = options["secretName"].text or _kuberay_secret(ray_names(resource))
         return _token_variables(secret, at, ctx.problems)
     copied = _head_variables(resource)
-    elsewhere = variables(_head(resource), ctx.index) - {entry["name"] for entry in copied}
+    elsewhere = variables(_head(resource), ctx.index).keys() - {entry["name"] for entry in copied}
     if options["mode"].text == "token" or not elsewhere.isdisjoint(_AUTH):
         ctx.problems.warn(
             at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
@@ -125,7 +126,7 @@ def _variable(name: str, value: str) -> Json:
     return {"name": name, "value": value}
 
 
-def _turn_on(cluster: Cluster, issuer: Issuer) -> None:
+def _turn_on(cluster: Cluster, ctx: Context) -> None:
     spec = cluster.spec
     if cluster.resource.version != "v1":
         raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
@@ -139,9 +140,26 @@ def _turn_on(cluster: Cluster, issuer: Issuer) -> None:
     options = spec.ensure("authOptions", {})
     options.value["mode"] = "token"
     # With no seed, KubeRay makes the token.
-    if issuer.holds_keys and not options["secretName"] and not options["enableK8sTokenAuth"].value:
-        options.value["secretName"] = cluster.names.token_secret
-        issuer.password(cluster.owner, cluster.names.token_secret, _TOKEN_KEY)
+    is_given = options["secretName"] or options["enableK8sTokenAuth"].value
+    if ctx.issuer.holds_keys and not is_given:
+        options.value["secretName"] = _derive_token(cluster, ctx)
+
+
+def _derive_token(cluster: Cluster, ctx: Context) -> str:
+    """Returns the name of the Secret that the cluster reads.
+
+    While a RayService upgrades, KubeRay calls the old cluster with what that cluster's Secret holds
+    by then. So each of its tokens has a Secret of its own, and the one before a re-key is kept.
+    """
+    owner, names = cluster.owner, cluster.names
+    secret = names.token_secret
+    ctx.issuer.password(owner, secret, _TOKEN_KEY)  # where clients in other apps look
+    if names.kind == "RayService":
+        latest = ctx.settings.issuer.rekey.get(str(owner), 0)
+        for rekeyed in range(max(latest - 1, 0), latest + 1):
+            secret = names.of(f"auth-token-{rekeyed}")
+            ctx.issuer.password(owner, secret, _TOKEN_KEY, rekeyed)
+    return secret
 
 
 def _turn_off(cluster: Cluster, ctx: Context) -> None:
@@ -156,9 +174,23 @@ def _turn_off(cluster: Cluster, ctx: Context) -> None:
         submitter.add(fragment, submitter.containers[:1], ctx.problems)
 
 
+def _warn_of_token_by_hand(cluster: Cluster, ctx: Context) -> None:
+    head = cluster.ray_containers()[0]
+    given = variables(head, ctx.index)
+    is_default = _needs_a_choice(cluster.spec, head) and {_TOKEN, _TOKEN_PATH} & given.keys()
+    if given.get(_MODE, "").lower() == "token" or (is_default and not given.get(_MODE)):
+        ctx.problems.warn(
+            head,
+            "sets Ray's token by hand, but KubeRay sends a token only under authOptions, so the "
+            "dashboard will refuse its calls for jobs and Serve",
+            "Replace the RAY_AUTH_ variables with authOptions: {mode: token, secretName: NAME}.",
+            code="token-unmanaged",
+        )
+
+
 def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
     """Each Ray program makes its own check, and some are out of our reach."""
-    remedy = "Give it the head's RAY_AUTH_ variables, or use authOptions: {mode: token}."
+    remedy = "Use authOptions: {mode: token}. For no token, put RAY_AUTH_MODE=disabled in its env."
     grpc = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
     for container in grpc:
         if not has_own_auth(container, ctx.index):
@@ -169,7 +201,7 @@ def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None
             ctx.problems.warn(
                 worker["envFrom"],
                 message,
-                "Set the RAY_AUTH_ variables in env.",
+                remedy,
                 code="may-not-start",
             )
     for job in filter(has_submitter_pod, (cluster.job, *selecting)):

@@ -142,9 +142,11 @@ def _check_name(resource: Resource, problems: Problems) -> None:
         problems.error(at, "must start with a letter and have no dots, as it names a Service")
 
 
-def variables(container: Node, index: Index) -> set[str]:
-    """The names that a container sets, with those of `envFrom` sources in the input."""
-    found = {entry["name"].text for entry in container["env"]}
-    for source in container["envFrom"]:
-        found.update(index.variables_from(source) or ())
-    return found
+def variables(container: Node, index: Index) -> dict[str, str]:
+    """What it sets, with the `envFrom` sources in the input. A `valueFrom` reads as empty."""
+    found = {
+        name: value.decode(errors="replace")
+        for source in container["envFrom"]
+        for name, value in (index.variables_from(source) or {}).items()
+    }
+    return found | {entry["name"].text: entry["value"].text for entry in container["env"]}

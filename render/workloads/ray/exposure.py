@@ -57,6 +57,15 @@ def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
         # One account may serve several clusters, and a key has room for 63 characters.
         key = _REDIRECT + annotations.digest(names.dashboard_route)
         _redirect_users_account(chosen, {key: redirect}, cluster, ctx)
+    # KubeRay binds the autoscaler's account once, so a running cluster's new one has no rights.
+    if (
+        cluster.is_autoscaled
+        and names.is_plain_cluster
+        and not head.spec["serviceAccountName"].text
+    ):
+        ctx.managed.emit(
+            owner, "ray/autoscaler-access", name=names.of("autoscaler"), account=account
+        )
     head.spec.value["serviceAccountName"] = account
     cookie, tls_secret = names.of("oauth-config"), names.of("proxy-tls-secret")
     made = ctx.managed.emit(

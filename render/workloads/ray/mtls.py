@@ -1,13 +1,12 @@
 """Mutual TLS: a CA for each cluster, and an init container that signs each pod's certificate."""
 
 from render.context import Context
-from render.issuers.base import service_names
 from render.manifests.pods import Pod, secret_references, volume_sources
 from render.manifests.resource import Node
 from render.problems import Problems
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.containers import add_sidecar
-from render.workloads.ray.kinds import own_head_service
+from render.workloads.ray.hosts import has_random_name
 from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
 _CA_KEYS = ("ca.key", "tls.key")
@@ -34,18 +33,13 @@ def wants_mtls(cluster: Cluster, ctx: Context) -> bool:
     return True
 
 
-def add_mtls(cluster: Cluster, external: list[str], ctx: Context) -> None:
-    """Wire every group. The head's certificate also names the `external` hosts."""
+def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None:
+    """Wire every group, with its `dns_names` in its pods' certificates."""
     secret, names = cluster.names.ca_secret, cluster.names
     ca = ctx.issuer.cluster_ca(cluster.owner, secret)
-    head_names = [
-        name
-        for service in _head_services(cluster)
-        for name in service_names(service, cluster.owner.namespace, ctx.settings.cluster_domain)
-    ]
     for pod in ctx.index.editable_pods(cluster.resource):
         keep_ca_key_private(pod, secret, ctx.problems)
-    for group, pod in zip(cluster.groups, cluster.pods, strict=True):
+    for group, pod, hosts in zip(cluster.groups, cluster.pods, dns_names, strict=True):
         container, grpc = pod.containers[0], cluster.editable_grpc_containers(pod)
         _refuse_ca_mounts([*pod.all_containers, *grpc], ctx.problems)
         is_head = pod is cluster.head
@@ -61,9 +55,9 @@ def add_mtls(cluster: Cluster, external: list[str], ctx: Context) -> None:
             image=own_image or container["image"].text,
             pull_policy=None if own_image else container["imagePullPolicy"].value,
             ca={"secret": secret, **ca._asdict()},
-            dns_names=head_names + external if is_head else [],
+            dns_names=hosts,
             random_cluster_name=is_head and not names.is_plain_cluster,
-            random_owner_name=is_head and names.kind != "RayCluster" and _has_random_name(cluster),
+            random_owner_name=is_head and names.kind != "RayCluster" and has_random_name(cluster),
         )
 
 
@@ -90,15 +84,3 @@ def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:
         if mount["name"].value == CA_VOLUME:
             remedy = "Rename or remove it. The CA's certificate is in the volume server-cert."
             problems.error(mount["name"], _EXPOSES_KEY, remedy, code="key-exposed")
-
-
-def _has_random_name(cluster: Cluster) -> bool:
-    """A RayCronJob's counts: the RayJobs that it makes are named for the minute."""
-    return cluster.names.is_generated or cluster.names.kind == "RayCronJob"
-
-
-def _head_services(cluster: Cluster) -> list[str]:
-    """Those whose names we can know. The pod learns the others when it starts."""
-    stable = "" if _has_random_name(cluster) else f"{cluster.names.name}-head-svc"
-    override = own_head_service(cluster.resource)
-    return list(dict.fromkeys(filter(None, (stable, override))))

@@ -1,6 +1,7 @@
 """The names of what we make for a Ray resource. A RayCluster's are CodeFlare's."""
 
 import hashlib
+import re
 from typing import NamedTuple
 
 from render import annotations
@@ -69,3 +70,8 @@ class Names(NamedTuple):
 def ray_names(resource: Resource) -> Names:
     """Those of what we make for this resource."""
     return Names(resource.kind, resource.name_or_prefix)
+
+
+def clipped(name: str) -> str:
+    """As KubeRay cuts a name: from the front, with an `r` for a first digit or dash."""
+    return re.sub("^[-0-9]", "r", name[-MAX_KUBERAY_NAME:])

@@ -10,8 +10,9 @@ from render.workloads.ray.ports import SERVE_PORT, serve_ports, target
 from render.workloads.ray.sidecars import sidecars_in
 from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
 
+# For the cluster's own pods alone. The kubelet's probes of the agent pass any policy.
 _INNER_PORTS = (
-    *("runtime-env-agent-port", "dashboard-agent-grpc-port"),
+    *("dashboard-agent-listen-port", "runtime-env-agent-port", "dashboard-agent-grpc-port"),
     *("node-manager-port", "object-manager-port"),
 )
 _HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
@@ -21,31 +22,29 @@ def wants_policies(cluster: Cluster, ctx: Context) -> bool:
     """False, with a warning, where ours would clash or shut the cluster's pods out."""
     if not ctx.settings.ray.network_policy:
         return False
-    if own := cluster.spec["networkPolicy"]:
-        ctx.problems.warn(
-            own,
-            "KubeRay manages NetworkPolicies here, so tls-render adds none",
-            code="no-network-policy",
-        )
-        return False
-    for pod in cluster.pods:
-        if (host_network := pod.spec["hostNetwork"]).value is True:
-            message = "NetworkPolicies can't select these pods and would shut them out; none added"
-            ctx.problems.warn(
-                host_network,
-                message,
-                "Protect the job ports with ray.tokenAuth.",
-                code="no-network-policy",
-            )
-            return False
-    return True
+    if (field := obstacle(cluster)) is None:
+        return True
+    if field.path[-1] == "networkPolicy":
+        message, remedy = "KubeRay manages NetworkPolicies here, so tls-render adds none", ""
+    else:
+        message = "NetworkPolicies can't select these pods and would shut them out; none added"
+        remedy = "Protect the job ports with ray.tokenAuth."
+    ctx.problems.warn(field, message, remedy, code="no-network-policy")
+    return False
 
 
-def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls: bool) -> None:
-    """`selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`."""
-    groups, settings = range(len(cluster.groups)), ctx.settings.ray
-    job_ports = _listening(cluster, groups, "dashboard-agent-listen-port")
-    job_ports |= _listening(cluster, [0], "dashboard-port")
+def obstacle(cluster: Cluster) -> Node | None:
+    """The field, if any, that rules our policies out. KubeRay's DenyAllEgress limits no ingress."""
+    if (own := cluster.spec["networkPolicy"]) and own["mode"].text != "DenyAllEgress":
+        return own
+    on_host = (pod.spec["hostNetwork"] for pod in cluster.pods)
+    return next((field for field in on_host if field.value is True), None)
+
+
+def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
+    """The ports that each kind of caller may reach, as the template takes them."""
+    groups = range(len(cluster.groups))
+    job_ports = _listening(cluster, [0], "dashboard-port")
     driver_ports = _listening(cluster, [0], "port", "ray-client-server-port")
     guarded = job_ports | driver_ports | _listening(cluster, groups, *_INNER_PORTS)
 
@@ -55,6 +54,17 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
     # These authenticate their callers.
     head |= {(cluster.client_port, "TCP")} if mtls else set()
     head |= {(port, "TCP") for each in sidecars_in(cluster.head.template) for port in each.ports}
+    return {
+        "job_ports": sorted(job_ports),
+        "driver_ports": sorted(driver_ports),
+        "open_head_ports": _ports(head),
+        "open_worker_ports": _ports(_without(_declared(cluster, groups[1:]) | serve, guarded)),
+    }
+
+
+def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls: bool) -> None:
+    """`selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`."""
+    settings = ctx.settings.ray
     jobs = filter(has_submitter_pod, (cluster.job, *selecting))
     submitters = {
         tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
@@ -69,10 +79,7 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
         submitters=[dict(labels) for labels in sorted(submitters)],
         clients={CLIENT_LABEL: cluster.names.of()},
         peers=settings.peers,
-        job_ports=sorted(job_ports),
-        driver_ports=sorted(driver_ports),
-        open_head_ports=_ports(head),
-        open_worker_ports=_ports(_without(_declared(cluster, groups[1:]) | serve, guarded)),
+        **policy_ports(cluster, mtls=mtls),
     )
 
 

@@ -11,15 +11,18 @@ from render.workloads.protocol import TrustConsumer
 from render.workloads.ray import auth, exposure, kinds, mtls, policies, wiring
 from render.workloads.ray.clients import add_client
 from render.workloads.ray.cluster import Cluster, read_cluster
+from render.workloads.ray.hosts import UsersServices, certificate_names
 from render.workloads.ray.kinds import selects_existing_cluster
 from render.workloads.ray.names import ray_names
 from render.workloads.ray.submitter import has_submitter_pod
+
+_MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 
 
 def render_ray(ctx: Context) -> list[TrustConsumer]:
     """Wire every Ray resource of the input, and then its clients."""
     resources = list(filter(kinds.is_ray, ctx.inputs))
-    selecting = _jobs_by_cluster(resources, ctx)
+    selecting, services = _jobs_by_cluster(resources, ctx), UsersServices(ctx.index)
     consumers = []
     for resource in ctx.progress(resources):
         if not selects_existing_cluster(resource):
@@ -28,8 +31,9 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
             with ctx.problems.collect():
                 cluster = read_cluster(resource, ctx)
                 consumers.append(TrustConsumer(resource, cluster.owner))
-                _render(cluster, jobs, ctx)
+                _render(cluster, jobs, services, ctx)
     _warn_of_shared_prefixes(ctx)
+    _warn_of_multikueue(ctx)
     for workload, request in ctx.requests(annotations.RAY_CLIENT):
         with ctx.problems.collect():
             add_client(workload, request, ctx)
@@ -52,14 +56,14 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
     return found
 
 
-def _render(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ctx: Context) -> None:
     if not cluster.names.is_plain_cluster:
         for pod in cluster.pods:
             pod.add({"labels": cluster.names.selector}, [], ctx.problems)
     if with_mtls := mtls.wants_mtls(cluster, ctx):
         # Only with mutual TLS, since ray:// has no other lock.
-        hosts = exposure.expose_client_port(cluster, ctx)
-        mtls.add_mtls(cluster, hosts, ctx)
+        external = exposure.expose_client_port(cluster, ctx)
+        mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
     with ctx.problems.collect():
         auth.settle_auth(cluster, selecting, ctx)
     if ctx.settings.ray.oauth:
@@ -79,6 +83,21 @@ def _warn_of_shared_prefixes(ctx: Context) -> None:
                     resource["metadata"]["generateName"], message, "Change one.", code="shared-ca"
                 )
             seen.add(str(owner))
+
+
+def _warn_of_multikueue(ctx: Context) -> None:
+    served = {resource.annotation(annotations.OWNER).text for resource in ctx.index}
+    for resource, owner in ctx.managed.owners.items():
+        if kinds.is_ray(resource) and str(owner) in served:
+            for spec in (kinds.job_spec(resource), kinds.cluster_spec(resource)):
+                if spec["managedBy"].text == _MULTIKUEUE:
+                    message = "MultiKueue copies only this resource to the cluster that runs it"
+                    ctx.problems.warn(
+                        spec["managedBy"],
+                        f"{message}, without the Secrets and policies that tls-render gives it",
+                        "Apply those to each worker cluster too, or its pods will wait for them.",
+                        code="may-not-start",
+                    )
 
 
 def _check_rendered_before(ctx: Context) -> None:
