@@ -99,14 +99,22 @@ class _Spelling:
             _report_templates(resource.root, self._problems)
 
     def _nearest_kind(self, kind: str, group: str) -> str | None:
-        if (kind := unicodedata.normalize("NFKC", kind).strip()) in self._versions:
+        kind = unicodedata.normalize("NFKC", kind).strip()
+        groups = sorted({versions[0].partition("/")[0] for versions in self._versions.values()})
+        is_near = bool(group and nearest(group, groups, cutoff=0.8))
+        projects = "|".join(each.partition(".")[0] for each in groups)
+        if not (is_near or _is_built_in(group) or re.search(f"({projects})\\b", group.lower())):
+            return kind if kind in (config.KIND, config.CHECK_KIND) else None  # another project's
+        if kind in self._versions:
             return kind
         # Next to a group that we know, a looser match is still a likely typo.
-        groups = {versions[0].partition("/")[0] for versions in self._versions.values()}
-        is_near = bool(group and nearest(group, sorted(groups), cutoff=0.8))
         is_similar = kind[:3].lower() in {known[:3].lower() for known in self._versions}
         cutoff = 0.8 if is_near else 0.95
         return nearest(kind, self._versions, cutoff) if is_near or is_similar else None
+
+
+def _is_built_in(group: str) -> bool:
+    return "." not in group or group.endswith(".k8s.io")
 
 
 def _children(node: Node) -> list[Node]:

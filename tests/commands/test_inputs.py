@@ -152,6 +152,24 @@ def test_a_cluster_inside_another_object_does_not_pass_in_silence(version, kind)
     assert render(wrapper).warnings == ""
 
 
+@pytest.mark.parametrize(
+    ("version", "kind"),
+    [
+        ("vertexai.gcp.upbound.io/v1beta1", "Featurestore"),
+        ("aiplatform.cnrm.cloud.google.com/v1", "FeatureStore"),
+        ("platform.example.com/v1", "RayCluster"),
+        ("platform.example.com/v1", "RayClusters"),
+    ],
+)
+def test_another_groups_kind_passes_through(version, kind):
+    theirs = {"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": {"b": 1}}
+    objects = render(theirs)
+    assert objects == [theirs] and objects.warnings == ""
+    for typo in ("v1", "apps/v1", "ray.com/v1", "operator.feast.dev/v1", "kuberay.io/v1"):
+        if not kind.endswith("s"):
+            assert "would get no TLS" in errors(theirs | {"apiVersion": typo})
+
+
 def test_all_problems_come_at_once_and_nothing_is_printed(tmp_path):
     folder = app(tmp_path, STORE.replace("onlineStore", "onlinStore"), RAY.replace("v1", "v9"))
     (folder / "third.yaml").write_text("a: [")
