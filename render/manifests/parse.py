@@ -8,7 +8,7 @@ from render.manifests.resource import Origin, Resource, SourceFile, field_path
 from render.manifests.text import decode
 from render.problems import Place, Problems, nearest
 
-_PATIENCE = 100  # documents, after which a file with no object is plainly other data
+_PATIENCE = 100  # values that are no objects, after which a file is plainly other data
 _TYPES: dict[type, str] = {str: "text", dict: "a mapping"}
 _OBJECT: dict[str, type] = {"apiVersion": str, "kind": str, "metadata": dict}
 _METADATA: dict[str, type] = {"name": str, "generateName": str, "namespace": str}
@@ -28,28 +28,40 @@ def parse(
     with problems.collect():
         text = decode(data, name)
         source = SourceFile(name, text if lines else "")
-        for count, (value, start, end) in enumerate(reader.documents(text, name, dialect)):
-            found += resources_in(value, Origin(source, start, end), problems)
-            if count >= _PATIENCE and not found and problems.failed:
-                break
+        values = (
+            each
+            for value, start, end in reader.documents(text, name, dialect)
+            for each in _unlisted(value, Origin(source, start, end))
+        )
+        found += _objects(values, problems)
     return found
 
 
 def resources_in(value: Any, origin: Origin, problems: Problems) -> Iterator[Resource]:
     """The objects of one document. What is not an object is reported and left out."""
-    if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
-        items = value["items"]
-        if isinstance(items, list | None):
-            for index, item in enumerate(items or ()):
-                inner = origin._replace(prefix=(*origin.prefix, "items", index))
-                yield from resources_in(item, inner, problems)
+    return _objects(_unlisted(value, origin), problems)
+
+
+def _unlisted(value: Any, origin: Origin) -> Iterator[tuple[Any, Origin]]:
+    is_list = isinstance(value, dict) and str(value.get("kind")).endswith("List")
+    if is_list and isinstance(items := value.get("items", False), list | None):
+        for index, item in enumerate(items or ()):
+            yield from _unlisted(item, origin._replace(prefix=(*origin.prefix, "items", index)))
+    else:
+        yield value, origin
+
+
+def _objects(values: Iterator[tuple[Any, Origin]], problems: Problems) -> Iterator[Resource]:
+    others = 0
+    for value, origin in values:
+        faults = list(_identity_faults(value))
+        for path, message, remedy in faults:
+            place = Place(origin.source.name, origin.line(path), field=field_path(path))
+            problems.error(place, message, remedy)
+        if not faults:
+            yield Resource(value, origin)
+        elif (others := others + 1) > _PATIENCE:
             return
-    faults = list(_identity_faults(value))
-    for path, message, remedy in faults:
-        place = Place(origin.source.name, origin.line(path), field=field_path(path))
-        problems.error(place, message, remedy)
-    if not faults:
-        yield Resource(value, origin)
 
 
 def _identity_faults(value: Any) -> Iterator[tuple[tuple[str, ...], str, str]]:

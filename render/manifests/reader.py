@@ -19,12 +19,16 @@ from render.manifests.events import COLON_ERROR, LenientParser
 from render.problems import Failure, Place, failure
 
 MAX_DEPTH = 100
-MAX_VALUES = 2_000_000  # per document; a List of 10,000 RayClusters has half as many
+MAX_DOCUMENTS = 250_000
+MAX_VALUES = 2_000_000  # the parser's events in one document: a list or mapping has two
 MAX_ALIAS_BYTES = 16 * 2**20  # what aliases may add to a file, beyond the file's own size
 _BYTES_PER_VALUE = 16
 
 _NO_KEY, _MERGE = object(), object()
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
+_TOO_MANY_DOCUMENTS = "this holds more than {:,} documents"
+_TOO_MANY_VALUES = "one document holds more than {:,} values"
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TEMPLATE = "this line holds an unrendered template ({{ }})"
 RENDER_FIRST = "Render the template first, as in: helm template CHART | tls-render build -"
 
@@ -49,11 +53,19 @@ class Document(NamedTuple):
     end: int
 
 
+class _PastLimit(ValueError):
+    """The text may be valid, and is more than we read."""
+
+
 def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document]:
     """Every document that is not empty."""
     builder = _Builder(text, dialect)
     try:
-        found = _json_documents(text, builder) or builder.documents()
+        markers = sum(text.count(f"{end}---") for end in "\n\x85\u2028\u2029")
+        _limit(markers, MAX_DOCUMENTS, _TOO_MANY_DOCUMENTS)
+        found = (not markers and _json_documents(text, builder)) or builder.documents()
+    except _PastLimit as error:
+        raise failure(Place(name, builder.line + 1), str(error), code="limit") from None
     except ValueError as error:
         raise _explain(text, name, [builder.line], str(error)) from None
     except MarkedYAMLError as error:
@@ -65,6 +77,11 @@ def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document
         line = text.count("\n", 0, control.start()) + 1 if control else 0
         raise failure(Place(name, line), "this holds a control character", "Remove it.") from None
     return [document for document in found if document.value is not None]
+
+
+def _limit(count: int, most: int, message: str) -> None:
+    if count > most:
+        raise _PastLimit(message.format(most))
 
 
 def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
@@ -90,10 +107,13 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
 
 def _json_documents(text: str, builder: "_Builder") -> list[Document]:
     """JSON is not quite YAML: it has surrogate escapes, and values may follow one another."""
-    start, line, found = re.compile(r"\s*(?=\{)"), 0, []
+    start, line, found = re.compile(r"\s*(?=\{)"), 0, list[Document]()
     decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=scalars.as_kubectl)
     position = 0
+    if len(text) > MAX_VALUES and start.match(text):  # the decoder can't be stopped halfway
+        _limit(_json_values(text), MAX_VALUES, _TOO_MANY_VALUES)
     while match := start.match(text, position):
+        _limit(len(found) + 1, MAX_DOCUMENTS, _TOO_MANY_DOCUMENTS)
         line += match[0].count("\n")
         try:
             value, position = decoder.raw_decode(text, match.end())
@@ -106,6 +126,13 @@ def _json_documents(text: str, builder: "_Builder") -> list[Document]:
         found.append(Document(builder.copy(value, 0), line, end + 1))
         line = end
     return found if found and not text[position:].strip() else []
+
+
+def _json_values(text: str) -> int:
+    """As many as the YAML parser would give events, or else some number past the limit."""
+    count = _JSON_STRING.sub("0", text, count=MAX_VALUES + 1).count
+    collections, empty = count("[") + count("{"), count("[]") + count("{}")
+    return 1 + count(",") + count(":") + 2 * collections - empty
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -147,7 +174,7 @@ class _Builder:
         key: Any = _NO_KEY
         merged: set[str] | None = None
         try:
-            for _ in range(MAX_VALUES * 2):
+            for _ in range(MAX_VALUES):
                 event = parser.get_event()
                 kind = type(event)
                 if kind is events.ScalarEvent:
@@ -163,7 +190,7 @@ class _Builder:
                         anchors[event.anchor] = value
                 elif kind is events.MappingStartEvent or kind is events.SequenceStartEvent:
                     if len(stack) >= MAX_DEPTH:
-                        raise ValueError(_TOO_DEEP)
+                        raise _PastLimit(_TOO_DEEP)
                     stack.append((parent, key, merged, event.anchor))
                     parent = {} if kind is events.MappingStartEvent else []
                     key, merged = _NO_KEY, None
@@ -196,7 +223,7 @@ class _Builder:
                     merged, key = self._merge(parent, value, merged or set()), _NO_KEY
                 else:
                     parent[key], key = value, _NO_KEY
-            raise ValueError(f"one document holds more than {MAX_VALUES:,} values")
+            raise _PastLimit(_TOO_MANY_VALUES.format(MAX_VALUES))
         except ValueError:
             self.line = event.start_mark.line
             raise
@@ -215,11 +242,11 @@ class _Builder:
         """Aliases become copies, so that an edit to one use never reaches another."""
         self.allowance -= _BYTES_PER_VALUE + (len(value) if type(value) is str else 0)
         if self.allowance < 0:
-            raise ValueError(f"aliases expand to more than {MAX_ALIAS_BYTES >> 20} MiB")
+            raise _PastLimit(f"aliases expand to more than {MAX_ALIAS_BYTES >> 20} MiB")
         if type(value) not in (dict, list):
             return value
         if depth >= MAX_DEPTH:
-            raise ValueError(_TOO_DEEP)
+            raise _PastLimit(_TOO_DEEP)
         if type(value) is list:
             return [self.copy(item, depth + 1) for item in value]
         return {self.copy(k, depth): self.copy(v, depth + 1) for k, v in value.items()}

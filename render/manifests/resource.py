@@ -34,10 +34,13 @@ class Origin(NamedTuple):
 
     def line(self, path: Path) -> int:
         """The line of a field in its file, or 0 if that is not known."""
-        # What we made has no lines. Searching a long List for each item would take quadratic time.
-        if not self.source.text or not self.end or (self.prefix and self.end - self.start > 5000):
-            return 0
+        if not self.source.text or not self.end:
+            return 0  # what we made has no lines
+        if self.prefix and self.end - self.start > 5000:
+            return 0  # searching a long List for each item would take quadratic time
         text = "\n".join(self.source.lines[self.start : self.end])
+        if self.prefix and len(text) > 250_000:
+            return 0  # and so it would with long lines
         return self.start + line_of(text, self.prefix + path) + 1
 
 

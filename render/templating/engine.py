@@ -17,6 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 import render.templates
+from render.codes import Code
 from render.manifests import reader, scalars
 from render.manifests.resource import clone
 from render.problems import Failure, Place, failure
@@ -75,10 +76,12 @@ class Elsewhere(Exception):
     """A loader's answer for a template that must not run in this process."""
 
 
-def template_failure(name: str, message: str, line: int = 0) -> Failure:
+def template_failure(
+    name: str, message: str, line: int = 0, code: Code = "invalid-input"
+) -> Failure:
     """The error of one template, to raise."""
     place = Place(f"template {name}", line)
-    return failure(place, message, "Correct it in the spec.templates folder.")
+    return failure(place, message, "Correct it in the spec.templates folder.", code=code)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

@@ -69,7 +69,7 @@ class Worker:
                 reason = f"its process ended with status {self.process.returncode}"
                 if self.process.returncode == -signal.SIGPROF:
                     reason = f"it does not end within {MAX_SECONDS} seconds"
-        self._ended = template_failure(name, reason)
+        self._ended = template_failure(name, reason, code="limit")
         raise self._ended
 
     def close(self) -> None:

@@ -3,9 +3,13 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
+from render.manifests import reader
+from render.manifests.resource import Origin
+from render.problems import Failure
 from render.sources.files import MAX_BYTES
 from tests.samples import RAY, STORE
 from tests.support import SEED, errors, render
@@ -49,9 +53,53 @@ def test_refused(case):
     assert said in build(data)
 
 
-def test_too_many_values(monkeypatch):
-    monkeypatch.setattr("render.manifests.reader.MAX_VALUES", 1000)
-    assert "more than 1,000 values" in errors(HEAD + "a: [" + "[]," * 1001 + "]")
+@pytest.fixture
+def events(monkeypatch):
+    """Counts what the YAML parser is asked for, which is the cost of reading."""
+    count = Counter()
+
+    class Counting(reader.CParser):
+        def get_event(self):
+            count["events"] += 1
+            return super().get_event()
+
+    monkeypatch.setattr(reader, "CParser", Counting)
+    return count
+
+
+@pytest.mark.parametrize(
+    ("item", "each"), [("1", 1), ('"a,:["', 1), ("[]", 2), ("[[1]]", 5), ('{"a": {}}', 5)]
+)
+@pytest.mark.parametrize("form", ['{"a": [%s]}', "a: [%s]"])
+def test_the_limit_on_values_is_exact(monkeypatch, events, form, item, each):
+    monkeypatch.setattr(reader, "MAX_VALUES", 1005)
+    fits = 1000 // each
+    assert reader.documents(form % ",".join([item] * fits), "a")
+    for count in (fits + 1, 100 * fits):
+        events.clear()
+        with pytest.raises(Failure, match=r"more than 1,005 values \[limit"):
+            reader.documents(form % ",".join([item] * count), "a")
+        assert events["events"] < 1010
+
+
+@pytest.mark.parametrize("document", ["---\n", "--- a\n", "---\x85", HEAD + "---\n", "{}"])
+def test_too_many_documents_are_refused_unparsed(monkeypatch, events, document):
+    monkeypatch.setattr(reader, "MAX_DOCUMENTS", 100)
+    reader.documents(document * 100, "a")
+    events.clear()
+    with pytest.raises(Failure, match="more than 100 documents"):
+        reader.documents(document * 102, "a")
+    assert not events
+
+
+@pytest.mark.parametrize(
+    "text", [HEAD + "--- a\n" * 5000, f"{{kind: List, items: [{'1,' * 5000}]}}"], ids=len
+)
+def test_reading_stops_after_a_hundred_faults(monkeypatch, text):
+    lookups = []
+    monkeypatch.setattr(Origin, "line", lambda _, path: lookups.append(path) or 0)
+    assert "not a Kubernetes object" in errors(text)
+    assert len(lookups) == 101
 
 
 def test_an_endless_file():
