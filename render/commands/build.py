@@ -25,22 +25,18 @@ def run(
         raise click.UsageError("--check needs --out.")
     if only_secrets and out:
         raise click.UsageError("--only-secrets prints, and does not go with --out.")
-    # Its kustomization would be the input of the next build, which would then never change.
-    inputs = paths or [config_file.parent if config_file else Path()]
-    if out and out.resolve() in [path.resolve() for path in inputs]:
-        raise failure(Place(str(out)), "is also the input", "Choose another folder for --out.")
+    renderer = renderer._replace(disk=renderer.disk._replace(output=out))
     rendered = render_paths(paths, config_file, renderer)
     if not out:
         resources = secrets.only_ours(rendered) if only_secrets else secrets.written(rendered)
         terminal.report(rendered.problems)
         terminal.write(writer.dump_all(resource.body for resource in resources))
         return
-    from render.outputs.folder import changes_to  # slow to import, and stdout needs none of it
+    from render.outputs import folder  # slow to import, and stdout needs none of it
 
-    changes = changes_to(out, rendered)
+    changes = folder.compare(out, rendered) if check else folder.write(out, rendered)
     terminal.report(rendered.problems)
     if not check:
-        changes.write()
         terminal.tell(f"{out}: {len(changes.changed)} files written, {len(changes.stale)} removed")
     elif differences := changes.differences():
         lines = [*differences[: terminal.MAX_SHOWN], "Run this again without --check."]

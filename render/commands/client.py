@@ -51,12 +51,14 @@ def run(
 def _write(out: Path, contents: dict[str, bytes]) -> None:
     if out.exists() and not out.is_dir():
         raise failure(Place(str(out)), "is not a folder")
-    script = out / "env.sh"
-    is_ours = script.is_file() and script.read_bytes().startswith(HEADER.encode())
-    if out.exists() and any(out.iterdir()) and not is_ours:
-        raise failure(Place(str(out)), "holds other files", "Choose a new or empty folder.")
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # A key from an earlier export must not travel with a folder that should hold none.
-    files.update_folder(
-        out, contents, private=contents, stale=export.file_names() - contents.keys()
-    )
+    with files.locked(out):
+        script = out / "env.sh"
+        is_ours = script.is_file() and script.read_bytes().startswith(HEADER.encode())
+        if not is_ours and any(each.name not in files.STAGING_NAMES for each in out.iterdir()):
+            raise failure(Place(str(out)), "holds other files", "Choose a new or empty folder.")
+        # Whenever we are killed, the folder is known as ours, and Git ignores any key in it.
+        contents = {name: contents[name] for name in (script.name, ".gitignore", *contents)}
+        # A key from an earlier export must not travel with a folder that should hold none.
+        stale = export.file_names() - contents.keys()
+        files.update_folder(out, contents, private=contents, stale=stale)

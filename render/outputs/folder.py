@@ -6,6 +6,7 @@ so a run that is killed leaves nothing that the next one can't finish.
 
 import re
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,6 @@ _INDEX = "kustomization.yaml"
 class Changes(NamedTuple):
     """What would bring a folder up to date."""
 
-    folder: Path
     changed: dict[str, bytes]  # the kustomization last, so that it never names a missing file
     stale: list[str]
     private: set[str]
@@ -34,14 +34,24 @@ class Changes(NamedTuple):
             f"{name} is no longer rendered" for name in self.stale
         ]
 
-    def write(self) -> None:
-        """Make the changes, and the folder if it is missing."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        files.update_folder(self.folder, self.changed, self.private, self.stale)
+
+def write(folder: Path, rendered: Rendered) -> Changes:
+    """Bring `folder` up to date. Fails as `compare` does, and then makes no folder."""
+    planned = None if folder.is_dir() else _changes(folder, rendered)
+    folder.mkdir(parents=True, exist_ok=True)
+    with files.locked(folder):
+        changes = planned if planned and not any(folder.iterdir()) else _changes(folder, rendered)
+        files.update_folder(folder, changes.changed, changes.private, changes.stale)
+    return changes
 
 
-def changes_to(folder: Path, rendered: Rendered) -> Changes:
-    """Compare, and write nothing. Fails on a file in the way, or a key that Git would track."""
+def compare(folder: Path, rendered: Rendered) -> Changes:
+    """Write nothing. Fails on a file in the way, or a key that Git would track."""
+    with files.locked(folder) if folder.is_dir() else nullcontext():
+        return _changes(folder, rendered)
+
+
+def _changes(folder: Path, rendered: Rendered) -> Changes:
     if folder.exists() and not folder.is_dir():
         raise failure(Place(str(folder)), "is not a folder")
     present = {path.name: path for path in folder.iterdir()} if folder.exists() else {}
@@ -79,7 +89,7 @@ def changes_to(folder: Path, rendered: Rendered) -> Changes:
     wanted = {name: _header(name) + writer.dump(body).encode() for name, body in bodies.items()}
     changed = {name: data for name, data in wanted.items() if ours.get(name) != data}
     hidden = {name for name, resource in named.items() if resource.is_a("", "Secret")}
-    return Changes(folder, changed, sorted(ours.keys() - wanted.keys()), hidden)
+    return Changes(changed, sorted(ours.keys() - wanted.keys()), hidden)
 
 
 def _header(name: str) -> bytes:

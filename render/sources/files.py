@@ -11,6 +11,7 @@ from render.manifests.resource import Node
 from render.problems import Located, Place, failure
 
 MAX_BYTES = 128 * 2**20
+SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_FILE = "Chart.yaml"
 
@@ -29,6 +30,14 @@ class Disk(NamedTuple):
     """Reads files. Under Argo CD `root` is the repo copy, and nothing outside it is read."""
 
     root: Path | None = None
+    output: Path | None = None  # the folder of --out
+
+    def refuse_output(self, folder: Path, at: Located | None = None) -> None:
+        """Fail if input is read from the output, which later builds would only pass through."""
+        if self.output and self.output.is_dir() and self.output.samefile(folder):
+            message = f"{self.output} is also the input"
+            remedy = "Choose a folder for --out that the input does not read."
+            raise failure(at or Place(), message, remedy, code="stale-output")
 
     def check(self, path: Path, at: Located | None = None) -> Path:
         """The real path, if we may read it."""
@@ -48,6 +57,8 @@ class Disk(NamedTuple):
             if at and not stat.S_ISREG(real.stat().st_mode):
                 raise failure(at, f"{path} is not a regular file")
             with real.open("rb") as stream:
+                if self.output and _is_manifest(target := Path(os.path.realpath(path))):
+                    self.refuse_output(target.parent, at)
                 return _read_limited(stream, str(path))
         except OSError as error:
             raise failure(
@@ -91,6 +102,11 @@ class ConfigFiles(NamedTuple):
                     seen.add(real)
                     pending.append(entry)
         return found
+
+
+def _is_manifest(path: Path) -> bool:
+    is_yaml = path.name.lower().endswith(SUFFIXES) or path.name in KUSTOMIZATION_FILES
+    return is_yaml and path.name not in config.FILE_NAMES
 
 
 def read_stdin() -> bytes:

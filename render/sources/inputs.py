@@ -8,10 +8,8 @@ from render import annotations, config
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.problems import Place, Problems, failure
-from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, Disk, one_of, read_stdin
+from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, SUFFIXES, Disk, one_of, read_stdin
 from render.sources.renderer import Config, Renderer, is_config
-
-_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_paths(
@@ -138,6 +136,7 @@ class Inputs:
                 self.resources.append(resource)
 
     def _add_folder(self, folder: Path, at: Node | None) -> None:
+        self.disk.refuse_output(folder, at)
         if file := one_of(KUSTOMIZATION_FILES, folder):
             self._add_kustomization(file)
             return
@@ -159,9 +158,9 @@ class Inputs:
         for entry in self.disk.entries(folder, at):
             if beside_values and self._is_for_helm(entry):
                 continue
-            if entry.name.lower().endswith(_SUFFIXES) and entry.name not in config.FILE_NAMES:
+            if entry.name.lower().endswith(SUFFIXES) and entry.name not in config.FILE_NAMES:
                 self._add(entry)
-            elif entry.suffix.lower() == ".txt" and entry.stem.lower().endswith(_SUFFIXES):
+            elif entry.suffix.lower() == ".txt" and entry.stem.lower().endswith(SUFFIXES):
                 # Notepad's doing. Without its config or a spec, the output would be wrong.
                 message = "is not read, because it ends in .txt"
                 self.problems.error(Place(str(entry)), message, "Rename it, or move it away.")

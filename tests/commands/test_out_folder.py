@@ -4,12 +4,18 @@ import base64
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from render.outputs import files
+from render.outputs import folder as out_folder
+from tests.golden.process import tls_render
 from tests.samples import RAY, STORE, app, git, openssl, snapshot
-from tests.support import SEED, dump, load, run, secret_file
+from tests.support import SEED, config, dump, load, rendered, run, secret_file
 from tests.system.harness.tools import need
 
 # Runs the command, with its Nth change to the disk cut short by a kill or a full disk.
@@ -119,6 +125,87 @@ def test_a_kill_at_any_step_loses_nothing(tmp_path):
             out / name in left for name in load(left[out / "kustomization.yaml"])[0]["resources"]
         )
     assert step > len(new) and snapshot(out) == new
+
+
+def test_a_run_reads_the_folder_only_once_it_has_the_lock(tmp_path, monkeypatch):
+    """The other run writes while this one waits, which a plan made earlier would miss."""
+    mine, theirs, lock = rendered(STORE), rendered(RAY), files.locked
+    out_folder.write(tmp_path / "alone", mine)
+    out_folder.write(tmp_path / "existing", mine)
+
+    def after_another_run(folder):
+        monkeypatch.setattr(files, "locked", lock)
+        out_folder.write(folder, theirs)
+        return lock(folder)
+
+    for out in (tmp_path / "existing", tmp_path / "new"):
+        monkeypatch.setattr(files, "locked", after_another_run)
+        out_folder.write(out, mine)
+        assert contents(out) == contents(tmp_path / "alone")
+
+
+def test_runs_at_once_leave_the_folder_of_one(tmp_path):
+    renders = {"store": rendered(STORE), "ray": rendered(RAY)}
+    for name, each in renders.items():
+        out_folder.write(tmp_path / name, each)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(10):
+            list(pool.map(partial(out_folder.write, tmp_path / "out"), renders.values()))
+            assert contents(tmp_path / "out") in [contents(tmp_path / name) for name in renders]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+ROUTES = {
+    "a listed folder": {"app/tls-render.yaml": config(namespace="ml", resources=[".", "../out"])},
+    "a listed file": {
+        "app/tls-render.yaml": config(namespace="ml", resources=["../out/ml_configmap_a.yaml"])
+    },
+    "a link to a file": {"app/more.yaml": Path("../out/ml_configmap_a.yaml")},
+    "a link to the folder": {
+        "app/link": Path("../out"),
+        "app/tls-render.yaml": config(namespace="ml", resources=["link"]),
+    },
+    "a kustomization": {"app/kustomization.yaml": {"resources": ["../out"]}},
+    "a base's base": {
+        "app/kustomization.yaml": {"resources": ["../base"]},
+        "base/kustomization.yaml": {"resources": ["../out"]},
+    },
+    "a generator": {
+        "app/kustomization.yaml": {"generators": ["tls-render.yaml"]},
+        "app/tls-render.yaml": config(namespace="ml", resources=["../out"]),
+    },
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_folder_that_the_input_reads_is_refused(tmp_path, route):
+    need("kustomize")
+    folder, out = app(tmp_path / "app", RAY), tmp_path / "out"
+    metadata = {"name": "a", "namespace": "ml"}
+    out_folder.write(out, rendered({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+    for name, value in ROUTES[route].items():
+        (file := tmp_path / name).parent.mkdir(exist_ok=True)
+        file.symlink_to(value) if isinstance(value, Path) else file.write_text(dump(value))
+    before = snapshot(out)
+
+    def build(*arguments):
+        environment = os.environ | {"TLS_RENDER_SEED": SEED}
+        return tls_render(["build", str(folder), "--out", *arguments], cwd=out, env=environment)
+
+    for done in (build(str(out)), build(".", "--check")):
+        assert done.code == 1 and "is also the input" in done.stderr, done.stderr
+    assert snapshot(out) == before and build("../elsewhere").code == 0
+
+
+def test_an_empty_listed_folder_is_refused_and_an_unread_subfolder_is_not(tmp_path):
+    (out := tmp_path / "out").mkdir()
+    app(tmp_path, RAY, resources=[".", "out"])
+    assert "is also the input" in run("build", tmp_path, "--out", out, code=1).stderr
+    run("build", app(tmp_path, RAY), "--out", out)
+    run("build", tmp_path, "--out", out, "--check")
 
 
 def test_a_full_disk_changes_nothing(tmp_path):

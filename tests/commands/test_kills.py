@@ -1,0 +1,90 @@
+"""`init` and `client`, killed at each of their changes to the disk."""
+
+import itertools
+import os
+import re
+import runpy
+import sys
+
+import pytest
+
+from tests.golden import process
+from tests.samples import RAY, STORE, app
+from tests.support import SEED
+
+KEY = re.compile(rb"PRIVATE KEY|^[0-9a-f]{64}$")
+_CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs in `folder`, and is killed before its change number `kill_at`."""
+    run_module = runpy.run_module
+
+    def run(folder, *arguments, kill_at=0, seed=SEED):
+        steps = itertools.count(1)
+
+        def watch(event, details):
+            # Opening a descriptor comes between a file's creation and its first byte.
+            is_change = event in _CHANGES or (event == "open" and "w" in (details[1] or "w"))
+            if is_change and next(steps) == kill_at:
+                os.kill(os.getpid(), 9)
+
+        def watched(*given, **keywords):
+            sys.addaudithook(watch)
+            return run_module(*given, **keywords)
+
+        folder.mkdir(exist_ok=True)
+        monkeypatch.setattr(runpy, "run_module", watched)
+        env = {"HOME": str(folder / "home"), "XDG_CONFIG_HOME": str(folder / "home/config")}
+        env |= {"TLS_RENDER_SEED": seed}
+        return process.tls_render(map(str, arguments), cwd=folder, env=env)
+
+    return run
+
+
+def names(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def hidden_keys(folder):
+    hidden = (folder / name for name in names(folder) if "/." in f"/{name}")
+    return [path for path in hidden if path.is_file() and KEY.search(path.read_bytes())]
+
+
+def killed_runs(command, tmp_path, *arguments, **options):
+    """A folder for each step at which the command can be killed, after it was."""
+    for step in itertools.count(1):
+        folder = tmp_path / str(step)
+        done = command(folder, *arguments, kill_at=step, **options)
+        if done.code != -9:
+            assert done.code == 0 and step > 8, done.stderr
+            return
+        assert hidden_keys(folder) == []
+        yield folder
+
+
+def test_init(command, tmp_path):
+    whole = tmp_path / "whole"
+    command(whole, "init", "app", seed="")
+    for folder in killed_runs(command, tmp_path, "init", "app", seed=""):
+        assert command(folder, "init", "app", seed="").code == 0
+        assert names(folder) == names(whole)
+        (folder / "app/store.yaml").write_text(STORE)
+        assert command(folder, "build", "app", "-n", "ml", seed="").code == 0
+
+
+def test_client_and_then_one_that_needs_no_key(command, tmp_path):
+    source, whole = app(tmp_path / "app", STORE, RAY), tmp_path / "whole"
+    ray, feast = (("client", name, source, "--out", "out") for name in ("training", "example"))
+    command(whole, *feast)
+    for folder in killed_runs(command, tmp_path, *ray):
+        done = command(folder, *feast)
+        assert done.code == 0 and names(folder) == names(whole), done.stderr
+
+
+def test_what_an_earlier_release_left_is_removed(command, tmp_path):
+    (left := tmp_path / "out/.tls-render-staging").mkdir(parents=True)
+    (left / "tls.key").write_text("PRIVATE KEY")
+    done = command(tmp_path, "client", "example", app(tmp_path / "app"), "--out", "out")
+    assert done.code == 0 and not left.exists()
