@@ -18,7 +18,7 @@ from render.workloads.registry import Workloads
 
 _SWITCH = choice("true false")
 _HELM = r"\{\{-?\s*(\$?\.(Values|Release|Chart)\b|include\s)"
-Kinds = dict[str, str | None]  # each with its group, where another project has such a kind too
+Kinds = list[tuple[str | None, str]]  # group and kind; the group only where it tells two apart
 
 
 def take_in(
@@ -42,7 +42,7 @@ def take_in(
                 problems.extend(changes_since_render(resource))
             elif not annotations.is_skipped(resource):
                 spelling.check(resource)
-                _check_annotations(resource, requests, index)
+                _check_annotations(resource, requests, workloads)
                 editable[resource] = None
     return editable
 
@@ -142,15 +142,15 @@ def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
     """Each annotation that a user may write, with its values and the kinds that it goes on."""
 
     def kinds(chosen: Iterable[Workload]) -> Kinds:
-        return {kind: group for workload in chosen for group, kind in workload.kinds}
+        return [kind for workload in chosen for kind in workload.kinds]
 
-    subscription = {"Subscription": "operators.coreos.com"}
+    subscription = "operators.coreos.com", "Subscription"
     found: dict[str, tuple[Shape, Kinds]] = {
-        annotations.SKIP: (_SWITCH, {}),
-        annotations.TRUST: (_SWITCH, kinds(workloads) | subscription),
-        annotations.SERVING_CERT: (TEXT, {"Service": ""}),
-        annotations.INJECT_CA: (TEXT, dict.fromkeys(CALLER_KINDS)),
-        annotations.WATCH_NAMESPACES: (TEXT, dict.fromkeys(("Deployment", "StatefulSet"), "apps")),
+        annotations.SKIP: (_SWITCH, []),
+        annotations.TRUST: (_SWITCH, [*kinds(workloads), subscription]),
+        annotations.SERVING_CERT: (TEXT, [("", "Service")]),
+        annotations.INJECT_CA: (TEXT, [(None, kind) for kind in CALLER_KINDS]),
+        annotations.WATCH_NAMESPACES: (TEXT, [("apps", "Deployment"), ("apps", "StatefulSet")]),
     }
     for workload in workloads:
         found |= dict.fromkeys(workload.switches, (_SWITCH, kinds([workload])))
@@ -161,29 +161,41 @@ def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
 
 
 def _check_annotations(
-    resource: Resource, requests: dict[str, tuple[Shape, Kinds]], index: Index
+    resource: Resource, requests: dict[str, tuple[Shape, Kinds]], workloads: Workloads
 ) -> None:
     problems = Problems()
     for key in filter(_is_meant_for_us, resource.annotations):
         if not (node := resource.annotation(key)):
             continue
-        shape, kinds = requests.get(key, (None, {}))
+        shape, kinds = requests.get(key, (None, []))
+        is_client = any(key == each.client_annotation for each in workloads)
         if not shape:
             problems.error(node, "unknown annotation", suggest(key, requests))
-        elif kinds and resource.kind not in kinds:
-            problems.error(node, "does nothing here", f"It goes on: {', '.join(kinds)}.")
-        elif kinds.get(resource.kind) not in (None, resource.group):
-            message = f"does nothing on a {resource.kind} of {resource.body['apiVersion']}"
-            problems.error(node, message, "Remove it.")
+        elif kinds and not {(resource.group, resource.kind), (None, resource.kind)} & set(kinds):
+            is_for_pods = is_client or key == annotations.TRUST
+            problems.error(node, *_misplaced(resource, kinds, is_for_pods))
+        elif is_client and not workloads.pods(resource):
+            remedy = workloads.of(resource).without_pods(resource)
+            problems.error(node, "does nothing: this resource has no pods of its own", remedy)
         else:
             with problems.collect():
                 require(shape, node)
-    for template in index.pod_templates(resource):
+    for template in (pod.template for pod in workloads.pods(resource)):
         for key, node in template["metadata"]["annotations"].entries() if template.path else ():
             if key in requests:
                 remedy = "Move it to the resource's own metadata.annotations."
                 problems.error(node, "does nothing on a pod template", remedy)
     problems.stop_on_error()
+
+
+def _misplaced(resource: Resource, kinds: Kinds, is_for_pods: bool) -> tuple[str, str]:
+    """The message and the remedy for an annotation that goes on other kinds."""
+    remedy = f"It goes on: {', '.join(sorted({kind for _, kind in kinds}))}."
+    if is_for_pods and not _is_built_in(resource.group):
+        remedy += " List other kinds that have pods in the config's spec.podTemplates."
+    if any(kind == resource.kind for _, kind in kinds):
+        return f"does nothing on a {resource.kind} of {resource.body['apiVersion']}", remedy
+    return "does nothing here", remedy
 
 
 def _is_meant_for_us(key: str) -> bool:

@@ -32,7 +32,8 @@ class Rendered(NamedTuple):
 
     def indexed(self) -> Index:
         """A new index of the resources, in their order."""
-        return Index(self.settings.namespace, Workloads().pods, self.resources)
+        workloads = Workloads(self.settings.pod_templates)
+        return Index(self.settings.namespace, workloads.pods, self.resources)
 
     def connections(self) -> Connections:
         """A new survey of the resources."""
@@ -50,7 +51,7 @@ def render(
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
     problems = Problems()
     problems.extend(earlier)
-    workloads = Workloads()
+    workloads = Workloads(settings.pod_templates)
     index = Index(settings.namespace, workloads.pods)
     inputs = take_in(resources, index, workloads, problems)
     common = {"openshift": settings.openshift, "images": settings.images._asdict()}

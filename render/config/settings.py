@@ -83,6 +83,15 @@ _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint
 _ROOTS = list_of(either(at_least(1), TEXT))
 _COUNTS = map_of(at_least(1)).checked(_names_owners)
 _FINDINGS = list_of(record({"code": choice(" ".join(get_args(Code))), "target": TARGET}, "code"))
+_FIELD_PATHS = list_of(
+    matching(r"[-\w]+(\[\*?\])?(\.([-\w]+(\[\*?\])?|\*))*", "a path such as spec.template")
+).checked(lambda paths: None if paths.value else "is empty")
+_POD_KINDS = list_of(
+    record(
+        {"group": DOMAIN, "kind": matching(r"[A-Z]\w*", "a kind"), "paths": _FIELD_PATHS},
+        "group kind paths",
+    )
+)
 _DATE = TEXT.checked(_is_date)
 _DURATION = TEXT.checked(_is_duration)
 _KEY_TYPE = choice(" ".join(KEY_TYPES))
@@ -239,6 +248,7 @@ class Settings(NamedTuple):
     adopt: Annotated[bool, FLAG, "Fulfil cert-manager and service-ca requests in the input."] = (
         False
     )
+    pod_templates: Annotated[tuple[Json, ...], _POD_KINDS, "More kinds that carry pods."] = ()
     strict: Annotated[bool, FLAG, "Warnings fail the render."] = False
     accept: Annotated[tuple[Json, ...], _FINDINGS, "Findings that you have weighed."] = ()
 

@@ -70,10 +70,13 @@ class Pod(NamedTuple):
     template: Node
     sidecars: tuple[str, ...] = ()  # containers of ours, which run no code of the user's
     added_labels: Json | None = None  # by its controller; a value of None is not known yet
+    is_immutable: bool = False  # then a hash in it would make every new certificate fail to apply
+    has_metadata: bool = True  # if not, its controller gives the pod the resource's labels
+    init_feature: str = ""  # what must be enabled before it may have init containers
 
     @property
     def labels(self) -> Json:
-        return self.template["metadata"]["labels"].mapping | (self.added_labels or {})
+        return self._labelled["metadata"]["labels"].mapping | (self.added_labels or {})
 
     @property
     def spec(self) -> Node:
@@ -96,12 +99,18 @@ class Pod(NamedTuple):
         for container in containers:
             add_to_container(container, fragment, problems)
         add_items(self.spec, "volumes", fragment, problems)
-        for key in ("labels", "annotations"):
+        for key in ("labels", "annotations") if self.has_metadata else ("labels",):
             if key in fragment:
-                add_entries(self.template.ensure("metadata", {}), key, fragment[key], problems)
+                add_entries(self._labelled.ensure("metadata", {}), key, fragment[key], problems)
+        if not self.has_metadata:
+            add_to_container(self.containers[0], hashes_as_variables(fragment), problems)
         for key in ("initContainers", "containers"):
             if added := fragment.get(key):
                 self._add_containers(key, added, problems)
+
+    @property
+    def _labelled(self) -> Node:
+        return self.template if self.has_metadata else self.template.resource.root
 
     def _add_containers(self, key: str, added: list[Json], problems: Problems) -> None:
         names = {container.get("name") for container in added}
@@ -109,9 +118,25 @@ class Pod(NamedTuple):
             if container["name"].value in names:
                 _clash(container["name"], f"container {container['name'].text}", problems)
         mine = self.spec[key].value or []
+        if key == "initContainers" and self.init_feature and not mine:
+            message = "gets an init container, which is refused by default"
+            problems.warn(self.spec, message, f"Enable {self.init_feature}.", code="may-not-start")
         # Ours prepare what the user's init containers may need; Ray's container must stay first.
         first = key == "initContainers"
         self.spec.value[key] = clone(added) + mine if first else mine + clone(added)
+
+
+def hashes_as_variables(fragment: Json) -> Json:
+    """For pods that take no annotation: a changed variable restarts them as well."""
+    return {
+        "env": [
+            {
+                "name": "TLS_RENDER_" + key.rpartition("/")[2].upper().replace("-", "_"),
+                "value": text,
+            }
+            for key, text in fragment.get("annotations", {}).items()
+        ]
+    }
 
 
 def add_to_container(container: Node, fragment: Json, problems: Problems) -> None:

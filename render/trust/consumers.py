@@ -12,7 +12,6 @@ from render.problems import Problems, failure
 from render.shapes import partial, require
 from render.workloads.protocol import OperatorFields, TrustConsumer
 
-_HASH_VARIABLE = "TLS_RENDER_TRUST_HASH"
 _NOBODY = 65534
 _SUBSCRIPTION = partial({"config": partial(pods.CONTAINER_FIELDS | {"volumes": pods.NAMED})})
 _OPT_OUT = f'annotate it {annotations.TRUST}: "false"'
@@ -29,12 +28,11 @@ def inject_trust(consumer: TrustConsumer, bundle: Json, proxy: Json, ctx: Contex
         _into_fields(fields, bundle, proxy, ctx)
     # Where we made the pods, a clash is reported at what the user wrote instead.
     elif _into_containers(consumer.written, [bundle, proxy], ctx):
-        if resource.kind == "Job":
-            # Its template can't change, so a hash would make every new bundle fail to apply.
-            bundle = {key: value for key, value in bundle.items() if key != "annotations"}
+        unhashed = {key: value for key, value in bundle.items() if key != "annotations"}
         for pod in ctx.index.editable_pods(resource):
             _into_containers(pod.users_containers, [bundle, proxy], ctx)
-            for fragment in (fitted(_with_user(bundle, pod), pod), proxy):
+            mounted = _with_user(unhashed if pod.is_immutable else bundle, pod)
+            for fragment in (fitted(mounted, pod), proxy):
                 pod.add(fragment, [], ctx.problems)
 
 
@@ -59,8 +57,7 @@ def _into_fields(fields: OperatorFields, bundle: Json, proxy: Json, ctx: Context
         raise failure(
             fields.pod.resource, message, f"Use the openshift source alone, or {_OPT_OUT}."
         )
-    revision = bundle.get("annotations", {}).get(annotations.TRUST_HASH)
-    restart = {"env": [{"name": _HASH_VARIABLE, "value": revision}]} if revision else {}
+    restart = pods.hashes_as_variables(bundle)
     pods.add_items(fields.pod, "volumes", bundle, ctx.problems)
     _into_containers(fields.containers, [bundle, restart, proxy], ctx)
     _into_containers(fields.env_only, [proxy], ctx)

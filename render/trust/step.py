@@ -46,7 +46,9 @@ def _consumers(
         if request.text == "false":
             consumers.pop(resource, None)
         elif workloads.of(resource).has_pods and not workloads.pods(resource):
-            ctx.problems.warn(request, "does nothing: this has no pod template", code="no-effect")
+            message = "does nothing: this has no pod template"
+            remedy = workloads.of(resource).without_pods(resource)
+            ctx.problems.warn(request, message, remedy, code="no-effect")
         elif workloads.pods(resource) or resource.kind == "Subscription":
             with ctx.problems.collect():
                 consumers[resource] = TrustConsumer(resource, ctx.managed.take_ownership(resource))

@@ -26,10 +26,10 @@ class Plain(Workload):
     has_pods = True
 
     def pods(self, resource: Resource) -> list[Pod]:
-        added = None
+        template, added = resource.at(_TEMPLATES[resource.group, resource.kind]), None
         if resource.group == "batch":
             added = job_labels((resource.kind == "Job" and resource.name) or None)
-        return [Pod(resource.at(_TEMPLATES[resource.group, resource.kind]), added_labels=added)]
+        return [Pod(template, added_labels=added, is_immutable=resource.kind == "Job")]
 
     def restart(self, old: Resource, new: Resource) -> Effect | None:
         if self.pods(old)[0].template.value == self.pods(new)[0].template.value:

@@ -53,6 +53,10 @@ class Workload(Participant):
         """The resource's pod templates, unchecked."""
         return []
 
+    def without_pods(self, resource: Resource) -> str:
+        """The remedy for annotating one of its resources that has no pod template."""
+        return ""
+
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:
         """Wire its resources and their clients. Returns what gets the CA bundle unasked."""
         return ()

@@ -1,11 +1,12 @@
 """Every workload. A new one is a folder and a line here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from render import annotations
 from render.manifests.index import Index
 from render.manifests.pods import Pod
-from render.manifests.resource import Resource
+from render.manifests.resource import Json, Resource
+from render.workloads.custom import Custom
 from render.workloads.feast.workload import Feast
 from render.workloads.plain import Plain
 from render.workloads.protocol import Workload
@@ -19,10 +20,10 @@ REGISTRY: list[Workload] = [
 
 
 class Workloads:
-    """The registered workloads, in the order in which they render."""
+    """All workloads, in the order in which they render. `listed` is `podTemplates`."""
 
-    def __init__(self) -> None:
-        self._all, self._none = list(REGISTRY), Workload()
+    def __init__(self, listed: Iterable[Json] = ()) -> None:
+        self._all, self._none = [Custom(listed), *REGISTRY], Workload()
         self._by_kind = {kind: workload for workload in self._all for kind in workload.kinds}
 
     def __iter__(self) -> Iterator[Workload]:

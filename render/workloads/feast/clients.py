@@ -30,8 +30,6 @@ def add_client(
     namespace = namespace or owner.namespace
     if not LABEL.accepts(name) or not LABEL.accepts(namespace):
         raise failure(request, "must be a FeatureStore's name, or namespace/name")
-    if not targets:
-        raise failure(request, "does nothing: this resource has no pods of its own")
     # What we make for one client is named after it, so that no two apps claim one object.
     prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
     config_map, config = object_name(name, "client"), ""
@@ -61,14 +59,15 @@ def add_client(
         links = [Link(role, "", 443, "tls.crt", anchor) for role in STORES]
         mounts = [_mount(link, ["tls.crt", anchor.key]) for link in links]
     revision = annotations.digest(config, *(link.anchor.revision for link in links if link.anchor))
-    context = {
-        "config_map": config_map,
-        "mounts": mounts,
-        # A Job's template can't change, so a hash would make every new CA fail to apply.
-        "revision": None if workload.kind == "Job" else revision,
-    }
     for pod in targets:
-        ctx.patch(pod, pod.users_containers, "feast/pod-client", **context)
+        ctx.patch(
+            pod,
+            pod.users_containers,
+            "feast/pod-client",
+            config_map=config_map,
+            mounts=mounts,
+            revision=None if pod.is_immutable else revision,
+        )
 
 
 def _mount(link: Link, files: list[str]) -> Json:

@@ -2,7 +2,8 @@
 
 from render import annotations
 from render.context import Context
-from render.manifests.resource import Node, Resource
+from render.manifests.pods import Pod
+from render.manifests.resource import Json, Node, Resource
 from render.problems import failure, suggest
 from render.shapes import LABEL
 from render.workloads.ray import auth, kinds
@@ -13,12 +14,13 @@ from render.workloads.ray.wiring import has_mtls
 
 
 def add_client(workload: Resource, request: Node, ctx: Context) -> None:
-    """Give a workload's pod a certificate and token for the cluster that `request` names."""
-    owner, [pod] = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
+    """Give a workload's pods a certificate and token for the cluster that `request` names."""
+    owner, pods = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
     names, target = _target(request, owner.namespace, ctx)
     secret = revision = None
     if has_mtls(target) if target else ctx.settings.ray.mtls:
-        keep_ca_key_private(pod, names.ca_secret, ctx.problems)
+        for pod in pods:
+            keep_ca_key_private(pod, names.ca_secret, ctx.problems)
         secret = Names(owner.kind, owner.name).of("ray-client")
         cluster = owner._replace(kind=names.kind, name=names.name)
         revision = ctx.issuer.cluster_client(owner, cluster, names.ca_secret, secret)
@@ -26,22 +28,26 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
         ctx.problems.warn(
             request, "tls-render adds no TLS to that cluster, so none here either", code="plaintext"
         )
+    for pod in pods:
+        ctx.patch(
+            pod,
+            pod.all_containers,
+            "ray/pod-client",
+            labels={CLIENT_LABEL: names.of()},
+            secret=secret,
+            revision=None if pod.is_immutable else revision,
+            auth=_token_variables(pod, names, target, request, ctx),
+        )
+
+
+def _token_variables(
+    pod: Pod, names: Names, target: Resource | None, request: Node, ctx: Context
+) -> list[Json]:
     if any(auth.has_own_auth(container, ctx.index) for container in pod.all_containers):
-        variables = []
-    elif target:
-        variables = auth.client_variables(target, request, ctx)
-    else:
-        variables = auth.assumed_client_variables(names, request, ctx)
-    ctx.patch(
-        pod,
-        pod.all_containers,
-        "ray/pod-client",
-        labels={CLIENT_LABEL: names.of()},
-        secret=secret,
-        # A Job's template can't be changed, and its pods read the Secret when they start.
-        revision=None if workload.kind == "Job" else revision,
-        auth=variables,
-    )
+        return []
+    if target:
+        return auth.client_variables(target, request, ctx)
+    return auth.assumed_client_variables(names, request, ctx)
 
 
 def _target(request: Node, namespace: str, ctx: Context) -> tuple[Names, Resource | None]:
