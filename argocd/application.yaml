@@ -20,6 +20,11 @@ spec:
     automated:
       prune: true
       selfHeal: true
+    # Once a sync has used up its retries, Argo CD never syncs that commit again, so nothing renews.
+    retry:
+      limit: -1
+      refresh: true # each retry takes the newest commit; needs Argo CD 3.2
+      backoff: {duration: 5s, factor: 2, maxDuration: 10m}
     # Not RespectIgnoreDifferences: it would keep all of workerGroupSpecs as it is in the cluster.
     syncOptions:
       - CreateNamespace=true

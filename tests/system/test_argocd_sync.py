@@ -1,6 +1,9 @@
 """The real Argo CD syncs what the plugin renders. No other controller runs, so no pod starts."""
 
+import re
 import shutil
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -8,7 +11,8 @@ from tests.hosts.charts import chart, pack
 from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
 from tests.samples import app, git, ray_ca
 from tests.support import config
-from tests.system.harness.argocd import running_argocd
+from tests.system.harness.argocd import EXAMPLE, running_argocd
+from tests.system.harness.tools import CHECKOUT
 from tests.trust.support import bulky, only, workload
 
 PLAIN = {"platform": "kubernetes", "feast": {"mode": "standalone"}}
@@ -144,6 +148,37 @@ def test_a_bad_commit_prunes_nothing_and_a_good_one_spares_the_data(argocd, repo
         return not live or "deletionTimestamp" in live["metadata"]
 
     assert is_pruned("Deployment") and not is_pruned("PersistentVolumeClaim")
+
+
+def alerting():
+    """The Applications that the alert in the docs selects, from the controller's own metrics."""
+    page = (CHECKOUT / "docs/argocd.md").read_text()
+    metric, label, value = re.search(r'expr: .*?(\w+)\{(\w+)!="(\w+)"\}', page).groups()
+    with closing(HTTPConnection("127.0.0.1", 8082, timeout=60)) as connection:
+        connection.request("GET", "/metrics")
+        text = connection.getresponse().read().decode()
+    series = re.findall(rf'^{metric}{{.*\bname="(.*?)".*\b{label}="(.*?)"', text, re.MULTILINE)
+    return {name for name, found in series if found != value}
+
+
+def test_a_failed_sync_is_tried_again_with_no_new_commit(argocd, repo):
+    commit(repo, ray())
+    policy, applications, obstacles = EXAMPLE["spec"]["syncPolicy"], [], []
+    for name, limit in (("patient", policy["retry"]["limit"]), ("hasty", 5)):  # 5 is the default
+        obstacles.append(ray_ca(build(repo / "app", f"--namespace={name}")))
+        obstacles[-1] |= {"immutable": True, "data": {}}
+        assert argocd.api.apply(obstacles[-1:], dry_run=False) == []
+        retry = policy["retry"] | {"limit": limit, "backoff": {"maxDuration": "1s"}}
+        applications.append(argocd.create(name, repo, "app", syncPolicy=policy | {"retry": retry}))
+    patient, hasty = applications
+    patient.until(lambda status: status.get("operationState", {}).get("retryCount", 0) > 5)
+    hasty.until(lambda status: status.get("operationState", {}).get("phase") == "Failed")
+
+    argocd.api.delete(obstacles)
+
+    patient.synced()
+    assert hasty.refresh()["sync"]["status"] == "OutOfSync" and not argocd.api.get(obstacles[1])
+    assert alerting() & {"patient", "hasty"} == {"hasty"}
 
 
 def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, repo):
