@@ -152,6 +152,16 @@ class FeastSettings(NamedTuple):
         tuple[int, ...], _VERSION, "Decides the default image, layout and authorization."
     ]
     mode: Annotated[str, choice("standalone operator"), "operator keeps the FeatureStore."] = ""
+    renewal: Annotated[
+        str, choice("restart reload"), "reload gets new certificates to running standalone pods."
+    ] = "restart"
+    cluster_rbac: Annotated[
+        bool, FLAG, "false leaves the servers' ClusterRole and its binding to an admin."
+    ] = True
+
+    @property
+    def reloads(self) -> bool:
+        return self.renewal == "reload"
 
 
 class RaySettings(NamedTuple):

@@ -29,9 +29,11 @@ def inject_trust(consumer: TrustConsumer, bundle: Json, proxy: Json, ctx: Contex
     # Where we made the pods, a clash is reported at what the user wrote instead.
     elif _into_containers(consumer.written, [bundle, proxy], ctx):
         unhashed = {key: value for key, value in bundle.items() if key != "annotations"}
+        # Bundles that an init container joins change only in a new pod.
+        reloads = consumer.reloads and "initContainers" not in bundle
         for pod in ctx.index.editable_pods(resource):
             _into_containers(pod.users_containers, [bundle, proxy], ctx)
-            mounted = _with_user(unhashed if pod.is_immutable else bundle, pod)
+            mounted = _with_user(unhashed if pod.is_immutable or reloads else bundle, pod)
             for fragment in (fitted(mounted, pod), proxy):
                 pod.add(fragment, [], ctx.problems)
 

@@ -33,6 +33,7 @@ class TrustConsumer(NamedTuple):
     owner: Owner
     fields: OperatorFields | None = None  # unless it has pod templates
     written: tuple[Node, ...] = ()  # of pods that we made: copies of the user's own fields
+    reloads: bool = False  # whether its running pods pick up a changed bundle
 
 
 class Workload(Participant):

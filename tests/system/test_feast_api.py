@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.feast.specs import CORPUS, OPERATOR, everything, in_database, online, store
-from tests.support import errors, render
+from tests.support import errors, load, render
+from tests.system.harness.tools import CHECKOUT
 from tests.system.harness.waiting import wait_for
 
 NO_CA_CONFIG_MAP = "remote-registry", "operator", "cert-manager"  # which it needs for its feastRef
@@ -122,3 +123,40 @@ def test_the_rbac_lets_servers_review_tokens_and_the_cron_job_exec(api):
         assert not may(job, *review) and not may(server, *execute)
     finally:
         api.delete(rbac)
+
+
+GUARANTEED = {"limits": {"cpu": "250m", "memory": "1Gi"}}
+
+
+@pytest.mark.parametrize(
+    ("resources", "qos"),
+    [(GUARANTEED, "Guaranteed"), ({}, "BestEffort"), ({"requests": {"cpu": "1"}}, "Burstable")],
+)
+def test_init_containers_keep_the_servers_qos_class(api, resources, qos):
+    online_store = {"server": {"resources": resources}, "persistence": in_database("redis")}
+    remote = {"remote": {"feastRef": {"name": "hub"}}}
+    spec = store(services={"onlineStore": online_store, "registry": remote})
+    trust = {"sources": [{"openshift": True}, {"publicRoots": True}]}
+    objects = render(spec, platform="openshift", trust=trust, feast={"renewal": "reload"})
+    pod = objects.one("Deployment")["spec"]["template"]["spec"]
+    assert api.apply(objects) == [] and len(pod["initContainers"]) == 5
+
+    del pod["serviceAccountName"]
+    body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "feast"}, "spec": pod}
+    _, made = api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", body)
+    assert made["status"]["qosClass"] == qos
+
+
+def test_the_admins_part_gives_what_cluster_rbac_would(api):
+    spec = store(namespace="ml")
+    left, whole = render(spec, feast={"clusterRbac": False}), render(spec)
+    assert all(each["metadata"].get("namespace") for each in left)
+    assert [each for each in whole if each["metadata"].get("namespace")] == left
+
+    page = (CHECKOUT / "docs/feast.md").read_text().partition("### Without cluster-scoped")[2]
+    admins = load(page.split("```")[1].removeprefix("yaml"))
+    assert api.apply([*admins, *left]) == []
+    assert admins.one("ClusterRole")["rules"] == whole.one("ClusterRole")["rules"]
+    binding = admins.one("ClusterRoleBinding")
+    assert binding["subjects"] == whole.one("ClusterRoleBinding")["subjects"]
+    assert binding["roleRef"]["name"] == admins.one("ClusterRole")["metadata"]["name"]

@@ -34,6 +34,7 @@ def add_authorization(store: Store, plans: list[DeploymentPlan], ctx: Context) -
         name=store.prefix,
         # Neither part holds a dot, so no two stores can give the same name.
         cluster_name=f"{store.prefix}.{namespace}.auth",
+        cluster_rbac=ctx.settings.feast.cluster_rbac,
         kubernetes=store.auth == "kubernetes",
         accounts=[plan.name for plan in plans if plan.auth != "no_auth"],
     )

@@ -5,6 +5,7 @@ import shlex
 
 from render.config.settings import Settings
 from render.context import Context
+from render.manifests.fitting import QoS, qos_class
 from render.manifests.injection import inject_env_and_mounts
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
@@ -16,8 +17,10 @@ from render.workloads.feast.sources import ConfigSource
 from render.workloads.feast.store import Store
 
 
-def server_container(listener: Listener, plan: DeploymentPlan, shared: Json, ctx: Context) -> Json:
-    """One server, with the `shared` variables and mounts of its pod and the user's."""
+def server_container(
+    listener: Listener, plan: DeploymentPlan, shared: Json, reload: Json, ctx: Context
+) -> Json:
+    """One server, with what its pod has `shared`, what it needs to `reload`, and the user's."""
     store, config = plan.store, listener.server.config
     container = ctx.templates.fragment(
         "feast/server",
@@ -33,14 +36,25 @@ def server_container(listener: Listener, plan: DeploymentPlan, shared: Json, ctx
         mlflow=store.spec["mlflow"].mapping,
         protected=store.resource.annotation("feast.dev/protected-project").text == "true",
     )
+    if reload:
+        container["command"] = reload["command"] + container.get("command", [])
+        for key in ("env", "volumeMounts"):
+            container[key] = container.get(key, []) + reload.get(key, [])
     _add_users(container, [listener.server.written], shared, ctx)
     return container
 
 
 def init_containers(
-    plan: DeploymentPlan, sources: list[ConfigSource], shared: Json, ctx: Context
+    plan: DeploymentPlan,
+    sources: list[ConfigSource],
+    servers: list[Json],
+    shared: Json,
+    ctx: Context,
 ) -> list[Json]:
-    """Those that wait for the registry, merge the config, and make and apply the repo."""
+    """Those that wait for the registry, merge the config, and make and apply the repo.
+
+    They leave the pod in the QoS class that its `servers` give it.
+    """
     store, repo = plan.store, plan.repo
     source = store.spec["feastProjectDir"][repo.origin]
     registry = plan.links.get("registry")
@@ -64,7 +78,11 @@ def init_containers(
             (n["resources"].value for n in core if n["resources"]["limits"]), None
         ),
     ).get("initContainers", [])
+    qos = qos_class(Node(store.resource, (), server) for server in servers)
     for container in containers:
+        # They run alone, so with a server's size they add nothing to the pod's.
+        if qos not in (QoS.BURSTABLE, qos_class([Node(store.resource, (), container)])):
+            container["resources"] = clone(servers[0].get("resources", {}))
         match container.get("name"):
             case "feast-config":
                 _add_users(container, _variables_for_merge(plan, ctx.problems), {}, ctx)

@@ -6,7 +6,7 @@ from render.managed import ManagedObjects
 from render.manifests.pods import add_items
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
-from render.workloads.feast import companions, containers, repo_config
+from render.workloads.feast import companions, containers, reloading, repo_config
 from render.workloads.feast.limits import check_standalone
 from render.workloads.feast.listeners import ResolvedStore
 from render.workloads.feast.names import STORES
@@ -26,6 +26,7 @@ def render_standalone(resolved: ResolvedStore, ctx: Context) -> list[TrustConsum
     for plan in plans:
         consumers += _deployment(plan, ctx)
         _services(plan, ctx.managed)
+        reloading.add_replicas_service(plan, ctx)
     config = repo_config.client_config(resolved, ctx)
     ctx.managed.emit(
         store.owner, "feast/client-configmap", name=f"{store.prefix}-client", config=config
@@ -46,6 +47,11 @@ def _deployment(plan: DeploymentPlan, ctx: Context) -> list[TrustConsumer]:
     sources = sources_of(plan, ctx)
     config = repo_config.server_config(plan, ctx)
     shared = _shared_by_containers(plan, sources, ctx)
+    servers, volumes = [], list(shared.get("volumes", ()))
+    for listener in plan.listeners:
+        reload = reloading.reload_fragment(listener, plan, ctx)
+        servers.append(containers.server_container(listener, plan, shared, reload, ctx))
+        volumes += reload.get("volumes", ())
     is_scaled = plan.role == MAIN and store.is_scaled
     services = store.services.value
     if plan.role == "lineage":
@@ -63,14 +69,13 @@ def _deployment(plan: DeploymentPlan, ctx: Context) -> list[TrustConsumer]:
         node_selector=_node_selector(plan),
         config=config,
         revision=_revision(plan, config, ctx),
-        init_containers=containers.init_containers(plan, sources, shared, ctx),
-        containers=[
-            containers.server_container(each, plan, shared, ctx) for each in plan.listeners
-        ],
-        volumes=_volumes(plan, shared, ctx.problems),
+        init_containers=containers.init_containers(plan, sources, servers, shared, ctx),
+        containers=servers,
+        volumes=_volumes(plan, {"volumes": volumes}, ctx.problems),
     )
     deployments = (each for each in made if each.kind == "Deployment")
-    return [TrustConsumer(each, store.owner, written=_as_written(plan)) for each in deployments]
+    written, reloads = _as_written(plan), ctx.settings.feast.reloads
+    return [TrustConsumer(each, store.owner, None, written, reloads) for each in deployments]
 
 
 def _as_written(plan: DeploymentPlan) -> tuple[Node, ...]:
@@ -146,9 +151,10 @@ def _node_selector(plan: DeploymentPlan) -> Json | None:
 def _revision(plan: DeploymentPlan, config: str, ctx: Context) -> str:
     """Of all that servers read once. Secrets are left out: a hash would help to guess them."""
     engine = batch_engine(plan.store, ctx)
+    certificates = [listener.revision for listener in plan.listeners]
+    certificates += [link.anchor.revision for link in plan.links.values() if link.anchor]
     return annotations.digest(
         config,
-        *(listener.revision for listener in plan.listeners),
-        *(link.anchor.revision for link in plan.links.values() if link.anchor),
+        *(() if ctx.settings.feast.reloads else certificates),
         *([repr(engine)] if engine else ()),
     )

@@ -26,6 +26,12 @@ def render_feast(ctx: Context) -> list[TrustConsumer]:
             "the operator runs deletes its volumes.",
         )
     standalone = mode != "operator"
+    if resources and not standalone and ctx.settings.feast.reloads:
+        raise failure(
+            ctx.settings.at["feast"]["renewal"],
+            "can't be reload in operator mode: the operator decides how its servers start",
+            "Use restart, or standalone mode.",
+        )
 
     # First every store's own TLS, since a store may refer to one that comes after it.
     settled: Stores = {}

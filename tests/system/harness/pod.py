@@ -92,6 +92,10 @@ class Pod:
             raise PodError(f"{argv} exited with {code}:\n{stdout}{stderr}")
         return subprocess.CompletedProcess(argv, code, stdout, stderr)
 
+    def sync_volumes(self):
+        """Swaps in the Secrets and ConfigMaps that were added since, as the kubelet does."""
+        self._volumes.sync()
+
     def logs(self, container=None):
         if container:
             return self._processes[container].stdout.text()

@@ -1,6 +1,8 @@
 """Turns a pod's volumes into folders on the host, and volume mounts into binds."""
 
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 from .environment import field_value
@@ -34,6 +36,11 @@ class Volumes:
             volume["name"]: self._make(volume)
             for volume in [*(pod.spec.get("volumes") or []), SERVICE_ACCOUNT_VOLUME]
         }
+
+    def sync(self):
+        for volume in self._pod.spec.get("volumes") or []:
+            if volume.keys() & {"secret", "configMap", "projected"}:
+                self._make(volume)
 
     def binds(self, container):
         """(host path, container path, read-only) for each of the container's mounts."""
@@ -97,9 +104,9 @@ class Volumes:
 
     def _publish(self, folder, files, default_mode):
         # The kubelet's layout, which trips scripts that don't follow links or that recurse.
-        content = folder / "..current"
-        content.mkdir(parents=True)
-        (folder / "..data").symlink_to(content.name)
+        folder.mkdir(parents=True, exist_ok=True)
+        earlier = [each for each in folder.glob("..*") if not each.is_symlink()]
+        content = Path(tempfile.mkdtemp(prefix="..", dir=folder))
         for path, data, mode in files:
             file = content / path
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -111,8 +118,13 @@ class Volumes:
             file.chmod(mode)
         for parent, _, _ in os.walk(folder):
             Path(parent).chmod(0o755)
+        (folder / "..data_tmp").symlink_to(content.name)
+        (folder / "..data_tmp").replace(folder / "..data")
         for entry in content.iterdir():
-            (folder / entry.name).symlink_to(f"..data/{entry.name}")
+            if not (folder / entry.name).is_symlink():
+                (folder / entry.name).symlink_to(f"..data/{entry.name}")
+        for each in earlier:
+            shutil.rmtree(each)
 
 
 def _open_folder(folder):
