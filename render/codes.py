@@ -24,6 +24,8 @@ Code = Literal[
     "expired",
     "expires-soon",
     "not-yet-valid",
+    "renewal-erases",
+    "renewal-outage",
     "bad-certificate",
     "missing-file",
     "key-exposed",

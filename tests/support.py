@@ -101,7 +101,9 @@ def render(*inputs, **options):
     """The same, as the objects that a user would get."""
     result = rendered(*inputs, **options)
     text = "".join(writer.dump_all(resource.body for resource in result.resources))
-    return load(text, "\n".join(map(str, result.problems)))
+    # Any small store gets these two. tests/feast/test_renewal.py is about them.
+    shown = (each for each in result.problems if not each.code.startswith("renewal-"))
+    return load(text, "\n".join(map(str, shown)))
 
 
 def errors(*inputs, **options):

@@ -11,5 +11,6 @@ spec:
     issuerRef: {kind: ClusterIssuer, name: corp}
   feast:
     mode: standalone
+    renewal: reload
   ray:
     tokenAuth: true

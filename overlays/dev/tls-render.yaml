@@ -11,5 +11,6 @@ spec:
     trustDomain: dev
   feast:
     mode: standalone
+    renewal: reload
   ray:
     tokenAuth: true

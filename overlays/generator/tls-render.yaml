@@ -14,5 +14,6 @@ spec:
     trustDomain: sandbox
   feast:
     mode: standalone
+    renewal: reload
   ray:
     tokenAuth: true

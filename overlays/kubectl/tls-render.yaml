@@ -9,5 +9,6 @@ spec:
     trustDomain: dev
   feast:
     mode: standalone
+    renewal: reload
   ray:
     tokenAuth: true

@@ -15,3 +15,5 @@ spec:
     mode: operator
   ray:
     tokenAuth: true
+  accept:
+    - code: renewal-erases # the sample holds no data; give a real store `persistence`

@@ -13,7 +13,7 @@ from render.pipeline import Rendered
 from render.problems import mask
 from render.words import counted, some
 from render.workloads.registry import Workloads
-from render.workloads.restarts import Effect
+from render.workloads.restarts import Effect, RestartCost
 
 _MAX_FIELDS = 8  # for one object
 _FOR_A_HASH = "to load its current certificates, CAs and client config"
@@ -36,7 +36,13 @@ def describe(old: Rendered, new: Rendered) -> list[str]:
     }
     workloads = Workloads()
     effects = {each: workloads.of(each).restart(was, each) for each, was in edited.items()}
-    report = DiffReport(new.indexed(), {each: effect for each, effect in effects.items() if effect})
+    old_index, index = old.indexed(), new.indexed()
+    costs = {
+        each: workloads.restart_cost(each, index).after(workloads.restart_cost(was, old_index))
+        for each, was in edited.items()
+        if (effect := effects[each]) and effect.restarts
+    }
+    report = DiffReport(index, {each: effect for each, effect in effects.items() if effect}, costs)
     for key, resource in before.items():
         if key not in after:
             loss = ", with its data" if resource.kind == "PersistentVolumeClaim" else ""
@@ -60,8 +66,10 @@ def describe(old: Rendered, new: Rendered) -> list[str]:
 class DiffReport:
     """The lines of a diff, in a section for each resource of the user's."""
 
-    def __init__(self, index: Index, effects: dict[Resource, Effect]) -> None:
-        self._index, self._effects = index, effects
+    def __init__(
+        self, index: Index, effects: dict[Resource, Effect], costs: dict[Resource, RestartCost]
+    ) -> None:
+        self._index, self._effects, self._costs = index, effects, costs
         self._sections: dict[str, list[str]] = defaultdict(list)
         self._told: set[Resource] = set()
         self._readers: dict[tuple[str, str, str], dict[Resource, None]] = defaultdict(dict)
@@ -107,6 +115,8 @@ class DiffReport:
             if effect := self._effects.get(reader):
                 self._told.add(reader)
                 by_words[effect.words].append(reader.name)
+            elif Workloads().restart_cost(reader, self._index).reloads:
+                by_words["reloads it"].append(reader.name)
             elif old.files().get("tls.crt") != new.files().get("tls.crt"):
                 by_words["keeps the old one until its next restart"].append(reader.name)
         return [
@@ -123,10 +133,15 @@ class DiffReport:
         ]
 
     def ending(self, objects: int) -> list[str]:
-        """The totals, and the commands that the user must run."""
+        """What restarts cost, the totals, and the commands that the user must run."""
         restarts = sum(effect.restarts for effect in self._effects.values())
         manual = {each: effect.command for each, effect in self._effects.items() if effect.command}
-        lines = [f"{counted(objects, 'object')} changed, {counted(restarts, 'automatic restart')}."]
+        lines = []
+        for resource, cost in self._costs.items():
+            if cost.words:
+                words = mask(f"{resource} restarts, which {cost.words}.")
+                lines += [style(words, "red" if cost.erases else "yellow"), f"  {cost.remedy}", ""]
+        lines += [f"{counted(objects, 'object')} changed, {counted(restarts, 'automatic restart')}."]
         for resource, command in manual.items():
             words = f"{resource} {self._effects[resource].words}:"
             lines += [style(mask(words), "yellow"), f"  {mask(command)}"]

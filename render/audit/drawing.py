@@ -30,6 +30,9 @@ def _workload(workload: Json) -> Iterator[str]:
     heading = mask(workload["name"])
     yield from (style(line, bold=True) for line in textwrap.wrap(heading, WIDTH))
     branches = [[("from", f"{kind} {name}")]] if name else []
+    if renewal := workload["renewal"]:
+        advice = [("avoid", renewal["remedy"])] if renewal["remedy"] else []
+        branches.append([("renewal", renewal["effect"]), *advice])
     branches += [_endpoint(endpoint) for endpoint in workload["serves"]]
     branches += [_call(call) for call in workload["calls"]]
     branches += [[("trusts", _bundle(bundle))] for bundle in workload["bundles"]]

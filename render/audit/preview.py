@@ -46,6 +46,7 @@ def outline(rendered: Rendered, today: date) -> Json:
             "serves": serves[resource],
             "calls": trusts[resource],
             "bundles": bundles,
+            "renewal": describer.renewal(resource, serves[resource]),
         }
         for resource in rendered.resources
         for bundles in [describer.bundles(resource)]
@@ -71,6 +72,7 @@ class _Describer:
 
     def endpoint(self, endpoint: Endpoint) -> Json:
         exposure = self._found.exposure(endpoint)
+        cost = Workloads().restart_cost(endpoint.workload, self._catalog.index)
         notes = list(filter(None, [endpoint.note, *reach.notes(endpoint, exposure)]))
         is_plain = endpoint.security == Security.PLAINTEXT
         if is_plain and not endpoint.note and not annotations.is_rendered(endpoint.workload):
@@ -83,7 +85,7 @@ class _Describer:
             "note": "; ".join(notes) or None,
             "login": endpoint.login,
             "reach": reach.as_data(exposure),
-            "certificate": self._certificate(endpoint.certificate),
+            "certificate": self._certificate(endpoint.certificate, reloads=cost.reloads),
         }
 
     def call(self, call: Call) -> Json:
@@ -101,6 +103,16 @@ class _Describer:
             "verdict": call.verdict,
         }
 
+    def renewal(self, resource: Resource, serves: list[Json]) -> Json | None:
+        """What a renewal does to its pods, if that is more than an ordinary restart."""
+        cost = Workloads().restart_cost(resource, self._catalog.index)
+        renewers = {each["certificate"]["renewedBy"] for each in serves if each["certificate"]}
+        if cost.reloads and renewers:
+            return {"effect": "reloads in the running pod", "remedy": None}
+        if cost.words and renewers - {"user"}:
+            return {"effect": f"replaces the pod, which {cost.words}", "remedy": cost.remedy}
+        return None
+
     def bundles(self, resource: Resource) -> list[Json]:
         refs = {
             ref
@@ -114,11 +126,13 @@ class _Describer:
         counts = {str(ref): len(self._catalog.read(ref).certificates) for ref in sorted(refs)}
         return [{"name": name, "certificates": count or None} for name, count in counts.items()]
 
-    def _certificate(self, material: Material | None) -> Json | None:
+    def _certificate(self, material: Material | None, *, reloads: bool = False) -> Json | None:
         if not material:
             return None
         first = material.certificates[0] if material.certificates else None
         renewer, day = self._renewal(material)
+        if reloads and not first:  # it is renewed in the cluster, on no day of ours
+            day = None
         return {
             "secret": str(material.ref),
             "issuer": without_key_id(material.issuer) or None,

@@ -14,7 +14,7 @@ from render.manifests.references import Fields
 from render.manifests.resource import Node, Resource
 from render.problems import Problem, Problems
 from render.workloads.client_bundle import ClientBundle, RenderClient
-from render.workloads.restarts import Effect
+from render.workloads.restarts import Effect, RestartCost
 
 
 class OperatorFields(NamedTuple):
@@ -86,6 +86,10 @@ class Workload(Participant):
 
     def restart(self, old: Resource, new: Resource) -> Effect | None:
         """What this change to one of its resources does to running pods, if anything."""
+        return None
+
+    def restart_cost(self, resource: Resource, index: Index) -> RestartCost | None:
+        """Of one of its resources, or of a plain workload that was made for one."""
         return None
 
     def can_export(self, resource: Resource) -> bool:

@@ -11,6 +11,7 @@ from render.workloads.feast.workload import Feast
 from render.workloads.plain import Plain
 from render.workloads.protocol import Workload
 from render.workloads.ray.workload import Ray
+from render.workloads.restarts import RestartCost
 
 REGISTRY: list[Workload] = [
     Plain(),
@@ -37,6 +38,11 @@ class Workloads:
         """The workload of the resource that we made this object for."""
         kind = resource.annotation(annotations.OWNER).text.partition("/")[0]
         return next((w for (_, known), w in self._by_kind.items() if known == kind), self._none)
+
+    def restart_cost(self, resource: Resource, index: Index) -> RestartCost:
+        """What it costs to replace the pods of any resource, as far as a workload knows."""
+        workload = self.owner_of(resource) if annotations.is_ours(resource) else self.of(resource)
+        return workload.restart_cost(resource, index) or RestartCost()
 
     def pods(self, resource: Resource) -> list[Pod]:
         """The pod templates of any resource."""

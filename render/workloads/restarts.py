@@ -11,6 +11,28 @@ class Effect(NamedTuple):
     command: str = ""  # what the user must run
 
 
+class RestartCost(NamedTuple):
+    """What it costs to replace a workload's pods, and whether a renewal has to."""
+
+    erases: tuple[str, ...] = ()  # the data that only those pods hold
+    has_outage: bool = False
+    reloads: bool = False  # whether running pods load new certificates and CAs
+    remedy: str = ""
+
+    @property
+    def words(self) -> str:
+        """Follows "which". Empty if it costs nothing."""
+        harms = [f"erases the data of its {' and '.join(self.erases)}"] if self.erases else []
+        harms += ["causes an outage"] if self.has_outage else []
+        return ", and ".join(harms)
+
+    def after(self, old: "RestartCost") -> "RestartCost":
+        """Of the restart that leads here from `old`, whose pods hold the data."""
+        is_moving = old.erases and not self.erases
+        remedy = "Back that data up first." if is_moving else self.remedy
+        return self._replace(erases=old.erases, remedy=remedy)
+
+
 RESTARTS = Effect("restarts", restarts=True)
 NEXT_RUN = Effect("changes from its next run")
 

@@ -20,6 +20,7 @@ metadata: {name: example}
 spec:
   feastProject: demo
   services:
+    deploymentStrategy: {type: RollingUpdate}
     registry: {remote: {hostname: "registry.example:80"}}
     onlineStore: {persistence: {store: {type: datastore, secretRef: {name: online}}}}
 """

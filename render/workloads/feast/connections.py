@@ -40,7 +40,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         yield from operated.client_calls(container, servers)
     for holder in catalog.index.of_kind("", "ConfigMap"):
         for key, at in holder["data"].entries():
-            config = _read_config(at.text.encode()) if key.endswith(CONFIG_FILE) else {}
+            config = read_config(at.text.encode()) if key.endswith(CONFIG_FILE) else {}
             for call, _ in _calls_in(config, at, servers):
                 if (call.host, call.port, call.uses_tls) not in mounted:
                     yield call._replace(via=Via.UNMOUNTED)
@@ -57,7 +57,7 @@ def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
     """Each Feast config that a container reads, with the field that gives it."""
     for entry in container.node["env"]:
         if entry["name"].text.endswith("FEATURE_STORE_YAML_BASE64"):
-            yield entry, _read_config(unbase64(entry["value"].text))
+            yield entry, read_config(unbase64(entry["value"].text))
     # The container that merges Secrets into a config passes it on, and connects to nothing.
     others = containers_of(container.template, container.catalog)
     merger = next((each for each in others if each.name == "feast-config"), None)
@@ -65,10 +65,11 @@ def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
     source = merger if merger and mounts else container
     for mount, ref in source.files() if container.name != "feast-config" else ():
         if ref.key == CONFIG_FILE and (holder := container.catalog.holder(ref)):
-            yield (mounts or [mount])[0], _read_config(holder.files().get(CONFIG_FILE, b""))
+            yield (mounts or [mount])[0], read_config(holder.files().get(CONFIG_FILE, b""))
 
 
-def _read_config(data: bytes) -> Json:
+def read_config(data: bytes) -> Json:
+    """A feature_store.yaml, or a section of one. Empty if it is no YAML mapping."""
     config: Json = clone(_parsed(data))
     return config
 

@@ -3,6 +3,7 @@
 GROUP, KIND = "feast.dev", "FeatureStore"
 NAME_LABEL, TYPE_LABEL = "feast.dev/name", "feast.dev/service-type"
 STORES = ("registry", "offline", "online")
+DATA_PATH = "/feast-data"
 CONFIG_FILE = "feature_store.yaml"
 ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls
 # Plaintext, then TLS.
@@ -30,3 +31,8 @@ def split_address(text: str) -> tuple[str, int | None]:
     """The host and port of a URL or of host:port."""
     host, _, port = text.rpartition("://")[2].partition("/")[0].partition(":")
     return host, int(port) if port.isdecimal() and len(port) < 6 else None
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether the path is the folder, or under it."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

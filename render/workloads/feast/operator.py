@@ -8,6 +8,7 @@ from render.problems import Problems, failure
 from render.workloads.feast import layout, versions
 from render.workloads.feast.listeners import Listener, ResolvedStore
 from render.workloads.feast.names import GROUP, host_of
+from render.workloads.feast.restarts import warn_of_renewal
 from render.workloads.feast.store import Store
 from render.workloads.protocol import OperatorFields, TrustConsumer
 
@@ -34,6 +35,8 @@ def render_for_operator(resolved: ResolvedStore, ctx: Context) -> list[TrustCons
     _warn_of_domain(store, ctx)
     _remote_tls(resolved)
     _add_rollout_hash(resolved, servers, ctx)
+    if any(listener.revision for listener in resolved.listeners):
+        warn_of_renewal(store.resource, store.resource, ctx.index, ctx.problems)
     return [TrustConsumer(store.resource, store.owner, _pod_fields(store, servers, stays_flat))]
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from render.manifests.resource import Json
 from render.problems import failure
 from render.workloads.feast.listeners import Link, Listener, ResolvedStore
-from render.workloads.feast.names import NAME_LABEL, STORES, TYPE_LABEL
-from render.workloads.feast.store import DATA_PATH, Server, Store
+from render.workloads.feast.names import DATA_PATH, NAME_LABEL, STORES, TYPE_LABEL, is_within
+from render.workloads.feast.store import Server, Store
 
 MAIN = "main"  # the nested layout's one pod
 
@@ -101,8 +101,3 @@ def _repo(role: str, store: Store, local: tuple[str, ...]) -> Repo:
         elif is_within(folder, path.text) or is_within(path.text, folder):
             raise failure(path, f"overlaps {folder}, where the repository is staged", "Move it.")
     return Repo(origin, root, project, folder, is_prepared)
-
-
-def is_within(path: str, folder: str) -> bool:
-    """Whether the path is the folder, or under it."""
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

@@ -7,10 +7,10 @@ from render.manifests import writer
 from render.manifests.resource import Json, Node
 from render.templating import Templates
 from render.workloads.feast.listeners import Link, ResolvedStore
-from render.workloads.feast.names import host_of
+from render.workloads.feast.names import DATA_PATH, host_of
 from render.workloads.feast.plan import DeploymentPlan
 from render.workloads.feast.sources import batch_engine
-from render.workloads.feast.store import DATA_PATH, Store
+from render.workloads.feast.store import Store
 
 _EXTENSIBLE = ("materialization", "openlineage", "mlflow")
 _BOOLEANS = {"true": True, "false": False}

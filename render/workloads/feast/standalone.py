@@ -11,6 +11,7 @@ from render.workloads.feast.limits import check_standalone
 from render.workloads.feast.listeners import ResolvedStore
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import MAIN, DeploymentPlan, plan_pods
+from render.workloads.feast.restarts import warn_of_renewal
 from render.workloads.feast.sources import ConfigSource, batch_engine, sources_of
 from render.workloads.feast.storage import data_volumes
 from render.workloads.protocol import TrustConsumer
@@ -73,7 +74,9 @@ def _deployment(plan: DeploymentPlan, ctx: Context) -> list[TrustConsumer]:
         containers=servers,
         volumes=_volumes(plan, {"volumes": volumes}, ctx.problems),
     )
-    deployments = (each for each in made if each.kind == "Deployment")
+    deployments = [each for each in made if each.kind == "Deployment"]
+    for each in deployments if any(listener.revision for listener in plan.listeners) else ():
+        warn_of_renewal(store.resource, each, ctx.index, ctx.problems)
     written, reloads = _as_written(plan), ctx.settings.feast.reloads
     return [TrustConsumer(each, store.owner, None, written, reloads) for each in deployments]
 

@@ -4,8 +4,9 @@ import posixpath
 
 from render.manifests.resource import Json, Node
 from render.problems import Problems
-from render.workloads.feast.plan import DeploymentPlan, is_within
-from render.workloads.feast.store import DATA_PATH, Store
+from render.workloads.feast.names import DATA_PATH, is_within
+from render.workloads.feast.plan import DeploymentPlan
+from render.workloads.feast.store import Store
 
 _OWN_PATHS = ("/feast-config", "/tls")
 # A volume over one of these would hide the programs in the image.

@@ -13,7 +13,6 @@ from render.shapes import LABEL
 from render.workloads.feast import layout, versions
 from render.workloads.feast.names import NAME_LABEL, object_name
 
-DATA_PATH = "/feast-data"
 _NOT_INHERITED = (
     *(annotations.PREFIX, "kubectl.kubernetes.io/", "meta.helm.sh/", "feast.dev/"),
     *("config.kubernetes.io/", "internal.config.kubernetes.io/", "config.k8s.io/"),

@@ -7,7 +7,7 @@ from render.connections.catalog import Catalog, Material, Ref
 from render.connections.mounts import Container
 from render.context import Context
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import connections, export, operated, references
+from render.workloads.feast import connections, export, operated, references, restarts
 from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
@@ -31,6 +31,7 @@ class Feast(Workload):
     describe = staticmethod(connections.describe)
     advice = staticmethod(connections.advice)
     calls = staticmethod(connections.calls)
+    restart_cost = staticmethod(restarts.restart_cost)
     export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:
