@@ -23,3 +23,9 @@ spec:
         tooltip: >-
           One of local, openshift, cert-manager. If empty, spec.issuer.type, else openshift on
           OpenShift and local elsewhere.
+      - name: ingressDomain
+        title: Ingress domain
+        tooltip: The domain of Routes and Ingresses. If empty, spec.ingressDomain.
+      - name: trustDomain
+        title: Trust domain
+        tooltip: Another one gives other keys. If empty, spec.issuer.trustDomain, else default.

@@ -37,6 +37,8 @@ class Overrides(NamedTuple):
     issuer: str | None = None
     destination: str | None = None  # Argo CD's namespace, which the config beats
     apis: frozenset[str] = frozenset()  # empty when the cluster is unknown
+    ingress_domain: str | None = None
+    trust_domain: str | None = None
 
 
 def read_settings(source: Resource | None, overrides: Overrides, files: Files) -> Settings:
@@ -84,6 +86,10 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         images=read_section(declared.Images, at["images"], feast=image),
         templates=templates,
     )
+    if overrides.ingress_domain:
+        settings = settings._replace(ingress_domain=overrides.ingress_domain)
+    if domain := overrides.trust_domain:
+        settings = settings._replace(issuer=settings.issuer._replace(trust_domain=domain))
     _check_together(settings, problems)
     problems.stop_on_error()
     return settings

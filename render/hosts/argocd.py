@@ -11,12 +11,18 @@ from render.config.reading import Overrides
 from render.manifests import writer
 from render.outputs import secrets, terminal
 from render.problems import Place, Problems, failure, suggest
-from render.shapes import LABEL
+from render.shapes import DOMAIN, LABEL
 from render.sources import keys
 from render.sources.files import Disk
 from render.sources.renderer import Renderer, cluster_apis, today
 
-PARAMETERS = {"namespace": LABEL, "platform": settings.PLATFORM, "issuer": settings.ISSUER_TYPE}
+PARAMETERS = {
+    "namespace": LABEL,
+    "platform": settings.PLATFORM,
+    "issuer": settings.ISSUER_TYPE,
+    "ingressDomain": DOMAIN,
+    "trustDomain": LABEL,
+}
 _WORK_FOLDER = "_cmp_server"  # where the CMP server unpacks each copy, side by side
 
 
@@ -29,6 +35,8 @@ def generate() -> None:
         given.get("issuer"),
         destination=os.environ.get("ARGOCD_APP_NAMESPACE") or None,
         apis=cluster_apis(),
+        ingress_domain=given.get("ingressDomain"),
+        trust_domain=given.get("trustDomain"),
     )
     its_keys = keys.for_project(os.environ.get("ARGOCD_APP_PROJECT_NAME", ""))
     renderer = Renderer(overrides, its_keys, today(), Disk(_repository()), terminal.progress)
@@ -75,6 +83,8 @@ def _parameters() -> dict[str, str]:
             problems.error(at, "must be a string")
         elif value and (choices := PARAMETERS[name].choices) and value not in choices:
             problems.error(at, f"{value!r} is not a known value", suggest(value, choices))
+        elif value and PARAMETERS[name].pattern and not PARAMETERS[name].accepts(value):
+            problems.error(at, f"must be {PARAMETERS[name].expects}")
         elif value:
             found[name] = value
     problems.stop_on_error()

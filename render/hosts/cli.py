@@ -182,6 +182,24 @@ def generate() -> None:
     plugin.generate()
 
 
+@argocd.command()
+@click.option(
+    "--for",
+    "installer",
+    type=click.Choice(["kustomize", "helm", "operator"]),
+    default="kustomize",
+    help="What installs Argo CD.",
+)
+@click.option("--image", default="tls-render", help="Your build of the Dockerfile.")
+def setup(**given: Any) -> None:
+    """Print what adds the sidecar to Argo CD.
+
+    \b
+      tls-render argocd setup --for helm --image registry.example.com/tls-render:0.1.0
+    """
+    _run("argocd_setup", given)
+
+
 @cli.command()
 @click.argument("config_file", metavar="[CONFIG]", required=False, type=options.PATH)
 def fn(config_file: Path | None) -> None:

@@ -82,6 +82,18 @@ def test_the_announced_parameters_are_the_real_ones(sidecar, repo):
     assert sent.text == sidecar.generate(repo, env={"ARGOCD_APP_PARAMETERS": None}).text
 
 
+def test_two_clusters_get_their_own_domains_from_one_folder(sidecar, repo):
+    def generated(name, **parameters):
+        spec = {"ingressDomain": f"{name}.example", "issuer": {"trustDomain": name}}
+        write(repo / "app", {"tls-render.yaml": config(**spec), "ray.yaml": ray()})
+        return sidecar.generate(repo, parameters=parameters).text
+
+    east = generated("west", ingressDomain="east.example", trustDomain="east")
+    assert east == generated("east") != generated("west")
+    for name in ("ingressDomain", "trustDomain"):
+        assert f"{name}: must be" in sidecar.generate(repo, parameters={name: "a b"}, code=1)
+
+
 def test_parameters_beat_the_config(sidecar, repo):
     app(repo, store(), platform="kubernetes", issuer={"type": "local"})
     chosen = {"platform": "openshift", "issuer": "openshift"}

@@ -19,6 +19,7 @@ from tests.hosts.support import (
     kustomize,
     write,
 )
+from tests.support import load, run
 from tests.system.harness.tools import CHECKOUT, need
 
 DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
@@ -135,3 +136,32 @@ def test_the_api_server_accepts_the_patched_repo_server(api, tmp_path):
 
     [refusal] = api.apply([with_sidecar(tmp_path, repo_server("tmp"))])
     assert "var-files" in refusal
+
+
+def printed(installer, image="example.com/ours:v1"):
+    return run("argocd", "setup", "--for", installer, "--image", image).stdout
+
+
+def test_the_printed_component_is_the_one_in_the_repository(tmp_path):
+    deployment = repo_server("var-files", "plugins")
+    listing = {"resources": ["argocd.yaml"], "components": ["tls-render"]}
+    files = {"argocd.yaml": deployment, "tls-render/kustomization.yaml": printed("kustomize")}
+    folder = write(tmp_path / "printed", files | {"kustomization.yaml": listing})
+
+    assert kustomize(folder, flags=[]) == [with_sidecar(tmp_path / "shipped", deployment)]
+    assert "--image: must be" in run("argocd", "setup", "--image", "a b", code=1).stderr
+
+
+def test_the_api_server_accepts_the_sidecar_of_the_chart_and_of_the_operator(api):
+    chart = load(printed("helm"))[0]["repoServer"]
+    operator = load(printed("operator"))[0]["spec"]["repo"]
+    assert chart["extraContainers"] == [SIDECAR | {"image": "example.com/ours:v1"}]
+    assert "runAsUser" not in operator["sidecarContainers"][0]["securityContext"]
+
+    for given, key in ((chart, "extraContainers"), (operator, "sidecarContainers")):
+        deployment = repo_server("var-files", "plugins")
+        pod = deployment["spec"]["template"]["spec"]
+        pod["containers"] += given[key]
+        assert api.apply([deployment]), "it needs its volumes"
+        pod["volumes"] += given["volumes"]
+        assert api.apply([deployment]) == []
