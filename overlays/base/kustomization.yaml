@@ -4,5 +4,3 @@ kind: Kustomization
 resources:
   - featurestore.yaml
   - raycluster.yaml
-components:
-  - ../references

@@ -28,6 +28,18 @@ nameReference:
       - {kind: FeatureStore, path: spec/services/ui/envFrom/configMapRef/name}
       - {kind: FeatureStore, path: spec/services/volumes/configMap/name}
       - {kind: FeatureStore, path: spec/services/volumes/projected/sources/configMap/name}
+  - kind: FeatureStore
+    group: feast.dev
+    fieldSpecs:
+      - {kind: FeatureStore, path: spec/services/registry/remote/feastRef}
+      - {path: metadata/annotations/tls-render.dev\/feast-client}
+  - kind: PersistentVolumeClaim
+    version: v1
+    fieldSpecs:
+      - {kind: FeatureStore, path: spec/services/offlineStore/persistence/file/pvc/ref/name}
+      - {kind: FeatureStore, path: spec/services/onlineStore/persistence/file/pvc/ref/name}
+      - {kind: FeatureStore, path: spec/services/registry/local/persistence/file/pvc/ref/name}
+      - {kind: FeatureStore, path: spec/services/volumes/persistentVolumeClaim/claimName}
   - kind: Secret
     version: v1
     fieldSpecs:
@@ -68,15 +80,3 @@ nameReference:
       - {kind: FeatureStore, path: spec/services/ui/tls/secretRef/name}
       - {kind: FeatureStore, path: spec/services/volumes/projected/sources/secret/name}
       - {kind: FeatureStore, path: spec/services/volumes/secret/secretName}
-  - kind: PersistentVolumeClaim
-    version: v1
-    fieldSpecs:
-      - {kind: FeatureStore, path: spec/services/offlineStore/persistence/file/pvc/ref/name}
-      - {kind: FeatureStore, path: spec/services/onlineStore/persistence/file/pvc/ref/name}
-      - {kind: FeatureStore, path: spec/services/registry/local/persistence/file/pvc/ref/name}
-      - {kind: FeatureStore, path: spec/services/volumes/persistentVolumeClaim/claimName}
-  - kind: FeatureStore
-    group: feast.dev
-    fieldSpecs:
-      - {kind: FeatureStore, path: spec/services/registry/remote/feastRef}
-      - {path: metadata/annotations/tls-render.dev\/feast-client}

@@ -83,6 +83,41 @@ nameReference:
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/envFrom/configMapRef/name}
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/configMap/name}
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/projected/sources/configMap/name}
+  - kind: PersistentVolumeClaim
+    version: v1
+    fieldSpecs:
+      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/storage/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
+      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
+  - kind: RayCluster
+    group: ray.io
+    fieldSpecs:
+      - {kind: RayCronJob, path: spec/jobTemplate/clusterSelector/ray.io\/cluster}
+      - {kind: RayJob, path: spec/clusterSelector/ray.io\/cluster}
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayCronJob
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayJob
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
+  - kind: RayService
+    group: ray.io
+    fieldSpecs:
+      - {path: metadata/annotations/tls-render.dev\/ray-client}
   - kind: Secret
     version: v1
     fieldSpecs:
@@ -180,23 +215,6 @@ nameReference:
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/initContainers/envFrom/secretRef/name}
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/projected/sources/secret/name}
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/secret/secretName}
-  - kind: PersistentVolumeClaim
-    version: v1
-    fieldSpecs:
-      - {kind: RayCluster, path: spec/gcsFaultToleranceOptions/storage/claimName}
-      - {kind: RayCluster, path: spec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayCluster, path: spec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
-      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayCronJob, path: spec/jobTemplate/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayCronJob, path: spec/jobTemplate/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayJob, path: spec/rayClusterSpec/gcsFaultToleranceOptions/storage/claimName}
-      - {kind: RayJob, path: spec/rayClusterSpec/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayJob, path: spec/rayClusterSpec/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayJob, path: spec/submitterPodTemplate/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayService, path: spec/rayClusterConfig/gcsFaultToleranceOptions/storage/claimName}
-      - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/volumes/persistentVolumeClaim/claimName}
-      - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/volumes/persistentVolumeClaim/claimName}
   - kind: ServiceAccount
     version: v1
     fieldSpecs:
@@ -210,21 +228,3 @@ nameReference:
       - {kind: RayJob, path: spec/submitterPodTemplate/spec/serviceAccountName}
       - {kind: RayService, path: spec/rayClusterConfig/headGroupSpec/template/spec/serviceAccountName}
       - {kind: RayService, path: spec/rayClusterConfig/workerGroupSpecs/template/spec/serviceAccountName}
-  - kind: RayCluster
-    group: ray.io
-    fieldSpecs:
-      - {kind: RayCronJob, path: spec/jobTemplate/clusterSelector/ray.io\/cluster}
-      - {kind: RayJob, path: spec/clusterSelector/ray.io\/cluster}
-      - {path: metadata/annotations/tls-render.dev\/ray-client}
-  - kind: RayCronJob
-    group: ray.io
-    fieldSpecs:
-      - {path: metadata/annotations/tls-render.dev\/ray-client}
-  - kind: RayJob
-    group: ray.io
-    fieldSpecs:
-      - {path: metadata/annotations/tls-render.dev\/ray-client}
-  - kind: RayService
-    group: ray.io
-    fieldSpecs:
-      - {path: metadata/annotations/tls-render.dev\/ray-client}

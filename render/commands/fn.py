@@ -17,7 +17,7 @@ from render.sources.kustomize.plugin import (
     names_inputs,
     warn_of_unused_resources,
 )
-from render.sources.kustomize.renames import follow_renames
+from render.sources.kustomize.renames import follow_hashes, follow_renames
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG, is_inline, read_kustomization, texts
 from render.sources.renderer import Config, Renderer, is_config
 
@@ -59,6 +59,7 @@ def run(
         rendered = renderer.render(items, Config(given, Path()) if given else None, problems)
     rendered = weighed(rendered, renderer)
     result = [*secrets.written(rendered), *local]
+    follow_hashes(result)
     terminal.report(rendered.problems)
     return [*result, _marker(result, settings)] if marked else result
 

@@ -60,14 +60,7 @@ def write(folder, files):
 
 def overlay(repo, *resources, spec=None, files=None, **kustomization):
     """`repo`/app: a kustomization with us as its transformer, unless it says otherwise."""
-    if not (repo / "references").exists():
-        shutil.copytree(OVERLAYS / "references", repo / "references")
-    defaults = {
-        "namespace": "ml",
-        "resources": ["specs.yaml"],
-        "components": ["../references"],
-        "transformers": ["tls-render.yaml"],
-    }
+    defaults = {"namespace": "ml", "resources": ["specs.yaml"], "transformers": ["tls-render.yaml"]}
     own = {
         "kustomization.yaml": defaults | kustomization,
         "specs.yaml": list(resources),

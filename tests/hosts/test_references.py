@@ -2,34 +2,32 @@
 
 import pytest
 
-from render.workloads.feast import references as feast
-from render.workloads.ray import references as ray
+from render.sources.kustomize.renames import name_references
+from render.workloads.feast.workload import Feast
+from render.workloads.ray.workload import Ray
 from tests.hosts.support import OVERLAYS
 
-CORE = ("ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount")
 FILES = {
-    "feast.yaml": ("a FeatureStore, flat or nested, names", "feast.dev", feast.REFERENCES),
-    "ray.yaml": ("KubeRay's kinds name", "ray.io", ray.REFERENCES),
+    "feast.yaml": ("a FeatureStore, flat or nested, names", Feast()),
+    "ray.yaml": ("KubeRay's kinds name", Ray()),
 }
 
 
-def name_references(subject, group, table):
-    specs = {}
-    for holder in sorted(table, key=lambda kind: (not kind, kind)):
-        for path, kinds in sorted(table[holder].items()):
-            spec = f"kind: {holder}, path: {path}" if holder else f"path: {path}"
-            for kind in kinds:
-                specs.setdefault(kind, []).append(f"      - {{{spec}}}")
+def pairs(mapping):
+    return [f"{key}: {value}" for key, value in mapping.items()]
+
+
+def shipped(subject, workload):
     lines = [f"# Where {subject} other objects.", "nameReference:"]
-    for kind in [*filter(specs.get, CORE), *sorted(specs.keys() - {*CORE})]:
-        scope = "version: v1" if kind in CORE else f"group: {group}"
-        lines += [f"  - kind: {kind}", f"    {scope}", "    fieldSpecs:", *specs[kind]]
+    for target in name_references([workload]):
+        specs = [f"      - {{{', '.join(pairs(spec))}}}" for spec in target.pop("fieldSpecs")]
+        lines += ["  - " + "\n    ".join(pairs(target)), "    fieldSpecs:", *specs]
     return "\n".join([*lines, ""])
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_the_shipped_file_is_what_the_table_gives(name, request):
-    file, wanted = OVERLAYS / "references" / name, name_references(*FILES[name])
+    file, wanted = OVERLAYS / "references" / name, shipped(*FILES[name])
     if request.config.getoption("--update"):
         file.write_text(wanted, encoding="utf-8")
     assert file.read_text(encoding="utf-8") == wanted

@@ -2,16 +2,19 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
 import yaml
 
 from render.problems import Failure
+from tests.custom.specs import custom
 from tests.hosts.support import (
     CERT_MANAGER,
     EXEC,
     NOW,
+    OVERLAYS,
     Sidecar,
     build,
     builtin,
@@ -111,19 +114,67 @@ def test_generated_names_resolve_alike(hosts, repo, certificate, mode, prefix):
     assert "which kustomize renamed" not in objects.warnings
 
 
-def test_a_reference_that_kustomize_missed_is_a_warning(repo):
+def reads(*names):
     cluster = ray()
     head = cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
-    head["envFrom"] = [{"configMapRef": {"name": "bucket"}}]
+    head["envFrom"] = [{"configMapRef": {"name": name}} for name in names]
+    return cluster
+
+
+def read_by_the_head(objects):
+    head = objects.one("RayCluster")["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    return sorted(each["configMapRef"]["name"] for each in head["envFrom"])
+
+
+def test_any_data_gives_the_hash_suffix_that_kustomize_does(hosts, repo):
+    files = {"text": '<a> & \u2028 é \U0001f600 \x01 \b \f \t \\ "\r\n', "odd": "0644"}
+    generator = [
+        {"name": "empty"},
+        {"name": "text", "files": list(files), "literals": ["n=1", "on=yes", "d=2026-01-01"]},
+        {"name": "binary", "files": ["binary"]},
+        {"name": "fixed", "literals": ["a=b"], "options": {"disableNameSuffixHash": True}},
+    ]
+    cluster = reads(*(each["name"] for each in generator))
+    folder = overlay(repo, cluster, files=files, configMapGenerator=generator)
+    (folder / "binary").write_bytes(b"\xff\x00")
+
+    objects = hosts.everywhere(folder)
+
+    assert read_by_the_head(objects) == sorted(objects.names("ConfigMap"))
+
+
+def test_the_component_carries_a_suffix_that_an_outer_layer_changes(repo):
     generator = [{"name": "bucket", "literals": ["A=b"]}]
+    shutil.copytree(OVERLAYS / "references", repo / "references")
+    overlay(repo, reads("bucket"), configMapGenerator=generator, components=["../references"])
+    merged = [{"name": "bucket", "behavior": "merge", "literals": ["A=c"]}]
+    outer = {"resources": ["../app"], "configMapGenerator": merged}
 
-    objects = build(overlay(repo, cluster, components=None, configMapGenerator=generator))
+    objects = kustomize(write(repo / "outer", {"kustomization.yaml": outer}))
 
-    assert "names bucket, which kustomize renamed to bucket-" in objects.warnings
-    assert "overlays/references" in objects.warnings
+    assert read_by_the_head(objects) == objects.names("ConfigMap")
+    assert read_by_the_head(objects) != read_by_the_head(kustomize(repo / "app"))
 
 
-def test_a_token_a_pull_secret_and_a_claim_follow_or_warn(hosts, repo):
+def test_a_name_from_outside_the_build_is_left_alone(hosts, repo):
+    generator = [{"name": "bucket", "literals": ["A=b"]}]
+    fields = {"configMapGenerator": generator, "namePrefix": "prod-"}
+    objects = hosts.everywhere(overlay(repo, reads("elsewhere"), **fields))
+    assert read_by_the_head(objects) == ["elsewhere"]
+
+
+def test_what_a_notebook_names_follows_too(hosts, repo):
+    notebook = custom("Notebook", {"tls-render.dev/trust": "true"})
+    proxy = {"proxy": {"https": {"secretKeyRef": {"name": "proxy", "key": "url"}}}}
+    generator = [{"name": "proxy", "literals": ["url=http://proxy:3128"]}]
+    fields = {"secretGenerator": generator, "namePrefix": "prod-"}
+
+    objects = hosts.everywhere(overlay(repo, notebook, spec=proxy, **fields))
+
+    assert objects.names("Secret")[0] in dump(objects.one("Notebook"))
+
+
+def test_a_token_a_pull_secret_and_a_claim_follow(hosts, repo):
     cluster = ray()
     cluster["spec"]["authOptions"] = {"mode": "token", "secretName": "token"}
     cluster["spec"]["headGroupSpec"]["template"]["spec"] |= {
@@ -134,11 +185,15 @@ def test_a_token_a_pull_secret_and_a_claim_follow_or_warn(hosts, repo):
     generator = [{"name": name, "literals": ["auth_token=x"]} for name in ("token", "pull")]
     fields = {"secretGenerator": generator, "namePrefix": "prod-"}
 
-    assert hosts.everywhere(overlay(repo, cluster, claim, **fields)).warnings == ""
+    objects = hosts.everywhere(overlay(repo, cluster, claim, **fields))
 
-    warnings = build(overlay(repo, cluster, claim, components=None, **fields)).warnings
-    for name in ("token", "pull", "data"):
-        assert f"names {name}, which kustomize renamed to prod-{name}" in warnings
+    written = dump(objects.one("RayCluster"))
+    for name in ("token-", "pull-", "data"):
+        [final] = [
+            n for each in objects if (n := each["metadata"]["name"]).startswith(f"prod-{name}")
+        ]
+        assert final in written
+    assert objects.warnings == ""
 
 
 def test_stores_and_clients_follow_a_prefix(hosts, repo):

@@ -12,9 +12,11 @@ from typing import NamedTuple
 from render import config
 from render.manifests.callers import client_configs
 from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
-from render.manifests.references import CONFIG_MAP, Fields
-from render.manifests.resource import Node, Resource
+from render.manifests.references import CONFIG_MAP, SECRET, Fields
+from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems
+from render.sources.kustomize.hashes import hashed_name
+from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
 _HISTORY = "internal.config.kubernetes.io/"
@@ -78,10 +80,7 @@ class _Renames:
 
 
 def follow_renames(resources: list[Resource], given: Resource | None) -> None:
-    """In a function: update references now, from the history that kustomize keeps on each item.
-
-    Hash suffixes come later still, and kustomize adds them to both sides.
-    """
+    """In a function: update references now, from the history that kustomize keeps on each item."""
     renames = _Renames(resources, lambda each: set(_history(each, "previousNames")))
     for reference in _references([*resources, *filter(None, [given])] if renames.any else []):
         holder, found = reference.holder, renames.candidates(reference)
@@ -99,6 +98,51 @@ def follow_renames(resources: list[Resource], given: Resource | None) -> None:
                 holder.value["namespace"] = found[0].namespace
 
 
+def follow_hashes(resources: list[Resource]) -> None:
+    """In a function: give custom resources the hash suffixes that kustomize adds when it ends.
+
+    It also learns each such name as a former one. So where it knows the field, it still corrects
+    the suffix if an outer layer changes the data.
+    """
+    waiting = {
+        (each.kind, each.namespace, each.name): each
+        for each in resources
+        if each.kind in (*CONFIG_MAP, *SECRET) and _history(each, "needsHashSuffix")
+    }
+    custom = [each for each in resources if "." in each.group] if waiting else []
+    named: dict[Resource, list[_Reference]] = defaultdict(list)
+    for reference in _references(custom):
+        key = reference.kinds[0], reference.holder.resource.namespace, reference.name.text
+        if key in waiting:
+            named[waiting[key]].append(reference)
+    for target, references in named.items():
+        name = hashed_name(target)
+        for reference in references:
+            reference.holder.value[reference.key] = name
+        former = {"Names": name, "Kinds": target.kind, "Namespaces": target.namespace or "default"}
+        for what, value in former.items():
+            values = [*_history(target, f"previous{what}"), value]
+            target.body["metadata"]["annotations"][f"{_HISTORY}previous{what}"] = ",".join(values)
+
+
+def name_references(workloads: Iterable[Workload]) -> list[Json]:
+    """The `nameReference` that teaches kustomize where custom resources name other objects."""
+    groups: dict[str, str] = {}
+    specs: dict[str, list[Json]] = defaultdict(list)
+    for workload in workloads:
+        own = {kind: group for group, kind in workload.kinds if "." in group}
+        groups |= own
+        for holder in filter(workload.references.__contains__, [*sorted(own), ""]):
+            for path, kinds in sorted(workload.references[holder].items()):
+                for kind in kinds:
+                    specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})
+    return [
+        {"kind": kind, **({"group": groups[kind]} if kind in groups else {"version": "v1"})}
+        | {"fieldSpecs": fields}
+        for kind, fields in sorted(specs.items())
+    ]
+
+
 def settle_references(
     resources: list[Resource], configs: list[Resource], affixes: set[str], problems: Problems
 ) -> None:
@@ -111,7 +155,7 @@ def settle_references(
             reference.holder.value[reference.key] = name
         else:
             message = f"names {reference.name.text}, which kustomize renamed to {name}"
-            remedy = "For Ray and Feast, list the component overlays/references."
+            remedy = "Teach kustomize that field with a nameReference, under `configurations`."
             problems.warn(reference.name, message, remedy, code="stale-reference")
 
 

@@ -18,7 +18,9 @@ from render.manifests.text import decode
 from render.problems import Place, Problems, failure
 from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of
 from render.sources.kustomize.charts import inflate
+from render.sources.kustomize.renames import name_references
 from render.sources.renderer import Config, Renderer, is_config
+from render.workloads.registry import Workloads
 
 LOCAL_CONFIG = "config.kubernetes.io/local-config"
 
@@ -30,6 +32,7 @@ _NOT_FILES = {"commonannotations", "annotations", "labels", "fieldspecs", "helmc
 _EDITS = {"namespace", "nameprefix", "namesuffix", "labels", "commonlabels", "commonannotations"}
 _EDITS |= {"patches", "patchesstrategicmerge", "patchesjson6902", "replacements", "images"}
 _EDITS |= {"replicas", "transformers"}
+_RENAMES = ("nameprefix", "namesuffix", "configmapgenerator", "secretgenerator", "namespace")
 _PIPE = "Run kustomize yourself, and pipe its output to: tls-render build -"
 _LOCALIZE = "Nothing is fetched under Argo CD. `kustomize localize` copies it into the repository."
 
@@ -70,7 +73,7 @@ class SafeCopy:
         self.afterwards: list[Json] = []  # the outermost layer's transformers that follow ours
         self._layers: dict[Path, Json] = {}
         self._written = 0
-        self._has_charts = False
+        self._has_charts = self._renames = False
         # A chart's objects depend on the nearest namespace. So a layer that is reached under a
         # second namespace gets a second copy, in a tree of its own.
         self._namespace, self._tree = "", top / "copy"
@@ -123,6 +126,10 @@ class SafeCopy:
                 ]
         if generated:
             body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
+        self._renames |= any(map(body.get, _RENAMES))
+        if outer is None and self._renames:
+            taught = self._write(copied, [{"nameReference": name_references(Workloads())}])
+            body["configurations"] = [*texts(body.get("configurations")), taught]
         (copied / file.name).write_text(writer.dump(body), encoding="utf-8")
 
     def _take_charts(self, file: Path, body: Json) -> list[Json]:
