@@ -2,9 +2,10 @@
 
 import base64
 import os
-import subprocess
-import sys
+import re
+import threading
 from datetime import date
+from pathlib import Path
 
 import yaml
 
@@ -15,25 +16,35 @@ from render.manifests.parse import parse
 from render.problems import Failure, Problems
 from render.sources.files import ConfigFiles, Disk
 from render.sources.keys import Keys
+from tests.golden.process import in_a_new_process, tls_render
 from tests.system.harness.tools import CHECKOUT
 
 SEED = "a public seed for tests, and for nothing else"
 OTHER_SEED = "another public seed, for the twin that must fail"
 TODAY = date(2026, 12, 1)  # tests that shake hands pass the real date instead
+READ_AFTER_START = re.compile(r"(TLS_RENDER|ARGOCD|KUBE)_\w+|HOME|PATH|TMPDIR")
 
 
 def run(*arguments, stdin="", seed=SEED, env=None, cwd=None, code=0):
     """`tls-render ARGUMENTS` as a process, which must exit with `code`. `env` adds variables."""
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "render", *map(str, arguments)],
-        input=stdin.encode() if isinstance(stdin, str) else stdin,
+    return checked(
+        arguments,
+        code,
+        stdin=stdin.encode() if isinstance(stdin, str) else stdin,
         env=os.environ | ({"TLS_RENDER_SEED": seed} if seed else {}) | (env or {}),
-        cwd=cwd,
-        capture_output=True,
-        timeout=120,
+        cwd=cwd or Path.cwd(),
     )
-    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
-    assert done.returncode == code, done.stderr + done.stdout[:2000]
+
+
+def checked(arguments, code, env, **options):
+    """The same, with `env` as the whole environment."""
+    env = {name: str(value) for name, value in env.items()}
+    changed = (name for name in env if env[name] != os.environ.get(name))
+    # A fork is much quicker, but is past Python's start, and is unsafe beside other threads.
+    can_fork = threading.active_count() == 1 and all(map(READ_AFTER_START.fullmatch, changed))
+    start = tls_render if can_fork else in_a_new_process
+    done = start(list(map(str, arguments)), env=env, **options)
+    assert done.code == code, done.stderr + done.stdout[:2000]
     assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr, done.stderr
     return done
 

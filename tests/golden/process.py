@@ -6,6 +6,7 @@ import os
 import pkgutil
 import runpy
 import signal
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -49,6 +50,16 @@ def tls_render(arguments, *, cwd, env, stdin=b""):
     return Result(code, stdout, stderr, built_in, {name for _, name in uses} - built_in)
 
 
+def in_a_new_process(arguments, *, cwd, env, stdin=b""):
+    """The same, without the record of templates."""
+    command = [sys.executable, "-P", "-m", PACKAGE, *arguments]
+    done = subprocess.run(
+        command, input=stdin, cwd=cwd, env=env, capture_output=True, timeout=TIMEOUT
+    )
+    stdout, stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+    return Result(done.returncode, stdout, stderr, set(), set())
+
+
 @functools.cache
 def _import_everything():
     """Or each fork would import it again."""
@@ -68,6 +79,7 @@ def _as_child(arguments, cwd, env, stdin, stdout, stderr, used):
     os.umask(0o022)
     os.environ.clear()
     os.environ.update(env)
+    tempfile.tempdir = None  # Or it would ignore TMPDIR.
     sys.argv = ["tls-render", *arguments]
     try:
         runpy.run_module(PACKAGE, run_name="__main__")

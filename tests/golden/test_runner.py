@@ -10,23 +10,27 @@ import pytest
 from tests.golden.case import ENVIRONMENT
 from tests.golden.digests import abridge
 from tests.golden.own_ca import own_ca
-from tests.golden.process import tls_render
+from tests.golden.process import in_a_new_process, tls_render
 
 CASES = Path(__file__).parents[1] / "cases"
+COMMANDS = Path(__file__).parents[2] / "render/commands"
 KEY = own_ca().decode().partition("-----BEGIN CERTIFICATE")[0]
 TOKEN = "0123456789abcdef" * 4
 
 
 @pytest.mark.parametrize("name", ["ray-job", "errors-ray"])
 def test_a_fork_gives_what_a_new_process_gives(name):
-    command = [sys.executable, "-P", "-m", "render", "build"]
-    new = subprocess.run(
-        command, cwd=CASES / name, env=ENVIRONMENT, capture_output=True, encoding="utf-8"
-    )
+    new = in_a_new_process(["build"], cwd=CASES / name, env=ENVIRONMENT)
 
     fork = tls_render(["build"], cwd=CASES / name, env=ENVIRONMENT)
 
-    assert (fork.code, fork.stdout, fork.stderr) == (new.returncode, new.stdout, new.stderr)
+    assert (fork.code, fork.stdout, fork.stderr) == (new.code, new.stdout, new.stderr)
+
+
+@pytest.mark.parametrize("module", sorted(COMMANDS.glob("[a-z]*.py")), ids=lambda file: file.stem)
+def test_a_command_loads_with_nothing_imported_before_it(module):
+    """A fork has every module already, which would hide a circle of imports."""
+    subprocess.run([sys.executable, "-c", f"import render.commands.{module.stem}"], check=True)
 
 
 @pytest.mark.parametrize("private", [KEY, TOKEN], ids=["key", "token"])

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.hosts import unprivileged
-from tests.support import SEED, config, dump, load, run
+from tests.support import SEED, checked, config, dump, load, run
 from tests.system.harness.tools import CHECKOUT, need
 
 NOW = {"TLS_RENDER_NOW": "2026-12-01"}
@@ -75,6 +75,10 @@ def finished(command, code=0, **options):
         list(map(str, command)), capture_output=True, text=True, timeout=180, **options
     )
     assert done.returncode == code, done.stderr
+    return outcome(done, code)
+
+
+def outcome(done, code):
     assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr, done.stderr
     if code:
         assert done.stdout == ""
@@ -148,19 +152,18 @@ class Sidecar:
         variables = self.env | request | (env or {})
         need(PLUGIN["spec"]["generate"]["command"][0])
         try:
-            return finished(
-                self.wrap(PLUGIN["spec"]["generate"]["command"]),
+            return self._run(
+                PLUGIN["spec"]["generate"]["command"],
                 code,
                 cwd=copy / path,
                 env={name: value for name, value in variables.items() if value is not None},
-                stdin=subprocess.DEVNULL,
             )
         finally:
             shutil.rmtree(copy)
             assert list((self.root / "tmp").iterdir()) == [copy.parent], "temporary files are left"
 
-    def wrap(self, command):
-        return command
+    def _run(self, command, code, **options):
+        return outcome(checked(command[1:], code, **options), code)
 
     def everywhere(self, folder, apis=KUBERNETES):
         """The objects of `folder`, which all three hosts must agree on."""
@@ -196,6 +199,9 @@ class Unprivileged(Sidecar):
         folders = map(os.path.realpath, [self.root / "tmp", *shown])
         enter = [need("unshare"), "--mount", "--net", "--propagation=private"]
         return [*enter, sys.executable, "-I", unprivileged.__file__, UID, *folders, "--", *command]
+
+    def _run(self, command, code, **options):
+        return finished(self.wrap(command), code, stdin=subprocess.DEVNULL, **options)
 
     def give_seeds_to_group(self, group):
         for file in Path(self.env["TLS_RENDER_SEED_DIR"]).glob("..data/*"):
