@@ -1,6 +1,7 @@
 """What every test can rely on: a neutral environment, repeatable runs and no silent skips."""
 
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -20,10 +21,35 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 IN_CI = os.environ.get("CI") == "true"
+# By the start of the path. What is not listed takes seconds, and comes last.
+SLOWEST_FIRST = (
+    "tests/system/test_ray",
+    "tests/system/test_feast",
+    "tests/system/test_argocd",
+    "tests/system/",
+    "tests/compatibility/",
+    "tests/test_",
+    "tests/hosts/",
+    "",
+)
 
 
 def pytest_addoption(parser):
     parser.addoption("--update", action="store_true", help="rewrite the golden cases' expected.txt")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "api" in item.fixturenames:
+            item.add_marker("api_server")
+    # In a parallel run, no worker should end alone on a slow file.
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST_FIRST)].index(True))
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on each test's name, and a long value may be a fresh certificate."""
+    return argname if isinstance(val, str | bytes) and len(val) > 100 else None
 
 
 def fail_skips_in_ci(report):
@@ -64,7 +90,8 @@ def _session_environment(tmp_path_factory):
 def _neutral_environment(tmp_path_factory):
     """Keeps the developer's own seed, and any that another test made, out of this test."""
     with pytest.MonkeyPatch.context() as patch:
-        neutralise(patch, tmp_path_factory.mktemp("config"))
+        # Not mktemp, which lists all earlier folders to number the next.
+        neutralise(patch, tempfile.mkdtemp(prefix="config-", dir=tmp_path_factory.getbasetemp()))
         yield
 
 

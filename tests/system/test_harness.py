@@ -1,6 +1,7 @@
 """The harness must be able to fail, or the tests that rest on it prove nothing."""
 
 import base64
+import socket
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support import load
 from tests.system.harness import kuberay
+from tests.system.harness.apiserver import reserved_port
 from tests.system.harness.certs import self_signed
 from tests.system.harness.crds import write_stand_ins
 from tests.system.harness.errors import InitContainerFailed, PodError
@@ -250,3 +252,11 @@ def test_the_kuberay_stand_in_makes_valid_objects(api):
     wait_variables = [entry["name"] for entry in worker["spec"]["initContainers"][-1]["env"]]
     assert wait_variables == ["MINE", "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "FQ_RAY_IP", "RAY_IP"]
     assert "MINE" not in str(head["spec"]["containers"][-1])
+
+
+def test_a_reserved_port_serves_its_server_and_nobody_else():
+    with reserved_port() as port:
+        with socket.socket() as stranger, pytest.raises(OSError, match="in use"):
+            stranger.bind(("127.0.0.1", port))
+        with socket.create_server(("127.0.0.1", port)):
+            socket.create_connection(("127.0.0.1", port), timeout=30).close()

@@ -15,8 +15,18 @@ from .waiting import wait_for
 @contextmanager
 def running_api_server(folder, names=()):
     """Yields a client. The server's certificate, `folder/tls.crt`, also has these `names`."""
+    with (
+        reserved_port() as store_port,
+        reserved_port() as peer_port,
+        reserved_port() as port,
+        _running_on(store_port, peer_port, port, folder, names) as client,
+    ):
+        yield client
+
+
+@contextmanager
+def _running_on(store_port, peer_port, port, folder, names):
     etcd, apiserver = need("etcd"), need("kube-apiserver")
-    store_port, peer_port, port = _free_ports(3)
     store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
     token = secrets.token_hex(16)
     certificate, key = self_signed("127.0.0.1", *names)
@@ -83,10 +93,13 @@ def running(command, folder, output, env=None):
         process.wait()
 
 
-def _free_ports(count):
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+@contextmanager
+def reserved_port():
+    """A port that a server with SO_REUSEADDR can listen on, and that no other test is given."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("", 0))  # It never listens. BSD would not share the server's own address.
+        yield holder.getsockname()[1]
 
 
 def _kubeconfig(port, token):
