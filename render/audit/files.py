@@ -7,13 +7,22 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+from render.audit.exposed_keys import report_exposed_keys
 from render.connections.catalog import TRUSTED_BUNDLE, Catalog, Ref
+from render.issuers.base import INJECTORS
 from render.manifests import callers
 from render.manifests.resource import Node, Resource, unbase64
 from render.pki import chains, pem
 from render.problems import Problems
 
-_KEY_BLOCK = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[\w+/]{40}")
+_CA_FILE = re.compile(r"(.*[-_.])?ca([-_.]?(bundle|certs?|certificates))?\.(crt|pem)")
+# What another tool fills in on the way, and blocks that clients read though we don't.
+_UNREADABLE_HERE = re.compile(r"\A\s*(\$\{|<path:|ENC\[)|BEGIN (TRUSTED CERTIFICATE|X509 CRL)")
+_INJECTORS = (
+    *INJECTORS,
+    "cert-manager.io/inject-apiserver-ca",
+    "service.alpha.openshift.io/inject-cabundle",
+)
 _RENEW = "Render it again, or renew it. For pinned certificates: tls-render rotate --renew"
 
 
@@ -23,6 +32,8 @@ class FileAudit:
 
     def audit(self, resource: Resource) -> None:
         """Report its misplaced keys, broken chains and certificates that end soon."""
+        report_exposed_keys(resource, self._problems)
+        self._check_injected(resource)
         for config in callers.client_configs(resource):
             bundle = config["caBundle"]
             self._check_dates(bundle, self._catalog.certificates_in(unbase64(bundle.text)))
@@ -30,11 +41,8 @@ class FileAudit:
             return
         files = resource.files()
         for key, data in files.items():
-            if resource.kind == "ConfigMap" and _KEY_BLOCK.search(data):
-                remedy = "Move it to a Secret, and replace the key."
-                self._problems.error(
-                    _field(resource, key), "holds a private key", remedy, code="key-exposed"
-                )
+            if _CA_FILE.fullmatch(key):
+                self._check_ca_file(_field(resource, key), data)
             if b"-----BEGIN" in data and not resource.labels.get(TRUSTED_BUNDLE):
                 self._check_dates(_field(resource, key), self._catalog.certificates_in(data))
         pairs = [key[:-4] for key in files if key.endswith(".crt") and f"{key[:-4]}.key" in files]
@@ -42,6 +50,27 @@ class FileAudit:
             pairs.append("tls")
         for stem in pairs if resource.kind == "Secret" else ():
             self._check_pair(resource, files, f"{stem}.crt", f"{stem}.key")
+
+    def _check_injected(self, resource: Resource) -> None:
+        if resource["metadata"]["resourceVersion"]:
+            return  # it was read from a cluster, where the injector has been at work
+        for field, injector in _injected_fields(resource):
+            message = f"is also written by the injector for {injector}, so each sync undoes it"
+            self._problems.warn(field, message, "Remove this field.", code="clash")
+
+    def _check_ca_file(self, at: Node, data: bytes) -> None:
+        holder, text = at.resource, data.decode(errors="replace")
+        if not at.text.strip() or any(map(_UNREADABLE_HERE.search, (at.text, text))):
+            return
+        # Without a key, it has no bytes of its own: so this asks whether the cluster fills it.
+        ref = Ref(holder.kind, self._catalog.index.namespace_of(holder), holder.name)
+        if self._catalog.read(ref).source != "inline":
+            return
+        try:
+            pem.read_certificates(data, allow_key=True)
+        except pem.PemError as reason:
+            remedy = "Put the CA's certificate there, as PEM, or remove it."
+            self._problems.error(at, str(reason), remedy, code="bad-certificate")
 
     def _check_pair(self, secret: Resource, files: dict[str, bytes], crt: str, key: str) -> None:
         at, error = _field(secret, crt), self._problems.error
@@ -76,6 +105,11 @@ class FileAudit:
                 "has a broken chain: none of the certificates after the first signed it",
                 code="bad-certificate",
             )
+        if chains.may_serve(chain[0]) and chains.alt_names(chain[0]):
+            for ca in chains.path_up(chain[0], [*anchors, *chain[1:]])[1:]:
+                if not chains.may_serve(ca):
+                    message = f"is signed by {chains.title_of(ca)}, whose usages leave out servers"
+                    error(at, message, code="bad-certificate")
 
     def _check_dates(self, at: Node, certificates: Sequence[pem.Certificate]) -> None:
         for certificate in certificates:
@@ -88,6 +122,17 @@ class FileAudit:
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
                 self._problems.error(at, f"{subject} {when} {end}", _RENEW, code="expired")
+
+
+def _injected_fields(resource: Resource) -> list[tuple[Node, str]]:
+    """The fields that are set though an injector is asked to fill them, each with that request."""
+    asked = [key for key in _INJECTORS if resource.annotation(key).text not in ("", "false")]
+    fields = [each["caBundle"] for each in callers.client_configs(resource)]
+    if resource.is_a("", "ConfigMap"):
+        fields = [resource["data"]["service-ca.crt"]]
+        if resource.labels.get(TRUSTED_BUNDLE) == "true":
+            asked, fields = [TRUSTED_BUNDLE], [resource["data"]["ca-bundle.crt"]]
+    return [(field, asked[0]) for field in fields if field and asked]
 
 
 @cache

@@ -25,8 +25,7 @@ def read_authority(data: bytes, source: str) -> Authority:
     own = [each for each in pool if pem.public_key_id(each) == pem.public_key_id(key)]
     if not own:
         raise failure(at, "the CA's key matches none of the certificates beside it", _LAYOUT)
-    usage = chains.extension(own[0], x509.KeyUsage)
-    if not chains.is_ca(own[0]) or (usage and not usage.key_cert_sign):
+    if not chains.is_ca(own[0]):
         raise failure(at, f"{chains.subject_of(own[0])} is not allowed to sign certificates")
     chain = chains.path_up(own[0], pool)
     if not chains.signed(chain[-1], chain[-1]):
@@ -35,7 +34,25 @@ def read_authority(data: bytes, source: str) -> Authority:
             "the chain does not end in a root, so OpenSSL clients would refuse it",
             f"Append the certificate of {chain[-1].issuer.rfc4514_string()}.",
         )
+    for below, ca in enumerate(chain):
+        if reason := _restriction(ca, chain[:below]):
+            remedy = "Clients would refuse what it signs. Ask for a CA that may sign for servers."
+            raise failure(at, f"{chains.subject_of(ca)} {reason}", remedy, code="bad-certificate")
     return Authority(key, tuple(chain))
+
+
+def _restriction(ca: pem.Certificate, below: list[pem.Certificate]) -> str | None:
+    """What keeps a server's certificate from verifying through this CA and those `below` it."""
+    usage = chains.extension(ca, x509.KeyUsage)
+    if usage and not usage.key_cert_sign:
+        return "is not allowed to sign certificates"
+    if not chains.may_serve(ca):  # OpenSSL does not take anyExtendedKeyUsage for it
+        return "may not sign server certificates: its extended key usage lacks serverAuth"
+    constraints = chains.extension(ca, x509.BasicConstraints)
+    allowed = constraints.path_length if constraints else None
+    if allowed is not None and sum(each.subject != each.issuer for each in below) > allowed:
+        return f"allows {allowed} CAs below it, and has more"
+    return None
 
 
 def root_fingerprint(authority: Authority) -> str:

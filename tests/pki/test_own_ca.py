@@ -5,6 +5,9 @@ from datetime import timedelta
 import pytest
 from cryptography import x509
 
+from render.audit.check import check
+from render.manifests.parse import parse
+from render.problems import Problems
 from tests.samples import (
     RAY,
     STORE,
@@ -123,3 +126,34 @@ def test_the_fingerprint_refuses_another_ca_or_none(tmp_path):
     assert "TLS" in run("preview", app(tmp_path / "app", issuer=issuer), seed=None).stdout
     other = Company(tmp_path).file()
     assert "does not fit the root in" in errors(STORE, now=today(), ca_file=other, issuer=issuer)
+
+
+@pytest.mark.parametrize(
+    ("usages", "may_sign"),
+    [("serverAuth,clientAuth", True), ("clientAuth", False), ("anyExtendedKeyUsage", False)],
+)
+def test_a_ca_must_be_allowed_to_sign_for_servers(tmp_path, monkeypatch, usages, may_sign):
+    company = Company(tmp_path, "ecdsa", 900, f"extendedKeyUsage={usages}")
+    options = {"now": today(), "ca_file": company.file()}
+    if not may_sign:
+        assert "CN=Corp own may not sign server certificates" in errors(STORE, **options)
+    with monkeypatch.context() as patch:  # OpenSSL's verdict on what we would have made
+        patch.setattr("render.pki.own_ca._restriction", lambda *_: None)
+        objects = render(STORE, **options)
+    assert (handshake(online_secret(objects), company.root) == "ok") == may_sign
+    found = check(parse(objects.text.encode(), "", Problems()), today(), 30, None)
+    assert any("usages leave out servers" in each.message for each in found) != may_sign
+
+
+@pytest.mark.parametrize(
+    ("extension", "said"),
+    [
+        ("extendedKeyUsage=codeSigning", "CN=Corp own may not sign server certificates"),
+        ("basicConstraints=critical,CA:TRUE,pathlen:0", "CN=Corp own allows 0 CAs below it"),
+    ],
+)
+def test_so_must_those_above_it(tmp_path, extension, said):
+    company = Company(tmp_path, "ecdsa", 900, extension)
+    team = company._make("team", "ecdsa", 800, "-CA", "own.crt", "-CAkey", "own.key")
+    file = company.file((tmp_path / "team.key").read_bytes(), team, company.own, company.root)
+    assert said in errors(STORE, now=today(), ca_file=file)
