@@ -4,13 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from render.audit.redact import redacted
+from render.audit.redact import may_show
 from render.connections.catalog import without_key_id
 from render.issuers.base import CERT_MANAGER
 from render.manifests import callers
 from render.manifests.resource import Path, Resource, field_path, unbase64
 from render.pki import chains, pem
-from render.problems import mask
 from render.words import counted, some
 
 _SHOWN = 48  # characters of a value
@@ -41,15 +40,19 @@ def phrase(change: Change) -> str:
     if old is None or new is None:
         return f"{field} {'added' if old is None else 'removed'}"
     shown = [json.dumps(value, ensure_ascii=False) for value in (old, new)]
-    may_be_secret = "env" in path or any(mask(value) != value for value in shown)
-    if may_be_secret or max(map(len, shown)) > _SHOWN:
+    if max(map(len, shown)) > _SHOWN or not (may_show(path, old) and may_show(path, new)):
         return f"{field} changed"
     return f"{field}: {shown[0]} → {shown[1]}"
 
 
 def field_changes(old: Resource, new: Resource) -> list[Change]:
-    """The differences that remain once secrets are hidden."""
-    return list(differences(redacted(old), redacted(new)))
+    """The differences, but for a Secret's values, which `certificate_changes` tells of."""
+    sections = ("data", "stringData") if new.kind == "Secret" else ()
+    return [
+        (path, was, now)
+        for path, was, now in differences(old.body, new.body)
+        if not (path[0] in sections and path[1:] and None not in (was, now))
+    ]
 
 
 def certificate_changes(old: Resource, new: Resource) -> tuple[list[str], set[str]]:

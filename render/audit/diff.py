@@ -141,7 +141,9 @@ class DiffReport:
             if cost.words:
                 words = mask(f"{resource} restarts, which {cost.words}.")
                 lines += [style(words, "red" if cost.erases else "yellow"), f"  {cost.remedy}", ""]
-        lines += [f"{counted(objects, 'object')} changed, {counted(restarts, 'automatic restart')}."]
+        lines += [
+            f"{counted(objects, 'object')} changed, {counted(restarts, 'automatic restart')}."
+        ]
         for resource, command in manual.items():
             words = f"{resource} {self._effects[resource].words}:"
             lines += [style(mask(words), "yellow"), f"  {mask(command)}"]

@@ -166,7 +166,7 @@ class _Describer:
 
 
 def _yaml(rendered: Rendered, today: date) -> str:
-    return "".join(writer.dump_all(map(redacted, rendered.resources))).removesuffix("\n")
+    return "".join(writer.dump_all(redacted(rendered.resources))).removesuffix("\n")
 
 
 FORMATS: dict[str, Callable[[Rendered, date], str]] = {

@@ -1,0 +1,131 @@
+"""`preview -o yaml` and `diff` write into pull requests, so they hide what may be secret."""
+
+import base64
+import gzip
+import json
+
+import pytest
+
+from render.audit.diff import describe
+from render.audit.preview import FORMATS
+from render.audit.redact import HIDDEN, redacted
+from tests.samples import RAY, STORE, app
+from tests.support import TODAY, dump, load, rendered, run
+
+OLD, NEW = "lazy-otter", "brisk-heron"  # nothing in their form gives them away
+
+
+def b64(text):
+    return base64.b64encode(text if isinstance(text, bytes) else text.encode()).decode()
+
+
+def thing(kind="Thing", version="example.com/v1", annotations=None, **fields):
+    metadata = {"name": "a", "namespace": "ml", "annotations": annotations or {"b": "c"}}
+    return {"apiVersion": version, "kind": kind, "metadata": metadata} | fields
+
+
+def secret(value, **more):
+    return thing("Secret", "v1", stringData={"db": value}, **more)
+
+
+def config_map(text):
+    return thing("ConfigMap", "v1", data={"file": text})
+
+
+def container(**fields):
+    return thing("Pod", "v1", spec={"containers": [{"name": "a", "image": "a"} | fields]})
+
+
+SHAPES = {
+    "in a Template": lambda v: thing("Template", objects=[secret(v)]),
+    "deep in a wrapper": lambda v: thing(spec={"manifests": [{"raw": secret(v)}]}),
+    "nested, in base64": lambda v: thing(spec={"kind": "Secret", "data": {"name": b64(v)}}),
+    "a Template's parameter": lambda v: thing(
+        objects=[secret("${DB}")], parameters=[{"name": "DB", "value": v}]
+    ),
+    "a kind that makes Secrets": lambda v: thing("ClusterSecret", data={"db": v}),
+    "an ExternalSecret's template": lambda v: thing(
+        "ExternalSecret", spec={"target": {"template": {"data": {"db": v}}}}
+    ),
+    "kapp's copy": lambda v: secret(
+        "x", annotations={"kapp.k14s.io/original": json.dumps({"data": {"db": v}})}
+    ),
+    "a copy on another object": lambda v: thing(annotations={"copy": json.dumps(secret(v))}),
+    "a compressed copy": lambda v: thing(
+        annotations={"copy": b64(gzip.compress(json.dumps(secret(v)).encode(), mtime=0))}
+    ),
+    "a value copied": lambda v: [secret(v), thing(annotations={"note": f"log in with {v}!"})],
+    "a value copied in base64": lambda v: [secret(v), config_map(b64(f"log in with {v}"))],
+    "a Secret as text": lambda v: config_map(dump(secret(v))),
+    "a Secret as base64": lambda v: config_map(b64(dump(secret(v)))),
+    "a Secret in Helm's text": lambda v: config_map(f"{{{{ if a }}}}\nkind: Secret\ndb: {v}"),
+    "a patch": lambda v: thing(spec={"patch": f"- {{op: add, path: /data/db, value: {v}}}"}),
+    "Helm's values": lambda v: thing(spec={"values": {"auth": {"postgresPassword": v}}}),
+    "Helm's values as text": lambda v: thing(spec={"values": f"credentials:\n  admin: {v}\n"}),
+    "a variable": lambda v: container(env=[{"name": "PGPASSWORD", "value": v}]),
+    "a variable in text": lambda v: config_map(f"env:\n- name: HF_TOKEN\n  value: {v}\n"),
+    "a default in a variable": lambda v: config_map(f"password: ${{DB:-{v}}}"),
+    "a flag": lambda v: container(args=[f"--api-key={v}"]),
+    "a flag and its value": lambda v: container(args=["--password", v]),
+    "a script": lambda v: container(command=["sh", "-c", f"login --token {v}"]),
+    "a URL": lambda v: container(env=[{"name": "DB", "value": f"postgres://u:{v}@db/x"}]),
+    "a query": lambda v: thing(spec={"host": f"example.com/?a=b&token={v}"}),
+    "a connection string": lambda v: config_map(f"redis:6379,ssl=true,password={v}"),
+    "properties": lambda v: config_map(f"[db]\nuser = a\ndb.password = {v}\n"),
+    "a header": lambda v: thing(spec={"headers": [f"X-A: Bearer {v}"]}),
+    "a Route's key": lambda v: thing(spec={"tls": {"key": v}}),
+    "binary data": lambda v: thing("ConfigMap", "v1", binaryData={"a": b64(v)}),
+    "an annotation's name": lambda v: thing(annotations={"example.com/api-token": v}),
+    "a random word": lambda v: container(env=[{"name": "A", "value": f"{v} q7GxT2mVb9LcR4nZ8kWd"}]),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_neither_prints_it_and_diff_still_tells(shape):
+    old, new = (rendered(SHAPES[shape](value)) for value in (OLD, NEW))
+    preview, diff = FORMATS["yaml"](old, TODAY), "\n".join(describe(old, new))
+    assert HIDDEN in preview and "changed" in diff.split("\n\n")[0]
+    for value in (OLD, NEW):
+        assert value not in preview + diff and b64(value) not in preview + diff
+    assert len(load(preview)) == len(old.resources)
+
+
+def test_the_commands(tmp_path):
+    def inputs(value):
+        copy = {"kapp.k14s.io/original": json.dumps({"stringData": {"password": value}})}
+        return thing("Template", objects=[secret(value)]), secret(value, annotations=copy)
+
+    old, new = (app(tmp_path / name, *inputs(v)) for name, v in (("a", OLD), ("b", NEW)))
+    said = run("preview", "-o", "yaml", old).stdout + run("diff", old, new, code=1).stdout
+    assert OLD not in said and NEW not in said
+    assert "objects[0].stringData.db changed" in said
+
+
+def test_diff_hides_by_default_and_shows_what_is_plain():
+    def spec(number, text):
+        return thing(spec={"replicas": number, "image": text, "pin": number, "greeting": text})
+
+    said = "\n".join(describe(rendered(spec(1, "a")), rendered(spec(2, "b"))))
+    assert "spec.replicas: 1 → 2" in said and 'spec.image: "a" → "b"' in said
+    assert "spec.pin changed" in said and "spec.greeting changed" in said
+
+
+def test_what_only_refers_to_a_secret_stays():
+    reference = {"secretKeyRef": {"name": "db", "key": "password"}}
+    plain = container(
+        image=f"postgres@sha256:{'0a' * 32}",
+        args=["--password=$(DB)", "--token-file", "/run/token", "--tls-key=/certs/tls.key"],
+        env=[{"name": "PASSWORD", "valueFrom": reference}, {"name": "MAX_TOKENS", "value": "9"}],
+    )
+    assert list(redacted(rendered(secret("postgres"), plain).resources))[-1] == plain
+
+
+@pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
+def test_of_what_we_add_only_secret_data_is_hidden(issuer):
+    more = {"trust": {"sources": [{"publicRoots": True}]}, "ray": {"tokenAuth": True}}
+    resources = rendered(
+        STORE, RAY, platform="openshift", issuer={"type": issuer}, **more
+    ).resources
+    for resource, shown in zip(resources, redacted(resources), strict=True):
+        hidden = {"data": dict.fromkeys(resource["data"].mapping, HIDDEN)}
+        assert shown == resource.body | (hidden if resource.kind == "Secret" else {})
