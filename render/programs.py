@@ -24,7 +24,7 @@ _QUOTED = re.compile(
 )
 
 
-def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
+def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
     """Build `folder`. Errors name real paths, not those under `copy`, and quote no Secret."""
     if program := _find("kustomize"):
         command = [program, "build", str(folder)]
@@ -43,7 +43,7 @@ def kustomize(folder: Path, copy: Path, *, offline: bool) -> bytes:
         reason = _reason(done).replace(str(copy), "")
         if re.search(r"\bSecret\b|literal sources", reason):
             reason = _QUOTED.sub("(hidden)", reason)
-        raise failure(Place(), f"kustomize failed: {reason[:2000]}", code="program-failed")
+        raise failure(Place(), f"kustomize failed: {reason[:2000]}", remedy, code="program-failed")
     return done.stdout
 
 

@@ -545,7 +545,7 @@ def test_a_remote_base_is_fetched_on_the_command_line_only(hosts, repo, tmp_path
     folder = overlay(repo, resources=[remote.as_uri()])
 
     assert build(folder).one("RayCluster", "training", "ml")
-    assert "remote bases are not fetched" in hosts.generate(repo, code=1)
+    assert "`kustomize localize` copies it" in hosts.generate(repo, code=1)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ class SafeCopy:
         self._layers: dict[Path, Json] = {}
         self._written = 0
         self._has_charts = self._renames = False
+        self._remedy = ""  # for when kustomize fails
         # A chart's objects depend on the nearest namespace. So a layer that is reached under a
         # second namespace gets a second copy, in a tree of its own.
         self._namespace, self._tree = "", top / "copy"
@@ -95,7 +96,8 @@ class SafeCopy:
         return self._kustomize(copied)
 
     def _kustomize(self, folder: Path) -> bytes:
-        return programs.kustomize(folder, self._top / "copy", offline=bool(self._disk.root))
+        offline = bool(self._disk.root)
+        return programs.kustomize(folder, self._top / "copy", self._remedy, offline=offline)
 
     def _copy_layer(self, file: Path, outer: Json | None) -> Path:
         """`outer` holds the edits of the layers around this one, and is None for the outermost."""
@@ -273,10 +275,12 @@ class SafeCopy:
         """None for what may be remote."""
         if os.path.exists(path := self._path(entry, folder, at)):  # noqa: PTH110
             return path
+        if not re.search(r":|^github\.com/", entry):
+            fault = "is not in the repository" if self._disk.root else "does not exist"
+            raise failure(at, f"{entry} {fault}", "Check the path.")
         if self._disk.root:
             raise failure(at, f"{entry} is not in the repository", _LOCALIZE, code="not-vendored")
-        if not re.search(r":|^github\.com/", entry):
-            raise failure(at, f"{entry} does not exist", "Check the path.")
+        self._remedy = "If a remote base can't be fetched here, vendor it: `kustomize localize`."
         return None
 
     def _path(self, entry: str, folder: Path, at: Place) -> Path:
