@@ -1,15 +1,19 @@
 """From paths to resources and their configuration."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from render import annotations, config
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
+from render.manifests.text import decode
 from render.problems import Place, Problems, failure
 from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, SUFFIXES, Disk, one_of, read_stdin
 from render.sources.renderer import Config, Renderer, is_config
+
+_MANIFEST = re.compile(r"""^["']?apiVersion\b|^\s*\{[^}]*apiVersion""", re.MULTILINE)
 
 
 def read_paths(
@@ -191,7 +195,10 @@ class Inputs:
             return True
         if self.disk.check(entry).is_dir():
             return os.path.lexists(entry / CHART_FILE)
-        return "values" in entry.name and not parse(self.disk.read(entry), name, Problems())
+        if "values" not in entry.name or not name.lower().endswith((".yaml", ".yml")):
+            return False
+        # By its text, so that a manifest with a syntax error is reported and not passed over.
+        return not _MANIFEST.search(decode(self.disk.read(entry), name))
 
     def _add_kustomization(self, file: Path) -> None:
         from render.sources.kustomize import build  # slow to import, and many apps have none

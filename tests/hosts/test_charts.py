@@ -7,6 +7,11 @@ import subprocess
 
 import pytest
 
+from render.config.reading import Overrides
+from render.sources.files import Disk
+from render.sources.inputs import read_paths
+from render.sources.keys import Keys
+from render.sources.renderer import Renderer
 from tests.hosts.charts import (
     Helm,
     app,
@@ -20,7 +25,7 @@ from tests.hosts.charts import (
 )
 from tests.hosts.support import EXEC, NOW, build, by_identity, function, kustomize, write
 from tests.samples import git
-from tests.support import config, run
+from tests.support import TODAY, config, run
 from tests.system.harness.tools import CHECKOUT, need
 
 WITH_HELM = (*EXEC, "--enable-helm")
@@ -89,6 +94,29 @@ def test_manifests_beside_the_config_are_read_and_other_values_are_not(repo):
 
     assert objects.names("ConfigMap") == ["beside", "platform-notes"]
     assert workers(objects) == 1 and "file-not-read" not in objects.warnings
+
+    write(folder, {"helm-values.yaml": config_map("beside", a="[")})
+    assert "helm-values.yaml:" in build(folder, code=1)
+
+
+def test_every_file_of_an_app_is_read_through_its_disk(repo):
+    seen = set()
+
+    class Watched(Disk):
+        def read(self, path, at=None):
+            seen.add(path.resolve())
+            return super().read(path, at)
+
+    wanted = {"name": "common", "version": "1.0.0", "repository": "file://../common"}
+    chart(repo / "chart", {"Chart.yaml": metadata("platform", wanted), ".helmignore": "*.md"})
+    write(repo / "common", small("common"))
+    folder = app(repo, {"../values.yaml": "{}"}, valuesFiles=["../values.yaml"])
+    files = {each.resolve() for each in repo.rglob("*") if each.is_file()}
+    write(repo / "chart", {"README.md": "Ignored."})
+
+    read_paths([folder], None, Renderer(Overrides(), Keys(None), TODAY, Watched()))
+
+    assert seen == files
 
 
 def test_a_chosen_config_gives_a_chart_its_release(repo):
@@ -350,6 +378,19 @@ def test_a_chart_with_a_repo_is_vendored_as_the_error_says(repo):
     subprocess.run(package, check=True, capture_output=True)
     newer.rename(repo / "gone")
     assert workers(build(folder)) == 2
+
+
+def test_chart_home_may_be_elsewhere_in_the_repo(sidecar, repo):
+    chart(repo / "vendor/other", {"values.yaml": "image: a\nworkers: 6"})
+    inflating(repo / "app", {"name": "other"}, helmGlobals={"chartHome": "../vendor"})
+
+    assert workers(sidecar.generate(repo)) == 6
+
+
+def test_a_remote_base_that_cannot_be_fetched_says_how_to_vendor_it(repo):
+    folder = inflating(repo, resources=[f"file://{repo}/absent.git//base"])
+
+    assert "`kustomize localize`" in build(folder, code=1)
 
 
 def test_helm_charts_with_no_namespace_are_warned_of(repo):

@@ -19,6 +19,7 @@ def test_install_upgrade_and_uninstall(api, tmp_path, major):
     files = {"tls-render.yaml": config(namespace=namespace, helm=release)}
     folder = write(tmp_path / "app", files | {"values.yaml": "feast: true"})
     objects = build(folder)
+    objects.one("ConfigMap", "a-notes")["metadata"]["namespace"] = namespace  # Helm's doing
     cluster, claim = objects.one("RayCluster"), objects.one("PersistentVolumeClaim")
 
     def call(*arguments, code=0):
@@ -57,7 +58,7 @@ def test_install_upgrade_and_uninstall(api, tmp_path, major):
     apply("upgrade")  # with the flag forgotten
     assert "RAY_USE_TLS" not in str(api.get(cluster)["spec"])
     assert not any(map(api.get, objects.all("Secret") + objects.all("NetworkPolicy")))
-    call("rollback", "a")
+    apply("upgrade", *helm.flags())
     assert "RAY_USE_TLS" in str(api.get(cluster)["spec"]) and all(live())
 
     call("uninstall", "a")
