@@ -300,6 +300,16 @@ def test_an_archive_from_windows(tmp_path):
     assert build(archive, "-n", "ml").one("ConfigMap", "a")
 
 
+def test_out_may_be_inside_a_chart_only_if_helm_ignores_it(repo):
+    arguments = (chart(repo), "-n", "ml", "--issuer=cert-manager", "--out", repo / "out/prod")
+    assert "is inside the chart" in build(*arguments, code=1) and not (repo / "out").exists()
+
+    write(repo, {".helmignore": "out/"})
+
+    build(*arguments)
+    build(*arguments, "--check")
+
+
 def test_a_chart_needs_a_namespace_and_helm(repo):
     assert "a chart needs a namespace" in build(chart(repo), code=1)
     assert "needs helm on PATH" in build(repo, "-n", "ml", env={"PATH": ""}, code=1)

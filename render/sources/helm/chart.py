@@ -52,7 +52,18 @@ class _ChartReader:
             raise failure(self._at, f"{path} has no {CHART_FILE}", "Name the chart's own folder.")
         has_rules = os.path.lexists(path / IGNORE_FILE)
         rules = read_rules(self._disk.read(path / IGNORE_FILE, self._at) if has_rules else b"")
+        self._refuse_output(path, rules)
         return self._chart(dict(self._walk(path, rules)), path, depth)
+
+    def _refuse_output(self, top: Path, rules: list[str]) -> None:
+        """Even before it exists: the next build would read it as a part of the chart."""
+        if not (output := self._disk.output) or not output.resolve().is_relative_to(top.resolve()):
+            return
+        inner = output.resolve().relative_to(top.resolve())
+        folders = [inner, *inner.parents][:-1]
+        if not any(is_ignored(each.as_posix(), True, rules) for each in folders):
+            remedy = f"Choose another folder for --out, or list it in {IGNORE_FILE}."
+            raise failure(self._at, f"{output} is inside the chart", remedy, code="stale-output")
 
     def _walk(self, top: Path, rules: list[str]) -> Iterator[tuple[str, bytes]]:
         pending = [(top, {self._disk.check(top, self._at)})]
