@@ -20,6 +20,10 @@ Code = Literal[
     "shared-ca",
     "nested-spec",
     "no-registry",
+    "database-verified",
+    "database-unverified",
+    "database-plaintext",
+    "database-unknown",
     # Certificates and keys
     "expired",
     "expires-soon",

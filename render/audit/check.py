@@ -44,6 +44,7 @@ def check(
     for call in found.calls:
         wiring.unchecked(call)
     problems.extend(findings.faults_and_warnings(found))
+    problems.extend(findings.of_databases(found))
     return list(problems)
 
 

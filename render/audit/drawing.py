@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from click import style
 
+from render.connections.databases import Protection
 from render.connections.model import Security
 from render.manifests.resource import Json
 from render.problems import mask
@@ -35,6 +36,7 @@ def _workload(workload: Json) -> Iterator[str]:
         branches.append([("renewal", renewal["effect"]), *advice])
     branches += [_endpoint(endpoint) for endpoint in workload["serves"]]
     branches += [_call(call) for call in workload["calls"]]
+    branches += [_database(database) for database in workload["databases"]]
     branches += [[("trusts", _bundle(bundle))] for bundle in workload["bundles"]]
     for branch in branches:
         is_last = branch is branches[-1]
@@ -73,6 +75,12 @@ def _call(call: Json) -> list[Row]:
     verdict = {True: "", False: ", which FAILS to verify it", None: ", not verified here"}
     ca = f"{_short(call['ca'])}{verdict[call['verifies']]}" if call["ca"] else "the default CAs"
     return [("trusts", address), ("by", ca), *_certificate(call["certificate"], per_pod=False)]
+
+
+def _database(database: Json) -> list[Row]:
+    security = database["security"].replace("plaintext", "PLAINTEXT")
+    words = f"{database['holds']} in {database['product']}, {security}"
+    return [("stores", words), ("note", database["reason"])]
 
 
 def _fails(call: Json) -> bool:
@@ -133,6 +141,9 @@ def _summary(outline: Json) -> str:
     counts += [f"{plain or 'none'} plaintext"] if plain or not unknown else []
     counts += [f"{unknown} that the manifests don't show"] if unknown else []
     sentences = [f"{outline['date']}, {outline['issuer']} issuer: {', '.join(counts)}."]
+    stores = [each for workload in outline["workloads"] for each in workload["databases"]]
+    if unsure := sum(each["security"] != Protection.VERIFIED for each in stores):
+        sentences.append(f"{counted(unsure, 'database connection')} not shown to be verified.")
     if failing := sum(map(_fails, calls)):
         sentences.append(f"{counted(failing, 'call')} will fail.")
     return " ".join([*sentences, f"Next renewal: {due}."] if due else sentences)
@@ -173,6 +184,14 @@ def mermaid(outline: Json) -> str:
                     "FAILS to verify" if call["verifies"] is False else f"FAILS: {call['verdict']}"
                 )
             edge(this, arrow, label, node(call["workload"] or call["host"]))
+        for each in workload["databases"]:
+            store = node(f"{each['product']}: {each['holds']} of {workload['name']}", '[("{}")]')
+            edge(
+                this,
+                "-->" if each["security"] == Protection.VERIFIED else "-.->",
+                each["security"],
+                store,
+            )
         for bundle in workload["bundles"]:
             edge(this, "-->", "trusts", node(bundle["name"], '(["{}"])'))
     return "\n".join(dict.fromkeys(lines))

@@ -39,18 +39,23 @@ def outline(rendered: Rendered, today: date) -> Json:
     for call in _shown(found.calls):
         if (entry := describer.call(call)) not in trusts[call.client]:
             trusts[call.client].append(entry)
+    databases: dict[Resource, list[Json]] = defaultdict(list)
+    for at, holds, product, verdict in found.databases():
+        entry = {"holds": holds, "product": product, "security": verdict.protection}
+        databases[at.resource].append(entry | {"reason": verdict.reason})
     workloads = [
         {
             "name": str(resource),
             "from": resource.annotations.get(annotations.OWNER),
             "serves": serves[resource],
             "calls": trusts[resource],
+            "databases": databases[resource],
             "bundles": bundles,
             "renewal": describer.renewal(resource, serves[resource]),
         }
         for resource in rendered.resources
         for bundles in [describer.bundles(resource)]
-        if serves[resource] or trusts[resource] or bundles
+        if serves[resource] or trusts[resource] or databases[resource] or bundles
     ]
     return {"date": str(today), "issuer": rendered.settings.issuer.type, "workloads": workloads}
 

@@ -155,6 +155,8 @@ class FeastSettings(NamedTuple):
     renewal: Annotated[
         str, choice("restart reload"), "reload gets new certificates to running standalone pods."
     ] = "restart"
+    network_policy: Annotated[bool, FLAG, "A NetworkPolicy around each store."] = False
+    peers: Annotated[tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may call it."] = ()
     cluster_rbac: Annotated[
         bool, FLAG, "false leaves the servers' ClusterRole and its binding to an admin."
     ] = True

@@ -3,13 +3,21 @@
 from collections.abc import Iterable, Iterator
 
 from render import annotations
+from render.codes import Code
 from render.connections import doors
+from render.connections.databases import Protection
 from render.connections.model import Call, Endpoint, Finding, Via
 from render.connections.survey import Connections
 from render.manifests.resource import Node
 from render.problems import Problem, Severity
 
 Located = tuple[Node, Finding]
+_DATABASE_CODES: dict[Protection, Code] = {
+    Protection.VERIFIED: "database-verified",
+    Protection.UNVERIFIED: "database-unverified",
+    Protection.PLAINTEXT: "database-plaintext",
+    Protection.UNKNOWN: "database-unknown",
+}
 
 
 def warnings(found: Connections) -> Iterator[Problem]:
@@ -31,6 +39,14 @@ def faults_and_warnings(found: Connections) -> Iterator[Problem]:
     """For an audit: what is certainly broken is a fault."""
     for at, finding in (*_cut_off(found.calls), *_left_open(found.endpoints, found)):
         yield _problem("error" if finding.is_certain else "warning", at, finding)
+
+
+def of_databases(found: Connections) -> Iterator[Problem]:
+    """For an audit: one for every connection. It is a warning if the user can improve it."""
+    for at, holds, product, (protection, reason, remedy, _) in found.databases():
+        message = f"the {product} connection of its {holds} is {protection}: {reason}"
+        severity: Severity = "warning" if remedy else "note"
+        yield Problem(severity, at.place(), message, remedy, _DATABASE_CODES[protection])
 
 
 def _cut_off(calls: Iterable[Call]) -> Iterator[Located]:

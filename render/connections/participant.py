@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from render.connections.addresses import Address
 from render.connections.catalog import Catalog
+from render.connections.databases import Database
 from render.connections.model import Call, Endpoint
 from render.connections.mounts import Container
 from render.connections.services import Service, services_named_by
@@ -55,6 +56,10 @@ class Participant:
 
     def calls(self, catalog: Catalog, servers: "Servers") -> Iterable[Call]:
         """The calls to its servers that settings particular to it make."""
+        return ()
+
+    def databases(self, catalog: Catalog) -> Iterable[Database]:
+        """The connections to databases that its resources, or its configs, make."""
         return ()
 
     def equip(self, call: Call, address: Address, container: Container) -> Call:

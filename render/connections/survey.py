@@ -7,6 +7,7 @@ from render import annotations
 from render.connections import routes, scrapers
 from render.connections.addresses import addresses_of
 from render.connections.catalog import Catalog, Material, Ref, service_ca
+from render.connections.databases import Database
 from render.connections.exposure import exposure_of
 from render.connections.model import Call, Endpoint, Exposure, Via
 from render.connections.mounts import Container, all_containers
@@ -35,6 +36,14 @@ class Connections:
             if call.server and call.is_public:
                 self._public[call.server.key].append(call)
         self._has_others_policies = not all(map(annotations.is_ours, network.policies))
+
+    def databases(self) -> list[Database]:
+        """Each once for a workload, however many of its containers connect."""
+        found: dict[object, Database] = {}
+        for part in self.servers.participants.values():
+            for each in part.databases(self.catalog):
+                found.setdefault((each.at.resource, *each[1:]), each)
+        return list(found.values())
 
     def is_published(self, endpoint: Endpoint) -> bool:
         """Whether a route or a Service is meant to bring outsiders to it."""

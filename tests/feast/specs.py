@@ -80,3 +80,9 @@ def rollout_hashes(objects):
 def everything():
     """A store that sets most fields, with the objects that it needs in the input."""
     return list(yaml.safe_load_all((CHECKOUT / "tests/feast/everything.yaml").read_text()))
+
+
+def recipe():
+    """The Secret with which the docs verify each database."""
+    page = (CHECKOUT / "docs/feast.md").read_text().partition("\n## Databases\n")[2]
+    return yaml.safe_load(page.split("```")[1].removeprefix("yaml"))

@@ -19,8 +19,10 @@ STRANGER, OPERATOR = pod(), pod(kuberay.operator_labels(), "ray-system")
 
 
 def matches(selector, labels):
-    assert set(selector) <= {"matchLabels"}
-    return selector.get("matchLabels", {}).items() <= labels.items()
+    expressions = selector.get("matchExpressions", [])
+    assert all(each["operator"] == "In" for each in expressions)
+    meets = all(labels.get(each["key"]) in each["values"] for each in expressions)
+    return meets and selector.get("matchLabels", {}).items() <= labels.items()
 
 
 def is_peer(peer, source, namespace):

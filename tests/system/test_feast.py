@@ -1,11 +1,10 @@
 """Real Feast servers and clients, started as the output says."""
 
-import json
 import re
 
 import pytest
 
-from tests.feast.specs import in_database, secret
+from tests.feast.specs import in_database, recipe, secret
 from tests.support import OTHER_SEED, render
 from tests.system.feast_support import (
     EVERYTHING,
@@ -17,7 +16,7 @@ from tests.system.feast_support import (
     start_servers,
     today,
 )
-from tests.system.harness.certs import self_signed
+from tests.system.harness.certs import self_signed, signed_by
 from tests.system.harness.cluster import Cluster
 from tests.system.harness.manifests import pod, service
 from tests.system.harness.waiting import wait_for
@@ -162,35 +161,51 @@ def test_a_flat_store_runs_a_pod_for_each_server(cluster, shared):
 RUN_POSTGRES = """
 printf %s "$PASSWORD" >/tmp/password
 initdb -D /tmp/data -U feast -E UTF8 --pwfile /tmp/password --auth scram-sha-256 --no-sync
-echo 'host all all all scram-sha-256' >>/tmp/data/pg_hba.conf
-exec postgres -D /tmp/data -k /tmp -h 0.0.0.0 -c fsync=off
+echo 'hostssl all all all scram-sha-256' >>/tmp/data/pg_hba.conf
+umask 077; printf %s "$CERT" >/tmp/data/server.crt; printf %s "$KEY" >/tmp/data/server.key
+exec postgres -D /tmp/data -k /tmp -h 0.0.0.0 -c fsync=off -c ssl=on
+"""
+CONNECT_AS_FEAST_DOES = """
+from feast.infra.registry.sql import SqlRegistry
+from feast.infra.utils.postgres.connection_utils import _get_conn
+from feast.repo_config import load_repo_config
+from pathlib import Path
+
+config = load_repo_config(Path(), Path("feature_store.yaml"))
+for connect in (
+    lambda: _get_conn(config.online_store),
+    lambda: SqlRegistry(config.registry, config.project, Path()),
+):
+    try:
+        connect()
+    except Exception as error:
+        print("refused:", " ".join(str(error).split()))
 """
 
 
-def start_postgres(cluster):
+def start_postgres(cluster, authority):
+    certificate, key = signed_by(authority, "db.example.com")
+    variables = {"PASSWORD": PASSWORD, "CERT": certificate, "KEY": key}
     database = pod(
         "postgres",
         ["sh", "-ec", RUN_POSTGRES],
         namespace="ml",
-        env=[{"name": "PASSWORD", "value": PASSWORD}],
+        env=[{"name": name, "value": value} for name, value in variables.items()],
         readinessProbe={"exec": {"command": ["pg_isready", "-h", "localhost"]}},
     )
     cluster.add([service("postgres", 5432, namespace="ml")])
+    cluster.add_host("db.example.com", cluster.service_ip("postgres", "ml"))
     return cluster.start(database).wait_ready()
 
 
-def test_postgres_behind_plaintext_own_and_issued_certificates(cluster):
-    database = start_postgres(cluster)
+def test_verified_postgres_behind_plaintext_own_and_issued_certificates(cluster):
+    authority = self_signed("database CA")
+    database = start_postgres(cluster, authority)
     certificate, key = self_signed("feast-demo-online.ml.svc.cluster.local")
-    online = {"host": "postgres", "database": "postgres", "user": "feast", "password": PASSWORD}
     secrets = [
         secret("own", **{"my.crt": certificate, "my.key": key}),
-        secret("login", PG_PASSWORD=PASSWORD),
-        secret(
-            "stores",
-            postgres=json.dumps(online | {"sslmode": "disable"}),
-            sql="path: postgresql+psycopg://feast:${PG_PASSWORD}@postgres/postgres\n",
-        ),
+        secret("login", PASSWORD=PASSWORD),
+        recipe(),
     ]
     tls = {"secretRef": {"name": "own"}, "secretKeyNames": {"tlsCrt": "my.crt", "tlsKey": "my.key"}}
     registry = {"tls": {"disable": True}, "envFrom": [{"secretRef": {"name": "login"}}]}
@@ -198,8 +213,10 @@ def test_postgres_behind_plaintext_own_and_issued_certificates(cluster):
         "onlineStore": {"server": {"tls": tls}, "persistence": in_database("postgres")},
         "registry": {"local": {"server": registry, "persistence": in_database("sql")}},
     }
-    objects = render(demo_store(services=services), client_pod(), secrets, now=today())
-    materialize(start_servers(cluster, objects)["feast-demo"])
+    inputs = demo_store(services=services), client_pod(), secrets
+    objects = render(*inputs, trust={"sources": [{"pem": authority[0]}]}, now=today())
+    server = start_servers(cluster, objects)["feast-demo"]
+    materialize(server)
     client = start_client(cluster, objects)
     assert read_features(client) == EVERYTHING
     assert client.exec("main", ["grep", "-Rl", "PRIVATE KEY", "/tls", "/etc/feast"]).returncode == 1
@@ -209,6 +226,13 @@ def test_postgres_behind_plaintext_own_and_issued_certificates(cluster):
     assert database.exec("main", psql, env={"PGPASSWORD": PASSWORD}).stdout == "t\n"
     cut_short = database.exec("main", psql, env={"PGPASSWORD": PASSWORD.partition(" #")[0]})
     assert "password authentication failed" in cut_short.stderr
+
+    cluster.add(
+        render(*inputs, trust={"sources": [{"pem": self_signed("another CA")[0]}]}, now=today())
+    )
+    server.sync_volumes()
+    said = server.exec("online", ["python", "-c", CONNECT_AS_FEAST_DOES], timeout=300, check=True)
+    assert len(re.findall("refused: .*certificate verify failed", said.stdout)) == 2, said.stdout
 
 
 def test_the_wait_passes_a_registry_that_wants_a_token(cluster):

@@ -38,6 +38,17 @@ def test_every_pod_is_restricted_and_bounded(api, platform):
         )
 
 
+@pytest.mark.parametrize("mode", [{"renewal": "reload"}, OPERATOR])
+def test_policies_and_reloading_pods_are_accepted(api, mode):
+    edge = store("edge", {"registry": {"remote": {"feastRef": {"name": "demo"}}}})
+    feast = mode | {"networkPolicy": True, "peers": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]}
+    objects = render(everything(), edge, feast=feast)
+    assert len(objects.all("NetworkPolicy")) >= 2 and api.apply(objects) == []
+    assert not any(
+        api.restricted_violations(d["spec"]["template"]) for d in objects.all("Deployment")
+    )
+
+
 def test_a_root_pod_is_not_restricted(api):
     objects = render(store(services={"securityContext": {"runAsUser": 0}}))
     assert api.apply(objects) == []

@@ -15,7 +15,7 @@ from render.workloads.feast.listeners import (
     copied_anchor,
     needs_shared_issuer,
 )
-from render.workloads.feast.names import GROUP, KIND, STORES, object_name
+from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, object_name
 
 
 def add_client(
@@ -23,8 +23,11 @@ def add_client(
     request: Node,
     stores: Stores,
     ctx: Context,
-) -> None:
-    """Give a workload's pods the config and CAs of the store that `request` names."""
+) -> tuple[str, str]:
+    """Give a workload's pods the config and CAs of the store that `request` names.
+
+    Returns that store's namespace and name.
+    """
     owner, targets = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
     namespace, _, name = request.text.rpartition("/")
     namespace = namespace or owner.namespace
@@ -51,7 +54,7 @@ def add_client(
             warn_of_wave(request, resolved.store, ctx.problems)
         mounts = [_mount(link, [link.file]) for link in links if link.anchor]
     elif (store := ctx.index.find(GROUP, KIND, namespace, name)) and store in ctx.managed.owners:
-        return  # it has errors of its own
+        return namespace, name  # it has errors of its own
     else:
         _check_outsider(request, namespace, owner, stores, ctx.problems)
         # Our CA, at every path that the config of a store that is rendered elsewhere may name.
@@ -68,6 +71,9 @@ def add_client(
             mounts=mounts,
             revision=None if pod.is_immutable else revision,
         )
+        if ctx.settings.feast.network_policy:
+            pod.add({"labels": client_labels(namespace, name)}, [], ctx.problems)
+    return namespace, name
 
 
 def _mount(link: Link, files: list[str]) -> Json:

@@ -47,10 +47,17 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
 
 
 def advice(call: Call, catalog: Catalog) -> str:
-    """How a caller gets a config that fits a store."""
-    if not call.lacks:
-        return ""
-    return f"Give it that store's kind of auth. {annotations.FEAST_CLIENT} does so for a client."
+    """How a caller gets past a store's policy, or gets a config that fits it."""
+    if call.lacks:
+        return (
+            f"Give it that store's kind of auth. {annotations.FEAST_CLIENT} does so for a client."
+        )
+    if call.is_public or call.via == Via.SCRAPE:
+        return "List the pods or addresses that it calls from in feast.peers."
+    return (
+        f"Annotate it {annotations.FEAST_CLIENT} under feast.networkPolicy: true, "
+        "or list it in feast.peers."
+    )
 
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:

@@ -1,11 +1,14 @@
 """The kind, and the names that the operator gives to what it makes. Standalone mode keeps them."""
 
+from render import annotations
+
 GROUP, KIND = "feast.dev", "FeatureStore"
 NAME_LABEL, TYPE_LABEL = "feast.dev/name", "feast.dev/service-type"
 STORES = ("registry", "offline", "online")
 DATA_PATH = "/feast-data"
 CONFIG_FILE = "feature_store.yaml"
 ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls
+METRICS_PORT = 8000
 # Plaintext, then TLS.
 CONTAINER_PORTS = {
     "registry": (6570, 6571),
@@ -20,6 +23,14 @@ CONTAINER_PORTS = {
 def object_name(store: str, *suffixes: str) -> str:
     """As in feast-example-online."""
     return "-".join(("feast", store, *suffixes))
+
+
+def client_labels(namespace: str, store: str) -> dict[str, str]:
+    """Those by which a store's NetworkPolicy knows the pods of its clients."""
+    value = f"{namespace}.{store}"
+    if len(value) > 63:
+        value = f"{value[:46]}-{annotations.digest(value)}"
+    return {f"{annotations.FEAST_CLIENT}-of": value}
 
 
 def host_of(store: str, namespace: str, role: str, cluster_domain: str) -> str:

@@ -17,6 +17,7 @@ from render.workloads.feast.names import (
     CONTAINER_PORTS,
     GROUP,
     KIND,
+    METRICS_PORT,
     NAME_LABEL,
     STORES,
     TYPE_LABEL,
@@ -25,7 +26,6 @@ from render.workloads.feast.names import (
     split_address,
 )
 
-_METRICS_PORT = 8000
 _DOMAIN = "cluster.local"  # the operator's client config knows no other
 
 
@@ -141,8 +141,8 @@ def _endpoints(role: str, server: Node, catalog: Catalog) -> Iterator[Endpoint]:
     is_served = store["spec"]["services"]["onlineStore"]["serving"]["metrics"]["enabled"].value
     if role == "online" and (server["metrics"].value or is_served):
         service = object_name(store.name, role)
-        metrics = Endpoint(store, "metrics", _METRICS_PORT, Security.PLAINTEXT, None, service)
-        yield metrics._replace(pods=(pod,), target_port=_METRICS_PORT, login=Login.NONE)
+        metrics = Endpoint(store, "metrics", METRICS_PORT, Security.PLAINTEXT, None, service)
+        yield metrics._replace(pods=(pod,), target_port=METRICS_PORT, login=Login.NONE)
 
 
 def _certificate(server: Node, service: str, catalog: Catalog) -> Material | None:

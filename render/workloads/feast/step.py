@@ -1,5 +1,7 @@
 """The Feast step of the pipeline."""
 
+from collections import defaultdict
+
 from render import annotations
 from render.context import Context
 from render.problems import failure
@@ -9,6 +11,7 @@ from render.workloads.feast.links import Linker
 from render.workloads.feast.listeners import ResolvedStore, Stores, settle_tls
 from render.workloads.feast.names import GROUP, KIND
 from render.workloads.feast.operator import render_for_operator
+from render.workloads.feast.policies import Clients, add_policies
 from render.workloads.feast.standalone import render_standalone
 from render.workloads.feast.store import read_store
 from render.workloads.protocol import TrustConsumer
@@ -52,7 +55,9 @@ def render_feast(ctx: Context) -> list[TrustConsumer]:
             made = (render_standalone if standalone else render_for_operator)(resolved, ctx)
             consumers += made if resolved.store.wants_trust else ()
 
+    clients: Clients = defaultdict(set)
     for workload, request in ctx.requests(annotations.FEAST_CLIENT):
         with ctx.problems.collect():
-            add_client(workload, request, stores, ctx)
+            clients[add_client(workload, request, stores, ctx)].add(workload.namespace)
+    add_policies(stores, clients, ctx)
     return consumers

@@ -7,7 +7,7 @@ from render.connections.catalog import Catalog, Material, Ref
 from render.connections.mounts import Container
 from render.context import Context
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import connections, export, operated, references, restarts
+from render.workloads.feast import connections, databases, export, operated, references, restarts
 from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
@@ -23,6 +23,7 @@ class Feast(Workload):
     client_files = export.FILE_NAMES
     references = references.REFERENCES
     charts = ("feast", "feast-feature-server")
+    own_labels = (NAME_LABEL, annotations.PREFIX)
     lists_all_ports = True
 
     endpoints = staticmethod(operated.endpoints)
@@ -30,6 +31,7 @@ class Feast(Workload):
     containers = staticmethod(operated.containers)
     describe = staticmethod(connections.describe)
     advice = staticmethod(connections.advice)
+    databases = staticmethod(databases.connections)
     calls = staticmethod(connections.calls)
     restart_cost = staticmethod(restarts.restart_cost)
     export_client = staticmethod(export.export)

@@ -12,6 +12,7 @@ from render.workloads.ray import (
     calls,
     connections,
     export,
+    redis,
     references,
     restarts,
     services,
@@ -50,6 +51,7 @@ class Ray(Workload):
     equip = staticmethod(calls.equip)
     advice = staticmethod(calls.advice)
     calls = staticmethod(calls.calls)
+    databases = staticmethod(redis.connections)
     audit = staticmethod(audit.audit)
     restart = staticmethod(restarts.effect_of)
     export_client = staticmethod(export.export)

@@ -1,0 +1,121 @@
+"""How well a client's settings protect its connection to a database.
+
+Those settings are mostly in Secrets, so no result quotes any of them, not even a host.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from enum import StrEnum
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from render.manifests.resource import Node
+
+_VARIABLE = re.compile(r"\$\{\w+\}|^\$\w+$")
+_LIBPQ = ("postgres", "postgresql", "postgresql+psycopg", "postgresql+psycopg2")
+_LOCAL = re.compile(r"localhost|127\.[\d.]+|\[?::1\]?|/.*")
+
+
+class Protection(StrEnum):
+    VERIFIED = "verified"
+    UNVERIFIED = "encrypted but unverified"
+    PLAINTEXT = "plaintext"
+    UNKNOWN = "unknown"
+
+
+class Verdict(NamedTuple):
+    protection: Protection
+    reason: str
+    remedy: str = ""  # empty if nothing can be done
+    ca_file: str = ""  # that it verifies with; never shown
+
+
+class Database(NamedTuple):
+    """A workload's connection to one."""
+
+    at: Node  # the workload's field that leads to the settings
+    holds: str  # such as "online store"
+    product: str
+    verdict: Verdict
+
+
+BY_VARIABLE = Verdict(Protection.UNKNOWN, "a variable that the input doesn't show decides it")
+_BY_PROXY = Verdict(Protection.UNKNOWN, "it goes to a proxy or server in the same pod")
+
+
+def of_libpq(options: Mapping[str, str], variables: Mapping[str, str], ca_key: str) -> Verdict:
+    """For libpq's `host`, `sslmode` and `sslrootcert`. The user calls that last one `ca_key`."""
+    root = options.get("sslrootcert") or variables.get("PGSSLROOTCERT", "")
+    default = "verify-full" if root == "system" else "prefer"
+    mode = options.get("sslmode") or variables.get("PGSSLMODE") or default
+    remedy = f"Set sslmode to verify-full, and {ca_key} to a CA file such as the trust bundle."
+    if _VARIABLE.search(mode):
+        return BY_VARIABLE
+    if mode == "verify-full" and root:
+        return Verdict(Protection.VERIFIED, "sslmode is verify-full", ca_file=root)
+    if mode == "verify-full":
+        reason = "verify-full names no CA, so it fails unless the image has ~/.postgresql/root.crt"
+        return Verdict(Protection.UNKNOWN, reason, f"Set {ca_key}: libpq ignores SSL_CERT_FILE.")
+    if _LOCAL.fullmatch(options.get("host", "")):
+        return _BY_PROXY
+    if mode == "verify-ca" or (mode == "require" and root):
+        return Verdict(Protection.UNVERIFIED, "the server's name is not checked", remedy, root)
+    if mode == "require":
+        return Verdict(Protection.UNVERIFIED, "sslmode require takes any certificate", remedy)
+    if mode in ("allow", "prefer"):
+        return Verdict(Protection.PLAINTEXT, "it uses TLS only if the server offers it", remedy)
+    if mode == "disable":
+        return Verdict(Protection.PLAINTEXT, "sslmode is disable", remedy)
+    return Verdict(Protection.UNKNOWN, "libpq knows no such sslmode", remedy)
+
+
+def of_sql_url(
+    url: str, arguments: Mapping[str, str], variables: Mapping[str, str]
+) -> tuple[str, Verdict] | None:
+    """The product and verdict of a SQLAlchemy URL with its `connect_args`. None for SQLite."""
+    driver, _, rest = url.partition("://")
+    if driver.startswith("sqlite"):
+        return None
+    # As SQLAlchemy does, pass the login first: a password may hold a question mark.
+    address, _, query = re.sub(r"^[^:/]*(:[^@]*)?@", "", rest).partition("?")
+    options = {"host": re.sub(r"(:[^:\]]*)?(/.*)?$", "", address)}
+    options |= dict(parse_qsl(query)) | dict(arguments)
+    product = "PostgreSQL" if driver.startswith("postgres") else "SQL"
+    if any(_VARIABLE.search(each) for each in (driver, *re.findall("(?:^|&)([^=&]*)", query))):
+        return product, BY_VARIABLE
+    if driver in _LIBPQ:
+        return product, of_libpq(options, variables, "sslrootcert")
+    if driver.startswith(("mysql", "mariadb")) and not any("ssl" in key for key in options):
+        verdict = Verdict(Protection.PLAINTEXT, "it asks for no TLS", "Add ssl_ca to its URL.")
+        return product, _BY_PROXY if _LOCAL.fullmatch(options["host"]) else verdict
+    return product, Verdict(Protection.UNKNOWN, "tls-render does not read this driver's settings")
+
+
+def of_redis_py(text: str) -> Verdict:
+    """For `host:port,key=value,...`, whose values are JSON or else text."""
+    hosts = [part for part in text.split(",") if "=" not in part]
+    written = dict(part.split("=", 1) for part in text.split(",") if "=" in part)
+    options = {key: _json_or_text(value) for key, value in written.items()}
+    deciding = [written.get(key, "") for key in ("ssl", "ssl_cert_reqs", "ssl_check_hostname")]
+    # With no port after it, a variable may hold options too.
+    if any(map(_VARIABLE.search, deciding)) or any(map(_VARIABLE.fullmatch, hosts)):
+        return BY_VARIABLE
+    remedy = "Set ssl=true,ssl_check_hostname=true, and ssl_ca_certs for a private CA."
+    ca_file = written.get("ssl_ca_certs", "")
+    if not options.get("ssl"):
+        is_local = all(_LOCAL.fullmatch(host.partition(":")[0]) for host in hosts)
+        return _BY_PROXY if is_local else Verdict(Protection.PLAINTEXT, "ssl is off", remedy)
+    if options.get("ssl_cert_reqs", "required") in (None, 0, "none"):
+        return Verdict(Protection.UNVERIFIED, "ssl_cert_reqs takes any certificate", "Remove it.")
+    if not options.get("ssl_check_hostname"):
+        reason = "the server's name may go unchecked"  # redis-py checks it unasked from 6.0 on
+        return Verdict(Protection.UNVERIFIED, reason, remedy, ca_file)
+    return Verdict(Protection.VERIFIED, "ssl and ssl_check_hostname are on", ca_file=ca_file)
+
+
+def _json_or_text(value: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(value)
+    return value

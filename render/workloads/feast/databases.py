@@ -1,0 +1,132 @@
+"""Feast's connections to PostgreSQL, Redis and SQL registries."""
+
+import re
+from collections.abc import Iterator
+
+from render.connections import databases
+from render.connections.catalog import Catalog, Ref
+from render.connections.databases import Database, Protection, Verdict
+from render.connections.mounts import Container, all_containers, containers_of
+from render.manifests.resource import Json, Node
+from render.workloads.feast import operated
+from render.workloads.feast.connections import configs_of, read_config
+
+_HOLDS = {"registry": "registry", "online_store": "online store", "offline_store": "offline store"}
+_PRODUCTS = {"postgres": "PostgreSQL", "redis": "Redis", "sql": "SQL"}
+_LINEAGE = "/feast-secrets/openlineage.consumer+connection_string/connection_string"
+_BUNDLES = ("/etc/tls-render/", "/tls/")  # no image has these, so they need a mount
+
+
+def connections(catalog: Catalog) -> Iterator[Database]:
+    """Those of every container with a Feast config, and of every kept FeatureStore."""
+    for container in all_containers(catalog):
+        for at, config in configs_of(container):
+            yield from _configured(at, config, container)
+    for container in operated.containers(catalog):
+        yield from _operated(container)
+
+
+def _configured(at: Node, config: Json, container: Container) -> Iterator[Database]:
+    others = containers_of(container.template, container.catalog)
+    merger = next((each for each in others if each.name == "feast-config"), None)
+    # It replaces variables with those of every server, and the servers read its result.
+    if merger and container.node.path[-2] == "initContainers":
+        return
+    for section, holds in _HOLDS.items():
+        settings = Node(at.resource, (), config)[section]
+        kind = settings["registry_type" if section == "registry" else "type"].text
+        ref = merger.locate(f"/feast-secrets/{section}/settings.yaml").ref if merger else None
+        yield from _store(at, holds, kind, ref or settings.mapping, container, merger)
+    if merger and (ref := merger.locate(_LINEAGE).ref):
+        yield from _store(at, "lineage", "sql", ref, container, merger)
+
+
+def _operated(container: Container) -> Iterator[Database]:
+    store = container.node.resource
+    services, namespace = store["spec"]["services"], container.catalog.index.namespace_of(store)
+    sections = (services["registry"]["local"], services["onlineStore"], services["offlineStore"])
+    for holds, section in zip(_HOLDS.values(), sections, strict=True):
+        database = section["persistence"]["store"]
+        kind, name = database["type"].text, database["secretRef"]["name"].text
+        ref = Ref("Secret", namespace, name, database["secretKeyName"].text or kind)
+        yield from _store(database, holds, kind, ref, container)
+    if at := store["spec"]["openlineage"]["consumer"]["connectionStringSecretRef"]:
+        ref = Ref("Secret", namespace, at["name"].text, "connection_string")
+        yield from _store(at, "lineage", "sql", ref, container)
+
+
+def _store(
+    at: Node,
+    holds: str,
+    kind: str,
+    source: Ref | Json,
+    container: Container,
+    merger: Container | None = None,
+) -> Iterator[Database]:
+    if kind not in _PRODUCTS:
+        return
+    if isinstance(source, Ref):
+        holder = container.catalog.holder(source)
+        if not holder or (data := holder.files().get(source.key)) is None:
+            reason = f"the input does not show Secret {source.name}"
+            yield Database(at, holds, _PRODUCTS[kind], Verdict(Protection.UNKNOWN, reason))
+            return
+        is_url = holds == "lineage"
+        source = {"path": data.decode(errors="replace").strip()} if is_url else read_config(data)
+    settings = Node(at.resource, (), source)
+    for product, verdict in _verdicts(kind, settings, _variables(merger or container), container):
+        yield Database(at, holds, product, _with_ca_checked(verdict, container))
+
+
+def _verdicts(
+    kind: str, settings: Node, replacements: dict[str, str], container: Container
+) -> Iterator[tuple[str, Verdict]]:
+    def text(node: Node, default: str = "") -> str:
+        # A URL's login goes first, since a variable there may hold any character.
+        written = re.sub("://[^/@]*@", "://", str(node.value) if node else default)
+        return re.sub(
+            r"\$\{(\w+)\}|\$(\w+)", lambda m: replacements.get(m[1] or m[2], m[0]), written
+        )
+
+    variables = _variables(container)
+    if kind == "redis":
+        address = text(settings["connection_string"], "localhost:6379")
+        yield _PRODUCTS[kind], databases.of_redis_py(address)
+    elif kind == "postgres":
+        options = {
+            "host": text(settings["host"]),
+            "sslmode": text(
+                settings["sslmode"], "" if "sslmode" in settings.mapping else "require"
+            ),
+            "sslrootcert": text(settings["sslrootcert_path"]),
+        }
+        yield _PRODUCTS[kind], databases.of_libpq(options, variables, "sslrootcert_path")
+    else:
+        given = settings["sqlalchemy_config_kwargs"]["connect_args"].entries()
+        arguments = {key: text(value) for key, value in given}
+        urls = [text(settings["path"]), *filter(None, [text(settings["read_path"])])]
+        yield from filter(None, (databases.of_sql_url(url, arguments, variables) for url in urls))
+
+
+def _variables(container: Container) -> dict[str, str]:
+    """With the values in the input's Secrets. One that only the cluster has stays a variable."""
+    catalog, found = container.catalog, dict[str, bytes]()
+    namespace = catalog.index.namespace_of(container.node.resource)
+    for source in container.node["envFrom"]:
+        found |= catalog.index.variables_from(source) or {}
+    for entry in container.node["env"]:
+        name, key = entry["name"].text, entry["valueFrom"]["secretKeyRef"]
+        secret = catalog.holder(Ref("Secret", namespace, key["name"].text)) if key else None
+        unknown = f"${{{name}}}" if container.hides(name) else container.value_of(name)
+        found[name] = (secret.files() if secret else {}).get(key["key"].text, unknown.encode())
+    return {name: value.decode(errors="replace") for name, value in found.items()}
+
+
+def _with_ca_checked(verdict: Verdict, container: Container) -> Verdict:
+    if not verdict.ca_file.startswith("/"):
+        return verdict
+    found = container.locate(verdict.ca_file)
+    if found.lacking or (not found.is_mounted and verdict.ca_file.startswith(_BUNDLES)):
+        remedy = "Put that CA in trust.sources and name the bundle's path, or mount the file."
+        return Verdict(Protection.UNKNOWN, "no volume has the CA file that it names", remedy)
+    return verdict

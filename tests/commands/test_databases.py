@@ -1,0 +1,155 @@
+"""`preview` and `check` say how each connection to a database is protected."""
+
+import json
+
+import pytest
+import yaml
+
+from render.audit.check import check
+from render.audit.preview import FORMATS
+from tests.feast.specs import OPERATOR, config_map, in_database, recipe, secret, store
+from tests.ray.specs import ray
+from tests.support import TODAY, rendered
+from tests.system.harness.manifests import pod
+
+VERIFIED, UNVERIFIED = "verified", "encrypted but unverified"
+PLAINTEXT, UNKNOWN = "plaintext", "unknown"
+TRUST = {"sources": [{"ownRoot": True}, {"publicRoots": False}]}
+CA = "/etc/tls-render/trust/ca-bundle.crt"
+LOGIN = {"host": "hidden-host", "user": "hidden-user", "password": "hidden-password"}
+URL = "postgresql+psycopg://hidden-user:hidden?password@hidden-host/db"
+REDIS = "hidden-host:6379,password=hidden-password"
+MODES = pytest.mark.parametrize("feast", [{}, OPERATOR], ids=["standalone", "operator"])
+
+
+def verdicts(*inputs, **options):
+    """What both commands say, once they are found to agree and to show no setting."""
+    result = rendered(*inputs, **{"trust": TRUST} | options)
+    shown = {name: FORMATS[name](result, TODAY) for name in ("json", "text", "mermaid")}
+    workloads = json.loads(shown["json"])["workloads"]
+    found = [each for workload in workloads for each in workload["databases"]]
+    problems = [p for p in check(result.resources, TODAY, 30, "ml") if "database-" in p.code]
+    assert sorted(each.message.partition(" is ")[2] for each in problems) == sorted(
+        f"{each['security']}: {each['reason']}" for each in found
+    )
+    assert all(each.severity != "error" for each in problems)
+    assert "hidden" not in str([shown, problems])
+    return [each["security"] for each in found]
+
+
+def using(kind, **server):
+    if kind == "sql":
+        registry = {"local": {"persistence": in_database(kind)}}
+        return store(services={"registry": registry, "onlineStore": {"server": server}})
+    return store(services={"onlineStore": {"persistence": in_database(kind), "server": server}})
+
+
+def postgres(**settings):
+    return "postgres", LOGIN | settings
+
+
+def sql(path, **settings):
+    return "sql", {"path": path} | settings
+
+
+def redis(options):
+    return "redis", {"connection_string": REDIS + options}
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (postgres(), UNVERIFIED),
+        (postgres(sslmode="disable"), PLAINTEXT),
+        (postgres(sslmode="prefer"), PLAINTEXT),
+        (postgres(sslmode=None), PLAINTEXT),
+        (postgres(sslmode="verify-ca", sslrootcert_path=CA), UNVERIFIED),
+        (postgres(sslmode="verify-full", sslrootcert_path=CA), VERIFIED),
+        (postgres(sslmode="verify-full"), UNKNOWN),
+        (postgres(sslmode="verify-full", sslrootcert_path="/tls/hidden.crt"), UNKNOWN),
+        (postgres(sslmode="${UNSEEN}"), UNKNOWN),
+        (postgres(sslmode=["hidden"]), UNKNOWN),
+        (postgres(host="127.0.0.1", sslmode="disable"), UNKNOWN),
+        (sql(URL), PLAINTEXT),
+        (sql(f"{URL}?sslmode=require"), UNVERIFIED),
+        (sql(f"{URL}?sslmode=verify-full&sslrootcert={CA}"), VERIFIED),
+        (sql(f"{URL}?sslrootcert=system"), VERIFIED),
+        (sql(URL, sqlalchemy_config_kwargs={"connect_args": {"sslmode": "require"}}), UNVERIFIED),
+        (sql(f"{URL}?${{UNSEEN}}"), UNKNOWN),
+        (sql("${UNSEEN}"), UNKNOWN),
+        (sql("mysql+pymysql://hidden:hidden@hidden/db"), PLAINTEXT),
+        (sql("mysql+pymysql://hidden:hidden@hidden/db?ssl_ca=/hidden"), UNKNOWN),
+        (sql("sqlite:////hidden.db"), None),
+        (redis(""), PLAINTEXT),
+        (redis(",ssl=false"), PLAINTEXT),
+        (redis(",ssl=true"), UNVERIFIED),
+        (redis(",ssl=true,ssl_check_hostname=true,ssl_cert_reqs=none"), UNVERIFIED),
+        (redis(f",ssl=true,ssl_check_hostname=true,ssl_ca_certs={CA}"), VERIFIED),
+        (("redis", {"connection_string": "${UNSEEN}"}), UNKNOWN),
+    ],
+)
+def test_a_stores_settings(given, expected, feast):
+    kind, settings = given
+    found = verdicts(using(kind), secret("stores", **{kind: yaml.dump(settings)}), feast=feast)
+    assert found == ([expected] if expected else [])
+
+
+@MODES
+@pytest.mark.parametrize("kind", ["postgres", "sql", "redis"])
+def test_the_recipe_is_verified_with_the_bundle_and_unknown_without_its_secret(kind, feast):
+    assert verdicts(using(kind), recipe(), feast=feast) == [VERIFIED]
+    assert verdicts(using(kind), recipe(), feast=feast, trust=None) == [UNKNOWN]
+    assert verdicts(using(kind), feast=feast) == [UNKNOWN]
+
+
+@MODES
+def test_variables_are_followed_into_the_inputs_secrets(feast):
+    settings = {"path": "postgresql://u:${PASSWORD}@db/d?sslmode=${MODE}", "read_path": "${READ}"}
+    mode = {"name": "MODE", "valueFrom": {"secretKeyRef": {"name": "env", "key": "mode"}}}
+    spec = using("sql", env=[mode], envFrom=[{"secretRef": {"name": "env"}}])
+    given = secret("stores", sql=yaml.dump(settings))
+    variables = secret("env", mode="require", PASSWORD="hidden@?&", READ="postgresql://hidden/d")
+
+    assert verdicts(spec, given, variables, feast=feast) == [UNVERIFIED, PLAINTEXT]
+    assert verdicts(spec, given, feast=feast) == [UNKNOWN, UNKNOWN]
+
+
+@MODES
+def test_libpqs_own_variables_count(feast):
+    spec = using("sql", env=[{"name": "PGSSLMODE", "value": "require"}])
+    assert verdicts(spec, secret("stores", sql=f"path: {URL}"), feast=feast) == [UNVERIFIED]
+
+
+@MODES
+def test_the_lineage_database(feast):
+    consumer = {"enabled": True, "connectionStringSecretRef": {"name": "db"}}
+    spec = store(openlineage={"enabled": True, "consumer": consumer})
+    assert verdicts(spec, secret("db", connection_string=f"{URL}\n"), feast=feast) == [PLAINTEXT]
+
+
+def test_a_pod_with_a_config_of_its_own():
+    config = {"online_store": {"type": "redis", "connection_string": REDIS}}
+    reader = pod(
+        "reader",
+        namespace="ml",
+        spec={"volumes": [{"name": "config", "configMap": {"name": "config"}}]},
+        volumeMounts=[{"name": "config", "mountPath": "/repo"}],
+    )
+    given = config_map("config", **{"feature_store.yaml": yaml.dump(config)})
+    assert verdicts(reader, given) == [PLAINTEXT]
+
+
+@pytest.mark.parametrize(
+    ("address", "expected"),
+    [("hidden:6379", PLAINTEXT), ("rediss://hidden:6379", UNVERIFIED), (None, UNKNOWN)],
+)
+def test_rays_redis(address, expected):
+    by_variable, by_field = ray(), ray()
+    value = {"value": address} if address else {"valueFrom": {"secretKeyRef": {"name": "r"}}}
+    head = by_variable["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]
+    head["env"] = [{"name": "RAY_REDIS_ADDRESS"} | value]
+    by_field["spec"]["gcsFaultToleranceOptions"] = {"redisAddress": address or "$(REDIS)"}
+
+    assert verdicts(by_variable) == verdicts(by_field) == [expected]
+    assert verdicts(ray()) == []
