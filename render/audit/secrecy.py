@@ -28,7 +28,7 @@ _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]++)[\\"']*+[ \t]*+[:=>](?=[ \t\\"
 _FLAG = re.compile(r"(?<![\w.-])(--[\w.-]++)[ \t]++(?=[\"']?([^\s-]\S{0,200}))")
 _USER_INFO = re.compile(r"://(?:[\w.%-]*+:|(?=[\w.%-]++@))([^@\s]{1,200})@")
 _REFERENCE = re.compile(
-    r"\$[({]\w+[)}]|\$[A-Z_]+(?![\w$])|\{\{|\.?/[a-z_]+[-/.]|(true|false|null)\b|$"
+    r"\$[({]\w+[)}]|\$[A-Z_]+(?![\w$])|\{\{|\.?/[a-z_]+[-/.]|(true|false|null)\b|[),]*$"
 )
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]*+-----END CERTIFICATE-----")
 _WORD = re.compile(r"[A-Za-z0-9]{20,}")

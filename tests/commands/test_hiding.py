@@ -123,6 +123,7 @@ def test_what_only_refers_to_a_secret_stays():
 @pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
 def test_of_what_we_add_only_secret_data_is_hidden(issuer):
     more = {"trust": {"sources": [{"publicRoots": True}]}, "ray": {"tokenAuth": True}}
+    more |= {"feast": {"renewal": "reload"}}
     resources = rendered(
         STORE, RAY, platform="openshift", issuer={"type": issuer}, **more
     ).resources
