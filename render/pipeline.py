@@ -18,6 +18,7 @@ from render.manifests.index import Index
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.problems import Problem, Problems
+from render.staleness import warn_of_stale_output
 from render.templating import Templates
 from render.trust.step import render_trust
 from render.webhooks.step import render_webhooks
@@ -62,6 +63,7 @@ def render(
             settings, today, problems, index, inputs, templates, managed, issuer, progress
         )
 
+        warn_of_stale_output(keys, workloads, ctx)
         consumers: list[TrustConsumer] = []
         for workload in workloads.asked_for(index):
             with problems.collect():

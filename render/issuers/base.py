@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from render import annotations
 from render.config.settings import IssuerSettings, Settings
 from render.managed import ManagedObjects, Owner
-from render.manifests.resource import Json
+from render.manifests.resource import Json, Resource
 from render.pki.key_types import KEY_TYPES, P256, KeyType
 from render.pki.lifetime import YEAR, Lifetime
 from render.pki.validity import period_start
@@ -22,6 +22,7 @@ SERVING_CERT_SECRET = "service.beta.openshift.io/serving-cert-secret-name"
 INJECT_CA_BUNDLE = "service.beta.openshift.io/inject-cabundle"
 INJECT_CA_FROM = "cert-manager.io/inject-ca-from"
 INJECT_CA_FROM_SECRET = "cert-manager.io/inject-ca-from-secret"
+WARN_DAYS = 60  # before the end of a certificate that no render renews
 INJECTORS = (INJECT_CA_BUNDLE, INJECT_CA_FROM, INJECT_CA_FROM_SECRET)
 
 
@@ -111,6 +112,20 @@ class Issuer(ABC):
     def spans_namespaces(self) -> bool:
         """Whether one CA signs for every namespace."""
         return True
+
+    def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
+        """What this issuer would not have rendered an object with, if the object shows that."""
+        given, is_ours = earlier.annotations, annotations.is_ours(earlier)
+        secret = given.get(annotations.SERVING_CERT)
+        asks_service_ca = (is_ours and INJECT_CA_BUNDLE in given) or (
+            secret and secret == given.get(SERVING_CERT_SECRET)
+        )
+        is_anothers = (
+            (asks_service_ca and not self.uses_service_ca)
+            or (is_ours and earlier.group == CERT_MANAGER and not self.uses_cert_manager)
+            or (annotations.is_our_secret(earlier) and not self.holds_keys)
+        )
+        return "issuer" if is_anothers else None
 
     @abstractmethod
     def serve(self, owner: Owner, request: Request) -> Served:

@@ -12,7 +12,7 @@ from render.issuers.base import (
     Served,
 )
 from render.managed import Owner
-from render.manifests.resource import Json
+from render.manifests.resource import Json, Resource
 from render.pki.key_types import P256
 from render.pki.lifetime import YEAR, Lifetime, format_duration
 
@@ -59,6 +59,19 @@ class CertManagerIssuer(Issuer):
         self._emit(owner, "tls/random-key", name=secret)
         return "tls.key"
 
+    def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
+        spec = earlier["spec"]
+        if annotations.is_ours(earlier) and earlier.kind == "Certificate" and spec["dnsNames"]:
+            wanted = self._settings.issuer_ref or {"name": self._own_issuer}
+            if spec["issuerRef"]["name"].text != wanted["name"]:
+                return "issuerRef or trustDomain"
+        return super().contradiction(earlier, owner)
+
+    @property
+    def _own_issuer(self) -> str:
+        """One CA for the trust domain, so that apps rendered apart trust each other."""
+        return f"tls-render-{self._settings.trust_domain}"
+
     @property
     def _identity(self) -> str:
         given = self._settings.issuer_ref or {"name": self._settings.trust_domain}
@@ -70,9 +83,7 @@ class CertManagerIssuer(Issuer):
     def _issuer_ref(self, owner: Owner) -> Json:
         if self._settings.issuer_ref:
             return self._settings.issuer_ref
-        # One CA for the trust domain, so that apps rendered apart trust each other.
-        name = f"tls-render-{self._settings.trust_domain}"
-        namespace = self._settings.ca_namespace
+        name, namespace = self._own_issuer, self._settings.ca_namespace
         self._emit(owner, "tls/cluster-issuer", shared=True, name=name, namespace=namespace)
         return {"kind": "ClusterIssuer", "name": name}
 

@@ -4,17 +4,17 @@ from datetime import date
 from functools import cached_property
 
 from render import annotations
-from render.issuers.base import Anchor, ClusterCA, Injection, Issuer, Request, Served
+from render.issuers.base import WARN_DAYS, Anchor, ClusterCA, Injection, Issuer, Request, Served
 from render.managed import Owner
-from render.manifests.resource import to_base64
+from render.manifests.resource import Resource, to_base64
 from render.pki import certificates, chains, pem
 from render.pki.certificates import Authority, Subject
 from render.pki.key_types import KeyType
 from render.pki.seed import Label, Seed
-from render.pki.validity import Validity, ca_validity, leaf_validity
+from render.pki.validity import BACKDATE, Validity, ca_validity, leaf_validity
 from render.problems import Failure
 
-WARN_DAYS = 60
+Certificates = list[pem.Certificate]
 
 
 def derived_root(seed: Seed, trust_domain: str, generation: int, day: date) -> Authority:
@@ -67,12 +67,28 @@ class LocalIssuer(Issuer):
         return self._issue(owner, secret, subject, self.key_type, authority, list(authority.chain))
 
     def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
-        label = self._label(owner, f"password {key}")
-        if rekeyed is not None:
-            label = label._replace(generation=str(rekeyed))
-        value = self._seed.secret(label, 16).hex()
-        self._secret(owner, secret, "Opaque", {}, key, value)
+        self._secret(owner, secret, "Opaque", {}, key, self._password(owner, key, rekeyed))
         return key
+
+    def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
+        is_ours = earlier.is_a("", "Secret", "ConfigMap") and annotations.is_ours(earlier)
+        files = earlier.files() if is_ours else {}
+        chain, anchors = (pem.certificates_in(files.get(key, b"")) for key in ("tls.crt", "ca.crt"))
+        if chain and not chains.may_serve(chain[0]):
+            return None  # a client's, perhaps under the CA of a cluster that is not in the input
+        if chain and (pinned := self._settings.issued_at):
+            start = max(pinned - BACKDATE, chains.validity_of(*chain[1:] or chain).not_before)
+            if chains.validity_of(chain[0]).not_before != start:
+                return "issuedAt"
+        if anchors and "ca.key" not in files:
+            if not self.derives_root:
+                return "issuer"
+            is_mine = not self._has_keys or self._is_under_root(owner, earlier.name, chain, anchors)
+        elif files and earlier.kind == "Secret":
+            is_mine = not self._has_keys or self._is_derived(owner, files, anchors)
+        else:
+            return super().contradiction(earlier, owner)
+        return None if is_mine else "seed, CA, trustDomain, generation, alsoTrust or rekey"
 
     def roots(self, day: date) -> list[pem.Certificate]:
         """What clients trust: the signing root, and others during a rollover."""
@@ -107,6 +123,61 @@ class LocalIssuer(Issuer):
             return self._keys.authority(self._settings.ca_fingerprint)
         return None
 
+    @cached_property
+    def _has_keys(self) -> bool:
+        """Whether keys are at hand to compare with. Under another fingerprint, none will fit."""
+        try:
+            self._keys.seed("")
+        except Failure:
+            return False
+        return not self._seed.is_stand_in and bool(
+            self._own_ca or not self._settings.ca_fingerprint
+        )
+
+    def _is_under_root(
+        self, owner: Owner, secret: str, chain: Certificates, anchors: Certificates
+    ) -> bool:
+        if set(map(pem.public_key_id, anchors)) != set(
+            map(pem.public_key_id, self.roots(self._today))
+        ):
+            return False
+        if not chain:
+            return True
+        signer = self._own_ca or self._root(self._settings.generation, self._today)
+        if not chains.signed(chain[0], signer.chain[0]):
+            return False
+        # Only a match with an earlier key is evidence: the request may have chosen another.
+        day, latest = chains.validity_of(chain[0]).not_before + BACKDATE, self._rekeyed(owner)
+        label = self._leaf_label(owner, secret, signer, day)
+        earlier = (label._replace(generation=str(n)) for n in {0, latest - 1} if 0 <= n < latest)
+        return pem.public_key_id(chain[0]) not in map(
+            pem.public_key_id, map(self._seed.key, earlier)
+        )
+
+    def _is_derived(self, owner: Owner, files: dict[str, bytes], ca: Certificates) -> bool:
+        if ca:
+            return _identity(ca) == _identity(list(self._cluster_authority(owner).chain))
+        latest = self._rekeyed(owner)  # a RayService keeps the token before it too
+        return any(
+            value == self._password(owner, key, rekeyed).encode()
+            for key, value in files.items()
+            for rekeyed in (latest, latest - 1)
+        )
+
+    def _password(self, owner: Owner, key: str, rekeyed: int | None) -> str:
+        label = self._label(owner, f"password {key}")
+        if rekeyed is not None:
+            label = label._replace(generation=str(rekeyed))
+        return self._seed.secret(label, 16).hex()
+
+    def _rekeyed(self, owner: Owner) -> int:
+        return int(self._settings.rekey.get(str(owner), 0))
+
+    def _leaf_label(self, owner: Owner, name: str, authority: Authority, day: date) -> Label:
+        # The signer is in the label so that a rollover replaces leaf keys too.
+        purpose = f"leaf {name} {pem.public_key_id(authority.chain[0])}"
+        return self._label(owner, purpose, day.isoformat())
+
     def _root(self, generation: int, day: date) -> Authority:
         key = generation, ca_validity(day)
         if key not in self._roots:
@@ -121,7 +192,7 @@ class LocalIssuer(Issuer):
         return certificates.self_signed(key, f"{cluster.name} CA", validity)
 
     def _label(self, owner: Owner, purpose: str, period: str = "") -> Label:
-        rekeyed = str(self._settings.rekey.get(str(owner), 0))
+        rekeyed = str(self._rekeyed(owner))
         domain = self._settings.trust_domain
         return Label(domain, purpose, owner.kind, owner.namespace, owner.name, rekeyed, period)
 
@@ -143,9 +214,8 @@ class LocalIssuer(Issuer):
         self._check_dates(validity, cut_short=validity.not_after < wanted.not_after)
         if validity.not_after <= validity.not_before:
             validity = wanted  # reported above, and never output
-        # The signer is in the label so that a rollover replaces leaf keys too.
-        purpose = f"leaf {key_name or secret} {pem.public_key_id(authority.chain[0])}"
-        key = self._seed.leaf_key(self._label(owner, purpose, day.isoformat()), key_type)
+        label = self._leaf_label(owner, key_name or secret, authority, day)
+        key = self._seed.leaf_key(label, key_type)
         chain = pem.to_pem([certificates.leaf(key, subject, validity, authority), *authority.chain])
         public = {"tls.crt": chain, "ca.crt": pem.to_pem(anchors)}
         private = certificates.key_pem(key, key_type.encoding)

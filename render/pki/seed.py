@@ -36,8 +36,8 @@ def framed(*fields: str) -> bytes:
 
 
 class Seed:
-    def __init__(self, material: bytes) -> None:
-        self._material = material
+    def __init__(self, material: bytes, *, is_stand_in: bool = False) -> None:
+        self._material, self.is_stand_in = material, is_stand_in
 
     def __repr__(self) -> str:
         return "Seed(hidden)"

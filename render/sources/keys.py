@@ -92,7 +92,7 @@ class KeysOrStandIn(NamedTuple):
         try:
             return self.real.seed(fingerprint)
         except Failure:
-            return Seed(f"stand-in for {fingerprint}".encode())
+            return Seed(f"stand-in for {fingerprint}".encode(), is_stand_in=True)
 
     def authority(self, fingerprint: str) -> "Authority | None":
         """The company's CA, if any, whatever its fingerprint."""

@@ -65,6 +65,10 @@ class Workload(Participant):
     def finish(self, resource: Resource) -> None:
         """Called for each of its resources that was edited, once every step has run."""
 
+    def contradictions(self, earlier: Resource, ctx: Context) -> Iterable[str]:
+        """Those of its settings that an object of an earlier render, of any kind, does not fit."""
+        return ()
+
     def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
         """Its hosts that a resource calls, and that no suffix in NO_PROXY covers."""
         return []

@@ -41,6 +41,12 @@ class Feast(Workload):
 
         return render_feast(ctx)
 
+    def contradictions(self, earlier: Resource, ctx: Context) -> Iterable[str]:
+        is_standalone = earlier.kind == "Deployment" and self.runs_in(earlier)
+        is_standalone &= annotations.is_ours(earlier)
+        if is_standalone if ctx.settings.feast.mode == "operator" else earlier.is_a(GROUP, KIND):
+            yield "feast.mode"
+
     def runs_in(self, resource: Resource) -> bool:
         return NAME_LABEL in resource.labels
 

@@ -11,6 +11,7 @@ from render.workloads.ray import (
     audit,
     calls,
     connections,
+    contradictions,
     export,
     redis,
     references,
@@ -53,6 +54,7 @@ class Ray(Workload):
     calls = staticmethod(calls.calls)
     databases = staticmethod(redis.connections)
     audit = staticmethod(audit.audit)
+    contradictions = staticmethod(contradictions.contradictions)
     restart = staticmethod(restarts.effect_of)
     export_client = staticmethod(export.export)
 

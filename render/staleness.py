@@ -1,0 +1,97 @@
+"""Our own output passes through unchanged. Warn where rendering its specs would give another."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from render import annotations
+from render.config.settings import Settings
+from render.context import Context
+from render.issuers import issuer_class
+from render.issuers.base import WARN_DAYS, Issuer, KeySource
+from render.managed import Owner
+from render.manifests.callers import client_configs
+from render.manifests.resource import Node, Resource, unbase64
+from render.problems import Problems
+from render.workloads.registry import Workloads
+
+_REMEDY = "Output passes through as it is. Render the original specs again."
+
+
+def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) -> None:
+    """Call this before any step has added to the index. It needs no seed, but uses one."""
+    if not (earlier := list(filter(annotations.is_rendered, ctx.index))):
+        return
+    # With problems of its own: passing output through must not fail for want of a seed.
+    issuer = issuer_class(ctx.settings)(ctx.settings, ctx.today, keys, ctx.managed, Problems())
+    told = set()
+    for resource in earlier:
+        _warn_of_dates(resource, ctx.today, ctx.problems)
+        owner = _owner_of(resource)
+        for what in _contradictions(resource, owner, issuer, workloads, ctx):
+            if (str(owner), what) not in told:
+                told.add((str(owner), what))
+                message = f"is earlier output, and does not fit this render's {what}"
+                ctx.problems.warn(resource, message, _REMEDY, code="stale-output")
+
+
+def _contradictions(
+    resource: Resource, owner: Owner, issuer: Issuer, workloads: Workloads, ctx: Context
+) -> Iterator[str]:
+    if what := issuer.contradiction(resource, owner):
+        yield what
+    if _names_another_domain(resource, owner, ctx.settings.cluster_domain):
+        yield "clusterDomain"
+    for workload in workloads:
+        yield from workload.contradictions(resource, ctx)
+    for pod in ctx.index.pods(resource):
+        yield from _of_pod(pod.template, ctx.settings)
+
+
+def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool:
+    if not annotations.is_ours(resource) or owner.kind == "Certificate":  # which chose its names
+        return False
+    names = [each.text for each in resource["spec"]["dnsNames"]]
+    if resource["data"]["tls.crt"]:
+        from render.pki import chains, pem
+
+        leaves = pem.certificates_in(resource.files()["tls.crt"])[:1]
+        names += (name for leaf in leaves for name in chains.alt_names(leaf))
+    domains = {name.partition(".svc.")[2] for name in names} - {""}
+    return bool(domains) and domain not in domains
+
+
+def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
+    """Only of what the pod was given: one without the bundle or the proxy may not have asked."""
+    if template["metadata"]["annotations"][annotations.TRUST_HASH] and not settings.trust.sources:
+        yield "trust"
+    entries = template["spec"]["containers"][0]["env"]
+    given = {each["name"].text: each["value"].text for each in entries}
+    if "$(KUBERNETES_SERVICE_HOST)" in given.get("no_proxy", ""):
+        urls = {"http_proxy": settings.proxy.http, "https_proxy": settings.proxy.https}
+        for name, url in urls.items():
+            if type(url) is str and "$" not in url and given.get(name) != url:
+                yield "proxy"
+
+
+def _owner_of(resource: Resource) -> Owner:
+    parts = resource.annotation(annotations.OWNER).text.split("/", 2)
+    kind, namespace, name = (
+        parts if parts[2:] else (resource.kind, resource.namespace, resource.name)
+    )
+    return Owner(kind, namespace, name, resource.root, {}, {}, 0)
+
+
+def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:
+    held = [config["caBundle"] for config in client_configs(resource)]
+    if annotations.is_our_secret(resource):
+        held += [resource["data"]["tls.crt"] or resource["data"]["ca.crt"]]
+    for field in filter(None, held):
+        from render.pki import chains, pem  # slow to import, and cert-manager's output has none
+
+        ends = list(map(chains.expiry_of, pem.certificates_in(unbase64(field.text))))
+        # A bundle serves while any of its CAs does, and a chain while all of it does.
+        end = (max if field.path[-1] == "caBundle" else min)(ends, default=date.max)
+        if end <= today:
+            problems.warn(field, f"expired on {end}", _REMEDY, code="expired")
+        elif (end - today).days <= WARN_DAYS:
+            problems.warn(field, f"expires on {end}", _REMEDY, code="expires-soon")

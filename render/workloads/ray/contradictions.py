@@ -1,0 +1,43 @@
+"""The `ray` settings that a rendered Ray resource shows it was not rendered with."""
+
+from collections.abc import Iterator
+
+from render.context import Context
+from render.manifests.resource import Resource
+from render.workloads.ray import kinds, wiring
+from render.workloads.ray.cluster import variables
+from render.workloads.ray.names import ray_names
+from render.workloads.ray.sidecars import OAUTH_PROXY
+
+
+def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
+    """A setting that is on does not count where the user's spec has us stand aside."""
+    if not kinds.is_ray(resource):
+        return
+    spec, settings, names = kinds.cluster_spec(resource), ctx.settings.ray, ray_names(resource)
+    head = spec["headGroupSpec"]["template"]["spec"]
+    if not (ray := head["containers"][0]):
+        return
+    given = variables(ray, ctx.index)
+
+    has_tls = spec["tlsOptions"]["enabled"].value or "RAY_USE_TLS" in given
+    if not has_tls if settings.mtls else wiring.has_mtls(resource):
+        yield "ray.mtls"
+
+    # The name alone may be that of a user's own container.
+    has_proxy = OAUTH_PROXY.volumes[-1] in [each["name"].text for each in head["volumes"]]
+    if has_proxy != settings.oauth:
+        yield "ray.oauth"
+
+    policy = "networking.k8s.io", "NetworkPolicy", resource.namespace, names.of("head")
+    has_policy = bool(ctx.index.find(*policy))
+    on_host = any(pod.spec["hostNetwork"].value for pod in ctx.index.pods(resource))
+    is_guarded = has_policy or on_host or spec["networkPolicy"]
+    if not is_guarded if settings.network_policy else has_policy:
+        yield "ray.networkPolicy"
+
+    options = spec["authOptions"]
+    has_token = options["mode"] or any(name.startswith("RAY_AUTH_TOKEN") for name in given)
+    has_our_token = options["secretName"].text == names.token_secret
+    if not has_token if settings.token_auth else has_our_token:
+        yield "ray.tokenAuth"
