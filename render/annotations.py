@@ -22,6 +22,7 @@ OUTERMOST = "List tls-render.yaml in the outermost overlay only, so that it rend
 
 RENDERED_FOR = PREFIX + "rendered-for"  # [namespace/]name, to notice a later rename
 FULFILLED = PREFIX + "fulfilled"  # a digest of the requests above, to notice a later edit
+INPUTS = PREFIX + "inputs"  # digests of the fields that decided the result, for the same
 OWNER = PREFIX + "owner"
 SEALED = PREFIX + "sealed-hash"
 
@@ -66,6 +67,11 @@ def requests_digest(resource: Resource) -> str | None:
 def is_rendered(resource: Resource) -> bool:
     """Whether an earlier render made or edited it."""
     return resource.annotations.get(RENDERED_FOR) is not None
+
+
+def is_copy(resource: Resource) -> bool:
+    """Whether a controller made it, and so may have copied our annotations from its owner."""
+    return any(each["controller"].value for each in resource["metadata"]["ownerReferences"])
 
 
 def is_skipped(resource: Resource) -> bool:

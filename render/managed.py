@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from render import annotations
 from render.manifests.index import Index
 from render.manifests.kinds import CLUSTER_SCOPED
-from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource
+from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource, clone
 from render.problems import Place, Problems, failure
 from render.shapes import LABEL, NAME, require
 from render.templating import Templates
@@ -36,6 +36,7 @@ class ManagedObjects:
     def __init__(self, index: Index, templates: Templates, problems: Problems) -> None:
         self._index, self._templates, self._problems = index, templates, problems
         self.owners: dict[Resource, Owner] = {}  # the user's resources that we edit
+        self.originals: dict[Resource, Resource] = {}  # of those with pods: each before our edits
         self._made: set[Resource] = set()
 
     def take_ownership(self, resource: Resource) -> Owner:
@@ -71,6 +72,8 @@ class ManagedObjects:
         name = resource.name_or_prefix
         owner = Owner(resource.kind, namespace, name, resource.root, {}, {}, wave_of(resource))
         self.owners[resource] = owner
+        if self._index.pods(resource):
+            self.originals[resource] = Resource(clone(resource.body))
         return owner
 
     def stamp(self) -> None:

@@ -72,9 +72,9 @@ def render(
             render_trust(consumers, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
-    for resource in managed.owners:
-        workloads.of(resource).finish(resource)
-    managed.stamp()
     problems.stop_on_error()
+    for workload in workloads.asked_for(index):
+        workload.finish(ctx)
+    managed.stamp()
     problems.extend(findings.warnings(survey(Catalog(index, settings), workloads)))
     return Rendered(sorted(index, key=apply_order), settings, tuple(problems))

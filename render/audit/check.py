@@ -29,9 +29,7 @@ def check(
     files = FileAudit(catalog, today, within_days, problems)
     wiring = WiringAudit(catalog, workloads, problems)
     for resource in resources:
-        # A controller copies our annotations to what it makes, as from Deployment to ReplicaSet.
-        is_copy = any(each["controller"].value for each in resource["metadata"]["ownerReferences"])
-        if annotations.is_rendered(resource) and not is_copy:
+        if annotations.is_rendered(resource) and not annotations.is_copy(resource):
             problems.extend(changes_since_render(resource))
         workloads.of(resource).audit(resource, catalog, problems)
         files.audit(resource)

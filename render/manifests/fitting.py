@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from enum import Enum
 from fractions import Fraction
+from functools import cache
 
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
@@ -61,22 +62,21 @@ def qos_of(pod: Pod) -> QoS:
 
 def qos_class(containers: Iterable[Node]) -> QoS:
     """As the API server works it out, after it has defaulted each request to its limit."""
-    sizes = [
-        (_amount(resources["requests"][name] or limit), _amount(limit))
-        for resources in (container["resources"] for container in containers)
-        for name in _COMPUTE
-        for limit in [resources["limits"][name]]
-    ]
+    sizes = []
+    for container in containers:
+        limits = container["resources"]["limits"].mapping
+        requests = limits | container["resources"]["requests"].mapping
+        sizes += [[_amount(str(each.get(n) or 0)) for each in (requests, limits)] for n in _COMPUTE]
     if not any(request or limit for request, limit in sizes):
         return QoS.BEST_EFFORT
     is_guaranteed = all(limit and request == limit for request, limit in sizes)
     return QoS.GUARANTEED if is_guaranteed else QoS.BURSTABLE
 
 
-def _amount(quantity: Node) -> Fraction | str:
+@cache
+def _amount(text: str) -> Fraction | str:
     """What is no quantity, such as a variable for Flux to fill in, stays text."""
-    text = str(quantity.value or 0).strip()
-    match = _QUANTITY.fullmatch(text)
+    match = _QUANTITY.fullmatch(text.strip())
     if not match or match[3] not in _UNITS:
         return text
     return Fraction(match[1] + (match[2] or "")) * _UNITS[match[3]]

@@ -91,6 +91,10 @@ class Pod(NamedTuple):
         return [*self.spec["initContainers"], *self.spec["containers"]]
 
     @property
+    def our_containers(self) -> list[Node]:
+        return [each for each in self.all_containers if each["name"].value in self.sidecars]
+
+    @property
     def users_containers(self) -> list[Node]:
         return [each for each in self.all_containers if each["name"].value not in self.sidecars]
 

@@ -62,10 +62,10 @@ class Workload(Participant):
         """Wire its resources and their clients. Returns what gets the CA bundle unasked."""
         return ()
 
-    def finish(self, resource: Resource) -> None:
-        """Called for each of its resources that was edited, once every step has run."""
+    def finish(self, ctx: Context) -> None:
+        """Called once every step has run without an error."""
 
-    def contradictions(self, earlier: Resource, ctx: Context) -> Iterable[str]:
+    def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
         """Those of its settings that an object of an earlier render, of any kind, does not fit."""
         return ()
 

@@ -167,7 +167,7 @@ def test_a_parent_overlay_that_renames(tmp_path, objects, change):
     [
         ("containers", lambda spec: spec["initContainers"][0]["command"].append("true")),
         ("variables", lambda spec: spec["containers"][0]["env"].clear()),
-        ("mounts", lambda spec: spec["containers"][0]["volumeMounts"].append({"name": "ca-vol"})),
+        ("mounts", lambda spec: spec["containers"][0]["volumeMounts"][0].update(name="ca-vol")),
         ("volumes", lambda spec: spec["volumes"].pop()),
     ],
 )

@@ -36,7 +36,7 @@ def stale(objects):
 )
 def test_the_same_config_is_silent_with_or_without_the_seed(spec):
     first = render(*INPUTS, **spec)
-    for seed in (SEED, ""):
+    for seed in [SEED] if "trust" in spec else [SEED, ""]:  # ownRoot is read from the seed
         again = render(first.text, seed=seed, now=TODAY + timedelta(days=100), **spec)
         assert again.text == first.text and stale(again) == ""
 

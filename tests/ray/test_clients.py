@@ -79,8 +79,10 @@ def test_a_client_rendered_apart_is_the_same(settings):
 
 
 def test_adding_a_client_leaves_the_cluster_alone():
-    together = render(ray(), client())
-    assert all(each in together for each in render(ray()))
+    alone, together = render(ray()), render(ray(), client())
+    for objects in (alone, together):  # a client makes more of the cluster's fields decisive
+        del objects.one("RayCluster")["metadata"]["annotations"]["tls-render.dev/inputs"]
+    assert all(each in together for each in alone)
 
 
 @pytest.mark.parametrize("settings", [{}, CERT_MANAGER])

@@ -41,10 +41,10 @@ class Feast(Workload):
 
         return render_feast(ctx)
 
-    def contradictions(self, earlier: Resource, ctx: Context) -> Iterable[str]:
-        is_standalone = earlier.kind == "Deployment" and self.runs_in(earlier)
-        is_standalone &= annotations.is_ours(earlier)
-        if is_standalone if ctx.settings.feast.mode == "operator" else earlier.is_a(GROUP, KIND):
+    def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
+        is_standalone = resource.kind == "Deployment" and self.runs_in(resource)
+        is_standalone &= annotations.is_ours(resource)
+        if is_standalone if ctx.settings.feast.mode == "operator" else resource.is_a(GROUP, KIND):
             yield "feast.mode"
 
     def runs_in(self, resource: Resource) -> bool:

@@ -9,26 +9,22 @@ from render.workloads.ray import kinds, wiring
 from render.workloads.ray.connections import ray_container, uses_tls
 from render.workloads.ray.names import ray_names
 
-_UNDO = "Remove the patch that edits them. spec.templates can change what tls-render adds."
-
 
 def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
     """Report groups without TLS, or whose TLS is not as it was rendered."""
+    if annotations.is_rendered(resource) and not annotations.is_copy(resource):
+        from render.workloads.ray.edits import report_edits  # slow to import
+
+        report_edits(resource, catalog.index, problems)
     if not (groups := kinds.ray_groups(resource)):
         return
     ca = Ref("Secret", catalog.index.namespace_of(resource), ray_names(resource).ca_secret)
     has_our_ca = annotations.is_rendered(resource) and catalog.keys(ca) is not None
     secured = [uses_tls(ray_container(group, catalog)) for group in groups]
     if has_our_ca or any(map(wiring.recorded, groups)):
-        for group in groups:
-            recorded, actual = wiring.recorded(group), wiring.wiring(group)
-            if not recorded:
-                problems.error(
-                    group, "was added or replaced after rendering", OUTERMOST, code="stale-output"
-                )
-            elif edited := [part for part in actual if actual[part] != recorded.get(part)]:
-                message = f"the injected {' and '.join(edited)} were edited after rendering"
-                problems.error(group["template"], message, _UNDO, code="stale-output")
+        for group in (group for group in groups if not wiring.recorded(group)):
+            message = "was added or replaced after rendering"
+            problems.error(group, message, OUTERMOST, code="stale-output")
     elif any(secured):
         for group in (group for group, has in zip(groups, secured, strict=True) if not has):
             problems.error(

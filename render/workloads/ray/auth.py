@@ -17,8 +17,8 @@ from render.workloads.ray.submitter import (
 TOKENS_SINCE = (2, 52)
 TOKENS_BY_DEFAULT_SINCE = (2, 61)
 
-_MODE, _TOKEN, _TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
-_AUTH = (_MODE, _TOKEN, _TOKEN_PATH)
+MODE, _TOKEN, _TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"
+VARIABLES = {MODE, _TOKEN, _TOKEN_PATH}
 _TOKEN_KEY = "auth_token"
 _TURN_ON = "Set ray.tokenAuth: true to require a token."
 _NO_TOKEN = "tls-render can't tell where clients find the token"
@@ -46,8 +46,7 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
     if not any(_needs_a_choice(cluster.spec, container) for container in containers):
         return
 
-    declined = _head_variables(cluster.resource) == [_variable(_MODE, "disabled")]
-    if declined or (mode.text == "disabled" and not by_hand):
+    if _head_declines(cluster) or (mode.text == "disabled" and not by_hand):
         _turn_off(cluster, ctx)
     elif not by_hand:
         if unseen := _unseen_source(containers, ctx.index):
@@ -66,12 +65,39 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
 
 def has_own_auth(container: Node, index: Index) -> bool:
     """Whether it sets any of Ray's authentication variables."""
-    return not variables(container, index).keys().isdisjoint(_AUTH)
+    return not variables(container, index).keys().isdisjoint(VARIABLES)
 
 
 def ignores_tokens(container: Node) -> bool:
     """Whether its image is a Ray from before tokens."""
     return (tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE
+
+
+def lacks_a_token(cluster: Cluster) -> bool:
+    """Whether Ray may ask for a token, and the spec gives the head none."""
+    head, *_ = containers = cluster.ray_containers()
+    has_token = cluster.spec["authOptions"]["mode"].text == "token" or (
+        _in_env(head) and not _head_declines(cluster)
+    )
+    return not has_token and any(_needs_a_choice(cluster.spec, each) for each in containers)
+
+
+def is_declined(cluster: Cluster) -> bool:
+    """Whether the spec says that there is to be no token."""
+    return _head_declines(cluster) or cluster.spec["authOptions"]["mode"].text == "disabled"
+
+
+def too_old_for_tokens(cluster: Cluster) -> list[Node]:
+    """The `rayVersion` and each image that shows a Ray which would ignore a token."""
+    declared = cluster.spec["rayVersion"]
+    versions = [(declared, parse_version(declared.text) or (0, 0))]
+    versions += [(c["image"], tagged_version(c) or TOKENS_SINCE) for c in cluster.ray_containers()]
+    return [field for field, version in versions if version < TOKENS_SINCE]
+
+
+def may_hold_a_token(source: Node) -> bool:
+    """Whether the prefix of an entry of `envFrom` lets it set Ray's token."""
+    return _TOKEN.startswith(source["prefix"].text)
 
 
 def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
@@ -82,7 +108,7 @@ def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
         return _token_variables(secret, at, ctx.problems)
     copied = _head_variables(resource)
     elsewhere = variables(_head(resource), ctx.index).keys() - {entry["name"] for entry in copied}
-    if options["mode"].text == "token" or not elsewhere.isdisjoint(_AUTH):
+    if options["mode"].text == "token" or not elsewhere.isdisjoint(VARIABLES):
         ctx.problems.warn(
             at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
         )
@@ -92,7 +118,7 @@ def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
 def assumed_client_variables(names: Names, at: Node, ctx: Context) -> list[Json]:
     """The same for a cluster that we can't see, if it is rendered with these settings."""
     if not ctx.settings.ray.token_auth:
-        return [_variable(_MODE, "disabled")]
+        return [_variable(MODE, "disabled")]
     secret = names.token_secret if ctx.issuer.holds_keys else _kuberay_secret(names)
     return _token_variables(secret, at, ctx.problems)
 
@@ -102,9 +128,11 @@ def _head(resource: Resource) -> Node:
 
 
 def _head_variables(resource: Resource) -> list[Json]:
-    return [
-        entry.value for entry in _head(resource)["env"] if entry["name"].text in (_MODE, _TOKEN)
-    ]
+    return [entry.value for entry in _head(resource)["env"] if entry["name"].text in (MODE, _TOKEN)]
+
+
+def _head_declines(cluster: Cluster) -> bool:
+    return _head_variables(cluster.resource) == [_variable(MODE, "disabled")]
 
 
 def _kuberay_secret(names: Names) -> str | None:
@@ -119,7 +147,7 @@ def _token_variables(secret: str | None, at: Node, problems: Problems) -> list[J
         problems.warn(at, _NO_TOKEN, remedy, code="token-unmanaged")
         return []
     token = {"secretKeyRef": {"name": secret, "key": _TOKEN_KEY}}
-    return [_variable(_MODE, "token"), {"name": _TOKEN, "valueFrom": token}]
+    return [_variable(MODE, "token"), {"name": _TOKEN, "valueFrom": token}]
 
 
 def _variable(name: str, value: str) -> Json:
@@ -130,13 +158,12 @@ def _turn_on(cluster: Cluster, ctx: Context) -> None:
     spec = cluster.spec
     if cluster.resource.version != "v1":
         raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
-    if (parse_version(spec["rayVersion"].text) or (0, 0)) < TOKENS_SINCE:
-        remedy = "Set it to the image's version of Ray."
-        raise failure(spec["rayVersion"], "must be 2.52.0 or later for ray.tokenAuth", remedy)
-    for container in cluster.ray_containers():
-        if ignores_tokens(container):
-            message = "is older than Ray 2.52, so it would ignore the token"
-            raise failure(container["image"], message, "Upgrade it, or turn ray.tokenAuth off.")
+    for field in too_old_for_tokens(cluster):
+        if field.path[-1] == "rayVersion":
+            remedy = "Set it to the image's version of Ray."
+            raise failure(field, "must be 2.52.0 or later for ray.tokenAuth", remedy)
+        message = "is older than Ray 2.52, so it would ignore the token"
+        raise failure(field, message, "Upgrade it, or turn ray.tokenAuth off.")
     options = spec.ensure("authOptions", {})
     options.value["mode"] = "token"
     # With no seed, KubeRay makes the token.
@@ -178,7 +205,7 @@ def _warn_of_token_by_hand(cluster: Cluster, ctx: Context) -> None:
     head = cluster.ray_containers()[0]
     given = variables(head, ctx.index)
     is_default = _needs_a_choice(cluster.spec, head) and {_TOKEN, _TOKEN_PATH} & given.keys()
-    if given.get(_MODE, "").lower() == "token" or (is_default and not given.get(_MODE)):
+    if given.get(MODE, "").lower() == "token" or (is_default and not given.get(MODE)):
         ctx.problems.warn(
             head,
             "sets Ray's token by hand, but KubeRay sends a token only under authOptions, so the "
@@ -215,12 +242,12 @@ def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None
 
 
 def _in_env(container: Node) -> bool:
-    return any(entry["name"].text in _AUTH for entry in container["env"])
+    return any(entry["name"].text in VARIABLES for entry in container["env"])
 
 
 def _unseen_source(containers: list[Node], index: Index) -> Node | None:
     sources = (source for container in containers for source in container["envFrom"])
-    possible = (source for source in sources if _TOKEN.startswith(source["prefix"].text))
+    possible = filter(may_hold_a_token, sources)
     return next((source for source in possible if index.variables_from(source) is None), None)
 
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from render.context import Context
-from render.managed import Owner
+from render.managed import Owner, wave_of
 from render.manifests import pods
 from render.manifests.index import Index
 from render.manifests.pods import Pod
@@ -13,7 +13,7 @@ from render.problems import Problems, failure, nearest
 from render.shapes import FLAG, LABEL, MAPPING, NAME, TEXT, list_of, partial, require
 from render.workloads.ray import kinds
 from render.workloads.ray.kinds import job_spec
-from render.workloads.ray.names import Names
+from render.workloads.ray.names import Names, ray_names
 
 _MAX_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
 _RANDOM_SUFFIX = 5  # what the API server adds to a generateName
@@ -101,33 +101,44 @@ class Cluster(NamedTuple):
 
 def read_cluster(resource: Resource, ctx: Context) -> Cluster:
     """Raises only for a spec that can't be edited, so that other problems come with the clashes."""
-    spec, blocking = kinds.cluster_spec(resource), Problems()
+    blocking = Problems()
     with blocking.collect():
         ctx.managed.take_ownership(resource)
         _check_name(resource, ctx.problems)
     with blocking.collect():
-        if not spec:
-            raise failure(spec, "is missing", "Add the cluster's spec, or correct its spelling.")
-        require(_SPEC, spec)
-        ctx.index.editable_pods(resource)
+        check_spec(resource, ctx.index, ctx.problems)
+    blocking.stop_on_error()
+    cluster = cluster_of(resource, ctx.index)
+    ctx.managed.owners[resource] = cluster.owner
+    return cluster
+
+
+def check_spec(resource: Resource, index: Index, problems: Problems) -> None:
+    """Report the fields that we refuse. Raises unless `cluster_of` can read the resource."""
+    spec = kinds.cluster_spec(resource)
     for key in sorted(spec.mapping.keys() - _SPEC_FIELDS.keys()):
         if meant := nearest(key, _SPEC_FIELDS, cutoff=0.9):
-            ctx.problems.error(spec[key], "unknown field", f"Did you mean {meant}?")
+            problems.error(spec[key], "unknown field", f"Did you mean {meant}?")
     if (ingress := spec["headGroupSpec"]["enableIngress"]).value is True:
         message = "would expose the dashboard, where anyone can run code"
         remedy = "Remove it. Use ray.oauth on OpenShift, or kubectl port-forward."
-        ctx.problems.error(ingress, message, remedy, code="no-login")
-    blocking.stop_on_error()
+        problems.error(ingress, message, remedy, code="no-login")
+    if not spec:
+        raise failure(spec, "is missing", "Add the cluster's spec, or correct its spelling.")
+    require(_SPEC, spec)
+    index.editable_pods(resource)
 
-    owner = ctx.managed.take_ownership(resource)
-    names, groups = Names(owner.kind, owner.name), kinds.ray_groups(resource)
+
+def cluster_of(resource: Resource, index: Index) -> Cluster:
+    """Its parts, as they stand. Nothing is edited."""
+    spec, groups = kinds.cluster_spec(resource), kinds.ray_groups(resource)
+    names = ray_names(resource)
     # The Redis cleanup Job clones the head pod, so Argo CD must delete our objects last.
     annotated = resource.annotation("ray.io/ft-enabled").text.lower() == "true"
-    cleans_up = annotated or bool(spec["gcsFaultToleranceOptions"])
-    owner = ctx.managed.owners[resource] = owner._replace(
-        labels={"ray.openshift.ai/cluster-name": names.stem}, wave=owner.wave - cleans_up
-    )
-    return Cluster(owner, names, spec, groups, [Pod(group["template"]) for group in groups])
+    wave = wave_of(resource) - (annotated or bool(spec["gcsFaultToleranceOptions"]))
+    labels, namespace = {"ray.openshift.ai/cluster-name": names.stem}, index.namespace_of(resource)
+    owner = Owner(names.kind, namespace, names.name, resource.root, labels, {}, wave)
+    return Cluster(owner, names, spec, groups, list(map(kinds.pod_of, groups)))
 
 
 def _check_name(resource: Resource, problems: Problems) -> None:

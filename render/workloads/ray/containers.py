@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from render import annotations
 from render.context import Context
 from render.manifests.fitting import fitted, run_as
 from render.manifests.pods import Pod
@@ -11,7 +10,7 @@ from render.problems import Problems
 from render.workloads.ray.images import RAY_UID
 from render.workloads.ray.kinds import pod_of
 from render.workloads.ray.ports import taken_ports
-from render.workloads.ray.sidecars import Sidecar
+from render.workloads.ray.sidecars import Sidecar, note_added
 
 
 def add_sidecar(
@@ -25,8 +24,7 @@ def add_sidecar(
     check_ports(sidecar, group, ctx.problems)
     fragment = ctx.templates.fragment(sidecar.template, user=user_for(pod, ctx), **values)
     pod.add(fitted(fragment, pod), wired, ctx.problems)
-    written = pod.template.ensure("metadata", {}).ensure("annotations", {})
-    written.value[annotations.SIDECARS] = " ".join([*pod.sidecars, sidecar.name])
+    note_added(pod.template, sidecar.name)
 
 
 def check_ports(sidecar: Sidecar, group: Node, problems: Problems) -> None:

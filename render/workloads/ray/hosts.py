@@ -11,7 +11,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.shapes import DOMAIN, LABEL
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import own_head_service
+from render.workloads.ray.kinds import own_head_service, pod_of
 from render.workloads.ray.names import clipped
 from render.workloads.ray.start import start_parameters
 
@@ -85,7 +85,7 @@ def certificate_names(
     groups = [head, *([] for _ in cluster.groups[1:])]
     for group, own in zip(cluster.groups, groups, strict=True):
         for parameter, host, field in written_hosts(group, namespace):
-            name = _dns_name(host, parameter)
+            name = dns_name(host, parameter)
             service = name.split(".")[:2]
             is_foreign = service[0].endswith("-head-svc") and ".".join(service) not in head
             if not name or (parameter == "address" and is_foreign):
@@ -114,6 +114,12 @@ def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]
             yield parameter, host, field
 
 
+def told_names(group: Node) -> list[str]:
+    """The names that a rendered group's create-cert is given."""
+    entries = (entry for container in pod_of(group).our_containers for entry in container["env"])
+    return next((e["value"].text.split() for e in entries if e["name"].text == "DNS_NAMES"), [])
+
+
 def head_labels(cluster: Cluster) -> Json:
     """All that KubeRay gives the head's pod, as far as they are known before it runs."""
     names, group = cluster.names, cluster.groups[0]
@@ -138,7 +144,7 @@ def _kuberay_services(cluster: Cluster) -> list[str]:
     return list(filter(None, (stable, clipped(stable), own_head_service(cluster.resource))))
 
 
-def _dns_name(host: str, parameter: str) -> str:
+def dns_name(host: str, parameter: str) -> str:
     """What a certificate can hold for this host. Empty for an IP address or a variable."""
     name = host.lower().removesuffix(".")
     if DOMAIN.accepts(name):

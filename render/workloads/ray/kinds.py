@@ -4,7 +4,7 @@ import re
 
 from render.manifests.pods import Pod, job_labels
 from render.manifests.resource import Json, Node, Path, Resource
-from render.workloads.ray.sidecars import sidecars_in
+from render.workloads.ray.sidecars import added_containers
 
 GROUP = "ray.io"
 CLUSTER_SPECS: dict[str, Path] = {
@@ -53,7 +53,7 @@ def ray_groups(resource: Resource) -> list[Node]:
 def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
     """A group's pod, which knows the containers that we have added so far."""
     template = group["template"]
-    return Pod(template, tuple(each.name for each in sidecars_in(template)), added_labels)
+    return Pod(template, added_containers(template), added_labels)
 
 
 def ray_pods(resource: Resource) -> list[Pod]:

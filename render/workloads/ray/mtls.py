@@ -7,6 +7,7 @@ from render.problems import Problems
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.hosts import has_random_name
+from render.workloads.ray.kinds import ray_pods
 from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
 _CA_KEYS = ("ca.key", "tls.key")
@@ -37,11 +38,9 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
     """Wire every group, with its `dns_names` in its pods' certificates."""
     secret, names = cluster.names.ca_secret, cluster.names
     ca = ctx.issuer.cluster_ca(cluster.owner, secret)
-    for pod in ctx.index.editable_pods(cluster.resource):
-        keep_ca_key_private(pod, secret, ctx.problems)
+    check_ca_key(cluster, ctx.problems)
     for group, pod, hosts in zip(cluster.groups, cluster.pods, dns_names, strict=True):
         container, grpc = pod.containers[0], cluster.editable_grpc_containers(pod)
-        _refuse_ca_mounts([*pod.all_containers, *grpc], ctx.problems)
         is_head = pod is cluster.head
         own_image = ctx.settings.images.create_cert
         if not own_image and not container["image"].text:
@@ -61,15 +60,24 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
         )
 
 
+def check_ca_key(cluster: Cluster, problems: Problems) -> None:
+    """Report each way by which a container of the user's would get the CA's key."""
+    for pod in ray_pods(cluster.resource):
+        keep_ca_key_private(pod, cluster.names.ca_secret, problems)
+    for pod in cluster.pods:
+        _refuse_ca_mounts([*pod.users_containers, *cluster.grpc_containers(pod)], problems)
+
+
 def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
     """Whoever holds the key can sign themselves into the cluster for ten years."""
+    ours = [each["name"].text for c in pod.our_containers for each in c["volumeMounts"]]
     uses = [
         source
         for volume in pod.spec["volumes"]
         for kind, name, source in volume_sources(volume)
-        if (kind, name) == ("Secret", secret)
+        if (kind, name) == ("Secret", secret) and volume["name"].text not in ours
     ]
-    for container in pod.all_containers:
+    for container in pod.users_containers:
         uses += [each for each in secret_references(container) if each["name"].value == secret]
     for use in uses:
         keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]

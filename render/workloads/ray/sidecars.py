@@ -22,12 +22,23 @@ OAUTH_PROXY = Sidecar(
 SIDECARS = (CREATE_CERT, OAUTH_PROXY)
 
 
-def sidecars_in(template: Node) -> list[Sidecar]:
-    """Those that we added to a pod template. A user's container may have the same name."""
+def added_containers(template: Node) -> tuple[str, ...]:
+    """The names of those that we added to a pod template. A user's may have the same names."""
     written = template["metadata"]["annotations"]
     if written[annotations.WIRING] and not written[annotations.SIDECARS]:
-        return [CREATE_CERT, OAUTH_PROXY]  # the first release kept no list, and digested both
-    names = written[annotations.SIDECARS].text.split()
+        return CREATE_CERT.name, OAUTH_PROXY.name  # the first release kept no list
+    return tuple(written[annotations.SIDECARS].text.split())
+
+
+def note_added(template: Node, name: str) -> None:
+    """Record that the container with this name is ours."""
+    names = " ".join(dict.fromkeys([*added_containers(template), name]))
+    template.ensure("metadata", {}).ensure("annotations", {}).value[annotations.SIDECARS] = names
+
+
+def sidecars_in(template: Node) -> list[Sidecar]:
+    """Those that we added to a pod template."""
+    names = added_containers(template)
     return [sidecar for sidecar in SIDECARS if sidecar.name in names]
 
 

@@ -11,9 +11,9 @@ from render.workloads.protocol import TrustConsumer
 from render.workloads.ray import auth, exposure, kinds, mtls, policies, wiring
 from render.workloads.ray.clients import add_client
 from render.workloads.ray.cluster import Cluster, read_cluster
-from render.workloads.ray.hosts import UsersServices, certificate_names
+from render.workloads.ray.edits import report_edits
+from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.kinds import selects_existing_cluster
-from render.workloads.ray.names import ray_names
 from render.workloads.ray.submitter import has_submitter_pod
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
@@ -37,7 +37,7 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
     for workload, request in ctx.requests(annotations.RAY_CLIENT):
         with ctx.problems.collect():
             add_client(workload, request, ctx)
-    _check_rendered_before(ctx)
+    _check_rendered_before(services, ctx)
     return consumers
 
 
@@ -100,32 +100,25 @@ def _warn_of_multikueue(ctx: Context) -> None:
                     )
 
 
-def _check_rendered_before(ctx: Context) -> None:
+def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
     """Output of an earlier render passes through, so what it lacks would stay missing."""
-    earlier = [
-        r
-        for r in ctx.index
-        if annotations.is_rendered(r) and kinds.is_ray(r) and wiring.has_mtls(r)
-    ]
-    owners = (
-        {str(resource.annotations.get(annotations.OWNER)) for resource in ctx.index}
-        if earlier
-        else ()
-    )
-    for resource in earlier:
-        for group in kinds.ray_groups(resource):
-            if not wiring.recorded(group):
-                ctx.problems.error(
-                    group,
-                    "was added after rendering, so it has no TLS",
-                    OUTERMOST,
-                    code="stale-output",
-                )
-        names = ray_names(resource)
-        owner = f"{names.kind}/{resource.namespace}/{names.name}"
-        is_lost = owner not in owners and not annotations.renamed_from(resource)
+    owners = {resource.annotation(annotations.OWNER).text for resource in ctx.index}
+    for resource in filter(annotations.is_rendered, filter(kinds.is_ray, ctx.index)):
+        cluster = report_edits(resource, ctx.index, ctx.problems)
+        if not cluster or not wiring.has_mtls(resource):
+            continue
+        for group in (group for group in cluster.groups if not wiring.recorded(group)):
+            message = "was added after rendering, so it has no TLS"
+            ctx.problems.error(group, message, OUTERMOST, code="stale-output")
+        is_lost = str(cluster.owner) not in owners
         if is_lost and SECRET_WRITERS[ctx.settings.secrets].writes_plaintext:
-            message = f"was rendered before, but its CA {names.ca_secret} is not in the input"
-            ctx.problems.error(
-                resource, message, "Render the original spec instead.", code="stale-output"
+            message = (
+                f"was rendered before, but its CA {cluster.names.ca_secret} is not in the input"
             )
+            remedy = "Render the original spec instead."
+            ctx.problems.error(resource, message, remedy, code="stale-output")
+        told = told_names(cluster.groups[0])
+        wanted = certificate_names(cluster, services, [], ctx)[0]
+        if missing := next((name for name in wanted if name not in told), None):
+            message = f"was rendered before, so its head's certificate lacks the name {missing}"
+            ctx.problems.warn(resource, message, OUTERMOST, code="name-not-in-certificate")

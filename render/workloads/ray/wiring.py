@@ -3,11 +3,12 @@
 import json
 
 from render import annotations
+from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
-from render.workloads.ray.sidecars import sidecars_in
+from render.workloads.ray.sidecars import note_added, sidecars_in
 
-_VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
+VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 # Overlays rightly swap images and size containers, and the API server fills in defaults.
 _WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
 _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
@@ -31,7 +32,7 @@ def wiring(group: Node) -> dict[str, str]:
     volumes = tuple(name for each in sidecars for name in each.volumes)
     parts = {
         "containers": [[c.get(key) for key in _WHAT_RUNS] for c in _named(containers, names)],
-        "variables": [entry for c in grpc for entry in _named(c.get("env"), _VARIABLES)],
+        "variables": [entry for c in grpc for entry in _named(c.get("env"), VARIABLES)],
         "mounts": [
             mount for c in containers + grpc for mount in _named(c.get("volumeMounts"), volumes)
         ],
@@ -46,9 +47,13 @@ def recorded(group: Node) -> dict[str, str]:
     return {name: value for name, _, value in (item.partition("=") for item in text.split())}
 
 
-def record_wiring(resource: Resource) -> None:
-    """Write the digests into each group that has our TLS."""
-    for group in kinds.ray_groups(resource):
+def record_wiring(resource: Resource, originals: list[Pod]) -> None:
+    """Note each container that the user's pods lacked, and the digests where we added TLS."""
+    for group, original in zip(kinds.ray_groups(resource), originals, strict=True):
+        own = [each["name"].text for each in original.all_containers]
+        for container in kinds.pod_of(group).users_containers:
+            if container["name"].text not in own:
+                note_added(group["template"], container["name"].text)
         written = group["template"]["metadata"]["annotations"].mapping
         if annotations.TLS_HASH in written:
             written[annotations.WIRING] = " ".join(map("=".join, wiring(group).items()))

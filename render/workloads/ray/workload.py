@@ -17,7 +17,6 @@ from render.workloads.ray import (
     references,
     restarts,
     services,
-    wiring,
 )
 from render.workloads.ray.kinds import (
     CLUSTER_SPECS,
@@ -45,7 +44,6 @@ class Ray(Workload):
     own_labels = calls.OWN_LABELS
 
     pods = staticmethod(ray_pods)
-    finish = staticmethod(wiring.record_wiring)
     endpoints = staticmethod(connections.endpoints)
     services = staticmethod(services.services)
     is_spec = staticmethod(connections.is_spec)
@@ -62,6 +60,11 @@ class Ray(Workload):
         from render.workloads.ray.step import render_ray  # only if the input has Ray
 
         return render_ray(ctx)
+
+    def finish(self, ctx: Context) -> None:
+        from render.workloads.ray.edits import record
+
+        record(ctx)
 
     def can_export(self, resource: Resource) -> bool:
         return bool(ray_groups(resource))
