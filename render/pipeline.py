@@ -38,7 +38,8 @@ class Rendered(NamedTuple):
 
     def connections(self) -> Connections:
         """A new survey of the resources."""
-        return survey(Catalog(self.indexed(), self.settings), Workloads())
+        workloads = Workloads(self.settings.pod_templates)
+        return survey(Catalog(self.indexed(), self.settings), workloads)
 
 
 def render(

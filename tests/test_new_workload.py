@@ -6,7 +6,7 @@ import re
 import pytest
 
 from render import annotations
-from render.audit import check, diff, preview
+from render.audit import check, diff, diff_text, preview
 from render.connections.catalog import Ref
 from render.connections.model import Call, Endpoint, Security
 from render.connections.mounts import all_containers
@@ -124,7 +124,7 @@ class TestOnceRegistered:
     def test_it_diffs(self):
         rekeyed = rendered(KETTLE, issuer={"rekey": {"Kettle/ml/tea": 1}})
         assert "tea certificate re-keyed; tea restarts" in "\n".join(
-            diff.describe(rendered(KETTLE), rekeyed)
+            diff_text.lines(diff.compare(rendered(KETTLE), rekeyed))
         )
 
     def test_it_checks(self):

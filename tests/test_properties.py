@@ -112,7 +112,7 @@ def test_check_and_diff_read_any_mutated_output(data, value, issuer):
     after = Rendered(parse(text.encode(), "", Problems()), before.settings, ())
     assert all(each.message for each in check.check(after.resources, TODAY, 30, None))
     is_same = [each.body for each in before.resources] == [each.body for each in after.resources]
-    assert bool(diff.describe(before, after)) != is_same
+    assert bool(diff.compare(before, after)) != is_same
 
 
 @given(st.permutations(load(dump(*INPUTS))), issuers)

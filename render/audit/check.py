@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 
 from render import annotations
@@ -14,17 +14,21 @@ from render.connections.mounts import containers_of
 from render.connections.survey import survey
 from render.intake import changes_since_render
 from render.manifests.index import Index
-from render.manifests.resource import Resource
+from render.manifests.resource import Json, Resource
 from render.problems import Problem, Problems, mask
 from render.words import counted
 from render.workloads.registry import Workloads
 
 
 def check(
-    resources: list[Resource], today: date, within_days: int, namespace: str | None
+    resources: list[Resource],
+    today: date,
+    within_days: int,
+    namespace: str | None,
+    pod_templates: Iterable[Json] = (),
 ) -> list[Problem]:
     """Every problem of these manifests. A certificate that ends `within_days` is a fault."""
-    workloads, problems = Workloads(), Problems()
+    workloads, problems = Workloads(pod_templates), Problems()
     catalog = Catalog(Index(namespace, workloads.pods, resources))
     files = FileAudit(catalog, today, within_days, problems)
     wiring = WiringAudit(catalog, workloads, problems)

@@ -1,76 +1,123 @@
-"""`diff`: what changes between two renders, in words, grouped by the resource that it is for."""
+"""`diff`: what changes between two renders, as data. Each format prints it in its own way."""
 
 from collections import Counter, defaultdict
-
-from click import style
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from render import annotations
-from render.audit import changes
+from render.audit import changes, diff_calls, diff_harms
+from render.audit.diff_calls import CallChange, Switch
+from render.audit.diff_harms import Harm
 from render.manifests import pods
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
-from render.problems import mask
 from render.words import counted, some
 from render.workloads.registry import Workloads
-from render.workloads.restarts import Effect, RestartCost
+from render.workloads.restarts import Effect
 
 _MAX_FIELDS = 8  # for one object
 _FOR_A_HASH = "to load its current certificates, CAs and client config"
 _ANOTHER_CA = (
-    "caFingerprint changes, but both sides were rendered with one CA. If another",
-    "signs now, every serving certificate is replaced, and its server restarts.",
+    "caFingerprint changes, but both sides were rendered with one CA. If another\n"
+    "signs now, every serving certificate is replaced, and its server restarts."
 )
 Key = tuple[str, str, str, str, int]
 
 
-def describe(old: Rendered, new: Rendered) -> list[str]:
-    """Nothing if the two are the same."""
+class Change(NamedTuple):
+    """An object that is added, removed or edited."""
+
+    resource: str  # the user's, that the object is for
+    sign: str  # +, - or ~
+    object: str
+    summary: str
+    details: tuple[str, ...] = ()
+
+
+class Restart(NamedTuple):
+    """What a change does to a workload's running pods."""
+
+    resource: str
+    effect: str  # follows its name
+    is_automatic: bool
+    command: str  # what the user must run, if anything
+
+
+class Diff(NamedTuple):
+    """It holds no Secret's value. Its text quotes the input, so a printer must `mask` it."""
+
+    objects: int  # how many differ
+    changes: list[Change]  # sorted by resource
+    switches: list[Switch]
+    calls: list[CallChange]
+    harms: list[Harm]
+    restarts: list[Restart]
+    notes: list[str]  # of settings that change no object here
+
+    def __bool__(self) -> bool:
+        return bool(self.objects or self.notes)
+
+
+def compare(old: Rendered, new: Rendered) -> Diff:
+    """What syncing `new` does to a cluster that runs `old`. False if the two are the same."""
     # An object that gains an annotation of ours gains its namespace too, and is still the same.
     namespace = new.settings.namespace or ""
     before, after = _keyed(old.resources, namespace), _keyed(new.resources, namespace)
-    edited = {
-        after[key]: before[key]
-        for key in after
-        if key in before and before[key].body != after[key].body
-    }
-    workloads = Workloads()
-    effects = {each: workloads.of(each).restart(was, each) for each, was in edited.items()}
-    old_index, index = old.indexed(), new.indexed()
-    costs = {
-        each: workloads.restart_cost(each, index).after(workloads.restart_cost(was, old_index))
-        for each, was in edited.items()
-        if (effect := effects[each]) and effect.restarts
-    }
-    report = DiffReport(index, {each: effect for each, effect in effects.items() if effect}, costs)
-    for key, resource in before.items():
-        if key not in after:
-            loss = ", with its data" if resource.kind == "PersistentVolumeClaim" else ""
-            report.add(resource, "-", f"{_title(resource)} removed{loss}")
-    for key, resource in after.items():
-        if key not in before:
+    kept = {before[key]: after[key] for key in after if key in before}
+    edited = {each: was for was, each in kept.items() if was.body != each.body}
+    added = {each for key, each in after.items() if key not in before}
+    removed = [each for each in before.values() if each not in kept]
+    if not (count := len(edited) + len(added) + len(removed)):
+        return Diff(0, [], [], [], [], [], list(_notes(old, new)))
+
+    workloads = Workloads([*old.settings.pod_templates, *new.settings.pod_templates])
+    was, now = old.connections(), new.connections()
+    old_index, index = was.catalog.index, now.catalog.index
+    possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
+    effects = {each: effect for each, effect in possible.items() if effect}
+    report, harms = _Changes(index, effects), list[Harm]()
+    for resource in removed:
+        fate = "left behind, as its annotations ask" if diff_harms.is_kept(resource) else "removed"
+        report.add(resource, "-", f"{_title(resource)} {fate}")
+        harms += diff_harms.of_removal(resource, old_index, workloads)
+    for resource in after.values():
+        if resource in added:
             report.add(resource, "+", f"{_title(resource)} added")
-        elif resource in edited:
-            report.edit(edited[resource], resource)
-    lines = report.lines()
+        elif earlier := edited.get(resource):
+            report.edit(earlier, resource)
+            harms += diff_harms.of_edit(earlier, resource, workloads)
+            if resource in effects and effects[resource].restarts:
+                cost = workloads.restart_cost(resource, index)
+                harms += diff_harms.of_restart(
+                    resource, cost.after(workloads.restart_cost(earlier, old_index))
+                )
+    return Diff(
+        count,
+        sorted(report.found, key=lambda change: change.resource),
+        diff_calls.switches(was, now),
+        diff_calls.call_changes(was, now, kept.get),
+        harms,
+        [Restart(str(each), e.words, e.restarts, e.command) for each, e in effects.items()],
+        list(_notes(old, new)),
+    )
+
+
+def _notes(old: Rendered, new: Rendered) -> Iterator[str]:
     if (was := old.settings.secrets) != (now := new.settings.secrets):
-        lines.append(f"Secrets go from {was} to {now}.")
+        yield f"Secrets go from {was} to {now}."
     elif old.settings.sealing_cert != new.settings.sealing_cert:
-        lines.append("Secrets are sealed again, for another certificate.")
+        yield "Secrets are sealed again, for another certificate."
     if old.settings.issuer.ca_fingerprint != new.settings.issuer.ca_fingerprint:
-        lines += _ANOTHER_CA
-    count = len(edited) + len(before.keys() ^ after.keys())
-    return lines + report.ending(count) if count else lines
+        yield _ANOTHER_CA
 
 
-class DiffReport:
-    """The lines of a diff, in a section for each resource of the user's."""
+class _Changes:
+    """Puts each object's change into words. A certificate's names the pods that it restarts."""
 
-    def __init__(
-        self, index: Index, effects: dict[Resource, Effect], costs: dict[Resource, RestartCost]
-    ) -> None:
-        self._index, self._effects, self._costs = index, effects, costs
-        self._sections: dict[str, list[str]] = defaultdict(list)
+    def __init__(self, index: Index, effects: dict[Resource, Effect]) -> None:
+        self._index, self._effects = index, effects
+        self.found: list[Change] = []
         self._told: set[Resource] = set()
         self._readers: dict[tuple[str, str, str], dict[Resource, None]] = defaultdict(dict)
         for resource in index:
@@ -82,15 +129,13 @@ class DiffReport:
     def add(
         self, resource: Resource, sign: str, words: str, details: list[str] | None = None
     ) -> None:
-        """One line, in the section of the resource that this object is for."""
+        """One change, under the resource that this object is for."""
         owner = resource.annotation(annotations.OWNER).text.replace("/", " ", 1)
-        colour = {"+": "green", "-": "red", "~": "yellow"}[sign]
-        section = self._sections[owner if " " in owner else str(resource)]
-        section.append(f"  {style(sign, colour)} {mask(words)}")
-        section += (f"      {mask(detail)}" for detail in details or ())
+        heading = owner if " " in owner else str(resource)
+        self.found.append(Change(heading, sign, str(resource), words, tuple(details or ())))
 
     def edit(self, old: Resource, new: Resource) -> None:
-        """The lines for an object that both sides have."""
+        """The change to an object that both sides have."""
         phrases, explained = changes.certificate_changes(old, new)
         fields = [
             changes.phrase(change)
@@ -123,31 +168,6 @@ class DiffReport:
             f"{'each of ' if names[1:] else ''}{some(names)} {words}"
             for words, names in by_words.items()
         ]
-
-    def lines(self) -> list[str]:
-        """Every section, by heading."""
-        return [
-            line
-            for heading, section in sorted(self._sections.items())
-            for line in (style(mask(heading), bold=True), *section, "")
-        ]
-
-    def ending(self, objects: int) -> list[str]:
-        """What restarts cost, the totals, and the commands that the user must run."""
-        restarts = sum(effect.restarts for effect in self._effects.values())
-        manual = {each: effect.command for each, effect in self._effects.items() if effect.command}
-        lines = []
-        for resource, cost in self._costs.items():
-            if cost.words:
-                words = mask(f"{resource} restarts, which {cost.words}.")
-                lines += [style(words, "red" if cost.erases else "yellow"), f"  {cost.remedy}", ""]
-        lines += [
-            f"{counted(objects, 'object')} changed, {counted(restarts, 'automatic restart')}."
-        ]
-        for resource, command in manual.items():
-            words = f"{resource} {self._effects[resource].words}:"
-            lines += [style(mask(words), "yellow"), f"  {mask(command)}"]
-        return lines
 
 
 def _keyed(resources: list[Resource], namespace: str) -> dict[Key, Resource]:

@@ -42,7 +42,8 @@ def run(
     resources, earlier, spec, namespace = (_rendered if render else _read)(
         paths, config_file, renderer
     )
-    found = merged(earlier, audit.check(resources, renderer.today, int(days), namespace))
+    listed = spec["podTemplates"].value or ()
+    found = merged(earlier, audit.check(resources, renderer.today, int(days), namespace, listed))
     found = weighing.not_accepted(found, spec["accept"], namespace or spec["namespace"].text)
     if renderer.strict or spec["strict"].value:
         found = weighing.made_strict(found)
@@ -60,7 +61,7 @@ def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -
     inputs = read_paths(paths, config_file, renderer, renders=False)
     given, problems = inputs.config(), inputs.problems
     spec = (given.resource if given else Resource({}))["spec"]
-    if spec["accept"] or spec["strict"]:
+    if spec["accept"] or spec["strict"] or spec["podTemplates"]:
         require(CONFIG, spec.resource.root)
     if given and not config_file and not any(map(annotations.is_rendered, inputs.resources)):
         message = "this input has a config, but is not rendered yet"

@@ -36,7 +36,9 @@ def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:
     accept, namespace = settings.at["accept"], settings.namespace
     found = weighing.not_accepted(rendered.problems, accept, namespace)
     if idle := weighing.unused(accept, rendered.problems, namespace):  # they may be for `check`
-        audited = _check(rendered.resources, renderer.today, config.EXPIRES_WITHIN, namespace)
+        audited = _check(
+            rendered.resources, renderer.today, config.EXPIRES_WITHIN, namespace, settings.at
+        )
         found += (
             Problem("warning", entry.place(), "matches nothing", "Remove it.", "unused-accept")
             for entry in weighing.unused(idle, audited, namespace)
@@ -55,7 +57,7 @@ def validate(
     require(config.CHECK, validator.root)
     days, namespace = validator["spec"]["expiresWithin"], renderer.overrides.namespace
     audited = _check(
-        resources, renderer.today, days.value if days else config.EXPIRES_WITHIN, namespace
+        resources, renderer.today, days.value if days else config.EXPIRES_WITHIN, namespace, spec
     )
     found = weighing.not_accepted(audited, spec["accept"], namespace or spec["namespace"].text)
     if faults := [problem for problem in found if problem.severity == "error"]:
@@ -64,8 +66,8 @@ def validate(
 
 
 def _check(
-    resources: list[Resource], today: date, days: int, namespace: str | None
+    resources: list[Resource], today: date, days: int, namespace: str | None, spec: Node
 ) -> list[Problem]:
     from render.audit.check import check  # slow to import, and most renders need no audit
 
-    return check(resources, today, days, namespace)
+    return check(resources, today, days, namespace, spec["podTemplates"].value or ())

@@ -4,7 +4,7 @@ Secrets are not read: a message would repeat what they hold.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -58,9 +58,9 @@ def addresses_in(text: str) -> tuple[Address, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def addresses_of(container: Container) -> Iterator[tuple[Node, Address]]:
-    """Each with the field that gives it."""
-    for at, text, purpose in _texts(container):
+def addresses_of(container: Container, more: Iterable[Node] = ()) -> Iterator[tuple[Node, Address]]:
+    """Each with the field that gives it. `more` are fields that count as its files."""
+    for at, text, purpose in (*_texts(container), *((at, at.text, "") for at in more if at.text)):
         for address in addresses_in(text):
             yield at, address._replace(purpose=purpose, is_in_file=not purpose)
 

@@ -61,7 +61,10 @@ def services_named(pair: Material, container: Container) -> list[Resource]:
     namespace = catalog.index.namespace_of(container.template.resource)
     named = (catalog.find("", "Service", namespace, name.split(".")[0]) for name in pair.names)
     return [
-        each for each in named if each and pods.selects(each["spec"]["selector"].mapping, labels)
+        each
+        for each in named
+        if each and names_service(pair, each)
+        if pods.selects(each["spec"]["selector"].mapping, labels)
     ]
 
 

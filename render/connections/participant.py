@@ -9,7 +9,7 @@ from render.connections.databases import Database
 from render.connections.model import Call, Endpoint
 from render.connections.mounts import Container
 from render.connections.services import Service, services_named_by
-from render.manifests.resource import Resource
+from render.manifests.resource import Node, Resource
 
 if TYPE_CHECKING:
     from render.connections.servers import Servers
@@ -37,6 +37,10 @@ class Participant:
 
     def containers(self, catalog: Catalog) -> Iterable[Container]:
         """Those that an operator makes from fields that are no pod template."""
+        return ()
+
+    def settings_of(self, container: Container) -> Iterable[Node]:
+        """The text fields of its resources that an operator hands to a container's programs."""
         return ()
 
     def is_spec(self, value: dict[str, Any] | str) -> bool:

@@ -34,6 +34,7 @@ def calls(servers: Servers) -> Iterator[Call]:
         (GATEWAY, ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], reader.gateway_route),
         ("networking.istio.io", ["VirtualService"], reader.virtual_service),
         ("traefik.io", ["IngressRoute"], reader.ingress_route),
+        ("traefik.io", ["IngressRouteTCP"], reader.ingress_route_tcp),
         ("projectcontour.io", ["HTTPProxy"], reader.http_proxy),
     ):
         for resource in index.of_kind(group, *kinds):
@@ -143,6 +144,11 @@ class _Reader:
                     uses_tls = at["scheme"].text == "https" if at["scheme"] else is_https
                     advice = "Set scheme: https, with a ServersTransport that has the CA."
                     yield call._replace(uses_tls=uses_tls, has_own_login=has_login, advice=advice)
+
+    def ingress_route_tcp(self, resource: Resource) -> Iterator[Call]:
+        for at in (each for rule in resource["spec"]["routes"] for each in rule["services"]):
+            found = self._backend(at, at["name"].text, at["port"].value, at["namespace"].text)
+            yield from (call for call, _, _ in found)
 
     def http_proxy(self, resource: Resource) -> Iterator[Call]:
         spec = resource["spec"]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from render import annotations
 from render.connections import routes, scrapers
@@ -80,8 +81,7 @@ def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     if any(map(is_known, servers.endpoints)):
         # A config's own reader knows more of an address in it than a search of its text does.
         seen = {(call.client, call.at.path, call.host, call.port) for call in configured}
-        operated = (c for part in servers.participants.values() for c in part.containers(catalog))
-        for container in (*all_containers(catalog), *operated):
+        for container in (*all_containers(catalog), *_operated(servers)):
             for call in _dialled(container, servers):
                 if (call.client, call.at.path, call.host, call.port) not in seen:
                     yield call
@@ -97,10 +97,22 @@ def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         )
 
 
+def _operated(servers: Servers) -> Iterator[Container]:
+    """An operator may add labels to its pods, but not those that mark another workload's."""
+    parts = servers.participants.values()
+    for part in parts:
+        others = tuple(label for each in parts if each is not part for label in each.own_labels)
+        for container in part.containers(servers.catalog):
+            labels = container.peer.labels
+            labels = labels._replace(never=labels.never + others)
+            yield container._replace(operated_pod=replace(container.peer, labels=labels))
+
+
 def _dialled(container: Container, servers: Servers) -> Iterator[Call]:
     """Those to a Service of a server that we know. Any other address is left alone."""
     namespace = servers.catalog.index.namespace_of(container.node.resource)
-    for at, address in addresses_of(container):
+    more = [at for part in servers.participants.values() for at in part.settings_of(container)]
+    for at, address in addresses_of(container, more):
         service = servers.service(address.host, namespace)
         if service and any(map(is_known, service.behind)):
             server = service.dialled(address.port)

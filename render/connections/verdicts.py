@@ -115,8 +115,8 @@ def dead_end(call: Call, service: Service) -> Finding | None:
     port = service.port(call.port_name or call.port)
     if not port or not port.dead_end:
         return None
-    ports = dict.fromkeys(f"{each.target_port} ({each.title})" for each in service.behind)
-    message = f"leads to port {port.target} of its pods, which listen only on {some([*ports], 6)}"
+    ports = sorted({f"{each.target_port} ({each.title})" for each in service.behind})
+    message = f"leads to port {port.target} of its pods, which listen only on {some(ports, 6)}"
     if call.client is not port.dead_end.resource:
         message = f"{_verb(call)} Service {service.name}, and that {message}"
     return Finding("wrong-port", message, "Give the Service one of those as its targetPort.")

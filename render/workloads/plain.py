@@ -31,6 +31,13 @@ class Plain(Workload):
             added = job_labels((resource.kind == "Job" and resource.name) or None)
         return [Pod(template, added_labels=added, is_immutable=resource.kind == "Job")]
 
+    def claims(self, resource: Resource) -> list[str]:
+        spec = resource["spec"]
+        if spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"].text != "Delete":
+            return []
+        names = (each["metadata"]["name"].text for each in spec["volumeClaimTemplates"])
+        return [f"{name}-{resource.name}-*" for name in names]
+
     def restart(self, old: Resource, new: Resource) -> Effect | None:
         if self.pods(old)[0].template.value == self.pods(new)[0].template.value:
             return None

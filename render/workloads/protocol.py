@@ -96,6 +96,10 @@ class Workload(Participant):
         """Of one of its resources, or of a plain workload that was made for one."""
         return None
 
+    def claims(self, resource: Resource) -> list[str]:
+        """The PersistentVolumeClaims that its controller makes for it, and deletes with it."""
+        return []
+
     def can_export(self, resource: Resource) -> bool:
         """Whether `client` may name this resource."""
         return False

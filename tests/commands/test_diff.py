@@ -1,9 +1,14 @@
 import pytest
 
+from render.audit.diff import compare
+from tests.connections.support import OPERATOR, caller, policy, resource
 from tests.samples import RAY, STORE, app, git, snapshot
-from tests.support import run
+from tests.support import rendered, run
+from tests.system.feast_support import demo_store
 from tests.system.harness import certs
 from tests.system.harness.manifests import pod
+
+JOBS = "http://training-head-svc:8265"
 
 
 def diff(*arguments, cwd=None, code=1):
@@ -133,3 +138,66 @@ def test_trouble_exits_with_2(repository):
     (repository / "base/store.yaml").write_text("\tbroken")
     git(repository, "commit", "-am", "third")
     assert "error: HEAD:prod/../base/store.yaml:1: " in trouble("HEAD~:prod", "HEAD:prod")
+
+
+def test_a_side_with_no_config_is_what_runs_without_us(tmp_path):
+    inputs = STORE, RAY, caller("http://feast-example-online"), caller(JOBS, "portal")
+    on, off = app(tmp_path / "on", *inputs), app(tmp_path / "off", *inputs)
+    (off / "tls-render.yaml").unlink()
+    said = diff(off, on)
+    assert "TLS goes on for FeatureStore ml/example: offline, online, registry." in said
+    assert "TLS goes on for RayCluster ml/training: gRPC and ray://." in said
+    ceasing = said.partition("Calls that cease to work\n")[2]
+    assert "Pod ml/caller: calls port 80" in ceasing and "Pod ml/portal: calls dash" in ceasing
+    back = diff(on, off)
+    assert "TLS goes OFF for RayCluster" in back and "cease" not in back
+    assert "Calls that begin to work\n  Pod ml/caller: reaches online" in back
+    assert diff(off, off, "--namespace=ml", code=0) == ""
+
+
+@pytest.mark.parametrize("options", [(), ("--config", "tls-render.yaml")])
+def test_a_commit_that_adds_the_config(tmp_path, options):
+    git(app(tmp_path, RAY), "init")
+    git(tmp_path, "add", "input.yaml")
+    git(tmp_path, "commit", "-m", "first")
+    assert "TLS goes on for RayCluster" in diff("HEAD", ".", *options, cwd=tmp_path)
+
+
+def compared(old, new, was=None, now=None):
+    return compare(rendered(*old, **(was or {})), rendered(*new, **(now or {})))
+
+
+def test_tls_that_one_field_turns_off():
+    plain = STORE.replace("server: {}", "server: {tls: {disable: true}}", 1)
+    assert compared([STORE], [plain]).switches == [
+        ("FeatureStore ml/example", False, ("registry",))
+    ]
+    assert compared([STORE], [STORE], now=OPERATOR).switches == []
+
+
+def test_calls_are_listed_only_when_their_verdict_changes():
+    def calls(old, new):
+        return [(each.client, each.fails) for each in compared(old, new).calls]
+
+    stale, mended = (caller(f"{s}://feast-example-online") for s in ("http", "https"))
+    assert calls([STORE, stale], [STORE, mended]) == [("Pod ml/caller", False)]
+    assert calls([STORE, stale], [STORE, RAY, stale]) == calls([STORE], [STORE, mended]) == []
+    assert calls([STORE, mended], [STORE, mended, policy()]) == [("Pod ml/caller", True)]
+    assert calls([STORE, mended], [mended]) == [("Pod ml/caller", True)]
+    assert calls([STORE, mended], [caller("https://elsewhere")]) == []
+
+
+def test_data_that_a_change_erases():
+    def erased(*sides, **settings):
+        return [data for harm in compared(*sides, **settings).harms for data in harm.erases]
+
+    persistence = {"file": {"path": "r.db", "pvc": {"create": {}, "mountPath": "/data"}}}
+    services = {"registry": {"local": {"server": {}, "persistence": persistence}}}
+    store, claim = demo_store(services=services), "PersistentVolumeClaim feast-demo-registry"
+    assert erased([store], [store], was=OPERATOR) == [claim, "online store"]
+    assert erased([store], [demo_store()], was=OPERATOR, now=OPERATOR) == [claim, "online store"]
+    assert erased([store], [store], now=OPERATOR) == ["online store"]  # our claims stay
+    own = resource("v1", "PersistentVolumeClaim", spec={})
+    assert erased([RAY, own], [RAY]) == ["its data"]
+    own["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    assert erased([RAY, own], [RAY]) == []

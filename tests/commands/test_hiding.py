@@ -6,7 +6,8 @@ import json
 
 import pytest
 
-from render.audit.diff import describe
+from render.audit import diff_text
+from render.audit.diff import compare
 from render.audit.preview import FORMATS
 from render.audit.redact import HIDDEN, redacted
 from tests.samples import RAY, STORE, app
@@ -83,7 +84,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_neither_prints_it_and_diff_still_tells(shape):
     old, new = (rendered(SHAPES[shape](value)) for value in (OLD, NEW))
-    preview, diff = FORMATS["yaml"](old, TODAY), "\n".join(describe(old, new))
+    preview, diff = FORMATS["yaml"](old, TODAY), "\n".join(diff_text.lines(compare(old, new)))
     assert HIDDEN in preview and "changed" in diff.split("\n\n")[0]
     for value in (OLD, NEW):
         assert value not in preview + diff and b64(value) not in preview + diff
@@ -105,7 +106,7 @@ def test_diff_hides_by_default_and_shows_what_is_plain():
     def spec(number, text):
         return thing(spec={"replicas": number, "image": text, "pin": number, "greeting": text})
 
-    said = "\n".join(describe(rendered(spec(1, "a")), rendered(spec(2, "b"))))
+    said = "\n".join(diff_text.lines(compare(rendered(spec(1, "a")), rendered(spec(2, "b")))))
     assert "spec.replicas: 1 → 2" in said and 'spec.image: "a" → "b"' in said
     assert "spec.pin changed" in said and "spec.greeting changed" in said
 

@@ -147,3 +147,13 @@ def test_they_are_audited_and_diffed(tmp_path):
     assert "error" not in run("check", "--render", tmp_path / "old").stdout
     said = run("diff", tmp_path / "old", tmp_path / "new", code=1).stdout
     assert "app restarts" in said
+    assert "app gets new pod templates, and its controller decides" in said
+
+
+def test_a_listed_kinds_calls_are_judged(tmp_path):
+    pod = template()
+    pod["spec"]["containers"][0]["env"] = [{"name": "A", "value": "ray://demo-head-svc:10001"}]
+    inputs = ray(), custom("Widget", {}, "example.com/v1", {"template": pod})
+    (tmp_path / "in").write_text(dump(*inputs, config(namespace="ml", **listed("spec.template"))))
+    said = run("check", "--render", tmp_path / "in", code=1).stdout
+    assert "Widget app" in said and "[missing-credential]" in said

@@ -86,10 +86,29 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
                 )
 
 
-def _is_flat(store: Resource) -> bool:
+def claims(resource: Resource) -> list[str]:
+    """One for each `pvc.create`. The operator deletes a claim that is not asked for."""
+    asked = (
+        role
+        for role, each in _stores(resource).items()
+        if each["persistence"]["file"]["pvc"]["create"]
+    )
+    return [object_name(resource.name, role) for role in asked]
+
+
+def _stores(store: Resource) -> dict[str, Node]:
     services = store["spec"]["services"]
-    stores = [services["onlineStore"], services["offlineStore"]]
-    keys = {key for each in (*stores, services["registry"]["local"]) for key in each.mapping}
+    registry, online, offline = (
+        services["registry"]["local"],
+        services["onlineStore"],
+        services["offlineStore"],
+    )
+    return {"registry": registry, "online": online, "offline": offline}
+
+
+def _is_flat(store: Resource) -> bool:
+    registry, *stores = _stores(store).values()
+    keys = {key for each in (registry, *stores) for key in each.mapping}
     if store.version == "v1" or "server" in keys:
         return False
     has_own_fields = keys - {"persistence", "disabled"} or any(each.value == {} for each in stores)
@@ -99,9 +118,7 @@ def _is_flat(store: Resource) -> bool:
 def _servers(store: Resource) -> dict[str, Node]:
     """The settings of each server that runs. Those of a default server may be missing."""
     services, is_flat = store["spec"]["services"], _is_flat(store)
-    sections = {"registry": services["registry"]["local"], "online": services["onlineStore"]}
-    sections["offline"] = services["offlineStore"]
-    found = {role: each if is_flat else each["server"] for role, each in sections.items()}
+    found = {role: each if is_flat else each["server"] for role, each in _stores(store).items()}
     default = "online" if not is_flat else "" if services["registry"]["remote"] else "registry"
     found = {role: each for role, each in found.items() if each or role == default}
     if services["onlineStore"]["disabled"].value:

@@ -29,6 +29,7 @@ class Feast(Workload):
     endpoints = staticmethod(operated.endpoints)
     services = staticmethod(operated.services)
     containers = staticmethod(operated.containers)
+    claims = staticmethod(operated.claims)
     describe = staticmethod(connections.describe)
     advice = staticmethod(connections.advice)
     databases = staticmethod(databases.connections)

@@ -38,6 +38,16 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
             yield from _of_submitter(resource, dashboard, catalog)
 
 
+def settings_of(container: Container) -> list[Node]:
+    """A job's driver and Serve's applications are taken to run in the head."""
+    resource = container.node.resource
+    is_head = container.node.path[-5:] == ("headGroupSpec", "template", "spec", "containers", 0)
+    if not is_head or not kinds.is_ray(resource):
+        return []
+    job = kinds.job_spec(resource)
+    return [job["entrypoint"], job["runtimeEnvYAML"], resource["spec"]["serveConfigV2"]]
+
+
 def equip(call: Call, address: Address, container: Container) -> Call:
     """Ray's clients take their TLS and their token from variables."""
     if not (server := call.server):

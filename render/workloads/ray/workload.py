@@ -47,6 +47,7 @@ class Ray(Workload):
     endpoints = staticmethod(connections.endpoints)
     services = staticmethod(services.services)
     is_spec = staticmethod(connections.is_spec)
+    settings_of = staticmethod(calls.settings_of)
     equip = staticmethod(calls.equip)
     advice = staticmethod(calls.advice)
     calls = staticmethod(calls.calls)
