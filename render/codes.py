@@ -17,6 +17,7 @@ Code = Literal[
     "token-auth-off",
     "token-unmanaged",
     "tls-unmanaged",
+    "migration",
     "shared-ca",
     "nested-spec",
     "no-registry",

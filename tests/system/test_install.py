@@ -6,11 +6,14 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 
+from tests.docs import examples
 from tests.hosts.support import NOW, OVERLAYS, finished
 from tests.support import SEED
+from tests.system.harness.apiserver import running_api_server
 from tests.system.harness.tools import CHECKOUT, need
 
 DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
@@ -80,8 +83,31 @@ def test_a_wheel_built_from_the_sdist(source, tmp_path):
     assert {"plugin.yaml", "Dockerfile", "overlays/dev/guard.yaml"} <= names
 
 
-def test_a_git_url(source, tmp_path):
-    assert_works(install(tmp_path / "venv", f"git+{source.as_uri()}"), source, tmp_path)
+@pytest.fixture(scope="module")
+def from_git(source, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("venv"), f"git+{source.as_uri()}")
+
+
+def test_a_git_url(from_git, source, tmp_path):
+    assert_works(from_git, source, tmp_path)
+
+
+def test_the_readmes_first_commands_work_on_a_fresh_cluster(from_git, tmp_path):
+    installing, _, script = examples("README.md", "sh", "## Use")[0].partition("\n")
+    assert installing.startswith("pipx install .")
+    folders = from_git / "bin", Path(need("kubectl")).parent, os.defpath
+    (home := tmp_path / "home").mkdir()
+
+    with running_api_server(tmp_path) as api:
+        env = {
+            "PATH": os.pathsep.join(map(str, folders)),
+            "HOME": home,
+            "KUBECONFIG": api.kubeconfig,
+        }
+        said = call("bash", "-eo", "pipefail", "-c", script, env=env, cwd=home)
+
+        assert "deployment.apps/feast-example created" in said
+        assert "kubernetes.io/tls" in [each["type"] for each in api.list("v1", "Secret", "ml")]
 
 
 def test_the_dockerfiles_steps_leave_nothing_to_compile(source, tmp_path):

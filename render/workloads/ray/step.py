@@ -8,7 +8,7 @@ from render.config.backends import SECRET_WRITERS
 from render.context import Context
 from render.manifests.resource import Node, Resource
 from render.workloads.protocol import TrustConsumer
-from render.workloads.ray import auth, exposure, kinds, mtls, policies, wiring
+from render.workloads.ray import auth, exposure, kinds, mtls, policies, predecessors, wiring
 from render.workloads.ray.clients import add_client
 from render.workloads.ray.cluster import Cluster, read_cluster
 from render.workloads.ray.edits import report_edits
@@ -60,7 +60,7 @@ def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ct
     if not cluster.names.is_plain_cluster:
         for pod in cluster.pods:
             pod.add({"labels": cluster.names.selector}, [], ctx.problems)
-    if with_mtls := mtls.wants_mtls(cluster, ctx):
+    if with_mtls := not predecessors.report(cluster, ctx) and mtls.wants_mtls(cluster, ctx):
         # Only with mutual TLS, since ray:// has no other lock.
         external = exposure.expose_client_port(cluster, ctx)
         mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
