@@ -48,6 +48,8 @@ Code = Literal[
     "sync-order",
     "large-object",
     "clash",
+    "shared-object",
+    "rollover-gap",
     "name-too-long",
     "not-in-input",
     "not-checked",
@@ -72,3 +74,18 @@ Code = Literal[
 
 # What a later date can bring on by itself. A quiet repository must not stop syncing for these.
 DATED: frozenset[Code] = frozenset({"expired", "expires-soon", "not-yet-valid"})
+# What another app can bring on. One app's render can't tell if accepting these is needless.
+BETWEEN_APPS: frozenset[Code] = frozenset(
+    {
+        "blocked-by-policy",
+        "wrong-port",
+        "wrong-scheme",
+        "missing-credential",
+        "name-not-in-certificate",
+        "untrusted-ca",
+        "no-login",
+        "opened-by-policy",
+        "shared-object",
+        "rollover-gap",
+    }
+)

@@ -1,5 +1,6 @@
 """Problems as data: collected while we work, reported together."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -54,6 +55,12 @@ class Problem(NamedTuple):
         head = ": ".join(filter(None, (self.severity, str(self.at), self.message)))
         return f"{mask(head)} [{self.code}]" + (f"\n  {mask(self.remedy)}" if self.remedy else "")
 
+    def within(self, app: str) -> "Problem":
+        """For a list of many apps' problems, where a file of a base would not say whose it is."""
+        if f"{app}/" in f"{self.at.file}/":
+            return self
+        return self._replace(at=self.at._replace(file=f"{app}: {self.at.file}".removesuffix(": ")))
+
     def styled(self) -> str:
         """As `str`, with the severity in colour."""
         label, _, rest = str(self).partition(":")
@@ -73,6 +80,22 @@ def failure(
 ) -> Failure:
     """One error, to raise."""
     return Failure([Problem("error", at.place(), message, remedy, code)])
+
+
+def problems_of(error: Exception) -> tuple[Problem, ...]:
+    """What to report of any exception. With TLS_RENDER_DEBUG, a bug is raised again."""
+    if isinstance(error, Failure):
+        return error.problems
+    if isinstance(error, MemoryError):
+        remedy = "Render fewer resources at a time."
+        return failure(NOWHERE, "out of memory", remedy, code="limit").problems
+    if isinstance(error, OSError):
+        return failure(NOWHERE, f"{error.filename or 'I/O'}: {error.strerror}", code="io").problems
+    if os.environ.get("TLS_RENDER_DEBUG"):
+        raise error
+    # The exception's own text could quote a key.
+    remedy = "This is a bug in tls-render. TLS_RENDER_DEBUG=1 shows where."
+    return failure(NOWHERE, f"unexpected {type(error).__name__}", remedy, code="bug").problems
 
 
 class Problems:

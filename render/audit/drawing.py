@@ -157,11 +157,11 @@ def mermaid(outline: Json) -> str:
     def node(title: str, shape: str = '["{}"]') -> str:
         if title not in nodes:
             nodes[title] = f"n{len(nodes) + 1}"
-            lines.append(f"  {nodes[title]}{shape.format(_escaped(title))}")
+            lines.append(f"  {nodes[title]}{shape.format(escaped(title))}")
         return nodes[title]
 
     def edge(start: str, arrow: str, label: str, end: str) -> None:
-        lines.append(f'  {start} {arrow}|"{_escaped(label)}"| {end}')
+        lines.append(f'  {start} {arrow}|"{escaped(label)}"| {end}')
 
     for workload in outline["workloads"]:
         this = node(workload["name"])
@@ -197,5 +197,6 @@ def mermaid(outline: Json) -> str:
     return "\n".join(dict.fromkeys(lines))
 
 
-def _escaped(label: str) -> str:
+def escaped(label: str) -> str:
+    """Text that Mermaid shows as it is, between quotes."""
     return re.sub(r"[^\w ./:,()*'-]", lambda match: f"#{ord(match[0])};", mask(label))

@@ -8,11 +8,12 @@ from datetime import date, timedelta
 from render import annotations
 from render.audit import drawing, reach
 from render.audit.redact import redacted
-from render.connections.catalog import Material, accepts, without_key_id
+from render.connections.catalog import Catalog, Material, Ref, accepts, without_key_id
 from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import containers_of
 from render.connections.survey import Connections
 from render.issuers import issuer_class
+from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET
 from render.manifests import writer
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
@@ -60,6 +61,28 @@ def outline(rendered: Rendered, today: date) -> Json:
     return {"date": str(today), "issuer": rendered.settings.issuer.type, "workloads": workloads}
 
 
+def certificates(rendered: Rendered, today: date) -> list[Json]:
+    """Each that the app holds, asks for or serves, whether or not any workload shows it."""
+    found, issuer = rendered.connections(), rendered.settings.issuer
+    period = issuer_class(rendered.settings).lifetime(issuer).restart_days
+    describer = _Describer(found, today, period, is_pinned=bool(issuer.issued_at))
+    used = [each.certificate for each in found.endpoints] + [c.certificate for c in found.calls]
+    held = (each for each in map(found.catalog.read, _secrets(found.catalog)) if each.is_readable)
+    by_secret = {str(each.ref): each for each in (*used, *held) if each and each.is_known}
+    return [entry for each in by_secret.values() if (entry := describer.certificate(each))]
+
+
+def _secrets(catalog: Catalog) -> Iterator[Ref]:
+    for resource in catalog.index:
+        name, key = resource.annotation(SERVING_CERT_SECRET).text, "tls.crt"
+        if resource.is_a(CERT_MANAGER, "Certificate"):
+            name = resource["spec"]["secretName"].text
+        elif resource.is_a("", "Secret"):
+            name, key = resource.name, "ca.crt" if resource["data"]["ca.key"] else key
+        if name:
+            yield Ref("Secret", catalog.index.namespace_of(resource), name, key)
+
+
 def _shown(calls: list[Call]) -> Iterator[Call]:
     """Those that fail, and those of clients. A config says more of an address than a script."""
     configured = {(each.client, each.host, each.port) for each in calls if each.via == Via.CONFIG}
@@ -90,7 +113,7 @@ class _Describer:
             "note": "; ".join(notes) or None,
             "login": endpoint.login,
             "reach": reach.as_data(exposure),
-            "certificate": self._certificate(endpoint.certificate, reloads=cost.reloads),
+            "certificate": self.certificate(endpoint.certificate, reloads=cost.reloads),
         }
 
     def call(self, call: Call) -> Json:
@@ -103,7 +126,7 @@ class _Describer:
             "tls": call.uses_tls,
             "ca": str(anchors.ref) if anchors else None,
             "verifies": accepts(anchors, served) if anchors and served else None,
-            "certificate": self._certificate(call.certificate),
+            "certificate": self.certificate(call.certificate),
             "via": call.via,
             "verdict": call.verdict,
         }
@@ -131,7 +154,7 @@ class _Describer:
         counts = {str(ref): len(self._catalog.read(ref).certificates) for ref in sorted(refs)}
         return [{"name": name, "certificates": count or None} for name, count in counts.items()]
 
-    def _certificate(self, material: Material | None, *, reloads: bool = False) -> Json | None:
+    def certificate(self, material: Material | None, *, reloads: bool = False) -> Json | None:
         if not material:
             return None
         first = material.certificates[0] if material.certificates else None

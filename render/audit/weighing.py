@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from render.codes import DATED
+from render.codes import BETWEEN_APPS, DATED
 from render.manifests.resource import Node
 from render.manifests.target import Target
 from render.problems import Problem
@@ -17,11 +17,11 @@ def not_accepted(found: Iterable[Problem], accept: Node, namespace: str | None) 
 def unused(
     entries: Iterable[Node], found: Collection[Problem], namespace: str | None
 ) -> list[Node]:
-    """The entries of `accept` that match nothing, and that no other date would make match."""
+    """The entries of `accept` that match nothing, and that no date or other app could match."""
     return [
         entry
         for entry in entries
-        if entry["code"].text not in DATED
+        if entry["code"].text not in DATED | BETWEEN_APPS
         and not any(_matches(entry, each, namespace) for each in found)
     ]
 
@@ -34,6 +34,14 @@ def made_strict(found: Iterable[Problem]) -> list[Problem]:
         else each
         for each in found
     ]
+
+
+def for_check(
+    found: Iterable[Problem], spec: Node, namespace: str | None, *, strict: bool | None
+) -> list[Problem]:
+    """What `check` reports under a config's `spec`. `strict` is the flag."""
+    kept = not_accepted(found, spec["accept"], namespace or spec["namespace"].text)
+    return made_strict(kept) if strict or spec["strict"].value else kept
 
 
 def _matches(entry: Node, problem: Problem, default_namespace: str | None) -> bool:

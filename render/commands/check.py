@@ -1,6 +1,7 @@
 """`check`: an audit of manifests, as they stand or once rendered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,16 @@ import click
 from render import annotations
 from render.audit import check as audit
 from render.audit import weighing
+from render.audit.check_report import FORMATS, Report
 from render.commands.rendering import render_paths
+from render.commands.repository import apps_to_render
 from render.config.settings import CONFIG
 from render.manifests.resource import Node, Resource
 from render.outputs import terminal
-from render.problems import Place, Problem, merged
+from render.problems import Failure, Place, Problem, merged
 from render.shapes import require
 from render.sources.inputs import read_paths
+from render.sources.locate import located
 from render.sources.renderer import Renderer
 
 
@@ -31,25 +35,49 @@ def run(
     output: str,
     expires_within: str,
     render: bool,
+    recursive: bool,
     config_file: Path | None,
     renderer: Renderer,
 ) -> None:
     """Print the findings in the format `output`, and exit with 1 on a fault."""
     if not (days := expires_within.removesuffix("d")).isdecimal() or len(days) > 5:
         raise click.BadParameter("give a number of days.", param_hint="--expires-within")
-    if not render and (renderer.overrides.platform or renderer.overrides.issuer):
+    if not (render or recursive) and (renderer.overrides.platform or renderer.overrides.issuer):
         raise click.UsageError("--platform and --issuer need --render.")
-    resources, earlier, spec, namespace = (_rendered if render else _read)(
-        paths, config_file, renderer
-    )
-    listed = spec["podTemplates"].value or ()
-    found = merged(earlier, audit.check(resources, renderer.today, int(days), namespace, listed))
-    found = weighing.not_accepted(found, spec["accept"], namespace or spec["namespace"].text)
-    if renderer.strict or spec["strict"].value:
-        found = weighing.made_strict(found)
-    terminal.show(audit.FORMATS[output](found, len(resources)))
-    if any(problem.severity == "error" for problem in found):
+    if recursive:
+        from render.commands import check_all  # slow to import
+
+        reports = check_all.reports(apps_to_render(paths, config_file), int(days), renderer)
+    else:
+        read = partial(_rendered if render else _read, paths, config_file)
+        reports = [(_for_scanning if output == "sarif" else _report)(read, int(days), renderer)]
+    terminal.show(FORMATS[output](reports))
+    if any(each.severity == "error" for report in reports for each in report.problems):
         raise click.exceptions.Exit(1)
+
+
+def _report(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
+    subject = read(renderer)
+    return Report(_audited(subject, days, renderer), len(subject.resources))
+
+
+def _for_scanning(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
+    """Each problem has a source file, and input that can't be read is a finding too."""
+    files: list[Path] = []
+    try:
+        subject = read(renderer._replace(disk=renderer.disk._replace(log=files)))
+        resources, found = subject.resources, _audited(subject, days, renderer)
+    except Failure as failed:
+        resources, found = [], list(failed.problems)
+    first = next(map(str, filter(Path.is_file, files)), "")
+    return Report(located(found, resources, files), len(resources), file=first)
+
+
+def _audited(subject: _Subject, days: int, renderer: Renderer) -> list[Problem]:
+    resources, earlier, spec, namespace = subject
+    listed = spec["podTemplates"].value or ()
+    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed))
+    return weighing.for_check(found, spec, namespace, strict=renderer.strict)
 
 
 def _rendered(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:

@@ -3,14 +3,31 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from render.audit.preview import FORMATS
+from render.audit.preview import FORMATS, certificates
+from render.audit.table import table
 from render.commands.rendering import render_paths
+from render.commands.repository import apps_to_render
 from render.outputs import terminal
 from render.sources.renderer import Renderer
 
 
-def run(paths: Sequence[Path], output: str, config_file: Path | None, renderer: Renderer) -> None:
+def run(
+    paths: Sequence[Path],
+    output: str,
+    recursive: bool,
+    config_file: Path | None,
+    renderer: Renderer,
+) -> None:
     """Print the preview in the format `output`. Needs no seed."""
+    if recursive:
+        from render.commands import preview_all  # slow to import
+
+        preview_all.run(apps_to_render(paths, config_file), output, renderer)
+        return
     rendered = render_paths(paths, config_file, renderer.seedless())
     terminal.report(rendered.problems)
-    terminal.show(FORMATS[output](rendered, renderer.today))
+    if output == "table":
+        app = paths[0] if paths else config_file.parent if config_file else Path()
+        terminal.show(table({str(app): certificates(rendered, renderer.today)}))
+    else:
+        terminal.show(FORMATS[output](rendered, renderer.today))

@@ -1,31 +1,18 @@
-"""`rotate`: edits to the config. Which step comes next is read from the config alone."""
+"""`rotate`: one step, in one app or in all of a trust domain."""
 
-import re
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import click
 
-from render import annotations, config
-from render.commands import naming
-from render.commands.rendering import render_paths
-from render.config.reading import read_settings
-from render.issuers import issuer_class
-from render.issuers.local import derived_root
-from render.manifests.editing import with_field
-from render.outputs import files, seeds, terminal
-from render.pki import pem
-from render.pki.seed import Seed
-from render.problems import Place, failure
-from render.sources import keys
-from render.sources.files import ConfigFiles, config_file_in
-from render.sources.inputs import read_config
+from render.commands.repository import refuse_config
+from render.commands.rotation import NoStep, Rotation
+from render.outputs import files, terminal
+from render.problems import Failure, Place, Problems, failure, mask, suggest
+from render.sources.apps import find_apps
 from render.sources.renderer import Renderer
-
-# The line above a root in alsoTrust, while one seed replaces another. A stored format.
-_SEED_LINE = re.compile(r"(next|previous) seed (fp-[0-9a-f]{16})\n")
-_SYNC = "Commit and sync. Before that, `tls-render diff HEAD DIR` says what restarts."
-_AGAIN = "Commit and sync every app of this trust domain, let pods restart, then run this again."
+from render.words import some
 
 
 def run(
@@ -34,143 +21,85 @@ def run(
     rekey: str | None,
     rollover: bool,
     new_seed: bool,
+    recursive: bool,
+    trust_domain: str | None,
     config_file: Path | None,
     renderer: Renderer,
 ) -> None:
     """Take the one step that is asked for, and say what to do next."""
     if renew + bool(rekey) + rollover + new_seed != 1:
         raise click.UsageError("Choose one of --renew, --rekey, --rollover and --new-seed.")
-    rotation = _Rotation(path, config_file, renderer)
-    if rekey:
-        terminal.show(rotation.rekey(rekey))
-    elif renew:
-        terminal.show(rotation.renew())
-    else:
-        terminal.show(rotation.replace_root() if rollover else rotation.replace_seed())
+    if trust_domain and not recursive:
+        raise click.UsageError("--trust-domain needs --recursive.")
+    if recursive and rekey:
+        raise click.UsageError("--rekey is for one resource, and does not go with --recursive.")
+    step = Rotation.replace_root if rollover else Rotation.replace_seed
+    step = Rotation.renew if renew else step
+    if recursive:
+        refuse_config(config_file)
+        rotations = _of_one_domain(path or Path(), trust_domain, renderer)
+        _take_together(step, rotations)
+        return
+    rotation = Rotation(path, config_file, renderer)
+    said = rotation.rekey(rekey) if rekey else step(rotation)
+    if rotation.edited:
+        files.rewrite(rotation.file, rotation.edited)
+    terminal.show(said)
 
 
-class _Rotation:
-    def __init__(self, path: Path | None, config_file: Path | None, renderer: Renderer) -> None:
-        if path and path.is_file() and not config_file:
-            path, config_file = None, path
-        self._paths, self._config_file, self._renderer = (
-            [path] if path else [],
-            config_file,
-            renderer,
-        )
-        self._file = config_file or config_file_in(path or Path())
-        if not self._file.exists():
-            remedy = "Name the config with --config, or write one with `tls-render init`."
-            raise failure(Place(str(self._file)), "does not exist", remedy)
-        given = read_config(self._file, renderer.disk)
-        settings = read_settings(
-            given.resource, renderer.overrides, ConfigFiles(renderer.disk, given.base)
-        )
-        self._issuer, self._at = settings.issuer, settings.at["issuer"]
-        self._capabilities = issuer_class(settings)
-        self._trusted = list(self._issuer.also_trust)
+def _of_one_domain(folder: Path, wanted: str | None, renderer: Renderer) -> list[Rotation]:
+    problems, domains = Problems(), defaultdict(list)
+    for app in find_apps([folder]):
+        with problems.collect():
+            rotation = Rotation(app, None, renderer)
+            domains[rotation.trust_domain].append(rotation)
+    problems.stop_on_error()
+    if wanted and wanted not in domains:
+        message = f"has no app of the trust domain {wanted}"
+        raise failure(Place(str(folder)), message, suggest(wanted, domains))
+    if not wanted and len(domains) > 1:
+        message = f"has apps of several trust domains: {some(sorted(domains))}"
+        raise failure(Place(str(folder)), message, "Choose one with --trust-domain.")
+    return domains[wanted or min(domains)]
 
-    def renew(self) -> str:
-        pinned, today = self._issuer.issued_at, self._renderer.today
-        if not pinned:
-            remedy = "They renew by the calendar. For new keys now, use --rekey."
-            raise failure(self._at["issuedAt"], "is not set, so no certificate is pinned", remedy)
-        if pinned == today:
-            return f"The certificates are already pinned to {today}. Nothing changed."
-        self._write(issuedAt=today.isoformat())
-        return f"Moved issuedAt from {pinned} to {today}.\n{_SYNC}"
 
-    def rekey(self, name: str) -> str:
-        self._needs_derived_keys()
-        rendered = render_paths(self._paths, self._config_file, self._renderer.seedless())
-        derived = filter(annotations.is_our_secret, rendered.resources)
-        owners = {secret.annotation(annotations.OWNER).text for secret in derived}
-        owner = naming.choose(name, owners - {"shared"}, "resource with derived keys")
-        self._edit({("rekey", owner): self._issuer.rekey.get(owner, 0) + 1})
-        return f"{owner} gets new keys.\n{_SYNC}"
+def _take_together(step: Callable[[Rotation], str], rotations: list[Rotation]) -> None:
+    """Apps that the step means nothing to, such as those under cert-manager, are left alone."""
+    problems, said, idle = Problems(), dict[Rotation, str](), list[NoStep]()
+    if step is not Rotation.renew:
+        _require_one_step(rotations)
+    for rotation in _due(rotations) if step is Rotation.replace_seed else rotations:
+        with problems.collect():
+            try:
+                said[rotation] = step(rotation)
+            except NoStep as reason:
+                idle.append(reason)
+    problems.stop_on_error()
+    if not said:
+        raise Failure(problem for reason in idle for problem in reason.problems)
+    edited = {each.file: each.edited for each in said if each.edited}
+    files.rewrite_all(edited)
+    lines = [mask(f"Edited {file}") for file in edited]
+    lines += [
+        mask(f"Left {each.file}: this step is not for it") for each in rotations if each not in said
+    ]
+    # Each app's advice is the same, and comes once, last.
+    advice = (line for text in reversed(said.values()) for line in reversed(text.split("\n")))
+    terminal.show("\n".join([*lines, *reversed(dict.fromkeys(advice))]))
 
-    def replace_root(self) -> str:
-        self._needs_derived_keys()
-        if not self._has_derived_root:
-            remedy = "Roll it over where it is kept. spec.issuer.alsoTrust takes a second root."
-            raise failure(self._at, "the root is not derived from the seed", remedy)
-        if self._seed_entry():
-            raise failure(self._at["alsoTrust"], "shows a new seed under way", "Use --new-seed.")
-        current, others = self._issuer.generation, [e for e in self._trusted if type(e) is str]
-        generations = [each for each in self._trusted if type(each) is int and each != current]
-        if not generations:
-            self._write(alsoTrust=[current + 1, *others])
-            return f"Step 1 of 3: clients trust root {current + 1} beside {current}.\n{_AGAIN}"
-        if (new := max(generations)) > current:
-            self._write(generation=new, alsoTrust=[current, *others])
-            return f"Step 2 of 3: root {new} signs, and {current} is still trusted.\n{_AGAIN}"
-        self._write(alsoTrust=others)
-        return f"Step 3 of 3: only root {current} is trusted.\n{_SYNC}"
 
-    def replace_seed(self) -> str:
-        self._needs_derived_keys()
-        if any(type(entry) is int for entry in self._trusted):
-            raise failure(self._at["alsoTrust"], "shows a rollover under way", "Use --rollover.")
-        entry = self._seed_entry()
-        others = [each for each in self._trusted if not entry or each != entry.string]
-        if entry and entry[1] == "previous":
-            self._write(alsoTrust=others)
-            return f"Step 3 of 3: the seed {entry[2]} is no longer trusted.\n{_SYNC}"
-        old = self._renderer.keys.seed(self._issuer.seed_fingerprint)
-        if entry:
-            trusted = [*others, self._root_entry("previous", old)]
-            self._write(
-                seedFingerprint=self._renderer.keys.seed(entry[2]).fingerprint, alsoTrust=trusted
-            )
-            return f"Step 2 of 3: the seed {entry[2]} signs, and Ray's CAs change.\n{_AGAIN}"
-        new, file = self._successor(old)
-        share = f"The new seed is {file}.\nPut it, by that suffix, beside each copy of the old one."
-        if not self._has_derived_root:
-            self._write(seedFingerprint=new.fingerprint)
-            return f"One step: the new seed derives every key.\n{share}\n{_SYNC}"
-        trusted = [*others, self._root_entry("next", new)]
-        self._write(seedFingerprint=old.fingerprint, alsoTrust=trusted)
-        return f"Step 1 of 3: clients trust the root of a new seed too.\n{share}\n{_AGAIN}"
+def _due(rotations: list[Rotation]) -> list[Rotation]:
+    """An app with no derived root has one step to a new seed: it takes it when the others sign."""
+    staged = [each for each in rotations if each.stage()]
+    return staged if staged and not staged[0].changes_seed_next else rotations
 
-    @property
-    def _has_derived_root(self) -> bool:
-        has_own_ca = self._issuer.ca_fingerprint or self._renderer.keys.authority("")
-        return self._capabilities.derives_root and not has_own_ca
 
-    def _needs_derived_keys(self) -> None:
-        if not self._capabilities.holds_keys:
-            remedy = "Rotate them in the cluster, with `cmctl renew`."
-            raise failure(self._at["type"], f"{self._issuer.type} holds every key", remedy)
-
-    def _seed_entry(self) -> re.Match[str] | None:
-        return next(filter(None, (_SEED_LINE.match(str(each)) for each in self._trusted)), None)
-
-    def _root_entry(self, role: str, seed: Seed) -> str:
-        issuer = self._issuer
-        root = derived_root(seed, issuer.trust_domain, issuer.generation, self._renderer.today)
-        return f"{role} seed {seed.fingerprint}\n{pem.to_pem(root.chain)}"
-
-    def _successor(self, old: Seed) -> tuple[Seed, Path]:
-        own = self._renderer.keys
-        if not isinstance(own, keys.Keys) or not (first := own.seed_file):
-            remedy = "Keep the seed in a file, and name it with --seed-file."
-            raise failure(Place(field="TLS_RENDER_SEED"), "has no room for a second seed", remedy)
-        link = seeds.successor_link(first, old.fingerprint)
-        if not link.exists():
-            data = seeds.new_seed()
-            file = keys.sibling(first, Seed.read(data, "").fingerprint) or link
-            seeds.create_seed(file, data, self._file.parent)
-            link.symlink_to(file.name)
-        return Seed.read(self._renderer.disk.read(link), str(link)), link.resolve()
-
-    def _write(self, **fields: Any) -> None:
-        self._edit({(key,): value for key, value in fields.items()})
-
-    def _edit(self, fields: dict[tuple[str, ...], Any]) -> None:
-        def edit(text: str) -> str:
-            for path, value in fields.items():
-                at = "spec", "issuer", *path
-                text = with_field(text, str(self._file), config.KIND, at, value)
-            return text
-
-        files.rewrite(self._file, files.edited(self._file, edit))
+def _require_one_step(rotations: list[Rotation]) -> None:
+    steps: dict[str, list[str]] = defaultdict(list)
+    for rotation in rotations:
+        if stage := rotation.stage():
+            steps[stage].append(str(rotation.file.parent))
+    if len(steps) > 1:
+        lines = [f"{stage}: {some(apps)}" for stage, apps in sorted(steps.items())]
+        remedy = "\n  ".join([*lines, "Rotate those that are behind, without --recursive."])
+        raise failure(Place(), "these apps are not at the same step", remedy, code="rollover-gap")

@@ -35,6 +35,8 @@ from render.shapes import (
 DEFAULT_FEAST_VERSION = "0.66.0"
 PLATFORM = choice("auto kubernetes openshift")
 ISSUER_TYPE = choice(" ".join(ISSUERS))
+# The line above a root in alsoTrust, while one seed replaces another. A stored format.
+SEED_ENTRY = re.compile(r"(next|previous) seed (fp-[0-9a-f]{16})\n")
 
 
 def _is_date(node: Node) -> str | None:

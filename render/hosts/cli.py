@@ -73,7 +73,8 @@ def build(**given: Any) -> None:
 
 @cli.command()
 @options.paths
-@options.formats("text", "json", "yaml", "mermaid")
+@options.formats("text", "json", "yaml", "mermaid", "table")
+@options.recursive
 @options.common
 def preview(**given: Any) -> None:
     """Show certificates, trust, and what stays plaintext.
@@ -83,6 +84,7 @@ def preview(**given: Any) -> None:
     \b
       tls-render preview overlays/dev
       tls-render preview overlays/dev -o mermaid   a graph for a pull request
+      tls-render preview --recursive -o table      every certificate, soonest first
     """
     _run("preview", given)
 
@@ -109,7 +111,7 @@ def diff(**given: Any) -> None:
 
 @cli.command()
 @options.paths
-@options.formats("text", "json")
+@options.formats("text", "json", "sarif")
 @click.option(
     "--expires-within",
     metavar="DAYS",
@@ -118,6 +120,7 @@ def diff(**given: Any) -> None:
     help="A certificate that ends this soon is a fault.",
 )
 @click.option("--render", is_flag=True, help="Render first, and audit the result.")
+@options.recursive
 @options.strict
 @options.common
 def check(**given: Any) -> None:
@@ -127,6 +130,7 @@ def check(**given: Any) -> None:
 
     \b
       tls-render check --render overlays/prod
+      tls-render check --recursive apps -o sarif
       tls-render check rendered/prod --expires-within 60
       kubectl get deploy,svc,secret,cm -o yaml | tls-render check -
     """
@@ -139,6 +143,8 @@ def check(**given: Any) -> None:
 @click.option("--rekey", metavar="NAME", help="Give one resource new keys.")
 @click.option("--rollover", is_flag=True, help="Take the next of three steps to a new root.")
 @click.option("--new-seed", is_flag=True, help="Take the next of three steps to a new seed.")
+@options.recursive
+@click.option("--trust-domain", metavar="NAME", help="With --recursive: only the apps of this one.")
 @options.common
 def rotate(**given: Any) -> None:
     """Renew, re-key, or replace the root or the seed.
@@ -147,6 +153,7 @@ def rotate(**given: Any) -> None:
 
     \b
       tls-render rotate overlays/prod --rollover
+      tls-render rotate --recursive --trust-domain prod --rollover
       tls-render rotate overlays/prod --rekey RayCluster/ml/training
     """
     _run("rotate", given)

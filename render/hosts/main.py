@@ -30,30 +30,13 @@ def _run(arguments: list[str]) -> int:
 def exit_code(command: "click.Command", arguments: list[str]) -> int:
     """Run `command`, and report on stderr whatever goes wrong."""
     from render.outputs import terminal
-    from render.problems import NOWHERE, Failure, failure
+    from render.problems import problems_of
 
     try:
         command.main(arguments, prog_name="tls-render")
     except SystemExit as ended:
         return int(ended.code or 0)
-    except Failure as failed:
-        problems = failed.problems
-    except MemoryError:
-        problems = failure(
-            NOWHERE, "out of memory", "Render fewer resources at a time.", code="limit"
-        ).problems
-    except OSError as error:
-        problems = failure(
-            NOWHERE, f"{error.filename or 'I/O'}: {error.strerror}", code="io"
-        ).problems
     except Exception as error:
-        if os.environ.get("TLS_RENDER_DEBUG"):
-            raise
-        # The exception's own text could quote a key.
-        remedy = "This is a bug in tls-render. TLS_RENDER_DEBUG=1 shows where."
-        problems = failure(
-            NOWHERE, f"unexpected {type(error).__name__}", remedy, code="bug"
-        ).problems
-    terminal.report(problems)
+        terminal.report(problems_of(error))
     # As in diff(1), where 1 means that there are differences.
     return 2 if arguments[:1] == ["diff"] else 1

@@ -24,6 +24,7 @@ namespace = click.option("--namespace", "-n", help="For resources that name none
 issuer = click.option("--issuer", type=click.Choice(settings.ISSUER_TYPE.choices))
 seed_file = click.option("--seed-file", type=PATH, help="Default: TLS_RENDER_SEED_FILE.")
 strict = click.option("--strict", is_flag=True, default=None, help="Fail on warnings too.")
+recursive = click.option("--recursive", is_flag=True, help="Every app at or below that folder.")
 now = click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
 
 

@@ -53,6 +53,23 @@ def rewrite(path: Path, data: bytes) -> None:
     replace(path, data, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
 
 
+def rewrite_all(contents: Mapping[Path, bytes]) -> None:
+    """As `rewrite`, but all are written before any is replaced: a full disk changes nothing."""
+    real = {Path(os.path.realpath(path)): data for path, data in contents.items()}
+    staged = {path: path.with_name(f"{path.name}.{_PARTIAL}") for path in real}
+    try:
+        for path, partial in staged.items():
+            partial.unlink(missing_ok=True)
+            _write(partial, real[path], stat.S_IMODE(path.stat().st_mode))
+        for path, partial in staged.items():
+            partial.replace(path)
+    finally:
+        for partial in filter(Path.exists, staged.values()):
+            partial.unlink()
+    for path in real:
+        _sync(path.parent)
+
+
 def update_folder(
     folder: Path, contents: Mapping[str, bytes], private: Container[str], stale: Iterable[str]
 ) -> None:

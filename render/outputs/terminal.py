@@ -4,13 +4,14 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 import click
 
-from render.manifests.resource import Resource
 from render.problems import Place, Problem, failure
 
 MAX_SHOWN = 100  # of each severity: a fleet repeats one mistake thousands of times
+Item = TypeVar("Item")
 
 
 def write(chunks: Iterable[str]) -> None:
@@ -45,14 +46,14 @@ def tell(text: str, end: str = "\n") -> None:
         stderr.write((text + end).encode(errors="replace"))
 
 
-def progress(resources: list[Resource]) -> Iterator[Resource]:
+def progress(items: list[Item]) -> Iterator[Item]:
     """Counts on stderr once a loop has taken a second, and only for a person to see."""
     watched, due, shown = os.isatty(2), time.monotonic() + 1, False
-    for done, resource in enumerate(resources):
+    for done, item in enumerate(items):
         if watched and (now := time.monotonic()) > due:
-            tell(f"\rRendering {done:,} of {len(resources):,}", end="")
+            tell(f"\rRendering {done:,} of {len(items):,}", end="")
             due, shown = now + 0.1, True
-        yield resource
+        yield item
     if shown:
         tell("\r\x1b[K", end="")
 

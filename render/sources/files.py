@@ -31,6 +31,7 @@ class Disk(NamedTuple):
 
     root: Path | None = None
     output: Path | None = None  # the folder of --out
+    log: list[Path] | None = None  # gets each file that is read
 
     def refuse_output(self, folder: Path, at: Located | None = None) -> None:
         """Fail if input is read from the output, which later builds would only pass through."""
@@ -51,6 +52,8 @@ class Disk(NamedTuple):
 
     def read(self, path: Path, at: Located | None = None) -> bytes:
         """A file's bytes. One that the input names, at `at`, must be a regular file."""
+        if self.log is not None:
+            self.log.append(path)
         try:
             # A shell's <(...) has no real path, and only a person can name one.
             real = self.check(path, at) if self.root else path

@@ -123,3 +123,62 @@ def test_a_config_that_is_named_stands_for_its_folder(tmp_path, option):
 
 def test_a_folder_with_no_config(tmp_path):
     assert "Name the config with --config" in run("rotate", tmp_path, "--renew", code=1).stderr
+
+
+def issuers(top):
+    configs = sorted(top.glob("*/tls-render.yaml"))
+    return {file.parent.name: load(file.read_text())[0]["spec"]["issuer"] for file in configs}
+
+
+def test_every_app_of_one_trust_domain_takes_each_step(tmp_path):
+    for name in "ab":
+        app(tmp_path / name, issuer={"trustDomain": "prod"})
+    app(tmp_path / "c", issuer={"trustDomain": "prod", "type": "cert-manager"})
+    app(tmp_path / "d", issuer={"trustDomain": "dev"})
+    before, command = issuers(tmp_path), ("rotate", "--recursive", tmp_path, "--rollover")
+    assert "Choose one with --trust-domain" in run(*command, code=1).stderr
+    assert "Did you mean prod?" in run(*command, "--trust-domain=prd", code=1).stderr
+    for step, trusted in ((1, [2]), (2, [1]), (3, [])):
+        said = run(*command, "--trust-domain=prod").stdout
+        assert said.count(f"Step {step} of 3") == 1 and said.count("Edited") == 2
+        now = issuers(tmp_path)
+        assert now["a"] == now["b"] and now["a"]["alsoTrust"] == trusted
+        assert (now["c"], now["d"]) == (before["c"], before["d"])
+
+
+def test_an_app_with_one_step_to_a_new_seed_takes_it_once(tmp_path):
+    run("init", tmp_path / "a", seed=None)
+    run("init", tmp_path / "b", "--issuer=openshift", seed=None)
+    seeds = []
+    for _ in range(4):
+        [seed] = {each["seedFingerprint"] for each in issuers(tmp_path).values()}
+        seeds.append(seed)
+        run("rotate", "--recursive", tmp_path, "--new-seed", seed=None)
+    assert seeds[0] == seeds[1] != seeds[2] == seeds[3]
+
+
+def test_renew_moves_the_apps_that_are_pinned(tmp_path):
+    for name, day in (("a", "2026-01-01"), ("b", "2026-02-01"), ("c", None)):
+        app(tmp_path / name, issuer={"issuedAt": day})
+    run("rotate", "--recursive", tmp_path, "--renew", "--now=2026-12-01")
+    days = [str(each.get("issuedAt")) for each in issuers(tmp_path).values()]
+    assert days == ["2026-12-01", "2026-12-01", "None"]
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [({"alsoTrust": [2]}, "not at the same step"), ({"generation": 0}, "1 or more")],
+)
+def test_one_app_that_cannot_take_the_step_stops_all(tmp_path, last, said):
+    app(tmp_path / "a")
+    before = snapshot(app(tmp_path / "b", issuer=last).parent)
+    assert said in run("rotate", "--recursive", tmp_path, "--rollover", code=1).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_file_that_cannot_be_written_stops_all(tmp_path):
+    app(tmp_path / "a")
+    (app(tmp_path / "b") / "tls-render.yaml.tls-render-partial").mkdir()
+    before = snapshot(tmp_path)
+    assert "[io]" in run("rotate", "--recursive", tmp_path, "--rollover", code=1).stderr
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,50 @@
+"""`check --recursive`: what no app shows alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from render.audit.apps import App, Cluster, by_trust_domain, clusters_of
+from render.audit.check import Audit
+from render.audit.rollovers import Roots
+from render.problems import Place, Problem
+from render.words import some
+
+
+def problems_of(apps: list[App]) -> Iterator[tuple[App, Problem]]:
+    """The problems of all connections, within apps too, and of apps that don't fit together."""
+    for domain in by_trust_domain(apps).values():
+        clusters, fights = clusters_of(domain)
+        yield from fights
+        yield from _rollover_gaps(domain)
+        for cluster in clusters:
+            yield from _connections(cluster)
+
+
+def _connections(cluster: Cluster) -> Iterator[tuple[App, Problem]]:
+    found = cluster.connections
+    by_name = {str(resource): app for resource, app in cluster.apps.items()}
+    unsure: set[Place] = {
+        call.at.place() for call in found.calls if call.findings and cluster.needs_the_seed(call)
+    }
+    audit = Audit(found.catalog, cluster.workloads)
+    audit.connections(found)
+    for problem in audit.problems:
+        if problem.code == "untrusted-ca" and problem.at in unsure:
+            message = "calls an app that names another seed, so its CA was not checked"
+            remedy = "Give both apps the same issuer.seedFingerprint."
+            problem = Problem("note", problem.at, message, remedy, "not-checked")
+        yield by_name[problem.at.resource], problem
+
+
+def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:
+    steps: dict[Roots, list[App]] = defaultdict(list)
+    for app in domain:
+        steps[app.roots].append(app)
+    remedy = "Take `rotate` steps in the apps that are behind, until they are one step apart."
+    for own, apps in steps.items():
+        for other in filter(own.distrusts, steps):
+            names = some([each.name for each in steps[other]], 2)
+            message = f"does not trust {other.signs}, which signs in {names}"
+            for app in apps:
+                at = app.spec["issuer"]["alsoTrust"].place()
+                yield app, Problem("error", at, message, remedy, "rollover-gap")
