@@ -77,6 +77,7 @@ class ClusterCA(NamedTuple):
     cert_key: str
     key_key: str
     revision: str  # never changes with the date
+    key_id_changes: bool = False  # whether a renewal can give the same key another identifier
 
 
 class Issuer(ABC):

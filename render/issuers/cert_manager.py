@@ -48,7 +48,8 @@ class CertManagerIssuer(Issuer):
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         title = f"{owner.name[:60]} CA"
         self._emit(owner, "tls/cluster-ca", name=secret, common_name=title)
-        return ClusterCA("tls.crt", "tls.key", annotations.digest("cert-manager", secret))
+        revision = annotations.digest("cert-manager", secret)
+        return ClusterCA("tls.crt", "tls.key", revision, key_id_changes=True)  # as in its 1.19
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         request = Request(secret, (), usages=("client",), common_name=secret[:64])

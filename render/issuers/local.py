@@ -250,5 +250,7 @@ class LocalIssuer(Issuer):
 
 
 def _identity(roots: list[pem.Certificate]) -> str:
-    """A reissued CA verifies the same leaves, so nobody restarts for it."""
-    return annotations.digest(*map(pem.public_key_id, roots))
+    """A reissued CA verifies the same leaves, unless it gives its key another identifier."""
+    return annotations.digest(
+        *(pem.public_key_id(root) + certificates.unusual_key_id(root) for root in roots)
+    )

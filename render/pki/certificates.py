@@ -100,6 +100,12 @@ def key_pem(key: LeafKey, encoding: str = "PKCS8") -> str:
     ).decode()
 
 
+def unusual_key_id(certificate: x509.Certificate) -> str:
+    """Its key's identifier in hex, or nothing if that is the SHA-1 that follows from the key."""
+    usual = x509.SubjectKeyIdentifier.from_public_key(certificate.public_key()).digest
+    return "" if _key_id(certificate) == usual else _key_id(certificate).hex()
+
+
 def _key_id(certificate: x509.Certificate) -> bytes:
     try:
         return certificate.extensions.get_extension_for_class(

@@ -29,6 +29,18 @@ for name in $names; do
   case $san, in *",DNS:$name,"*) ;; *) san="$san,DNS:$name" ;; esac
 done
 
+key="ec -pkeyopt ec_paramgen_curve:P-256"
+[ "$KEY_ALGORITHM" != RSA ] || key=rsa:2048
+# A renewal can give the CA's key another identifier, and verifiers refuse a mismatch. So the leaf
+# names none, nor does the copy of the CA that the pod trusts. OpenSSL 3 adds them unless told not to.
+signer_id="authorityKeyIdentifier = keyid" own_id=
+if [ -n "$CA_ID_CHANGES" ]; then
+  case $(openssl version) in
+  "OpenSSL 1."* | LibreSSL*) signer_id= ;;
+  *) signer_id="authorityKeyIdentifier = none" own_id="subjectKeyIdentifier = none" ;;
+  esac
+fi
+
 rm -rf "$work" && mkdir "$work" && cd "$work" && : >index
 cat >config <<EOF
 [req]
@@ -40,20 +52,30 @@ basicConstraints = critical,CA:FALSE
 keyUsage = critical,digitalSignature
 extendedKeyUsage = serverAuth,clientAuth
 subjectKeyIdentifier = hash
-authorityKeyIdentifier = keyid
+$signer_id
 subjectAltName = $san
+[anchor]
+basicConstraints = critical,CA:TRUE
+keyUsage = critical,digitalSignature,keyCertSign,cRLSign
+$own_id
+$signer_id
 [ca]
 database = index
 rand_serial = yes
 EOF
-openssl req -config config -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
-  -subj "/CN=ray-$ROLE" -keyout server.key -out request
+# shellcheck disable=SC2086 # the key's options are several words
+openssl req -config config -new -newkey $key -nodes -subj "/CN=ray-$ROLE" -keyout server.key -out request
 # Valid from yesterday, for clock skew, and for longer than a pod lives: Ray never reloads.
 yesterday=$(date -u -d "@$(($(date +%s) - 86400))" +%y%m%d%H%M%SZ)
 openssl ca -config config -name ca -batch -notext -md sha256 -policy policy \
   -extensions leaf -startdate "$yesterday" -days 3650 -cert "$ca/ca.crt" -keyfile "$ca/ca.key" \
   -outdir . -in request -out server.crt
-cp "$ca/ca.crt" ca.crt
+if [ -n "$CA_ID_CHANGES" ]; then
+  openssl x509 -in "$ca/ca.crt" -signkey "$ca/ca.key" -sha256 -preserve_dates -clrext \
+    -extfile config -extensions anchor -out ca.crt
+else
+  cp "$ca/ca.crt" ca.crt
+fi
 # Ray may run as another user. Only this pod can mount the volume.
 chmod 644 server.key server.crt ca.crt
 mv -f server.key server.crt ca.crt "$out" && cd / && rm -rf "$work"

@@ -21,6 +21,7 @@ from tests.samples import (
     today,
 )
 from tests.support import errors, load, render, run, secret_file
+from tests.trust.support import template_of, workload
 
 KEYS = {"rsa": ["rsa:2048"], "ecdsa": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"]}
 KEYS["ed25519"] = ["ed25519"]
@@ -157,3 +158,19 @@ def test_so_must_those_above_it(tmp_path, extension, said):
     team = company._make("team", "ecdsa", 800, "-CA", "own.crt", "-CAkey", "own.key")
     file = company.file((tmp_path / "team.key").read_bytes(), team, company.own, company.root)
     assert said in errors(STORE, now=today(), ca_file=file)
+
+
+def test_clients_restart_for_a_reissued_root_only_if_its_key_has_another_identifier(tmp_path):
+    Company(tmp_path)
+
+    def client_hash(days, key_id):
+        options = "-x509", "-key", "root.key", "-subj", "/CN=Corp", "-days", days
+        added = "-addext", f"subjectKeyIdentifier={key_id}"
+        root = openssl("req", *options, *added, cwd=tmp_path).stdout
+        (tmp_path / "ca.pem").write_text((tmp_path / "root.key").read_text() + root)
+        client = workload(annotations={"tls-render.dev/feast-client": "example"})
+        objects = render(STORE, client, now=today(), ca_file=tmp_path / "ca.pem")
+        template = template_of(objects.one("Deployment", client["metadata"]["name"]))
+        return template["metadata"]["annotations"]["tls-render.dev/feast-client-hash"]
+
+    assert client_hash(900, "hash") == client_hash(2000, "hash") != client_hash(2000, "ab" * 20)

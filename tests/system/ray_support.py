@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.system.harness import kuberay
 from tests.system.harness.errors import PodError
@@ -139,8 +139,27 @@ def issue_certificates(objects):
     return secrets
 
 
+def before_renewal(secrets):
+    """The CA among `secrets` as cert-manager 1.18 made it: the same key, named by SHA-1."""
+    [secret] = [s for s in secrets if s["stringData"]["tls.crt"] == s["stringData"]["ca.crt"]]
+    files = secret["stringData"]
+    ca = x509.load_pem_x509_certificate(files["tls.crt"].encode())
+    builder = x509.CertificateBuilder(ca.issuer, ca.subject, ca.public_key(), ca.serial_number - 1)
+    builder = builder.not_valid_before(ca.not_valid_before_utc)
+    builder = builder.not_valid_after(ca.not_valid_after_utc)
+    sha1 = x509.SubjectKeyIdentifier.from_public_key(ca.public_key())
+    for each in ca.extensions:
+        builder = builder.add_extension(sha1 if each.oid == sha1.oid else each.value, each.critical)
+    key = serialization.load_pem_private_key(files["tls.key"].encode(), None)
+    old = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM).decode()
+    return secret | {"stringData": files | {"tls.crt": old, "ca.crt": old}}
+
+
 def _issue(spec, signer):
-    key = ec.generate_private_key({256: ec.SECP256R1()}[spec["privateKey"]["size"]])
+    if spec["privateKey"]["algorithm"] == "RSA":
+        key = rsa.generate_private_key(65537, spec["privateKey"]["size"])
+    else:
+        key = ec.generate_private_key({256: ec.SECP256R1()}[spec["privateKey"]["size"]])
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, spec["commonName"])])
     issuer, signing_key = (signer[0].subject, signer[1]) if signer else (name, key)
     usages = spec.get("usages", ["digital signature", "key encipherment"])

@@ -146,9 +146,10 @@ store.materialize(datetime.now(UTC) - timedelta(days=1), datetime.now(UTC))
 """
 
 
-def test_a_flat_store_runs_a_pod_for_each_server(cluster, shared):
+def test_a_flat_store_runs_a_pod_for_each_server_with_rsa_keys(cluster, shared):
     spec = shared / "corpus/feast-tls-proposal/local-registry.yaml"
-    objects = render(spec, client_pod("example", namespace="default"), now=today())
+    client = client_pod("example", namespace="default")
+    objects = render(spec, client, now=today(), issuer={"keyType": "rsa"})
     pods = start_servers(cluster, objects)
     pods["feast-example-offline"].exec("offline", ["python", "-c", WRITE_DATA], check=True)
     # The online pod is itself a client here, of the registry and of the offline server.

@@ -12,6 +12,7 @@ from tests.system.harness.cluster import Cluster
 from tests.system.ray_support import (
     PATIENCE,
     TASK,
+    before_renewal,
     issue_certificates,
     run_client,
     start_head,
@@ -161,7 +162,7 @@ def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
 @pytest.mark.parametrize(
     ("cluster", "kind", "settings", "pod_fields"),
     [
-        pytest.param("ipv4", "RayService", {}, {}, id="local"),
+        pytest.param("ipv4", "RayService", {"issuer": {"keyType": "rsa"}}, {}, id="local-rsa"),
         pytest.param("dual", "RayCluster", CERT_MANAGER, {"hostNetwork": True}, id="cert-manager"),
     ],
     indirect=["cluster"],
@@ -202,3 +203,15 @@ def test_nodes_that_dial_each_other_by_name(cluster):
     done = run_client(head, "auto")
     assert done.stdout.splitlines()[-1:] == [worker.host.name], done.stderr
     assert "mismatch" in head.exec("ray", ["python", "-c", HANDSHAKE, stranger, "7000"]).stderr
+
+
+def test_pods_from_before_a_renewal_of_the_ca_admit_those_from_after(cluster):
+    issuer = {"type": "cert-manager", "keyType": "rsa"}
+    objects = render(ray(), client(), now=today(), issuer=issuer)
+    renewed = issue_certificates(objects)
+    running = start_ray(cluster, [*objects, before_renewal(renewed)])
+
+    cluster.add(renewed)
+    run_on_worker(cluster.start(objects.one("Deployment")), running, "demo-head-svc:10001")
+    worker = cluster.start(kuberay.worker_pod(running.resource), skip=("wait-gcs-ready", "ray"))
+    assert health_check(worker.wait_initialized(), "ray", running).returncode == 0

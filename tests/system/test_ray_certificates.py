@@ -12,7 +12,7 @@ from tests.samples import today
 from tests.support import render
 from tests.system.harness import images, kuberay
 from tests.system.harness.errors import InitContainerFailed
-from tests.system.ray_support import issue_certificates
+from tests.system.ray_support import before_renewal, issue_certificates
 
 ALL_BUT_CREATE_CERT = ("wait-gcs-ready", "ray", "autoscaler", "oauth-proxy")
 
@@ -40,9 +40,10 @@ def names(pod, kind=x509.DNSName):
     return set(map(str, extension.value.get_values_for_type(kind)))
 
 
-def verify(pod, options=""):
+def verify(pod, options="", *, strict=True):
+    options += " -x509_strict" if strict else ""
     files = '-CAfile "$RAY_TLS_CA_CERT" "$RAY_TLS_SERVER_CERT"'
-    return shell(pod, f"openssl verify -x509_strict {options} {files}").returncode == 0
+    return shell(pod, f"openssl verify {options} {files}").returncode == 0
 
 
 @pytest.mark.parametrize("name", ["demo", "demo-"])
@@ -92,12 +93,12 @@ def test_a_certificate_names_every_pod_address_and_no_alias(cluster, host_networ
 def test_a_certificate_is_strict_and_outlasts_a_pod(cluster, settings, uid):
     resource, _ = rendered(cluster, ray(), **settings)
     worker = initialize(cluster, kuberay.worker_pod(resource), uid=uid)
-    now = datetime.now(UTC)
+    now, has_key_ids = datetime.now(UTC), settings is not CERT_MANAGER
     for days, is_valid in [(-0.5, True), (4 * 365, True), (11 * 365, False)]:
         moment = int((now + timedelta(days=days)).timestamp())
         # cert-manager does not backdate its CA.
         if days > 0 or settings is not CERT_MANAGER:
-            assert verify(worker, f"-attime {moment}") == is_valid
+            assert verify(worker, f"-attime {moment}", strict=has_key_ids) == is_valid
     usages = certificate(worker).extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
     assert set(usages) == {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH}
     files = shell(worker, 'cd "$(dirname "$RAY_TLS_CA_CERT")" && cat ./* >/dev/null && ls -A')
@@ -114,6 +115,29 @@ def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(cluster
     for worker, ca in zip(workers, (new_ca, old_ca), strict=True):
         script = 'openssl verify -no_check_time -CAfile /dev/stdin "$RAY_TLS_SERVER_CERT"'
         assert worker.exec("ray", ["sh", "-c", f"cat | {script}"], stdin=ca).returncode == 0
+
+
+@pytest.mark.parametrize("ignores_ids", [True, False])
+def test_they_do_when_cert_manager_gives_the_ca_another_key_identifier(cluster, ignores_ids):
+    objects = render(ray(), now=today(), **CERT_MANAGER)
+    secrets, workers = issue_certificates(objects), []
+    cluster.add(objects)
+    for version in ([before_renewal(secrets)], secrets):
+        cluster.add(version)
+        manifest = kuberay.worker_pod(objects.one("RayCluster"))
+        if not ignores_ids:
+            by_name(manifest)["create-cert"]["env"].remove({"name": "CA_ID_CHANGES", "value": "1"})
+        workers.append(initialize(cluster, manifest))
+    for worker, other in (workers, reversed(workers)):
+        ca = shell(other, 'cat "$RAY_TLS_CA_CERT"').stdout
+        script = 'cat | openssl verify -CAfile /dev/stdin "$RAY_TLS_SERVER_CERT"'
+        assert (worker.exec("ray", ["sh", "-c", script], stdin=ca).returncode == 0) == ignores_ids
+
+
+def test_a_pods_key_follows_the_key_type(cluster):
+    resource, _ = rendered(cluster, ray(), issuer={"keyType": "rsa"})
+    worker = initialize(cluster, kuberay.worker_pod(resource))
+    assert certificate(worker).public_key().key_size == 2048 and verify(worker)
 
 
 def test_the_redis_cleanup_pod_has_its_certificate(cluster):

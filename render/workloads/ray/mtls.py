@@ -55,6 +55,7 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
             pull_policy=None if own_image else container["imagePullPolicy"].value,
             ca={"secret": secret, **ca._asdict()},
             dns_names=hosts,
+            key_algorithm=ctx.issuer.key_type.algorithm,
             random_cluster_name=is_head and not names.is_plain_cluster,
             random_owner_name=is_head and names.kind != "RayCluster" and has_random_name(cluster),
         )
