@@ -31,6 +31,7 @@ Code = Literal[
     "not-yet-valid",
     "renewal-erases",
     "renewal-outage",
+    "outlives-certificate",
     "bad-certificate",
     "missing-file",
     "key-exposed",

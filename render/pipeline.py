@@ -59,7 +59,7 @@ def render(
     common = {"openshift": settings.openshift, "images": settings.images._asdict()}
     with closing(Templates(settings.templates, common)) as templates:
         managed = ManagedObjects(index, templates, problems)
-        issuer = issuer_class(settings)(settings, today, keys, managed, problems)
+        issuer = issuer_class(settings)(settings, today, keys, index, managed, problems)
         ctx = Context(
             settings, today, problems, index, inputs, templates, managed, issuer, progress
         )

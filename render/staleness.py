@@ -6,8 +6,8 @@ from datetime import date
 from render import annotations
 from render.config.settings import Settings
 from render.context import Context
-from render.issuers import issuer_class
-from render.issuers.base import WARN_DAYS, Issuer, KeySource
+from render.issuers import expiry, issuer_class
+from render.issuers.base import Issuer, KeySource
 from render.managed import Owner
 from render.manifests.callers import client_configs
 from render.manifests.resource import Node, Resource, unbase64
@@ -22,7 +22,9 @@ def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) ->
     if not (earlier := list(filter(annotations.is_rendered, ctx.index))):
         return
     # With problems of its own: passing output through must not fail for want of a seed.
-    issuer = issuer_class(ctx.settings)(ctx.settings, ctx.today, keys, ctx.managed, Problems())
+    issuer = issuer_class(ctx.settings)(
+        ctx.settings, ctx.today, keys, ctx.index, ctx.managed, Problems()
+    )
     told = set()
     for resource in earlier:
         _warn_of_dates(resource, ctx.today, ctx.problems)
@@ -93,5 +95,5 @@ def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:
         end = (max if field.path[-1] == "caBundle" else min)(ends, default=date.max)
         if end <= today:
             problems.warn(field, f"expired on {end}", _REMEDY, code="expired")
-        elif (end - today).days <= WARN_DAYS:
+        elif end - today <= expiry.NOTICE:
             problems.warn(field, f"expires on {end}", _REMEDY, code="expires-soon")

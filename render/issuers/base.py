@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from render import annotations
 from render.config.settings import IssuerSettings, Settings
+from render.issuers import expiry
 from render.managed import ManagedObjects, Owner
+from render.manifests.index import Index
 from render.manifests.resource import Json, Resource
 from render.pki.key_types import KEY_TYPES, P256, KeyType
 from render.pki.lifetime import YEAR, Lifetime
@@ -22,7 +24,6 @@ SERVING_CERT_SECRET = "service.beta.openshift.io/serving-cert-secret-name"
 INJECT_CA_BUNDLE = "service.beta.openshift.io/inject-cabundle"
 INJECT_CA_FROM = "cert-manager.io/inject-ca-from"
 INJECT_CA_FROM_SECRET = "cert-manager.io/inject-ca-from-secret"
-WARN_DAYS = 60  # before the end of a certificate that no render renews
 INJECTORS = (INJECT_CA_BUNDLE, INJECT_CA_FROM, INJECT_CA_FROM_SECRET)
 
 
@@ -44,6 +45,7 @@ class Request(NamedTuple):
     common_name: str = ""
     key_type: KeyType | None = None  # by default, the issuer's
     subject: tuple[tuple[str, tuple[str, ...]], ...] = ()  # fields of cert-manager's `subject`
+    needs_restart: bool = True  # whether pods see a renewal only when the revision restarts them
     key_name: str = ""  # what a derived key is named after, if not `secret`
 
 
@@ -94,11 +96,16 @@ class Issuer(ABC):
         settings: Settings,
         today: date,
         keys: KeySource,
+        index: Index,
         managed: ManagedObjects,
         problems: Problems,
     ) -> None:
         self._settings, self._at, self._today = settings.issuer, settings.at["issuer"], today
         self._keys, self._emit, self._problems = keys, managed.emit, problems
+        self._index = index
+        if settings.issuer.duration not in (None, self.lifetime(settings.issuer).duration):
+            message = "has no effect: only cert-manager is asked for a duration"
+            problems.warn(self._at["duration"], message, "Remove it.", code="no-effect")
 
     @classmethod
     def lifetime(cls, settings: IssuerSettings) -> Lifetime:
@@ -158,6 +165,12 @@ class Issuer(ABC):
     def _issue_date(self, owner: Owner) -> date:
         days = self.lifetime(self._settings).restart_days
         return self._settings.issued_at or period_start(str(owner), self._today, days)
+
+    def _check_restarts(self, lifetime: Lifetime) -> None:
+        """Report settings under which pods would not restart before such a certificate ends."""
+        expiry.check_calendar(lifetime, self._at["duration"], self._problems)
+        if pinned := self._settings.issued_at:
+            expiry.check_pin(lifetime, pinned, self._today, self._at["issuedAt"], self._problems)
 
     def _calendar_revision(self, owner: Owner, request: Request) -> str:
         """Servers don't reload, so they restart on our calendar for an in-cluster renewal."""

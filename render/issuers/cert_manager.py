@@ -3,6 +3,7 @@
 from render import annotations
 from render.config.settings import IssuerSettings
 from render.issuers.base import (
+    CERT_MANAGER,
     INJECT_CA_FROM,
     Anchor,
     ClusterCA,
@@ -12,9 +13,12 @@ from render.issuers.base import (
     Served,
 )
 from render.managed import Owner
+from render.manifests.kinds import BATCH_KINDS
 from render.manifests.resource import Json, Resource
 from render.pki.key_types import P256
-from render.pki.lifetime import YEAR, Lifetime, format_duration
+from render.pki.lifetime import DAY, YEAR, Lifetime, format_duration
+
+_VAULT_DEFAULT = 32 * DAY  # max_ttl
 
 
 class CertManagerIssuer(Issuer):
@@ -31,6 +35,8 @@ class CertManagerIssuer(Issuer):
 
     def serve(self, owner: Owner, request: Request) -> Served:
         self._certificate(owner, request, self._issuer_ref(owner))
+        if request.needs_restart and self._settings.issuer_ref:
+            self._check_granted(self._settings.issuer_ref, owner.namespace)
         revision = self._calendar_revision(owner, request)
         return Served(
             annotations.digest(revision, self._identity), {}, self._anchor_in(request.secret)
@@ -38,7 +44,8 @@ class CertManagerIssuer(Issuer):
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
         # cert-manager hands out its CA only beside a certificate. This one's key is never mounted.
-        request = Request(name, (f"{name[:63].rstrip('-.')}.{owner.namespace}.svc",))
+        host = f"{name[:63].rstrip('-.')}.{owner.namespace}.svc"
+        request = Request(name, (host,), needs_restart=False)
         self._certificate(owner, request, self._issuer_ref(owner))
         return self._anchor_in(name)
 
@@ -52,7 +59,8 @@ class CertManagerIssuer(Issuer):
         return ClusterCA("tls.crt", "tls.key", revision, key_id_changes=True)  # as in its 1.19
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
-        request = Request(secret, (), usages=("client",), common_name=secret[:64])
+        lasts = owner.kind not in BATCH_KINDS
+        request = Request(secret, (), (), ("client",), secret[:64], needs_restart=lasts)
         self._certificate(owner, request, {"kind": "Issuer", "name": ca_secret})
         return self._calendar_revision(owner, request)
 
@@ -93,7 +101,7 @@ class CertManagerIssuer(Issuer):
         # Not unasked: it has every Certificate reissued, and an approval policy may forbid it.
         if not common_name and (self._settings.duration or self._settings.key_type):
             common_name = _common_name(request.dns_names)
-        self._emit(
+        made = self._emit(
             owner,
             "tls/certificate",
             name=request.secret,
@@ -105,6 +113,28 @@ class CertManagerIssuer(Issuer):
             duration=format_duration(lifetime.duration),
             renew_before=format_duration(lifetime.renew_before),
             key={"algorithm": self.key_type.algorithm, "size": self.key_type.size},
+        )
+        # Read back, since the user's own template may ask for something else.
+        for each in made:
+            if request.needs_restart and each.is_a(CERT_MANAGER, "Certificate"):
+                self._check_restarts(Lifetime.asked_by(each["spec"], lifetime.restart_days))
+
+    def _check_granted(self, reference: Json, namespace: str) -> None:
+        """An issuer may grant less than is asked, and cert-manager takes that without a word."""
+        signer, duration = self._find(reference, namespace), self._settings.duration
+        how = signer["spec"].mapping.keys() if signer else set()
+        remedy = "Set issuer.duration to what it grants, so that pods restart in time."
+        if not duration and not how & {"ca", "selfSigned"}:
+            message = "may grant less than the year that pods count on: Vault's default is 768h"
+            self._problems.warn(self._at["issuerRef"], message, remedy, code="outlives-certificate")
+        elif duration and duration > _VAULT_DEFAULT and "vault" in how:
+            message = "is more than the 768h that Vault grants unless its max_ttl was raised"
+            self._problems.note(self._at["duration"], message, remedy, code="outlives-certificate")
+
+    def _find(self, reference: Json, namespace: str) -> Resource | None:
+        group, kind = reference.get("group") or CERT_MANAGER, reference.get("kind") or "Issuer"
+        return self._index.find(
+            group, kind, "" if "Cluster" in kind else namespace, reference["name"]
         )
 
     def _calendar_revision(self, owner: Owner, request: Request) -> str:

@@ -4,7 +4,8 @@ from datetime import date
 from functools import cached_property
 
 from render import annotations
-from render.issuers.base import WARN_DAYS, Anchor, ClusterCA, Injection, Issuer, Request, Served
+from render.issuers import expiry
+from render.issuers.base import Anchor, ClusterCA, Injection, Issuer, Request, Served
 from render.managed import Owner
 from render.manifests.resource import Resource, to_base64
 from render.pki import certificates, chains, pem
@@ -239,10 +240,10 @@ class LocalIssuer(Issuer):
         pinned = self._settings.issued_at and not cut_short
         at = self._at["issuedAt"] if pinned else self._at
         what = "the pinned certificates" if pinned else "the CA and its certificates"
-        remedy = "Run: tls-render rotate --renew" if pinned else "Replace the CA file."
+        remedy = expiry.RENEW if pinned else "Replace the CA file."
         if end <= max(today, validity.not_before):
             problems.error(at, f"{what} expired on {end}", remedy, code="expired")
-        elif (end - today).days <= WARN_DAYS:
+        elif end - today <= expiry.NOTICE:
             problems.warn(at, f"{what} expire on {end}", remedy, code="expires-soon")
         elif today < validity.not_before:
             report = problems.error if (validity.not_before - today).days > 1 else problems.warn

@@ -10,6 +10,11 @@ from render.issuers.base import (
 )
 from render.issuers.local import LocalIssuer
 from render.managed import Owner
+from render.pki.lifetime import DAY, YEAR, Lifetime
+from render.pki.validity import RENEWAL_DAYS
+
+# Its certificates last two years, and are replaced with its CA, every 13 months.
+_SERVICE_CA = Lifetime(2 * YEAR, 330 * DAY, RENEWAL_DAYS)
 
 
 class OpenShiftIssuer(LocalIssuer):
@@ -17,6 +22,8 @@ class OpenShiftIssuer(LocalIssuer):
     uses_service_ca = True
 
     def serve(self, owner: Owner, request: Request) -> Served:
+        if request.needs_restart:
+            self._check_restarts(_SERVICE_CA)
         revision = self._calendar_revision(owner, request)
         return Served(revision, {SERVING_CERT_SECRET: request.secret})
 

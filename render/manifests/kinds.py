@@ -22,6 +22,7 @@ _CLUSTER_SCOPED = (
     "Namespace CustomResourceDefinition PriorityClass StorageClass ClusterRole ClusterRoleBinding "
     f"ClusterIssuer PersistentVolume {_LAST}"
 )
+BATCH_KINDS = ("Job", "CronJob")  # their pods end, and each new one reads its Secrets anew
 CLUSTER_SCOPED = frozenset(_CLUSTER_SCOPED.split())
 
 

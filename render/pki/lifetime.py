@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from typing import NamedTuple
 
+from render.manifests.resource import Node
 from render.pki.validity import LEAF_DAYS, RENEWAL_DAYS
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -23,6 +24,16 @@ class Lifetime(NamedTuple):
         unit = HOUR if duration >= DAY else HOUR / 60
         renew_before = duration * 240 // (LEAF_DAYS * unit) * unit
         return cls(duration, renew_before, max(1, duration * RENEWAL_DAYS // YEAR))
+
+    @classmethod
+    def asked_by(cls, spec: Node, restart_days: int) -> "Lifetime":
+        """What cert-manager makes of a Certificate's spec, with its defaults."""
+        duration = min(parse_duration(spec["duration"].text) or 90 * DAY, 100 * YEAR)
+        renew_before = parse_duration(spec["renewBefore"].text)
+        if not renew_before or renew_before >= duration:
+            percent = spec["renewBeforePercentage"].value
+            renew_before = duration * percent / 100 if percent in range(1, 100) else duration / 3
+        return cls(duration, renew_before, restart_days)
 
     @property
     def outlasts_restarts(self) -> bool:

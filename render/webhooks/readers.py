@@ -1,5 +1,6 @@
 """The pods that read a Secret, and their restart when it changes."""
 
+import re
 from collections import defaultdict
 
 from render import annotations
@@ -7,10 +8,13 @@ from render.context import Context
 from render.managed import ManagedObjects
 from render.manifests import pods
 from render.manifests.index import Index
-from render.manifests.resource import Node
+from render.manifests.kinds import BATCH_KINDS
+from render.manifests.resource import Node, Resource
 from render.shapes import require
 
 SecretKey = tuple[str, str]  # namespace, name
+
+_SECRET_FLAG = re.compile(r"--?[\w.-]*secret[\w.-]*[= ]([-.a-z0-9]+)", re.IGNORECASE)
 
 
 class Readers:
@@ -22,17 +26,14 @@ class Readers:
                     self._templates[index.namespace_of(resource), secret].append(template)
 
     def of(self, namespace: str, secret: str) -> list[Node]:
-        """The pod templates that mount this Secret, or take variables from it."""
+        """The pod templates that name this Secret in a volume, a variable or a flag."""
         return self._templates.get((namespace, secret), [])
 
     def restart_for(self, revisions: dict[SecretKey, str], ctx: Context) -> None:
         """Put each Secret's revision into its readers, so that a new one rolls them."""
         for key, revision in sorted(revisions.items()):
             for template in self.of(*key):
-                # A Job's template can't change, and a RayService must not roll for a date.
-                if template.resource.group == "apps" and not annotations.is_skipped(
-                    template.resource
-                ):
+                if _takes_revision(template.resource):
                     with ctx.problems.collect():
                         self._stamp(template, revision, ctx.managed)
 
@@ -46,8 +47,27 @@ class Readers:
         written.value[annotations.SERVING_HASH] = annotations.digest(earlier, revision)
 
 
+def rolls(reader: Resource) -> bool:
+    """Whether a new revision replaces its running pods."""
+    is_manual = reader["spec"]["updateStrategy"]["type"].text == "OnDelete"
+    return _takes_revision(reader) and reader.kind != "ReplicaSet" and not is_manual
+
+
+def keeps_running(reader: Resource) -> bool:
+    """Whether one of its pods can outlive a certificate."""
+    return not reader.kind.endswith(BATCH_KINDS)
+
+
+def _takes_revision(reader: Resource) -> bool:
+    """A Job's template can't change, and a RayService must not roll for a date."""
+    return reader.group == "apps" and not annotations.is_skipped(reader)
+
+
 def _secrets_in(template: Node) -> set[str]:
     found = pods.mounted_secrets(template)
     for container in pods.Pod(template).all_containers:
         found |= {reference["name"].text for reference in pods.secret_references(container)}
+        # Some operators, such as Spark's, fetch their Secret from the API server, once.
+        words = (word.text for key in ("command", "args") for word in container[key])
+        found.update(_SECRET_FLAG.findall(" ".join(words)))
     return found

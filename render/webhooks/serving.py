@@ -8,13 +8,14 @@ from typing import NamedTuple, TypeVar
 
 from render import annotations
 from render.context import Context
+from render.issuers import expiry
 from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Request, service_names
 from render.managed import Owner, wave_of
 from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import NAME, require
-from render.webhooks.readers import Readers
+from render.webhooks.readers import Readers, keeps_running, rolls
 
 _Item = TypeVar("_Item")
 
@@ -115,6 +116,7 @@ class Serving:
                 if own := self.users_own(*key):
                     secret = own.name if own.kind == "Secret" else key[1]
                     revisions[key[0], secret] = _revision_of(own, asks[0].owner)
+                    self._check_own(own, secret, readers.of(key[0], secret))
                 else:
                     asks.sort(key=lambda ask: str(ask.owner))
                     revisions[key] = self._issue(asks, readers.of(*key))
@@ -129,12 +131,27 @@ class Serving:
             for each in self._ctx.index.of_kind(*kind)
         }
 
+    def _check_own(self, own: Resource, secret: str, readers: list[Node]) -> None:
+        today, problems = self._ctx.today, self._ctx.problems
+        if own.kind == "Secret":
+            expiry.check_own(own.files()["tls.crt"], "its tls.crt", today, own, problems)
+            readers = [each for each in readers if not rolls(each.resource)]
+        self._note_no_restart(secret, readers)
+
+    def _note_no_restart(self, secret: str, readers: list[Node]) -> None:
+        """Many servers watch their files, so this is no warning."""
+        for reader in filter(keeps_running, (each.resource for each in readers)):
+            message = f"does not restart when the certificate in Secret {secret} is renewed"
+            remedy = "Its server must reload it, or it will serve an expired one."
+            self._ctx.problems.note(reader, message, remedy, code="outlives-certificate")
+
     def _issue(self, asks: list[PendingCertificate], readers: list[Node]) -> str:
         owner, request, _ = asks[0]
         services = _each_once([ask.service] for ask in asks if ask.service)
         if not self._ctx.issuer.signs_any_name:
             self._check_for_service_ca(request.secret, services, readers)
         _refuse_other_identity(asks)
+        self._note_no_restart(request.secret, [e for e in readers if not rolls(e.resource)])
         # Argo CD waits for a wave's pods, so their Secret must not come in a later one.
         waves = [ask.owner.wave for ask in asks] + [wave_of(each.resource) for each in readers]
         served = self._ctx.issuer.serve(
@@ -143,6 +160,7 @@ class Serving:
                 dns_names=_each_once(ask.request.dns_names for ask in asks),
                 addresses=_each_once(ask.request.addresses for ask in asks),
                 usages=_each_once(ask.request.usages for ask in asks),
+                needs_restart=any(rolls(each.resource) for each in readers),
             ),
         )
         for service in services:

@@ -64,7 +64,8 @@ def registry_ca(objects):
 def test_how_the_registry_is_reached(inputs, path, ca):
     objects = render(inputs)
     registry = feast_config(objects)["registry"]
-    assert registry["path"] == path and objects.warnings == ""
+    has_own_secret = ca == ("own", "tls.crt")  # whose renewal the input does not show
+    assert registry["path"] == path and bool(objects.warnings) == has_own_secret
     assert variables(containers(pod_of(objects))["init-registry"])["REGISTRY"] == path
     assert (registry_ca(objects) if "cert" in registry else None) == ca
 

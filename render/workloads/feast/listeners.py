@@ -5,6 +5,7 @@ from typing import NamedTuple
 from render import annotations
 from render.config.settings import Settings
 from render.context import Context
+from render.issuers import expiry
 from render.issuers.base import CERT_MANAGER, Anchor, Issuer, Request, service_names
 from render.managed import Owner
 from render.manifests.resource import Json, Node
@@ -137,7 +138,9 @@ def _issued(listener: Listener, store: Store, ctx: Context) -> Listener:
     secret = usual = f"{store.prefix}-{listener.role}-tls"
     if _operator_asks_service_ca(ctx.settings) and not ctx.issuer.uses_service_ca:
         secret = f"{store.prefix}-{listener.role}{ISSUED}"
-    served = ctx.issuer.serve(store.owner, Request(secret, tuple(names), key_name=usual))
+    needs_restart = not ctx.settings.feast.reloads
+    request = Request(secret, tuple(names), key_name=usual, needs_restart=needs_restart)
+    served = ctx.issuer.serve(store.owner, request)
     return listener._replace(secret=secret, **served._asdict())
 
 
@@ -171,7 +174,7 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             "Split it into two entries.",
             code="key-exposed",
         )
-    revision = ""
+    revision, is_watched = "", False
     if secret := store.find("Secret", server.written["tls"]["secretRef"], ctx):
         files = secret.files()
         for missing in sorted({cert, key} - files.keys()):
@@ -184,7 +187,16 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             )
         else:
             _warn_if_refused(listener, files.get(cert, b""), f"{cert} of {secret}", store, ctx)
-        revision = annotations.digest(files.get(cert, b"").hex())
+        data, title = files.get(cert, b""), f"{cert} of {secret}"
+        revision = annotations.digest(data.hex())
+        is_watched = expiry.check_own(data, title, ctx.today, server.at["tls"], ctx.problems)
+    if not is_watched and not ctx.settings.feast.reloads:
+        message = (
+            f"the input does not show the certificate in Secret {server.own_secret}, so nothing "
+            "restarts this server for a renewal, and it will serve an expired one"
+        )
+        remedy = "Restart it after each renewal, or run it standalone with feast.renewal: reload."
+        ctx.problems.warn(server.at["tls"], message, remedy, code="outlives-certificate")
     anchor = Anchor("Secret", server.own_secret, cert, revision)
     return listener._replace(
         secret=server.own_secret, cert=cert, key=key, revision=revision, anchor=anchor

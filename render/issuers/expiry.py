@@ -1,0 +1,51 @@
+"""Say when a pod would outlive a certificate that tls-render does not sign itself."""
+
+from datetime import date
+
+from render.manifests.resource import Node
+from render.pki.lifetime import DAY, Lifetime, format_duration
+from render.problems import Located, Problems
+
+NOTICE = 60 * DAY
+RENEW = "Run: tls-render rotate --renew"
+
+
+def check_calendar(lifetime: Lifetime, at: Node, problems: Problems) -> None:
+    """Warn if a certificate can end between two restarts."""
+    if not lifetime.outlasts_restarts:
+        message = (
+            f"certificates renew with {format_duration(lifetime.renew_before)} left, too little "
+            f"for pods that restart every {lifetime.restart_days * 24}h and may be a day late"
+        )
+        remedy = "Ask for 168h or more, and have any tls/certificate template use its context."
+        problems.warn(at, message, remedy, code="outlives-certificate")
+
+
+def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems: Problems) -> None:
+    """A pin stops the restarts, so pods keep what they loaded on that day, however old it was."""
+    earliest, latest = pinned + lifetime.renew_before, pinned + lifetime.duration
+    notice = max(min(NOTICE, lifetime.renew_before / 4), DAY)
+    what = "stops the restarts, and the certificates that pods loaded then"
+    if today >= latest:
+        problems.error(at, f"{what} expired by {latest}", RENEW, code="expired")
+    elif earliest - today <= notice:
+        problems.warn(at, f"{what} end between {earliest} and {latest}", RENEW, code="expires-soon")
+    elif pinned - today > notice:
+        message = "is so far ahead that today's certificates could end with no warning"
+        problems.error(at, message, RENEW, code="not-yet-valid")
+
+
+def check_own(data: bytes, title: str, today: date, at: Located, problems: Problems) -> bool:
+    """Warn as a user's own certificate or its chain ends. False if `data` holds none."""
+    from render.pki import chains, pem
+
+    if not (found := pem.certificates_in(data)):
+        return False
+    for certificate in chains.path_up(found[0], found[1:]):
+        start, end = chains.validity_of(certificate)
+        what, remedy = f"{chains.title_of(certificate)} in {title}", "Renew it, and commit it."
+        if end <= today:
+            problems.warn(at, f"{what} expired on {end}", remedy, code="expired")
+        elif end - today <= max(min(NOTICE, (end - start) / 3), DAY):
+            problems.warn(at, f"{what} expires on {end}", remedy, code="expires-soon")
+    return True
