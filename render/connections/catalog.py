@@ -83,6 +83,7 @@ class Catalog:
                     pod
                 )
         self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
+        self.read, self.keys = cache(self._read), cache(self._keys)  # many pods may share a file
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
         """An object with no namespace may land in any."""
@@ -99,7 +100,7 @@ class Catalog:
         """The Secret or ConfigMap itself, if the input has it."""
         return self.find("", ref.kind, ref.namespace, ref.name)
 
-    def keys(self, ref: Ref) -> set[str] | None:
+    def _keys(self, ref: Ref) -> set[str] | None:
         """Those that it will have in the cluster, if the input says."""
         holder = self.holder(ref)
         found = set(holder.files()) if holder else set()
@@ -115,7 +116,7 @@ class Catalog:
             return {*spec["encryptedData"].mapping, *spec["template"]["data"].mapping}
         return found if holder else None
 
-    def read(self, ref: Ref) -> Material:
+    def _read(self, ref: Ref) -> Material:
         """What the input tells of this file, whoever fills it."""
         holder = self.holder(ref)
         if holder and (data := holder.files().get(ref.key)):

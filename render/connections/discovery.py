@@ -1,16 +1,17 @@
 """Whether a Service's port serves TLS, and with what, when no workload of ours says so."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from render import annotations
-from render.connections.catalog import Material, Ref
+from render.connections.catalog import Catalog, Material, Ref
 from render.connections.model import Security
 from render.connections.mounts import Container
 from render.issuers.base import SERVING_CERT_SECRET
-from render.manifests import pods
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Node, Path, Resource
 from render.pki import chains
 
 _TLS_PORTS = (443, 8443, 9443)
@@ -55,17 +56,24 @@ def target_of(port: Node) -> object:
     return port["targetPort"].value or port["port"].value
 
 
-def services_named(pair: Material, container: Container) -> list[Resource]:
+def services_named(pair: Material, container: Container) -> Collection[Resource]:
     """The Services of a container's pod that a certificate names."""
-    catalog, labels = container.catalog, container.template["metadata"]["labels"].mapping
-    namespace = catalog.index.namespace_of(container.template.resource)
-    named = (catalog.find("", "Service", namespace, name.split(".")[0]) for name in pair.names)
-    return [
-        each
-        for each in named
-        if each and names_service(pair, each)
-        if pods.selects(each["spec"]["selector"].mapping, labels)
-    ]
+    catalog, template = container.catalog, container.template
+    namespace = catalog.index.namespace_of(template.resource)
+    return _named_by_pod(pair.names, namespace, catalog).get((template.resource, template.path), {})
+
+
+@lru_cache(maxsize=16)  # many Services may share a certificate
+def _named_by_pod(
+    names: tuple[str, ...], namespace: str, catalog: Catalog
+) -> dict[tuple[Resource, Path], dict[Resource, None]]:
+    found: dict[tuple[Resource, Path], dict[Resource, None]] = defaultdict(dict)
+    for name in dict.fromkeys(each.split(".")[0] for each in names):
+        service = catalog.find("", "Service", namespace, name)
+        if service and _is_among(names, service):
+            for pod in catalog.selected(namespace, service["spec"]["selector"].mapping):
+                found[pod.template.resource, pod.template.path][service] = None
+    return found
 
 
 def _is_flagged_port(port: Node, container: Container) -> bool:
@@ -110,14 +118,25 @@ def _key_pairs(container: Container) -> Iterator[Material]:
 
 def names_service(certificate: Material, service: Resource) -> bool:
     """Whether any spelling of the Service's name is in the certificate."""
-    for name in certificate.names:
-        first, *rest = name.removeprefix("*.").split(".")
-        is_local = rest[1:2] in ([], ["svc"]) and (
-            rest[:1] in ([], [service.namespace]) or not service.namespace
-        )
-        if (first == service.name and is_local) or name.startswith(f"*.{service.namespace}.svc"):
-            return True
-    return False
+    return _is_among(certificate.names, service)
+
+
+def _is_among(names: tuple[str, ...], service: Resource) -> bool:
+    places = _namespaces_by_service(names)
+    found = places.get(service.name, set())
+    is_named = found & {"", service.namespace} if service.namespace else found
+    return bool(is_named) or service.namespace in places.get("*", ())
+
+
+@cache
+def _namespaces_by_service(names: tuple[str, ...]) -> dict[str, set[str]]:
+    """A short name fits any namespace, and gives an empty one. `*` stands for every Service."""
+    found = defaultdict(set)
+    for name in names:
+        for first, *rest in (name.removeprefix("*.").split("."), name.split(".")):
+            if rest[1:2] == ["svc"] or (len(rest) < 2 and first != "*"):
+                found[first].add("".join(rest[:1]))
+    return found
 
 
 def _may_serve(material: Material, holder: Resource) -> bool:

@@ -1,7 +1,7 @@
 """What the network admits: every NetworkPolicy of the input, added up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -9,9 +9,10 @@ from typing import NamedTuple
 from render.connections.labels import Answer, Labels, all_of, any_of
 from render.manifests.index import Index
 from render.manifests.pods import Pod
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Node, Path, Resource
 
 NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+_Filed = dict[tuple[str, str | None], list[Node]]  # a rule's peers, by a label that they select
 
 
 class Direction(Enum):
@@ -75,6 +76,7 @@ class Network:
             anywhere = (index.namespace_of(policy),)
             self._filed[min(options, key=counts.__getitem__, default=anywhere)].append(policy)
         self._selecting: dict[Peer, list[tuple[Resource, Answer]]] = {}
+        self._peers: dict[tuple[Resource, Path], _Filed] = {}
 
     def ingress(self, source: Peer, target: Peer, port: int, protocol: str = "TCP") -> Admission:
         """Whether the target's policies let the connection in."""
@@ -126,7 +128,16 @@ class Network:
         return Admission(is_admitted if isolating else is_admitted or None, isolating)
 
     def _lists(self, peers: Node, other: Peer) -> Answer:
-        return not peers.value or any_of(self._is(peer, other) for peer in peers)
+        return not peers.value or any_of(self._is(each, other) for each in self._near(peers, other))
+
+    def _near(self, peers: Node, other: Peer) -> Iterable[Node]:
+        """Those that may be `other`. A cluster's policy has a peer for each job that runs on it."""
+        if other.labels.is_partial or other.uses_host_network:
+            return peers
+        if (filed := self._peers.get((peers.resource, peers.path))) is None:
+            filed = self._peers[peers.resource, peers.path] = _by_rarest_label(peers)
+        known = [("", ""), *other.labels.known.items()]
+        return (p for k, v in known for p in filed.get((k, None if v is None else str(v)), ()))
 
     def _is(self, peer: Node, other: Peer) -> Answer:
         # No manifest holds a pod's address, and network plugins differ on the node's network.
@@ -145,6 +156,22 @@ class Network:
         found = self._index.find("", "Namespace", "", namespace or "")
         labels = (found.labels if found else {}) | {NAMESPACE_LABEL: namespace or None}
         return Labels(labels, is_partial=not found)
+
+
+def _by_rarest_label(peers: Node) -> _Filed:
+    """Each is also filed with no value, for a pod whose value only the cluster knows."""
+
+    def labels(peer: Node) -> list[tuple[str, str]]:
+        given = {} if peer["ipBlock"] else peer["podSelector"]["matchLabels"].mapping
+        return [(key, str(value)) for key, value in given.items()]
+
+    counts = Counter(label for peer in peers for label in labels(peer))
+    filed: _Filed = defaultdict(list)
+    for peer in peers:
+        key, value = min(labels(peer), key=counts.__getitem__, default=("", ""))
+        filed[key, value].append(peer)
+        filed[key, None].append(peer)
+    return filed
 
 
 def _limits(policy: Resource, direction: Direction) -> bool:

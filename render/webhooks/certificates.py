@@ -1,5 +1,6 @@
 """Replace cert-manager's Certificates, and the Issuers behind them, with requests of our own."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import ip_address
 
@@ -59,7 +60,10 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
     certificates = [each for each in ctx.inputs if each.is_a(CERT_MANAGER, "Certificate")]
     kept = set(_signers_left(certificates, ctx.index))
     made = {each["spec"]["secretName"].text for each in certificates}
-    secrets, replaced = {}, set()
+    secrets, replaced, readers = {}, set(), Readers(ctx.index)
+    signing_with = defaultdict(set)  # the Issuers, by the Secret of their CA
+    for issuer in issuers_in(ctx.index):
+        signing_with[issuer["spec"]["ca"]["secretName"].text].add(issuer)
     for certificate in certificates:
         namespace, spec = ctx.index.namespace_of(certificate), certificate["spec"]
         secrets[f"{namespace}/{certificate.name}"] = f"{namespace}/{spec['secretName'].text}"
@@ -74,7 +78,10 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
                     "Clients that trust only this CA need the new one.",
                     code="untrusted-ca",
                 )
-            if not _is_only_a_signer(certificate, kept, ctx.index):
+            secret = spec["secretName"].text
+            if spec["isCA"].value and (signers := signing_with[secret]):
+                _require_unused(spec["isCA"], signers & kept, readers.of(namespace, secret))
+            else:
                 serving.add(_ask(certificate, ctx))
             ctx.index.remove(certificate)
     for signer in replaced - kept:
@@ -128,19 +135,12 @@ def _signer(certificate: Resource, index: Index) -> Resource:
     return signer
 
 
-def _is_only_a_signer(certificate: Resource, kept: set[Resource | None], index: Index) -> bool:
-    """A CA that exists for an Issuer to sign with. Our issuer takes its place."""
-    is_ca, secret = certificate["spec"]["isCA"], certificate["spec"]["secretName"].text
-    signers = {
-        each for each in issuers_in(index) if each["spec"]["ca"]["secretName"].text == secret
-    }
-    if not is_ca.value or not signers:
-        return False
-    if signers & kept:
+def _require_unused(is_ca: Node, kept: set[Resource], readers: list[Node]) -> None:
+    """Our issuer takes the place of a CA that exists for an Issuer to sign with."""
+    if kept:
         raise failure(is_ca, "is the CA of an Issuer that is left to cert-manager", LEAVE)
-    if Readers(index).of(index.namespace_of(certificate), secret):
+    if readers:
         raise failure(is_ca, "is a CA that a pod reads, and ours never reaches one", LEAVE)
-    return True
 
 
 def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:

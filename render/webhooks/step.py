@@ -29,9 +29,7 @@ def render_webhooks(ctx: Context) -> None:
     for caller in callers:
         with ctx.problems.collect():
             inject(caller, serving, ctx)
-    for workload, request in ctx.requests(annotations.WATCH_NAMESPACES):
-        with ctx.problems.collect():
-            limit_to_namespaces(workload, request, ctx)
+    limit_to_namespaces(ctx)
     for crd, before in crds.items():
         if crd in ctx.managed.owners or crd.annotations != before:  # the others pass through
             _apply_server_side_if_large(crd)
