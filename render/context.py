@@ -1,6 +1,6 @@
 """What the steps of one render work with. A function that needs one part takes just that."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -12,6 +12,7 @@ from render.manifests.index import Index
 from render.manifests.injection import inject_env_and_mounts
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
+from render.manifests.routes import ServiceKey
 from render.problems import Problems
 from render.templating import Templates
 
@@ -31,6 +32,12 @@ class Context:
     managed: ManagedObjects
     issuer: Issuer
     progress: Progress
+    passthrough: Mapping[ServiceKey, set[str]]
+
+    def passthrough_hosts(self, namespace: str, services: Iterable[str]) -> list[str]:
+        """Those by which users' routes reach these Services, for their certificate to name."""
+        hosts = (self.passthrough.get((namespace, service), ()) for service in services)
+        return sorted({host for each in hosts for host in each})
 
     def requests(self, annotation: str) -> Iterator[tuple[Resource, Node]]:
         """The editable resources that have this annotation, each with its value."""

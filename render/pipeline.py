@@ -10,6 +10,7 @@ from render.connections import findings
 from render.connections.catalog import Catalog
 from render.connections.survey import Connections, survey
 from render.context import Context, Progress
+from render.gateway import render_gateway
 from render.intake import take_in
 from render.issuers import issuer_class
 from render.issuers.base import KeySource
@@ -17,6 +18,7 @@ from render.managed import ManagedObjects
 from render.manifests.index import Index
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
+from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
 from render.staleness import warn_of_stale_output
 from render.templating import Templates
@@ -60,8 +62,10 @@ def render(
     with closing(Templates(settings.templates, common)) as templates:
         managed = ManagedObjects(index, templates, problems)
         issuer = issuer_class(settings)(settings, today, keys, index, managed, problems)
+        # Not unasked: the same seed and input must keep giving the same certificates.
+        hosts = passthrough_hosts(inputs if settings.gateway.is_on else (), index)
         ctx = Context(
-            settings, today, problems, index, inputs, templates, managed, issuer, progress
+            settings, today, problems, index, inputs, templates, managed, issuer, progress, hosts
         )
 
         warn_of_stale_output(keys, workloads, ctx)
@@ -73,9 +77,13 @@ def render(
             render_trust(consumers, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
+        problems.stop_on_error()
+        for workload in workloads.asked_for(index):
+            workload.finish(ctx)
+        managed.stamp()
+        if settings.gateway.is_on:
+            with problems.collect():
+                render_gateway(workloads, ctx)
     problems.stop_on_error()
-    for workload in workloads.asked_for(index):
-        workload.finish(ctx)
-    managed.stamp()
     problems.extend(findings.warnings(survey(Catalog(index, settings), workloads)))
     return Rendered(sorted(index, key=apply_order), settings, tuple(problems))

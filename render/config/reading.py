@@ -8,6 +8,7 @@ from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import read_section
 from render.config.settings import Settings, TrustSource, serves
 from render.manifests.resource import Node, Resource
+from render.manifests.routes import GATEWAY
 from render.manifests.text import decode
 from render.pki.lifetime import parse_duration
 from render.problems import Place, Problems, failure, nearest
@@ -82,6 +83,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         ray=read_section(
             declared.RaySettings, at["ray"], oauth=oauth if type(oauth) is bool else openshift
         ),
+        gateway=read_section(declared.GatewaySettings, at["gateway"], is_on=bool(at["gateway"])),
         trust=declared.TrustSettings(sources),
         images=read_section(declared.Images, at["images"], feast=image),
         templates=templates,
@@ -154,8 +156,19 @@ def _check_together(settings: Settings, problems: Problems) -> None:
         problems.error(at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
     if at["proxy"].mapping and not settings.proxy:
         problems.error(at["proxy"], "names no proxy", "Set http, https or both.")
+    parents, v1 = at["gateway"]["parentRefs"], f"{GATEWAY}/v1"
+    if parents.value and f"{v1}/Gateway" in settings.apis and f"{v1}/TLSRoute" not in settings.apis:
+        problems.error(
+            parents,
+            f"the cluster does not serve {v1}/TLSRoute",
+            "It needs Gateway API 1.5 or later.",
+        )
     platform_api = _OPENSHIFT_API if settings.openshift else ""
-    for group, node in ((platform_api, at["platform"]), (issuer.needs_api, at["issuer"]["type"])):
+    for group, node in (
+        (platform_api, at["platform"]),
+        (issuer.needs_api, at["issuer"]["type"]),
+        (GATEWAY if settings.gateway.parent_refs else "", parents),
+    ):
         if group and settings.apis and not settings.serves(group):
             remedy = "Install it there, or change this setting."
             problems.error(node, f"the cluster does not serve {group}", remedy)

@@ -88,9 +88,10 @@ _FINDINGS = list_of(record({"code": choice(" ".join(get_args(Code))), "target": 
 _FIELD_PATHS = list_of(
     matching(r"[-\w]+(\[\*?\])?(\.([-\w]+(\[\*?\])?|\*))*", "a path such as spec.template")
 ).checked(lambda paths: None if paths.value else "is empty")
+_KIND = matching(r"[A-Z]\w*", "a kind")
 _POD_KINDS = list_of(
     record(
-        {"group": DOMAIN, "kind": matching(r"[A-Z]\w*", "a kind"), "paths": _FIELD_PATHS},
+        {"group": DOMAIN, "kind": _KIND, "paths": _FIELD_PATHS},
         "group kind paths",
     )
 )
@@ -100,6 +101,9 @@ _KEY_TYPE = choice(" ".join(KEY_TYPES))
 _ISSUER_REF = record({"name": NAME, "kind": TEXT, "group": TEXT}, "name")
 _PEER = record({"podSelector": MAPPING, "namespaceSelector": MAPPING, "ipBlock": MAPPING})
 _PEERS = list_of(_PEER.checked(lambda peer: None if without_nulls(peer.value) else "is empty"))
+_PORT = at_least(1).checked(lambda port: "must be a port number" if port.value > 65535 else None)
+_PARENT = {"name": NAME, "namespace": LABEL, "sectionName": DOMAIN, "port": _PORT}
+_PARENTS = list_of(record(_PARENT | {"group": DOMAIN, "kind": _KIND}, "name"))
 _HOSTS = list_of(matching(r"[^\s,]+", "one host, suffix or address range"))
 _NETWORKS = list_of(TEXT.checked(_is_network))
 # No IPv6 range: with one in NO_PROXY, httpx fails to make any client.
@@ -183,6 +187,13 @@ class RaySettings(NamedTuple):
     ] = None
 
 
+class GatewaySettings(NamedTuple):
+    is_on: bool  # by any mapping, even an empty one
+    parent_refs: Annotated[
+        tuple[Json, ...], _PARENTS, "The Gateways that our own TLSRoutes attach to."
+    ] = ()
+
+
 class TrustSource(NamedTuple):
     """An entry of `trust.sources`."""
 
@@ -243,6 +254,7 @@ class Settings(NamedTuple):
     sealing_cert: Annotated[bytes, PATH, "The Sealed Secrets controller's certificate."]
     feast: FeastSettings
     ray: RaySettings
+    gateway: GatewaySettings
     trust: TrustSettings
     proxy: ProxySettings
     images: Images

@@ -9,11 +9,11 @@ from render.connections.model import Call, Login, Via
 from render.connections.policies import OUTSIDE
 from render.connections.servers import Servers
 from render.connections.services import Port, Service
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
+from render.manifests.routes import GATEWAY, annotation_lines, backend_refs, is_passthrough
 
-GATEWAY = "gateway.networking.k8s.io"
 # Annotations of an Ingress or its Service, by how their keys end, across ingress controllers.
-_PASSTHROUGH = re.compile(r"ssl-passthrough=true|termination=passthrough")
 _BACKEND_TLS = re.compile(
     r"(?:protocols?|serversscheme)=.*(?:https|grpcs|http2|h2-ssl|h1-ssl|tls)|termination=reencrypt"
     r"|(?:server-ssl|secure-backends)=true|(?:ssl-services|upstream-protocol\.(?:tls|h2))="
@@ -22,7 +22,7 @@ _LOGIN = re.compile(r"/auth-(?:url|type|tls-secret)=(?!none)|middlewares=.*auth|
 _NGINX_ADVICE = "Annotate it nginx.ingress.kubernetes.io/backend-protocol: HTTPS (GRPCS for gRPC)."
 _INGRESS_ADVICE = f"Have its controller use TLS to the Service. For ingress-nginx: {_NGINX_ADVICE}"
 _ROUTE_ADVICE = "Set tls.termination: reencrypt, with the CA in tls.destinationCACertificate."
-_GATEWAY_ADVICE = "Add a BackendTLSPolicy for the Service, or use a TLSRoute."
+_GATEWAY_ADVICE = "Give the Service a BackendTLSPolicy, as spec.gateway does, or use a TLSRoute."
 
 
 def calls(servers: Servers) -> Iterator[Call]:
@@ -51,20 +51,32 @@ def _with_credentials(call: Call) -> Call:
     return call._replace(lacks=Login.CERTIFICATE) if is_asked and call.uses_tls is False else call
 
 
+class BackendTLS:
+    """The BackendTLSPolicies of an index."""
+
+    def __init__(self, index: Index) -> None:
+        self._by_target = {
+            (index.namespace_of(policy), target["name"].text, target["sectionName"].text): policy
+            for policy in index.of_kind(GATEWAY, "BackendTLSPolicy")
+            for target in (*policy["spec"]["targetRefs"], policy["spec"]["targetRef"])
+        }
+
+    def validation(self, namespace: str, service: str, port_name: str) -> Node | None:
+        """That of the policy for this port, or else of one for the whole Service."""
+        found = (self._by_target.get((namespace, service, each)) for each in (port_name, ""))
+        return next((policy["spec"]["validation"] for policy in found if policy), None)
+
+
 class _Reader:
     """A method for each kind. A router verifies no name unless its route says which."""
 
     def __init__(self, servers: Servers) -> None:
         self._servers, self._catalog = servers, servers.catalog
         self._namespace_of = servers.catalog.index.namespace_of
-        self._backend_tls = {
-            (self._namespace_of(policy), target["name"].text): policy["spec"]["validation"]
-            for policy in self._catalog.index.of_kind(GATEWAY, "BackendTLSPolicy")
-            for target in (*policy["spec"]["targetRefs"], policy["spec"]["targetRef"])
-        }
+        self._backend_tls = BackendTLS(servers.catalog.index)
 
     def ingress(self, ingress: Resource) -> Iterator[Call]:
-        spec, own = ingress["spec"], _annotations(ingress)
+        spec, own = ingress["spec"], annotation_lines(ingress)
         controller = spec["ingressClassName"].text or own
         backends = [(spec["defaultBackend"]["service"], "")]
         for rule in spec["rules"]:
@@ -73,10 +85,10 @@ class _Reader:
         for at, host in backends:
             wanted = at["port"]["number"].value or at["port"]["name"].value
             for call, service, port in self._backend(at, at["name"].text, wanted):
-                said = f"{own}\n{_annotations(service.at.resource)}"
+                said = f"{own}\n{annotation_lines(service.at.resource)}"
                 call = call._replace(has_own_login=bool(_LOGIN.search(own)), advice=_INGRESS_ADVICE)
                 is_https = port and (port.number == 443 or port.name.startswith("https"))
-                if _PASSTHROUGH.search(own):
+                if is_passthrough(ingress):
                     yield call._replace(uses_tls=True, server_name=host, is_guess=bool(port))
                 elif _BACKEND_TLS.search(said) or (is_https and "traefik" in controller):
                     yield call._replace(uses_tls=True, is_guess=bool(port))
@@ -106,21 +118,23 @@ class _Reader:
 
     def gateway_route(self, route: Resource) -> Iterator[Call]:
         spec = route["spec"]
-        for at in (each for rule in spec["rules"] for each in rule["backendRefs"]):
+        for at in backend_refs(route):
             namespace, name = at["namespace"].text or self._namespace_of(route), at["name"].text
-            is_service = at["kind"].text in ("", "Service")
-            for call, _, port in self._backend(
-                at, name if is_service else "", at["port"].value, namespace
-            ):
+            for call, _, port in self._backend(at, name, at["port"].value, namespace):
+                validation = self._backend_tls.validation(
+                    namespace, name, port.name if port else ""
+                )
                 if route.kind == "TLSRoute":  # unless its listener ends TLS
                     host = spec["hostnames"][0].text
                     yield call._replace(uses_tls=True, server_name=host, is_guess=bool(port))
-                elif route.kind == "TCPRoute" or (port and port.app_protocol.lower() == "https"):
+                elif route.kind == "TCPRoute":
                     yield call
-                elif validation := self._backend_tls.get((namespace, name)):
+                elif validation:
                     names = validation["subjectAltNames"][0]["hostname"] or validation["hostname"]
                     anchors = self._backend_ca(validation)
                     yield call._replace(uses_tls=True, server_name=names.text, anchors=anchors)
+                elif port and port.app_protocol.lower() == "https":
+                    yield call
                 else:  # the policy may be in another app
                     yield call._replace(uses_tls=False, is_guess=bool(port), advice=_GATEWAY_ADVICE)
 
@@ -155,7 +169,7 @@ class _Reader:
         has_login = bool(spec["virtualhost"]["authorization"])
         for at in (each for rule in spec["routes"] for each in rule["services"]):
             for call, service, _ in self._backend(at, at["name"].text, at["port"].value):
-                is_annotated = _BACKEND_TLS.search(_annotations(service.at.resource))
+                is_annotated = _BACKEND_TLS.search(annotation_lines(service.at.resource))
                 uses_tls = at["protocol"].text in ("tls", "h2") or bool(is_annotated)
                 advice = "Set protocol: tls (h2 for gRPC)."
                 yield call._replace(uses_tls=uses_tls, has_own_login=has_login, advice=advice)
@@ -191,8 +205,3 @@ class _Reader:
 
 def _target_port(port: Port) -> int | None:
     return port.server.target_port if port.server else None
-
-
-def _annotations(resource: Resource) -> str:
-    """As lines of key=value, in lower case."""
-    return "\n".join(f"{key}={value}" for key, value in resource.annotations.items()).lower()

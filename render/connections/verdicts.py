@@ -188,6 +188,8 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
     remedy = "Issue it for that name."
     if own and not call.is_public:
         remedy = f"Call {own[-1]}, or issue it for that name."
+    elif call.via == Via.ROUTE and not call.anchors and served.source != "service-ca":
+        remedy += " With spec.gateway, tls-render does so for the certificates that it makes."
     # Other programs can be told to verify another name.
     return Finding(
         "name-not-in-certificate", message, remedy, call.via in (Via.CONFIG, Via.UNMOUNTED)

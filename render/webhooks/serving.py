@@ -54,11 +54,10 @@ class Serving:
         """Note a Service's request for a certificate in `secret`."""
         require(NAME, secret)
         owner = self._ctx.managed.take_ownership(service)
-        self.add(
-            PendingCertificate(
-                owner, Request(secret.text, service_dns_names(service, self._ctx)), service
-            )
-        )
+        names = service_dns_names(service, self._ctx)
+        if self._ctx.issuer.signs_any_name:
+            names += tuple(self._ctx.passthrough_hosts(owner.namespace, [service.name]))
+        self.add(PendingCertificate(owner, Request(secret.text, names), service))
 
     def add(self, ask: PendingCertificate) -> None:
         """Note any request. Nothing is issued before `issue`."""

@@ -127,14 +127,13 @@ def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener
 
 def _issued(listener: Listener, store: Store, ctx: Context) -> Listener:
     namespace, domain = store.owner.namespace, ctx.settings.cluster_domain
-    names = [
-        name
-        for service in listener.services
-        for name in service_names(f"{store.prefix}-{service}", namespace, domain)
-    ]
+    services = [f"{store.prefix}-{service}" for service in listener.services]
+    names = [name for service in services for name in service_names(service, namespace, domain)]
     names += filter(None, [ui_host(store, ctx.settings) if listener.role == "ui" else None])
     if ctx.issuer.holds_keys:
         names.append("localhost")  # so that `kubectl port-forward` verifies too
+    if ctx.issuer.signs_any_name:
+        names += [host for host in ctx.passthrough_hosts(namespace, services) if host not in names]
     secret = usual = f"{store.prefix}-{listener.role}-tls"
     if _operator_asks_service_ca(ctx.settings) and not ctx.issuer.uses_service_ca:
         secret = f"{store.prefix}-{listener.role}{ISSUED}"

@@ -1,9 +1,10 @@
-"""The `ray` settings that a rendered Ray resource shows it was not rendered with."""
+"""The settings that a rendered Ray resource shows it was not rendered with."""
 
 from collections.abc import Iterator
 
 from render.context import Context
 from render.manifests.resource import Resource
+from render.manifests.routes import GATEWAY
 from render.workloads.ray import kinds, wiring
 from render.workloads.ray.cluster import variables
 from render.workloads.ray.names import ray_names
@@ -23,6 +24,10 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
     has_tls = spec["tlsOptions"]["enabled"].value or "RAY_USE_TLS" in given
     if not has_tls if settings.mtls else wiring.has_mtls(resource):
         yield "ray.mtls"
+
+    has_route = bool(ctx.index.find(GATEWAY, "TLSRoute", resource.namespace, names.client_route))
+    if wiring.has_mtls(resource) and has_route != bool(ctx.settings.gateway.parent_refs):
+        yield "gateway.parentRefs"
 
     # The name alone may be that of a user's own container.
     has_proxy = OAUTH_PROXY.volumes[-1] in [each["name"].text for each in head["volumes"]]

@@ -3,9 +3,10 @@
 from shlex import quote
 
 from render import annotations
-from render.connections.catalog import Ref
+from render.connections.catalog import Catalog, Ref
 from render.issuers.base import CERT_MANAGER
 from render.manifests.resource import Resource
+from render.manifests.routes import GATEWAY
 from render.problems import failure
 from render.workloads.client_bundle import ClientBundle, RenderClient
 from render.workloads.ray.names import ray_names
@@ -34,13 +35,21 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
             bundle.export(name, f'"$(cat "{bundle.take(name.lower(), ref)}")"')
         else:
             bundle.export(name, quote(entry["value"].text))
-    route = ray_names(cluster).client_route
-    exposed = catalog.find("route.openshift.io", "Route", namespace, route)
-    exposed = exposed or catalog.find("networking.k8s.io", "Ingress", namespace, route)
-    if host := exposed and (exposed["spec"]["host"] or exposed["spec"]["rules"][0]["host"]).text:
-        bundle.export("RAY_ADDRESS", quote(f"ray://{host}:443"))
+    if address := _outside_address(ray_names(cluster).client_route, namespace, catalog):
+        bundle.export("RAY_ADDRESS", quote(f"ray://{address}"))
     else:
         bundle.forward(calls[0], 10001)
         bundle.export("RAY_ADDRESS", "ray://localhost:10001")
     bundle.notes.append("tls.key lets its holder run code on the cluster. Keep it private.")
     return bundle.finish()
+
+
+def _outside_address(route: str, namespace: str, catalog: Catalog) -> str:
+    """The host and port of a route of ours, if there is one and it names a host."""
+    if found := catalog.find(GATEWAY, "TLSRoute", namespace, route):
+        ports = (each["port"].value for each in found["spec"]["parentRefs"] if each["port"])
+        return f"{found['spec']['hostnames'][0].text}:{next(ports, 443)}"
+    found = catalog.find("route.openshift.io", "Route", namespace, route)
+    found = found or catalog.find("networking.k8s.io", "Ingress", namespace, route)
+    host = found and (found["spec"]["host"] or found["spec"]["rules"][0]["host"]).text
+    return f"{host}:443" if host else ""

@@ -7,6 +7,7 @@ from render.context import Context
 from render.managed import set_wave, wave_of
 from render.manifests.pods import Pod, add_entries
 from render.manifests.resource import Json
+from render.manifests.routes import GATEWAY
 from render.problems import Problems
 from render.shapes import NAME
 from render.workloads.ray.cluster import Cluster
@@ -20,6 +21,8 @@ _REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
 def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
     """Pass ray:// through to the head. Returns the host that its certificate must name."""
     settings, route = ctx.settings, cluster.names.client_route
+    if settings.gateway.parent_refs:
+        return _attach_to_gateway(cluster, route, "client", cluster.client_port, ctx)
     if not settings.openshift and not settings.ingress_domain:
         return []
     host = _host(route, cluster, ctx)
@@ -41,6 +44,31 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
         head=cluster.head_selector,
     )
     return [host] if host else []
+
+
+def _attach_to_gateway(
+    cluster: Cluster, route: str, purpose: str, port: int, ctx: Context
+) -> list[str]:
+    """A TLSRoute to a port of the head, which must ask for a login. Returns its host."""
+    if not (host := _host(route, cluster, ctx)):
+        remedy = "Set it to a domain whose hosts resolve to the Gateway."
+        ctx.problems.error(
+            ctx.settings.at["ingressDomain"], "is not set, and a TLSRoute needs a host", remedy
+        )
+        return []
+    defaults = {"group": GATEWAY, "kind": "Gateway"}
+    ctx.managed.emit(
+        cluster.owner._replace(wave=wave_of(cluster.resource)),
+        "ray/tls-route",
+        name=route,
+        host=host,
+        parent_refs=[defaults | each for each in ctx.settings.gateway.parent_refs],
+        service=cluster.names.of(purpose),
+        port_name=purpose,
+        port=port,
+        head=cluster.head_selector,
+    )
+    return [host]
 
 
 def protect_dashboard(cluster: Cluster, ctx: Context) -> None:

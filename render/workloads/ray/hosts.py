@@ -79,9 +79,11 @@ def certificate_names(
                 at, remedy = service["metadata"]["name"], "Write the Service's final name."
                 ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
 
-    add(services.selecting(namespace, head_labels(cluster)))
+    add(selecting := services.selecting(namespace, head_labels(cluster)))
     add(services.aliases_of(head))
     head += external
+    routed = [*_kuberay_services(cluster), cluster.names.of("client")]
+    head += ctx.passthrough_hosts(namespace, [*routed, *(each.name for each in selecting)])
     groups = [head, *([] for _ in cluster.groups[1:])]
     for group, own in zip(cluster.groups, groups, strict=True):
         for parameter, host, field in written_hosts(group, namespace):

@@ -1,0 +1,149 @@
+"""Real clients call real Feast and Ray through a real Gateway, with Gateway API's own CRDs."""
+
+import io
+import json
+import tarfile
+
+import pytest
+
+from tests.feast.specs import OPERATOR, feast_config
+from tests.gateway.specs import ATTACHED, EDGE, route
+from tests.ray.specs import CERT_MANAGER, KINDS, ray
+from tests.samples import app
+from tests.support import OTHER_SEED, SEED, load, render, run
+from tests.system.feast_support import (
+    VIEW,
+    client_pod,
+    demo_store,
+    materialize,
+    read_features,
+    start_servers,
+    today,
+)
+from tests.system.harness.apiserver import running_api_server
+from tests.system.harness.gateway import HTTPS, running_gateway
+from tests.system.harness.manifests import pod
+from tests.system.harness.waiting import wait_for
+from tests.system.ray_support import PATIENCE, TASK, ray_cluster, start_ray
+from tests.webhooks.support import server, service
+
+REQUEST = """
+import json, os, sys, requests
+open("/tmp/gateway.crt", "w").write(os.environ["CA"])
+reply = requests.post(sys.argv[1], json=json.loads(sys.argv[2]), verify="/tmp/gateway.crt")
+print(reply.status_code, reply.text)
+"""
+
+
+@pytest.fixture(scope="module")
+def api(shared, tmp_path_factory):
+    """Its own, since these tests store what they apply."""
+    with running_api_server(tmp_path_factory.mktemp("api")) as server:
+        server.install_crds(shared / "crds/gateway-api")
+        yield server
+
+
+@pytest.fixture
+def gateway(cluster, api, tmp_path):
+    with running_gateway(cluster, api, tmp_path) as running:
+        yield running
+
+
+def in_ml(*routes):
+    return [each | {"metadata": each["metadata"] | {"namespace": "ml"}} for each in routes]
+
+
+def wait_for_status(status, client, gateway, url, body="{}"):
+    """The reply to a POST to the HTTPS listener, once a change has reached the Gateway."""
+    replies = []
+
+    def has_status():
+        command = ["python", "-c", REQUEST, url, body]
+        done = client.exec("main", command, env={"CA": gateway.certificate})
+        replies.append(done.stdout + done.stderr)
+        return done.stdout.startswith(f"{status} ")
+
+    wait_for(has_status, 60, lambda: replies[-1])
+    return replies[-1].partition(" ")[2]
+
+
+def laptop(cluster, name, folder, seed):
+    """A pod with what `client` exports. Returns it, and what env.sh gives its shell."""
+    run("client", "demo", folder, "--out", folder.parent / name, seed=seed)
+    with tarfile.open(mode="w", fileobj=(archive := io.BytesIO())) as tar:
+        tar.add(folder.parent / name, "kit")
+    played = cluster.start(pod(name, namespace="home")).wait_ready()
+    played.exec("main", ["tar", "-xoC", "/tmp"], stdin=archive.getvalue(), check=True)
+    shell = played.exec("main", ["bash", "-c", ". /tmp/kit/env.sh && env -0"], check=True)
+    return played, dict(line.split("=", 1) for line in shell.stdout.split("\0") if line)
+
+
+@pytest.mark.parametrize("options", [{}, CERT_MANAGER, {"feast": OPERATOR}])
+def test_the_api_server_stores_each_spec_as_we_wrote_it(api, options):
+    parents = [EDGE | {"sectionName": "tls", "port": 443}, {"name": "inner"}]
+    objects = render(
+        [ray(kind) for kind in KINDS],
+        [demo_store(), route("feast-demo-online"), route("feast-demo-registry", kind="GRPCRoute")],
+        [service(), server(), route("hooks")],
+        **ATTACHED | {"gateway": {"parentRefs": parents}} | options,
+    )
+    ours = objects.all("TLSRoute") + objects.all("BackendTLSPolicy")
+    assert len(ours) == 7 and api.apply(ours, dry_run=False) == []
+    stored = [api.get(each)["spec"] for each in ours]
+    api.delete(ours)
+    assert stored == [each["spec"] for each in ours]
+    assert api.apply([ours[0] | {"spec": ours[0]["spec"] | {"hostnames": []}}])
+
+
+def test_feast(cluster, gateway):
+    hosts = {"online": "online.example.com", "registry": "registry.example.com"}
+    routes = in_ml(
+        route("feast-demo-online", host="features.example.com"),
+        *(route(f"feast-demo-{role}", 443, "TLSRoute", host=host) for role, host in hosts.items()),
+    )
+    inputs = demo_store(), client_pod(), routes
+    objects = render(*inputs, now=today(), **ATTACHED)
+    materialize(start_servers(cluster, objects)["feast-demo"])
+    client = cluster.start(objects.one("Pod", "client")).wait_ready()
+    gateway.apply(objects)
+
+    # By the HTTPRoute, where the Gateway verifies the server.
+    url = f"https://features.example.com:{HTTPS}/get-online-features"
+    body = json.dumps({"features": [f"{VIEW}:conv_rate"], "entities": {"driver_id": [1001]}})
+    reply = json.loads(wait_for_status(200, client, gateway, url, body))
+    assert 0 <= reply["results"][1]["values"][0] <= 1
+    theirs = render(*inputs, now=today(), seed=OTHER_SEED, **ATTACHED)
+    gateway.apply([theirs.one("ConfigMap", "feast-demo-online-443-ca")])
+    wait_for_status(500, client, gateway, url, body)
+
+    # By the TLSRoutes, where the client does.
+    def read_through(hosts):
+        config = json.dumps(feast_config(objects))
+        for role, host in hosts.items():
+            config = config.replace(f"feast-demo-{role}.ml.svc.cluster.local", host)
+        client.exec("main", ["tee", "/tmp/feature_store.yaml"], stdin=config, check=True)
+        env = {"FEAST_FS_YAML_FILE_PATH": "/tmp/feature_store.yaml"}
+        return read_features(client, "registry", "online", env=env)
+
+    assert read_through(hosts) == {"registry": "ok", "online": "ok"}
+    unknown = "not-in-the-input.example.com"
+    gateway.apply(in_ml(route("feast-demo-online", 443, "TLSRoute", host=unknown, name="later")))
+    assert "Hostname mismatch" in read_through({"online": unknown})["online"]
+
+
+def test_ray(cluster, gateway, tmp_path):
+    folder = app(tmp_path / "app", ray_cluster(), **ATTACHED)
+    objects = load(run("build", folder).stdout)
+    played = start_ray(cluster, objects)
+    gateway.apply(objects)
+
+    def run_task(name, seed):
+        client, env = laptop(cluster, name, folder, seed)
+        env["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"
+        command = ["python", "-c", TASK, env["RAY_ADDRESS"]]
+        assert env["RAY_ADDRESS"] == "ray://rayclient-demo-ml.apps.example.com:443"
+        return client.exec("main", command, env=env, timeout=PATIENCE)
+
+    done = run_task("ours", SEED)
+    assert done.stdout.splitlines()[-1:] == [played.worker.host.name], done.stderr
+    assert "CERTIFICATE_VERIFY_FAILED" in run_task("theirs", OTHER_SEED).stderr
