@@ -1,13 +1,14 @@
 """What the steps of one render work with. A function that needs one part takes just that."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+from render.config.per_resource import settings_for
 from render.config.settings import Settings
 from render.issuers.base import Issuer
-from render.managed import ManagedObjects
+from render.managed import ManagedObjects, Owner
 from render.manifests.index import Index
 from render.manifests.injection import inject_env_and_mounts
 from render.manifests.pods import Pod
@@ -15,6 +16,7 @@ from render.manifests.resource import Node, Resource
 from render.manifests.routes import ServiceKey
 from render.problems import Problems
 from render.templating import Templates
+from render.used import UsedApp
 
 Progress = Callable[[list[Resource]], Iterable[Resource]]  # lets a host watch a long loop
 
@@ -33,6 +35,19 @@ class Context:
     issuer: Issuer
     progress: Progress
     passthrough: Mapping[ServiceKey, set[str]]
+    used: Sequence[UsedApp] = ()
+    offers: dict[Resource, object] | None = None  # for the app that uses this one, if one does
+
+    def for_resource(self, resource: Resource) -> "Context":
+        """With the settings that `spec.overrides` gives a resource of this app."""
+        name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
+        return replace(self, settings=settings_for(self.settings, *name))
+
+    def for_client(self, client: Owner, server: Owner, app: UsedApp | None) -> "Context":
+        """With the settings and the issuer of a server, which is of this app unless of `app`."""
+        settings = settings_for(app.settings if app else self.settings, *server[:3])
+        issuer = app.issuer.lent_to(self.issuer, client) if app else self.issuer
+        return replace(self, settings=settings, issuer=issuer)
 
     def passthrough_hosts(self, namespace: str, services: Iterable[str]) -> list[str]:
         """Those by which users' routes reach these Services, for their certificate to name."""

@@ -7,6 +7,8 @@ from functools import cache
 
 from render import annotations, config
 from render.annotations import OUTERMOST
+from render.config.per_resource import entries_for
+from render.config.settings import Settings
 from render.manifests.callers import CALLER_KINDS
 from render.manifests.index import Index
 from render.manifests.reader import RENDER_FIRST
@@ -45,6 +47,31 @@ def take_in(
                 _check_annotations(resource, requests, workloads)
                 editable[resource] = None
     return editable
+
+
+def warn_of_idle_overrides(
+    settings: Settings, index: Index, workloads: Workloads, problems: Problems
+) -> None:
+    """A misspelt target would leave its resource without the protection that was meant for it."""
+    applied, known = set(), set()
+    for resource in index if settings.overrides else ():
+        name = resource.kind, index.namespace_of(resource), resource.name_or_prefix
+        workload = workloads.of(resource)
+        # In our own output, what was made for a resource may stand in its place.
+        if len(owner := resource.annotation(annotations.OWNER).text.split("/")) == 3:
+            name, workload = (owner[0], owner[1], owner[2]), workloads.owner_of(resource)
+        known.add((workload.name, "/".join(name)))
+        applied |= {(each.path, workload.name) for each in entries_for(settings, *name)}
+    for entry in settings.at["overrides"]:
+        for workload in workloads:
+            if entry[workload.name] and (entry.path, workload.name) not in applied:
+                names = [name for whose, name in known if whose == workload.name]
+                problems.warn(
+                    entry[workload.name],
+                    f"does nothing: no {workload.title} of the input is {entry['target'].text}",
+                    suggest(entry["target"].text, names) if names else "Remove it.",
+                    code="no-effect",
+                )
 
 
 def _helm_hook(resource: Resource) -> str:

@@ -1,6 +1,6 @@
 """The pure function: (resources, settings, key source, date) -> resources."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from datetime import date
 from typing import NamedTuple
@@ -11,18 +11,19 @@ from render.connections.catalog import Catalog
 from render.connections.survey import Connections, survey
 from render.context import Context, Progress
 from render.gateway import render_gateway
-from render.intake import take_in
+from render.intake import take_in, warn_of_idle_overrides
 from render.issuers import issuer_class
 from render.issuers.base import KeySource
 from render.managed import ManagedObjects
 from render.manifests.index import Index
 from render.manifests.kinds import apply_order
-from render.manifests.resource import Resource
+from render.manifests.resource import Node, Resource
 from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
 from render.staleness import warn_of_stale_output
 from render.templating import Templates
 from render.trust.step import render_trust
+from render.used import UsedApp, surroundings
 from render.webhooks.step import render_webhooks
 from render.workloads.protocol import TrustConsumer
 from render.workloads.registry import Workloads
@@ -32,6 +33,7 @@ class Rendered(NamedTuple):
     resources: list[Resource]
     settings: Settings
     problems: tuple[Problem, ...]  # warnings and notes
+    used: Mapping[Resource, Settings] = {}  # the objects of the apps that it uses: never written
 
     def indexed(self) -> Index:
         """A new index of the resources, in their order."""
@@ -41,7 +43,7 @@ class Rendered(NamedTuple):
     def connections(self) -> Connections:
         """A new survey of the resources."""
         workloads = Workloads(self.settings.pod_templates)
-        return survey(Catalog(self.indexed(), self.settings), workloads)
+        return survey(Catalog(self.indexed(), self.settings, self.used), workloads)
 
 
 def render(
@@ -51,13 +53,52 @@ def render(
     today: date,
     earlier: Iterable[Problem] = (),
     progress: Progress = iter,
+    used: Sequence[UsedApp] = (),
 ) -> Rendered:
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
-    problems = Problems()
+    problems, workloads = Problems(), Workloads(settings.pod_templates)
     problems.extend(earlier)
+    index = _run(resources, settings, keys, today, problems, progress, used).index
+    problems.stop_on_error()
+    around = dict(surroundings(used))
+    problems.extend(findings.warnings(survey(Catalog(index, settings, around), workloads)))
+    for app in (each for each in used if each.errors):
+        message = "that app does not render, so calls into it were not checked"
+        problems.note(app.at, message, "`tls-render build` there says why.", code="not-checked")
+    return Rendered(sorted(index, key=apply_order), settings, tuple(problems), around)
+
+
+def render_used(
+    at: Node,
+    resources: list[Resource],
+    settings: Settings,
+    keys: KeySource,
+    today: date,
+    used: Sequence[UsedApp],
+) -> UsedApp:
+    """Render the app that an entry of `uses` names. Its errors are kept, and not raised."""
+    problems, offers = Problems(), dict[Resource, object]()
+    ctx = _run(resources, settings, keys, today, problems, iter, used, offers)
+    specs = Index(settings.namespace, ctx.index.pods, resources)
+    errors = tuple(each for each in problems if each.severity == "error")
+    return UsedApp(at, settings, ctx.issuer, specs, ctx.index, offers, errors)
+
+
+def _run(
+    resources: Iterable[Resource],
+    settings: Settings,
+    keys: KeySource,
+    today: date,
+    problems: Problems,
+    progress: Progress,
+    used: Sequence[UsedApp],
+    offers: dict[Resource, object] | None = None,
+) -> Context:
+    """Every step, in order."""
     workloads = Workloads(settings.pod_templates)
     index = Index(settings.namespace, workloads.pods)
     inputs = take_in(resources, index, workloads, problems)
+    warn_of_idle_overrides(settings, index, workloads, problems)
     common = {"openshift": settings.openshift, "images": settings.images._asdict()}
     with closing(Templates(settings.templates, common)) as templates:
         managed = ManagedObjects(index, templates, problems)
@@ -65,7 +106,18 @@ def render(
         # Not unasked: the same seed and input must keep giving the same certificates.
         hosts = passthrough_hosts(inputs if settings.gateway.is_on else (), index)
         ctx = Context(
-            settings, today, problems, index, inputs, templates, managed, issuer, progress, hosts
+            settings,
+            today,
+            problems,
+            index,
+            inputs,
+            templates,
+            managed,
+            issuer,
+            progress,
+            hosts,
+            used,
+            offers,
         )
 
         warn_of_stale_output(keys, workloads, ctx)
@@ -77,13 +129,12 @@ def render(
             render_trust(consumers, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
-        problems.stop_on_error()
+        if problems.failed:
+            return ctx
         for workload in workloads.asked_for(index):
             workload.finish(ctx)
         managed.stamp()
         if settings.gateway.is_on:
             with problems.collect():
                 render_gateway(workloads, ctx)
-    problems.stop_on_error()
-    problems.extend(findings.warnings(survey(Catalog(index, settings), workloads)))
-    return Rendered(sorted(index, key=apply_order), settings, tuple(problems))
+    return ctx

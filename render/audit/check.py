@@ -1,11 +1,12 @@
 """`check`: audit manifests as they stand. A fault is an error; what we can't see is a note."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 from render import annotations
 from render.audit.files import FileAudit
 from render.audit.wiring import WiringAudit
+from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog
 from render.connections.mounts import containers_of
@@ -23,10 +24,11 @@ def check(
     within_days: int,
     namespace: str | None,
     pod_templates: Iterable[Json] = (),
+    used: Mapping[Resource, Settings] = {},
 ) -> list[Problem]:
     """Every problem of these manifests. A certificate that ends `within_days` is a fault."""
     workloads = Workloads(pod_templates)
-    audit = Audit(Catalog(Index(namespace, workloads.pods, resources)), workloads)
+    audit = Audit(Catalog(Index(namespace, workloads.pods, resources), used=used), workloads)
     audit.objects(today, within_days)
     audit.connections(survey(audit.catalog, workloads))
     return list(audit.problems)
@@ -43,7 +45,7 @@ class Audit:
         """Each object, the files that it holds, and those that its containers read."""
         catalog, problems = self.catalog, self.problems
         files = FileAudit(catalog, today, within_days, problems)
-        for resource in catalog.index:
+        for resource in (each for each in catalog.index if each not in catalog.used):
             if annotations.is_rendered(resource) and not annotations.is_copy(resource):
                 problems.extend(changes_since_render(resource))
             self._workloads.of(resource).audit(resource, catalog, problems)

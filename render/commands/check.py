@@ -1,6 +1,6 @@
 """`check`: an audit of manifests, as they stand or once rendered."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from render.audit import weighing
 from render.audit.check_report import FORMATS, Report
 from render.commands.rendering import render_paths
 from render.commands.repository import apps_to_render
-from render.config.settings import CONFIG
+from render.config.settings import CONFIG, Settings
 from render.manifests.resource import Node, Resource
 from render.outputs import terminal
 from render.problems import Failure, Place, Problem, merged
@@ -28,6 +28,7 @@ class _Subject(NamedTuple):
     problems: list[Problem]  # of reading or rendering them
     spec: Node  # of the config, if there is one
     namespace: str | None
+    used: Mapping[Resource, Settings] = {}
 
 
 def run(
@@ -74,15 +75,15 @@ def _for_scanning(read: Callable[[Renderer], _Subject], days: int, renderer: Ren
 
 
 def _audited(subject: _Subject, days: int, renderer: Renderer) -> list[Problem]:
-    resources, earlier, spec, namespace = subject
+    resources, earlier, spec, namespace, used = subject
     listed = spec["podTemplates"].value or ()
-    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed))
+    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed, used))
     return weighing.for_check(found, spec, namespace, strict=renderer.strict)
 
 
 def _rendered(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:
-    resources, settings, problems = render_paths(paths, config_file, renderer.seedless())
-    return _Subject(resources, list(problems), settings.at, settings.namespace)
+    resources, settings, problems, used = render_paths(paths, config_file, renderer.seedless())
+    return _Subject(resources, list(problems), settings.at, settings.namespace, used)
 
 
 def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:

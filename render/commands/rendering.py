@@ -1,11 +1,12 @@
 """From paths to a validated render, for every command that needs one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
 from render import config
 from render.audit import weighing
+from render.config.settings import Settings
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Problem, merged
@@ -37,7 +38,12 @@ def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:
     found = weighing.not_accepted(rendered.problems, accept, namespace)
     if idle := weighing.unused(accept, rendered.problems, namespace):  # they may be for `check`
         audited = _check(
-            rendered.resources, renderer.today, config.EXPIRES_WITHIN, namespace, settings.at
+            rendered.resources,
+            renderer.today,
+            config.EXPIRES_WITHIN,
+            namespace,
+            settings.at,
+            rendered.used,
         )
         found += (
             Problem("warning", entry.place(), "matches nothing", "Remove it.", "unused-accept")
@@ -66,8 +72,13 @@ def validate(
 
 
 def _check(
-    resources: list[Resource], today: date, days: int, namespace: str | None, spec: Node
+    resources: list[Resource],
+    today: date,
+    days: int,
+    namespace: str | None,
+    spec: Node,
+    used: Mapping[Resource, Settings] = {},
 ) -> list[Problem]:
     from render.audit.check import check  # slow to import, and most renders need no audit
 
-    return check(resources, today, days, namespace, spec["podTemplates"].value or ())
+    return check(resources, today, days, namespace, spec["podTemplates"].value or (), used)

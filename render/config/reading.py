@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from render import config
+from render.config import per_resource
 from render.config import settings as declared
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import read_section
@@ -16,7 +17,6 @@ from render.shapes import LABEL, require
 from render.templating import template_names
 
 _OPENSHIFT_API = "route.openshift.io"
-_FEAST_ON_QUAY = (0, 47)
 _CERTIFICATE_FILES = (".pem", ".crt", ".cer", ".der", ".p7b", ".p7c", ".cert")
 
 
@@ -51,11 +51,6 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
     at, problems = source["spec"], Problems()
     issuer = overrides.issuer or at["issuer"]["type"].text
     openshift = _is_openshift(overrides.platform or at["platform"].text, issuer, overrides.apis)
-    version = at["feast"]["version"].text.removeprefix("v") or declared.DEFAULT_FEAST_VERSION
-    release = tuple(map(int, version.split(".")))
-    registry = "docker.io" if release < _FEAST_ON_QUAY else "quay.io"
-    image = at["images"]["feast"].text or f"{registry}/feastdev/feature-server:{version}"
-    oauth = at["ray"]["oauth"].value
     sealing_cert, templates = b"", {}
     with problems.collect():
         sealing_cert = _sealing_cert(at, files)
@@ -79,20 +74,19 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
             duration=parse_duration(at["issuer"]["duration"].text),
         ),
         sealing_cert=sealing_cert,
-        feast=read_section(declared.FeastSettings, at["feast"], version=release),
-        ray=read_section(
-            declared.RaySettings, at["ray"], oauth=oauth if type(oauth) is bool else openshift
-        ),
         gateway=read_section(declared.GatewaySettings, at["gateway"], is_on=bool(at["gateway"])),
         trust=declared.TrustSettings(sources),
-        images=read_section(declared.Images, at["images"], feast=image),
         templates=templates,
+        overrides=per_resource.by_name(at["overrides"]),
+        **per_resource.workload_sections(at, openshift=openshift),
     )
     if overrides.ingress_domain:
         settings = settings._replace(ingress_domain=overrides.ingress_domain)
     if domain := overrides.trust_domain:
         settings = settings._replace(issuer=settings.issuer._replace(trust_domain=domain))
     _check_together(settings, problems)
+    for entry in at["overrides"]:
+        _check_together(per_resource.overridden(settings, [entry]), problems)
     problems.stop_on_error()
     return settings
 

@@ -168,6 +168,10 @@ class FeastSettings(NamedTuple):
     ] = True
 
     @property
+    def is_standalone(self) -> bool:
+        return self.mode != "operator"
+
+    @property
     def reloads(self) -> bool:
         return self.renewal == "reload"
 
@@ -192,6 +196,17 @@ class GatewaySettings(NamedTuple):
     parent_refs: Annotated[
         tuple[Json, ...], _PARENTS, "The Gateways that our own TLSRoutes attach to."
     ] = ()
+
+
+def _sets_something(entry: Node) -> str | None:
+    return None if entry["ray"] or entry["feast"] else "needs ray or feast"
+
+
+_OVERRIDES = list_of(
+    record(
+        {"target": TARGET, "ray": shape_of(RaySettings), "feast": shape_of(FeastSettings)}, "target"
+    ).checked(_sets_something)
+)
 
 
 class TrustSource(NamedTuple):
@@ -262,6 +277,12 @@ class Settings(NamedTuple):
     templates: Annotated[
         Mapping[str, str], PATH, "A folder whose files replace the built-in templates."
     ]
+    overrides: Annotated[
+        Mapping[str, list[Node]], _OVERRIDES, "`ray` and `feast` settings for one resource."
+    ]
+    uses: Annotated[
+        tuple[str, ...], list_of(PATH), "The folders of apps that this one calls. Only read."
+    ] = ()
     resources: Annotated[
         tuple[str, ...], list_of(PATH), "Input files and folders. Default: this folder's."
     ] = ()

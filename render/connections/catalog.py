@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
+from render.config.per_resource import settings_for
 from render.config.settings import Settings
 from render.issuers.base import CERT_MANAGER, INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
 from render.manifests.index import Index
@@ -69,9 +71,16 @@ def accepts(anchors: Material, served: Material) -> bool | None:
 class Catalog:
     """Questions about an index that no longer changes."""
 
-    def __init__(self, index: Index, settings: Settings | None = None) -> None:
-        """`settings`, if one app's are known, tell of the cluster and its operators."""
-        self.index, self.settings = index, settings
+    def __init__(
+        self, index: Index, settings: Settings | None = None, used: Mapping[Resource, Settings] = {}
+    ) -> None:
+        """`settings`, if one app's are known, tell of the cluster and its operators.
+
+        `used` holds the objects of the apps that it uses, each with its app's settings. They are
+        there to be called, and are not judged themselves.
+        """
+        self.index = index = index.joined(used) if used else index
+        self.settings, self.used = settings, used
         asks = [each.annotation(SERVING_CERT_SECRET) for each in index.of_kind("", "Service")]
         asks += [each["spec"]["secretName"] for each in index.of_kind(CERT_MANAGER, "Certificate")]
         self._askers = {(index.namespace_of(ask.resource), ask.text): ask.resource for ask in asks}
@@ -84,6 +93,12 @@ class Catalog:
                 )
         self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
         self.read, self.keys = cache(self._read), cache(self._keys)  # many pods may share a file
+
+    def settings_of(self, resource: Resource) -> Settings | None:
+        """Those that it was rendered with, if they are known."""
+        app = self.used.get(resource, self.settings)
+        name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
+        return settings_for(app, *name) if app else None
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
         """An object with no namespace may land in any."""

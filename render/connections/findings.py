@@ -22,7 +22,7 @@ _DATABASE_CODES: dict[Protection, Code] = {
 
 def warnings(found: Connections) -> Iterator[Problem]:
     """For a render: all that concerns the servers that it, or an earlier one, has wired."""
-    wired = {each.workload for each in found.endpoints if annotations.is_rendered(each.workload)}
+    wired = set(filter(annotations.is_rendered, (e.workload for e in found.servers.endpoints)))
     calls = (
         call
         for call in found.calls

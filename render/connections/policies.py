@@ -96,6 +96,10 @@ class Network:
             rules = policy["spec"]["ingress"]
             yield from (rule for rule in rules if _covers(rule, target, port, "TCP"))
 
+    def is_among(self, pod: Peer, peers: Node, namespace: str) -> Answer:
+        """Whether a policy of this namespace would admit a pod by these peers."""
+        return any_of(self._is(peer, pod, namespace) for peer in peers)
+
     def _filings(self, policy: Resource) -> Iterator[tuple[str, ...]]:
         for key, value in policy["spec"]["podSelector"]["matchLabels"].mapping.items():
             yield self._index.namespace_of(policy), key, str(value)
@@ -139,7 +143,7 @@ class Network:
         known = [("", ""), *other.labels.known.items()]
         return (p for k, v in known for p in filed.get((k, None if v is None else str(v)), ()))
 
-    def _is(self, peer: Node, other: Peer) -> Answer:
+    def _is(self, peer: Node, other: Peer, namespace: str = "") -> Answer:
         # No manifest holds a pod's address, and network plugins differ on the node's network.
         if peer["ipBlock"] or other.uses_host_network:
             return None
@@ -148,7 +152,7 @@ class Network:
         if namespaces := peer["namespaceSelector"]:
             is_there = self._labels_of(other.namespace).match(namespaces)
         else:
-            own = self._index.namespace_of(peer.resource)
+            own = namespace or self._index.namespace_of(peer.resource)
             is_there = own == other.namespace or (False if own and other.namespace else None)
         return all_of([is_there, other.labels.match(peer["podSelector"])])
 

@@ -31,7 +31,8 @@ class Connections:
 
     def __init__(self, servers: Servers, network: Network, calls: list[Call]) -> None:
         self.catalog, self.servers, self.network = servers.catalog, servers, network
-        self.endpoints, self.calls = servers.endpoints, calls
+        self.endpoints = [e for e in servers.endpoints if e.workload not in self.catalog.used]
+        self.calls = calls
         self._public: dict[object, list[Call]] = defaultdict(list)
         for call in calls:
             if call.server and call.is_public:
@@ -71,7 +72,8 @@ def survey(catalog: Catalog, workloads: Iterable[Participant]) -> Connections:
     servers = Servers(catalog, sorted(workloads, key=lambda workload: workload.name))
     network = Network(catalog.index)
     order = {resource: place for place, resource in enumerate(catalog.index)}
-    calls = sorted(_calls(catalog, servers), key=lambda call: order[call.client])
+    own = (call for call in _calls(catalog, servers) if call.client not in catalog.used)
+    calls = sorted(own, key=lambda call: order[call.client])
     return Connections(servers, network, list(map(Judge(servers, network).judged, calls)))
 
 

@@ -106,6 +106,21 @@ class Issuer(ABC):
         if settings.issuer.duration not in (None, self.lifetime(settings.issuer).duration):
             message = "has no effect: only cert-manager is asked for a duration"
             problems.warn(self._at["duration"], message, "Remove it.", code="no-effect")
+        self._app, self._managed = settings, managed
+        self._is_lent = False
+
+    def lent_to(self, borrower: "Issuer", client: Owner) -> "Issuer":
+        """This app's CAs, for a client in another app's render.
+
+        What it makes goes to that render, from that render's seed and by its calendar.
+        """
+        own, theirs, name = self._settings, borrower._settings, str(client)
+        rekey = own.rekey | {name: theirs.rekey.get(name, 0)}
+        settings = self._app._replace(issuer=own._replace(issued_at=theirs.issued_at, rekey=rekey))
+        keys, managed = borrower._keys, borrower._managed
+        lent = type(self)(settings, self._today, keys, self._index, managed, Problems())
+        lent._at, lent._problems, lent._is_lent = borrower._at, borrower._problems, True
+        return lent
 
     @classmethod
     def lifetime(cls, settings: IssuerSettings) -> Lifetime:
@@ -156,10 +171,18 @@ class Issuer(ABC):
         """Have a client certificate appear under the cluster's CA. Returns its revision."""
 
     @abstractmethod
-    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
+    def password(
+        self,
+        owner: Owner,
+        secret: str,
+        key: str,
+        rekeyed: int | None = None,
+        of: Owner | None = None,
+    ) -> str:
         """Have a stable random value appear. Returns the key of the Secret that holds it.
 
-        An issuer that `holds_keys` can give the value as it was after `rekeyed` re-keys.
+        An issuer that `holds_keys` can give the value as it was after `rekeyed` re-keys, and
+        the value `of` another owner.
         """
 
     def _issue_date(self, owner: Owner) -> date:

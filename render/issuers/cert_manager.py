@@ -64,7 +64,14 @@ class CertManagerIssuer(Issuer):
         self._certificate(owner, request, {"kind": "Issuer", "name": ca_secret})
         return self._calendar_revision(owner, request)
 
-    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
+    def password(
+        self,
+        owner: Owner,
+        secret: str,
+        key: str,
+        rekeyed: int | None = None,
+        of: Owner | None = None,
+    ) -> str:
         self._emit(owner, "tls/random-key", name=secret)
         return "tls.key"
 
@@ -93,7 +100,8 @@ class CertManagerIssuer(Issuer):
         if self._settings.issuer_ref:
             return self._settings.issuer_ref
         name, namespace = self._own_issuer, self._settings.ca_namespace
-        self._emit(owner, "tls/cluster-issuer", shared=True, name=name, namespace=namespace)
+        if not self._is_lent:  # or else the app that lends it declares it
+            self._emit(owner, "tls/cluster-issuer", shared=True, name=name, namespace=namespace)
         return {"kind": "ClusterIssuer", "name": name}
 
     def _certificate(self, owner: Owner, request: Request, issuer_ref: Json) -> None:

@@ -67,8 +67,15 @@ class LocalIssuer(Issuer):
         subject = Subject(secret, usages=("client",))
         return self._issue(owner, secret, subject, self.key_type, authority, list(authority.chain))
 
-    def password(self, owner: Owner, secret: str, key: str, rekeyed: int | None = None) -> str:
-        self._secret(owner, secret, "Opaque", {}, key, self._password(owner, key, rekeyed))
+    def password(
+        self,
+        owner: Owner,
+        secret: str,
+        key: str,
+        rekeyed: int | None = None,
+        of: Owner | None = None,
+    ) -> str:
+        self._secret(owner, secret, "Opaque", {}, key, self._password(of or owner, key, rekeyed))
         return key
 
     def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
@@ -95,7 +102,7 @@ class LocalIssuer(Issuer):
         """What clients trust: the signing root, and others during a rollover."""
         signer = self._own_ca or self._root(self._settings.generation, day)
         roots = [signer.chain[-1]]
-        for entry in self._at["alsoTrust"]:
+        for entry in self._app.at["issuer"]["alsoTrust"]:
             if type(entry.value) is int:
                 roots += self._root(entry.value, day).chain
                 continue

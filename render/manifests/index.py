@@ -34,6 +34,14 @@ class Index:
     def __iter__(self) -> Iterator[Resource]:
         return iter(list(self._all))
 
+    def joined(self, others: Iterable[Resource]) -> "Index":
+        """A new index that also has those of `others` whose keys are free."""
+        both = Index(self._namespace, self.pods, self)
+        for resource in others:
+            if not both.find(*both.key(resource)):
+                both.add(resource)
+        return both
+
     def key(self, resource: Resource) -> Key:
         """What identifies it in a cluster."""
         return resource.group, resource.kind, self.namespace_of(resource), resource.name

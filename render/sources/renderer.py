@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from render import annotations, config, pipeline
 from render.config.reading import Overrides, read_settings
+from render.config.settings import Settings
 from render.context import Progress
 from render.issuers.base import KeySource
 from render.manifests.resource import Resource, clone
 from render.pipeline import Rendered
-from render.problems import Place, Problems, failure
+from render.problems import Failure, Place, Problems, failure
 from render.sources.files import ConfigFiles, Disk
 from render.sources.keys import KeysOrStandIn
 
@@ -32,6 +33,7 @@ class Renderer(NamedTuple):
     disk: Disk = Disk()
     progress: Progress = iter
     strict: bool | None = None  # whether warnings fail a render. Default: as the config says.
+    depth: int = 0  # how many steps of `uses` have led to the app that it reads
 
     def render(self, resources: list[Resource], given: Config | None, found: Problems) -> Rendered:
         """Takes over `resources`. The problems `found` in reading them are reported too."""
@@ -40,11 +42,32 @@ class Renderer(NamedTuple):
             found.error(Place(), "the input holds no Kubernetes objects", remedy)
         settings = None
         with found.collect():
-            files = ConfigFiles(self.disk, given.base if given else Path())
-            settings = read_settings(given.resource if given else None, self.overrides, files)
+            settings = self.settings(given)
         if settings is None:
             raise found.as_failure()
-        return pipeline.render(resources, settings, self.keys, self.today, found, self.progress)
+        used = []
+        if given and settings.uses:
+            from render.sources.uses import used_apps  # which reads and renders in its turn
+
+            unread = Problems()
+            used = used_apps(given, settings, self, unread)
+            if unread.failed and not self.depth:  # or each client would say that it lacks a server
+                raise Failure([*found, *unread])
+        if self.depth:
+            # A kustomization of a used app renders on the way. Its errors are weighed afterwards.
+            found.stop_on_error()
+            app = pipeline.render_used(
+                settings.at, resources, settings, self.keys, self.today, used
+            )
+            return Rendered(list(app.index), settings, ())
+        return pipeline.render(
+            resources, settings, self.keys, self.today, found, self.progress, used
+        )
+
+    def settings(self, given: Config | None) -> Settings:
+        """Those of a config, or the defaults, with what the host knows."""
+        files = ConfigFiles(self.disk, given.base if given else Path())
+        return read_settings(given.resource if given else None, self.overrides, files)
 
     def seedless(self) -> "Renderer":
         """For commands that show no key: it renders without the real seed, and despite warnings."""

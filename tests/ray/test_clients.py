@@ -138,7 +138,7 @@ def test_a_client_of_a_cluster_with_its_own_tls_gets_no_certificate():
     [
         ([ray(), ray("RayJob"), client()], "Write RayCluster/demo or RayJob/demo."),
         ([client("Raycluster/demo")], "Did you mean RayCluster?"),
-        ([client("other/demo")], "in the same namespace"),
+        ([client("other/demo")], "list the folder of its app in spec.uses"),
         ([client("Demo")], "must be the name of a Ray resource"),
         ([ray(annotations={"tls-render.dev/skip": "true"}), client()], "has opted out"),
         ([ray(), client(env=env(RAY_USE_TLS="0"))], "containers[0].env[0]: clashes"),

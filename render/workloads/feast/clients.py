@@ -4,7 +4,7 @@ from render import annotations
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Json, Node, Resource
-from render.problems import Problems, failure, nearest
+from render.problems import failure, nearest
 from render.shapes import LABEL
 from render.workloads.feast import repo_config
 from render.workloads.feast.advice import warn_of_wave
@@ -14,6 +14,7 @@ from render.workloads.feast.listeners import (
     Stores,
     copied_anchor,
     needs_shared_issuer,
+    used_store,
 )
 from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, object_name
 
@@ -36,19 +37,25 @@ def add_client(
     # What we make for one client is named after it, so that no two apps claim one object.
     prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
     config_map, config = object_name(name, "client"), ""
-    resolved = stores.get((namespace, name))
+    resolved = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
+    server = owner._replace(kind=KIND, namespace=namespace, name=name)
+    settings = ctx.for_client(owner, server, resolved.app if resolved else None).settings
     if resolved:
-        config, links = repo_config.client_config(resolved, ctx), list(resolved.links.values())
+        config = resolved.config or repo_config.client_config(resolved, ctx)
+        links, is_apart = (
+            list(resolved.links.values()),
+            namespace != owner.namespace or resolved.app,
+        )
         if "registry" not in resolved.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
             ctx.problems.warn(
                 request, message, "Give it services.registry.local.server: {}.", code="no-registry"
             )
         # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
-        if namespace != owner.namespace or ctx.settings.feast.mode == "operator":
+        if is_apart or not settings.feast.is_standalone:
             config_map = f"{prefix}-client"
             ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
-        if namespace != owner.namespace:
+        if is_apart:
             links = [_carried_over(link, resolved, owner, prefix, request, ctx) for link in links]
         elif workload.kind != "CronJob":  # it is healthy before any pod has started
             warn_of_wave(request, resolved.store, ctx.problems)
@@ -56,7 +63,7 @@ def add_client(
     elif (store := ctx.index.find(GROUP, KIND, namespace, name)) and store in ctx.managed.owners:
         return namespace, name  # it has errors of its own
     else:
-        _check_outsider(request, namespace, owner, stores, ctx.problems)
+        _check_outsider(request, namespace, owner, stores, ctx)
         # Our CA, at every path that the config of a store that is rendered elsewhere may name.
         anchor = ctx.issuer.anchor(owner, f"{prefix}-ca")
         links = [Link(role, "", 443, "tls.crt", anchor) for role in STORES]
@@ -71,7 +78,7 @@ def add_client(
             mounts=mounts,
             revision=None if pod.is_immutable else revision,
         )
-        if ctx.settings.feast.network_policy:
+        if settings.feast.network_policy:
             pod.add({"labels": client_labels(namespace, name)}, [], ctx.problems)
     return namespace, name
 
@@ -83,27 +90,33 @@ def _mount(link: Link, files: list[str]) -> Json:
 def _carried_over(
     link: Link, resolved: ResolvedStore, owner: Owner, prefix: str, at: Node, ctx: Context
 ) -> Link:
-    """A pod mounts only from its own namespace."""
-    if not link.anchor:
+    """A pod mounts only from its own namespace, and an app relies on no object of another."""
+    source, app = resolved.store.owner.namespace, link.app or resolved.app
+    name, is_near = f"{prefix}-{link.role}-ca", source == owner.namespace
+    if not link.anchor or (is_near and not link.is_ours):
         return link
-    if link.is_ours:
-        needs_shared_issuer(at, ctx.issuer)
-        return link._replace(anchor=ctx.issuer.anchor(owner, f"{prefix}-ca"))
-    source, name = resolved.store.owner.namespace, f"{prefix}-{link.role}-ca"
-    return link._replace(anchor=copied_anchor(link.anchor, source, owner, name, at, ctx))
+    if not link.is_ours:
+        return link._replace(anchor=copied_anchor(link.anchor, source, app, owner, name, at, ctx))
+    issuer = app.issuer.lent_to(ctx.issuer, owner) if app else ctx.issuer
+    if not is_near:
+        needs_shared_issuer(at, issuer)
+    return link._replace(anchor=issuer.anchor(owner, name if link.app else f"{prefix}-ca"))
 
 
 def _check_outsider(
-    request: Node, namespace: str, owner: Owner, stores: Stores, problems: Problems
+    request: Node, namespace: str, owner: Owner, stores: Stores, ctx: Context
 ) -> None:
-    known = [name if where == owner.namespace else f"{where}/{name}" for where, name in stores]
-    meant = nearest(request.text, known)
+    used = [(each.namespace, each.name) for a in ctx.used for each in a.specs.of_kind(GROUP, KIND)]
+    known = [
+        name if where == owner.namespace else f"{where}/{name}" for where, name in (*stores, *used)
+    ]
+    meant = nearest(request.text, set(known) - {request.text})
     hint = f"Did you mean {meant}?" if meant else ""
     if namespace != owner.namespace:
         raise failure(
             request,
             "names a FeatureStore that is neither in the input nor in this namespace",
-            hint or "Render the two together, so that its client config can be copied here.",
+            hint or "List the folder of its app in spec.uses, or render the two together.",
         )
     message = "that FeatureStore is not in the input; it must use the same issuer"
-    problems.warn(request, message, hint, code="not-in-input")
+    ctx.problems.warn(request, message, hint, code="not-in-input")

@@ -7,6 +7,7 @@ from render.context import Context
 from render.issuers.base import Anchor
 from render.manifests.resource import Node
 from render.problems import failure
+from render.used import UsedApp
 from render.workloads.feast.advice import warn_of_wave
 from render.workloads.feast.listeners import (
     Link,
@@ -15,6 +16,7 @@ from render.workloads.feast.listeners import (
     Stores,
     copied_anchor,
     needs_shared_issuer,
+    used_store,
 )
 from render.workloads.feast.names import GROUP, KIND, STORES, host_of, object_name
 
@@ -31,6 +33,7 @@ class Linker:
         self._settled, self._store = settled, settled.store
         self._ctx, self._standalone = ctx, standalone
         self._stated = self._store.resource.annotation(annotations.REGISTRY_TLS)
+        self._registry_ca = f"{self._store.prefix}-registry-ca"
 
     def link(self, stores: Stores) -> ResolvedStore:
         """The store with its links. `stores` has all that a feastRef may name."""
@@ -75,26 +78,32 @@ class Linker:
     def _by_reference(self, remote: Node, stores: Stores) -> Link:
         reference, owner = remote["feastRef"], self._store.owner
         namespace, name = reference["namespace"].text or owner.namespace, reference["name"].text
-        host = host_of(name, namespace, "registry", self._ctx.settings.cluster_domain)
-        if found := stores.get((namespace, name)):
+        found = stores.get((namespace, name)) or used_store(reference, namespace, name, self._ctx)
+        app = found.app if found else None
+        host = host_of(name, namespace, "registry", (app or self._ctx).settings.cluster_domain)
+        if found:
             target = self._registry_of(found, remote)
             is_tls = bool(target.secret)
-            warn_of_wave(reference, found.store, self._ctx.problems)
+            if not app:
+                warn_of_wave(reference, found.store, self._ctx.problems)
         else:
             self._check_outsider(remote, namespace, name)
             is_told = remote["tls"] or self._stated
             is_off = not is_told and self._was_rendered_in_plaintext(namespace, name)
             target, is_tls = None, self._stated.text != "false" and not is_off
         if not is_tls:
-            return Link("registry", host, 80)
+            return Link("registry", host, 80, app=app)
         link = Link("registry", host, 443)
         if remote["tls"]:
             return link.trusting(self._named_by_user(remote["tls"]))
         if target and target.anchor and not target.is_issued:
-            return link.trusting(self._users_certificate(target.anchor, namespace, reference))
+            return self._to_users_certificate(link, target.anchor, namespace, app, reference)
+        issuer = app.issuer.lent_to(self._ctx.issuer, owner) if app else self._ctx.issuer
         if namespace != owner.namespace:
-            needs_shared_issuer(reference, self._ctx.issuer)
-        return link.trusting(self._own_anchor, ours=True)
+            needs_shared_issuer(reference, issuer)
+        # Another app's roots differ from this one's while either rolls over.
+        anchor = issuer.anchor(owner, self._registry_ca) if app else self._own_anchor
+        return link._replace(app=app).trusting(anchor, ours=True)
 
     def _registry_of(self, found: ResolvedStore, remote: Node) -> Listener:
         if found is self._settled:
@@ -135,9 +144,12 @@ class Linker:
             raise failure(tls["certName"], f"{holder} has no key {key}", remedy)
         return Anchor("ConfigMap", name, key, annotations.digest(files[key].hex()) if files else "")
 
-    def _users_certificate(self, anchor: Anchor, namespace: str, at: Node) -> Anchor:
+    def _to_users_certificate(
+        self, link: Link, anchor: Anchor, namespace: str, app: UsedApp | None, at: Node
+    ) -> Link:
         owner = self._store.owner
         if namespace == owner.namespace and self._standalone:
-            return anchor
-        name = f"{self._store.prefix}-registry-ca"
-        return copied_anchor(anchor, namespace, owner, name, at, self._ctx)
+            return link._replace(app=app).trusting(anchor)
+        return link.trusting(
+            copied_anchor(anchor, namespace, app, owner, self._registry_ca, at, self._ctx)
+        )

@@ -10,7 +10,8 @@ from render.issuers.base import CERT_MANAGER, Anchor, Issuer, Request, service_n
 from render.managed import Owner
 from render.manifests.resource import Json, Node
 from render.problems import failure
-from render.workloads.feast.names import CONTAINER_PORTS, ISSUED, host_of
+from render.used import UsedApp, find_used
+from render.workloads.feast.names import CONTAINER_PORTS, GROUP, ISSUED, KIND, host_of
 from render.workloads.feast.store import Server, Store
 
 _SECRET_MAKERS = (("", "Secret"), ("bitnami.com", "SealedSecret"), (CERT_MANAGER, "Certificate"))
@@ -51,6 +52,7 @@ class Link(NamedTuple):
     file: str = ""
     anchor: Anchor | None = None
     is_ours: bool = False  # whether the anchor is our issuer's
+    app: UsedApp | None = None  # the one that it leads into, if not that of its store
 
     def trusting(self, anchor: Anchor, *, ours: bool = False) -> "Link":
         """The same link, verified with this anchor."""
@@ -74,6 +76,8 @@ class ResolvedStore(NamedTuple):
     store: Store
     listeners: list[Listener]
     links: dict[str, Link]
+    app: UsedApp | None = None  # unless it is of the app that is being rendered
+    config: str = ""  # for clients in other apps, as its own app's templates write it
 
     def listener(self, role: str) -> Listener | None:
         """The one behind the Service of this role."""
@@ -81,6 +85,17 @@ class ResolvedStore(NamedTuple):
 
 
 Stores = dict[tuple[str, str], ResolvedStore]  # by namespace and name
+
+
+def used_store(at: Node, namespace: str, name: str, ctx: Context) -> ResolvedStore | None:
+    """The store that `at` names, if the input lacks it and an app in `spec.uses` renders it."""
+    if not ctx.index.find(GROUP, KIND, namespace, name):
+        for app, resource in find_used(ctx.used, at, GROUP, [KIND], namespace, name):
+            if isinstance(offer := app.offers.get(resource), ResolvedStore):
+                return offer._replace(app=app)
+            message = f"{resource} is skipped or already rendered in {app.at.text}"
+            ctx.problems.warn(at, f"{message}, so its TLS is unknown", code="not-in-input")
+    return None
 
 
 def ui_host(store: Store, settings: Settings) -> str | None:
@@ -226,12 +241,21 @@ def _warn_if_refused(
 
 
 def copied_anchor(
-    anchor: Anchor, source: str, owner: Owner, name: str, at: Node, ctx: Context
+    anchor: Anchor,
+    source: str,
+    app: UsedApp | None,
+    owner: Owner,
+    name: str,
+    at: Node,
+    ctx: Context,
 ) -> Anchor:
-    """A user's own certificate as a ConfigMap, for pods that can't mount its Secret."""
+    """A user's own certificate as a ConfigMap, for pods that can't mount its Secret.
+
+    It is in the namespace `source`, and in this app's input unless in that of `app`.
+    """
     from render.pki import pem
 
-    holder = ctx.index.find("", anchor.kind, source, anchor.name)
+    holder = (app or ctx).index.find("", anchor.kind, source, anchor.name)
     certificates = pem.certificates_in(holder.files().get(anchor.key, b"")) if holder else []
     if not certificates:
         raise failure(

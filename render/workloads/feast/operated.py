@@ -185,9 +185,9 @@ def _login(store: Resource, catalog: Catalog) -> Login:
             if authz["noAuth"].value
             else Login.UNVERIFIED
         )
-    if _is_flat(store) or not catalog.settings:
+    if _is_flat(store) or not (settings := catalog.settings_of(store)):
         return Login.NONE if _is_flat(store) else Login.UNKNOWN
-    is_on = catalog.settings.feast.version >= versions.KUBERNETES_AUTH_BY_DEFAULT
+    is_on = settings.feast.version >= versions.KUBERNETES_AUTH_BY_DEFAULT
     return Login.UNVERIFIED if is_on else Login.NONE
 
 

@@ -14,11 +14,14 @@ Clients = dict[StoreKey, set[str]]  # the namespaces that a store's clients are 
 
 def add_policies(stores: Stores, clients: Clients, ctx: Context) -> None:
     """One for each store's pods, and one for its lineage pods."""
-    if not ctx.settings.feast.network_policy:
-        if stores and (peers := ctx.settings.at["feast"]["peers"]):
+    contexts = {key: ctx.for_resource(each.store.resource) for key, each in stores.items()}
+    guarded = {key: own for key, own in contexts.items() if own.settings.feast.network_policy}
+    given = {key: own.settings.at["feast"]["peers"] for key, own in contexts.items()}
+    applied = {given[key].path for key in guarded}
+    for peers in given.values():
+        if peers and peers.path not in applied:
             message = "does nothing without feast.networkPolicy"
             ctx.problems.warn(peers, message, "Set that to true.", code="no-effect")
-        return
     registries = {(space, object_name(name, "registry")): (space, name) for space, name in stores}
     linked: dict[StoreKey, list[Json]] = defaultdict(list)
     for key, resolved in stores.items():
@@ -26,12 +29,12 @@ def add_policies(stores: Stores, clients: Clients, ctx: Context) -> None:
         if remote and (target := registries.get(_registry_service(resolved))):
             # Its clients get the same registry in their config.
             linked[target] += _users(key, clients)
-        elif remote["feastRef"]:
+        elif remote["feastRef"] and key in guarded and not resolved.links["registry"].app:
             message = "is rendered elsewhere, so a NetworkPolicy of its own won't know of this link"
             remedy = "List this store's pods and clients in that app's feast.peers."
             ctx.problems.note(remote["feastRef"], message, remedy, code="not-in-input")
-    for key, resolved in stores.items():
-        _emit(resolved, list(_users(key, clients)), linked[key], ctx)
+    for key, own in guarded.items():
+        _emit(stores[key], list(_users(key, clients)), linked[key], own)
 
 
 def _registry_service(resolved: ResolvedStore) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from render import annotations
+from render.config.settings import Settings
 from render.context import Context
 from render.problems import failure
 from render.workloads.feast.advice import advise
@@ -12,6 +13,7 @@ from render.workloads.feast.listeners import ResolvedStore, Stores, settle_tls
 from render.workloads.feast.names import GROUP, KIND
 from render.workloads.feast.operator import render_for_operator
 from render.workloads.feast.policies import Clients, add_policies
+from render.workloads.feast.repo_config import client_config
 from render.workloads.feast.standalone import render_standalone
 from render.workloads.feast.store import read_store
 from render.workloads.protocol import TrustConsumer
@@ -19,41 +21,30 @@ from render.workloads.protocol import TrustConsumer
 
 def render_feast(ctx: Context) -> list[TrustConsumer]:
     """Wire every FeatureStore of the input, and then its clients."""
-    resources = [resource for resource in ctx.inputs if resource.is_a(GROUP, KIND)]
-    mode = ctx.settings.feast.mode
-    if resources and not mode and ctx.settings.serves(GROUP):
-        raise failure(
-            ctx.settings.at["feast"]["mode"],
-            "must be set, because the cluster has the Feast operator's API",
-            "operator keeps each FeatureStore. standalone replaces it, and pruning one that "
-            "the operator runs deletes its volumes.",
-        )
-    standalone = mode != "operator"
-    if resources and not standalone and ctx.settings.feast.reloads:
-        raise failure(
-            ctx.settings.at["feast"]["renewal"],
-            "can't be reload in operator mode: the operator decides how its servers start",
-            "Use restart, or standalone mode.",
-        )
+    contexts = {each: ctx.for_resource(each) for each in ctx.inputs if each.is_a(GROUP, KIND)}
+    for own in contexts.values():
+        _check_mode(own.settings)
 
     # First every store's own TLS, since a store may refer to one that comes after it.
     settled: Stores = {}
-    for resource in resources:
+    for resource, own in contexts.items():
         with ctx.problems.collect():
-            store = read_store(resource, ctx)
-            advise(store, ctx)
-            listeners = settle_tls(store, ctx, standalone=standalone)
+            store = read_store(resource, own)
+            advise(store, own)
+            listeners = settle_tls(store, own, standalone=own.settings.feast.is_standalone)
             settled[store.owner.namespace, store.owner.name] = ResolvedStore(store, listeners, {})
 
     stores: Stores = {}
     consumers: list[TrustConsumer] = []
     for resource in ctx.progress([each.store.resource for each in settled.values()]):
-        key = resource.namespace, resource.name
+        key, own = (resource.namespace, resource.name), contexts[resource]
+        standalone = own.settings.feast.is_standalone
         with ctx.problems.collect():
-            linker = Linker(settled[key], ctx, standalone=standalone)
-            stores[key] = resolved = linker.link(settled)
-            made = (render_standalone if standalone else render_for_operator)(resolved, ctx)
+            stores[key] = resolved = Linker(settled[key], own, standalone=standalone).link(settled)
+            made = (render_standalone if standalone else render_for_operator)(resolved, own)
             consumers += made if resolved.store.wants_trust else ()
+            if ctx.offers is not None:
+                ctx.offers[resource] = resolved._replace(config=client_config(resolved, own))
 
     clients: Clients = defaultdict(set)
     for workload, request in ctx.requests(annotations.FEAST_CLIENT):
@@ -61,3 +52,19 @@ def render_feast(ctx: Context) -> list[TrustConsumer]:
             clients[add_client(workload, request, stores, ctx)].add(workload.namespace)
     add_policies(stores, clients, ctx)
     return consumers
+
+
+def _check_mode(settings: Settings) -> None:
+    if not settings.feast.mode and settings.serves(GROUP):
+        raise failure(
+            settings.at["feast"]["mode"],
+            "must be set, because the cluster has the Feast operator's API",
+            "operator keeps each FeatureStore. standalone replaces it, and pruning one that "
+            "the operator runs deletes its volumes.",
+        )
+    if not settings.feast.is_standalone and settings.feast.reloads:
+        raise failure(
+            settings.at["feast"]["renewal"],
+            "can't be reload in operator mode: the operator decides how its servers start",
+            "Use restart, or standalone mode.",
+        )

@@ -1,6 +1,8 @@
 """Ray's token authentication, and the versions that don't start without a choice about it."""
 
+from render import annotations
 from render.context import Context
+from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
@@ -100,19 +102,41 @@ def may_hold_a_token(source: Node) -> bool:
     return _TOKEN.startswith(source["prefix"].text)
 
 
-def client_variables(resource: Resource, at: Node, ctx: Context) -> list[Json]:
+def client_variables(resource: Resource, index: Index, at: Node, ctx: Context) -> list[Json]:
     """What a client needs in order to authenticate as the cluster's own pods do."""
     options = cluster_spec(resource)["authOptions"]
     if options["mode"].text == "token" and not options["enableK8sTokenAuth"].value:
         secret = options["secretName"].text or _kuberay_secret(ray_names(resource))
         return _token_variables(secret, at, ctx.problems)
     copied = _head_variables(resource)
-    elsewhere = variables(_head(resource), ctx.index).keys() - {entry["name"] for entry in copied}
+    elsewhere = variables(_head(resource), index).keys() - {entry["name"] for entry in copied}
     if options["mode"].text == "token" or not elsewhere.isdisjoint(VARIABLES):
         ctx.problems.warn(
             at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
         )
     return copied
+
+
+def distant_client_variables(
+    resource: Resource, index: Index, client: Owner, at: Node, ctx: Context
+) -> list[Json]:
+    """The same for a client in another namespace, which can't read the cluster's Secret."""
+    options, names = cluster_spec(resource)["authOptions"], ray_names(resource)
+    holder = index.find("", "Secret", resource.namespace, options["secretName"].text)
+    if options["mode"].text == "token" and holder and annotations.is_ours(holder):
+        secret = Names(client.kind, client.name).of("ray-token")
+        cluster = client._replace(kind=names.kind, namespace=resource.namespace, name=names.name)
+        ctx.issuer.password(client, secret, _TOKEN_KEY, of=cluster)
+        return _token_variables(secret, at, ctx.problems)
+    if options["mode"].text != "token":
+        if _head_variables(resource) == [_variable(MODE, "disabled")]:
+            return _head_variables(resource)
+        if not has_own_auth(_head(resource), index):
+            return []
+    message = "that cluster's token is not derived from the seed, and stays in its namespace"
+    remedy = "Copy it to this one, and set the RAY_AUTH_ variables here yourself."
+    ctx.problems.warn(at, message, remedy, code="token-unmanaged")
+    return []
 
 
 def assumed_client_variables(names: Names, at: Node, ctx: Context) -> list[Json]:

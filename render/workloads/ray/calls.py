@@ -13,6 +13,7 @@ from render.connections.policies import Peer, peer_of
 from render.connections.servers import Servers
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
+from render.manifests.target import Target
 from render.workloads.ray import kinds
 from render.workloads.ray.connections import CLUSTER_TRAFFIC, DASHBOARD, GCS, uses_tls
 from render.workloads.ray.names import CLIENT_LABEL, ray_names
@@ -85,12 +86,17 @@ def advice(call: Call, catalog: Catalog) -> str:
     if call.via in (Via.SERVICE, Via.SCRAPE):
         return "List those who may run code in ray.peers."
     cluster, namespace_of = server.workload, catalog.index.namespace_of
-    if namespace_of(call.client) == namespace_of(cluster) and not kinds.is_ray(call.client):
-        target = cluster.name if cluster.kind == "RayCluster" else f"{cluster.kind}/{cluster.name}"
-        return f"Annotate it {annotations.RAY_CLIENT}: {target}"
-    if call.lacks:
-        return "List it in ray.peers, and give it what `tls-render client` exports."
-    return f"List it in ray.peers: {annotations.RAY_CLIENT} is for plain pods of that namespace."
+    if kinds.is_ray(call.client):
+        if call.lacks:
+            return "List it in ray.peers, and give it what `tls-render client` exports."
+        return f"List it in ray.peers: {annotations.RAY_CLIENT} is for plain pods."
+    kind = "" if cluster.kind == "RayCluster" else f"{cluster.kind}/"
+    if namespace_of(call.client) == namespace_of(cluster):
+        return f"Annotate it {annotations.RAY_CLIENT}: {kind}{cluster.name}"
+    target = f"{kind}{namespace_of(cluster)}/{cluster.name}"
+    return (
+        f"List it in that cluster's ray.peers, and annotate it {annotations.RAY_CLIENT}: {target}"
+    )
 
 
 def _with_certificates(call: Call, container: Container) -> Call:
@@ -107,14 +113,17 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         if (label := container.template["metadata"]["labels"][CLIENT_LABEL])
         if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
     ]
-    clusters = {
-        (namespace_of(each.workload), ray_names(each.workload).of()): each
-        for each in (servers.endpoints if labelled else ())
-        if each.title == CLUSTER_TRAFFIC
-    }
+    near, far = {}, {}
+    for each in servers.endpoints if labelled else ():
+        if each.title == CLUSTER_TRAFFIC:
+            namespace, names = namespace_of(each.workload), ray_names(each.workload)
+            near[namespace, names.client_label()] = far[names.client_label(namespace)] = each
     for container, label, ca in labelled:
-        server = clusters.get((namespace_of(label.resource), label.text))
-        host = server.service if server else f"{label.text[:-9]}-head-svc"
+        server = near.get((namespace_of(label.resource), label.text)) or far.get(label.text)
+        target = Target.parse(label.resource.annotation(annotations.RAY_CLIENT).text)
+        host = server.service if server else f"{target.name or label.text[:-9]}-head-svc"
+        if target.namespace not in ("", namespace_of(label.resource)):
+            host += f".{target.namespace}.svc"
         call = Call(ca, host, server.port if server else None, uses_tls(container), server)
         yield _with_certificates(call._replace(source=container.peer, server_name=""), container)
 

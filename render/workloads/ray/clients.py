@@ -1,28 +1,52 @@
 """Workloads annotated as clients of a Ray cluster."""
 
+from dataclasses import dataclass
+
 from render import annotations
 from render.context import Context
+from render.managed import Owner
+from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node, Resource
+from render.manifests.target import Target
 from render.problems import failure, suggest
 from render.shapes import LABEL
+from render.used import UsedApp, find_used
 from render.workloads.ray import auth, kinds
+from render.workloads.ray.admission import require_admission
 from render.workloads.ray.kinds import selects_existing_cluster
 from render.workloads.ray.mtls import keep_ca_key_private
 from render.workloads.ray.names import CLIENT_LABEL, Names
 from render.workloads.ray.wiring import has_mtls
 
 
+@dataclass(frozen=True, slots=True)
+class _Server:
+    """The cluster that a client names."""
+
+    names: Names
+    namespace: str
+    resource: Resource | None  # unless it is rendered where we can't see it
+    index: Index  # of its app
+    app: UsedApp | None = None  # unless that is this one
+
+
 def add_client(workload: Resource, request: Node, ctx: Context) -> None:
     """Give a workload's pods a certificate and token for the cluster that `request` names."""
     owner, pods = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
-    names, target = _target(request, owner.namespace, ctx)
+    server = _server(request, owner.namespace, ctx)
+    names, target, is_near = server.names, server.resource, server.namespace == owner.namespace
+    cluster = owner._replace(kind=names.kind, namespace=server.namespace, name=names.name)
+    ctx = ctx.for_client(owner, cluster, server.app)
+    labels = {CLIENT_LABEL: names.client_label("" if is_near else server.namespace)}
+    with_mtls = has_mtls(target) if target else ctx.settings.ray.mtls
+    if not is_near:
+        require_admission(request, pods, labels, cluster, server.index, ctx, mtls=with_mtls)
     secret = revision = None
-    if has_mtls(target) if target else ctx.settings.ray.mtls:
+    if with_mtls:
         for pod in pods:
             keep_ca_key_private(pod, names.ca_secret, ctx.problems)
         secret = Names(owner.kind, owner.name).of("ray-client")
-        cluster = owner._replace(kind=names.kind, name=names.name)
         revision = ctx.issuer.cluster_client(owner, cluster, names.ca_secret, secret)
     else:
         ctx.problems.warn(
@@ -33,46 +57,68 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
             pod,
             pod.all_containers,
             "ray/pod-client",
-            labels={CLIENT_LABEL: names.of()},
+            labels=labels,
             secret=secret,
             revision=None if pod.is_immutable else revision,
-            auth=_token_variables(pod, names, target, request, ctx),
+            auth=_token_variables(pod, owner, server, request, ctx),
         )
 
 
 def _token_variables(
-    pod: Pod, names: Names, target: Resource | None, request: Node, ctx: Context
+    pod: Pod, owner: Owner, server: _Server, request: Node, ctx: Context
 ) -> list[Json]:
     if any(auth.has_own_auth(container, ctx.index) for container in pod.all_containers):
         return []
-    if target:
-        return auth.client_variables(target, request, ctx)
-    return auth.assumed_client_variables(names, request, ctx)
+    if not server.resource:
+        return auth.assumed_client_variables(server.names, request, ctx)
+    if server.namespace != owner.namespace:
+        return auth.distant_client_variables(server.resource, server.index, owner, request, ctx)
+    return auth.client_variables(server.resource, server.index, request, ctx)
 
 
-def _target(request: Node, namespace: str, ctx: Context) -> tuple[Names, Resource | None]:
-    kind, _, name = request.text.rpartition("/")
-    if kind and kind not in kinds.CLUSTER_SPECS:
-        remedy = "Write name or Kind/name, in the same namespace. "
-        remedy += suggest(kind, kinds.CLUSTER_SPECS)
-        raise failure(request, f"{kind} is not a Ray kind", remedy)
-    if not LABEL.accepts(name) or len(name) > 53:
-        raise failure(request, "must be the name of a Ray resource")
-    wanted = [kind] if kind else kinds.CLUSTER_SPECS
+def _server(request: Node, own_namespace: str, ctx: Context) -> _Server:
+    kind, namespace, name = _parsed(request)
+    namespace, wanted = namespace or own_namespace, [kind] if kind else list(kinds.CLUSTER_SPECS)
     candidates = (ctx.index.find(kinds.GROUP, each, namespace, name) for each in wanted)
-    found = [each for each in candidates if each and not selects_existing_cluster(each)]
+    found: list[tuple[UsedApp | None, Resource]] = [
+        (None, each) for each in candidates if each and not selects_existing_cluster(each)
+    ]
+    if not found:
+        used = find_used(ctx.used, request, kinds.GROUP, wanted, namespace, name)
+        found += (each for each in used if not selects_existing_cluster(each.resource))
     if len(found) > 1:
-        options = " or ".join(f"{each.kind}/{name}" for each in found)
+        rest = name if namespace == own_namespace else f"{namespace}/{name}"
+        options = " or ".join(f"{each.kind}/{rest}" for _, each in found)
         raise failure(request, f"more than one Ray resource is named {name}", f"Write {options}.")
     if not found:
         names = Names(kind or "RayCluster", name)
         message = f"{names.kind} {namespace}/{name} is not in the input"
+        if namespace != own_namespace:
+            message += " or in an app that this one uses, and only its own settings can admit this"
+            remedy = "Check the name, and list the folder of its app in spec.uses."
+            raise failure(request, message, remedy, code="not-in-input")
         ctx.problems.warn(
             request,
             f"{message}; it must be rendered with the same config and seed",
             code="not-in-input",
         )
-        return names, None
-    if annotations.is_skipped(found[0]):
-        raise failure(request, f"{found[0]} has opted out of tls-render", "Remove one annotation.")
-    return Names(found[0].kind, name), found[0]
+        return _Server(names, namespace, None, ctx.index)
+    [(app, resource)] = found
+    if annotations.is_skipped(resource):
+        raise failure(request, f"{resource} has opted out of tls-render", "Remove one annotation.")
+    # Its keys may have been derived with other settings than those that we see.
+    if namespace != own_namespace and resource not in ctx.inputs and not app:
+        message = f"{resource} is already rendered, so nothing shows whom it admits"
+        raise failure(request, message, annotations.OUTERMOST, code="stale-output")
+    return _Server(Names(resource.kind, name), namespace, resource, (app or ctx).index, app)
+
+
+def _parsed(request: Node) -> Target:
+    target = Target.parse(request.text)
+    if target.kind and target.kind not in kinds.CLUSTER_SPECS:
+        remedy = suggest(target.kind, kinds.CLUSTER_SPECS)
+        raise failure(request, f"{target.kind} is not a Ray kind", remedy)
+    if not LABEL.accepts(target.name) or len(target.name) > 53:
+        remedy = "Write [Kind/][namespace/]name."
+        raise failure(request, "must be the name of a Ray resource", remedy)
+    return target

@@ -34,16 +34,18 @@ def record(ctx: Context) -> None:
         for client, _ in ctx.requests(annotations.RAY_CLIENT)
         for template in index.pod_templates(client)
     }
+    labels = {label for _, label in called}
     for resource, before in ctx.managed.originals.items():
         if not kinds.is_ray(resource) or kinds.selects_existing_cluster(resource):
             continue
         original = cluster_of(before, index)
         wiring.record_wiring(resource, original.pods)
         cluster = cluster_of(resource, index)
-        has_clients = (cluster.owner.namespace, cluster.names.of()) in called
+        namespace, label = cluster.owner.namespace, cluster.names.client_label
+        has_clients = (namespace, label()) in called or label(namespace) in labels
         digests = {
             name: {_digest(each.value) for each in INPUTS[name][1](cluster, index)}
-            for name in decisive(cluster, original, has_clients, ctx)
+            for name in decisive(cluster, original, has_clients, ctx.for_resource(resource))
         }
         digests[_SHARED] = _given_to_all(cluster, original)
         # Not `auth=...`, which scanners for secrets, ours too, would take for one.

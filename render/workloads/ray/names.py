@@ -37,6 +37,14 @@ class Names(NamedTuple):
         text = f"{self.stem}-{purpose}" if purpose else self.stem
         return f"{text}-{hashlib.sha256((salt + text).encode()).hexdigest()[:8]}"
 
+    def client_label(self, namespace: str = "") -> str:
+        """The value of CLIENT_LABEL. On pods of another namespace it has the cluster's in front.
+
+        Without that, a cluster of the same name in their own namespace would admit them.
+        """
+        value = f"{namespace}.{self.of()}" if namespace else self.of()
+        return value if len(value) <= 63 else f"{value[:46]}-{annotations.digest(value)}"
+
     @property
     def ca_secret(self) -> str:
         return self.of("ca-secret")

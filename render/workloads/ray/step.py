@@ -5,6 +5,7 @@ from collections import defaultdict
 from render import annotations
 from render.annotations import OUTERMOST
 from render.config.backends import SECRET_WRITERS
+from render.config.per_resource import settings_for
 from render.context import Context
 from render.manifests.resource import Node, Resource
 from render.workloads.protocol import TrustConsumer
@@ -29,9 +30,10 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
             key = ctx.index.namespace_of(resource), resource.name
             jobs = selecting.get(key, []) if resource.kind == "RayCluster" else []
             with ctx.problems.collect():
-                cluster = read_cluster(resource, ctx)
+                own = ctx.for_resource(resource)
+                cluster = read_cluster(resource, own)
                 consumers.append(TrustConsumer(resource, cluster.owner))
-                _render(cluster, jobs, services, ctx)
+                _render(cluster, jobs, services, own)
     _warn_of_shared_prefixes(ctx)
     _warn_of_multikueue(ctx)
     for workload, request in ctx.requests(annotations.RAY_CLIENT):
@@ -48,8 +50,11 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
         name = job["clusterSelector"]["ray.io/cluster"]
         key = ctx.index.namespace_of(job.resource), name.text
         found[key].append(job)
-        is_guarded = ctx.settings.ray.network_policy and has_submitter_pod(job)
-        if is_guarded and not ctx.index.find(kinds.GROUP, "RayCluster", *key):
+        settings = settings_for(ctx.settings, "RayCluster", *key)
+        is_guarded = settings.ray.network_policy and has_submitter_pod(job)
+        # Where the cluster can be seen, the connection model judges the submitter.
+        indexes = (ctx.index, *(app.index for app in ctx.used))
+        if is_guarded and not any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes):
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
             ctx.problems.warn(name, f"{message} job's submitter", remedy, code="blocked-by-policy")

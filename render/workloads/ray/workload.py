@@ -6,6 +6,7 @@ from render import annotations
 from render.context import Context
 from render.manifests.index import Index
 from render.manifests.resource import Resource
+from render.manifests.target import Target
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.ray import (
     audit,
@@ -76,7 +77,8 @@ class Ray(Workload):
             cluster = client.name or client.generate_name.rstrip("-")
             services = [own_head_service(client) or f"{cluster}-head-svc"]
         elif target := client.annotation(annotations.RAY_CLIENT).text:
-            kind, _, cluster = target.rpartition("/")
+            kind, where, cluster = Target.parse(target)
+            namespace = where or namespace
             kinds = [each for each in CLUSTER_SPECS if kind in ("", each)]
             found = filter(None, (index.find(GROUP, each, namespace, cluster) for each in kinds))
             services = [f"{cluster}-head-svc", *filter(None, map(own_head_service, found))]

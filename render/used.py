@@ -1,0 +1,71 @@
+"""The apps in `spec.uses`, as the steps of the app that calls them may see them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from render.config.settings import Settings
+from render.issuers.base import Issuer
+from render.manifests.index import Index
+from render.manifests.resource import Node, Resource
+from render.problems import Failure, Problem, failure
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class UsedApp:
+    """Another app, rendered as far as its errors allow. None of it is ever written."""
+
+    at: Node  # the entry of `uses` that names it
+    settings: Settings
+    issuer: Issuer
+    specs: Index  # its input, with the resources that its render has replaced
+    index: Index  # its output
+    offers: Mapping[Resource, object]  # what a workload's clients need to know of a resource
+    errors: tuple[Problem, ...]
+
+    def errors_about(self, kinds: Collection[str], name: str) -> list[Problem]:
+        """All but those that are plainly about another of its resources."""
+        if not self.errors:
+            return []
+        others = {str(each) for each in self.specs if each.kind not in kinds or each.name != name}
+        return [each for each in self.errors if each.at.resource not in others]
+
+
+class Found(NamedTuple):
+    app: UsedApp
+    resource: Resource
+
+
+def find_used(
+    apps: Sequence[UsedApp], at: Node, group: str, kinds: Collection[str], namespace: str, name: str
+) -> list[Found]:
+    """The resources of these kinds that `at` may mean.
+
+    Raises if errors of their app concern them, or may have hidden them. Its other errors are its
+    own team's to mend, and stop nobody else.
+    """
+    found = [
+        Found(app, resource)
+        for app in apps
+        for kind in kinds
+        if (resource := app.specs.find(group, kind, namespace, name))
+    ]
+    for app in [each.app for each in found] or apps:
+        if errors := app.errors_about(kinds, name):
+            message = f"needs the app in {app.at.text}, which does not render"
+            raise Failure([*failure(at, message, "Mend that app first.").problems, *errors])
+    for first, second in pairwise(found):
+        if first.app is not second.app:
+            message = f"names a resource of both {first.app.at.text} and {second.app.at.text}"
+            raise failure(at, message, "List only one of them in spec.uses.", code="clash")
+    return found
+
+
+def surroundings(apps: Sequence[UsedApp]) -> Iterator[tuple[Resource, Settings]]:
+    """What the apps that render will have in the cluster, each object with its app's settings."""
+    for app in apps:
+        for resource in () if app.errors else app.index:
+            if namespace := app.index.namespace_of(resource):
+                resource.body["metadata"]["namespace"] = namespace
+            yield resource, app.settings

@@ -1,0 +1,108 @@
+"""`spec.overrides`: one resource's own settings."""
+
+import pytest
+
+from render.config import settings
+from tests.apps.support import feast_client, from_namespace
+from tests.feast.specs import ALL_SERVERS, store
+from tests.ray.specs import OPENSHIFT, client, ray, variables
+from tests.support import errors, render
+
+PEERS = {"peers": [from_namespace("team")]}
+# Each changes the output. The first test fails for a setting that is missing here.
+CHANGES = {
+    "ray": [
+        {"mtls": False},
+        {"oauth": False},
+        {"networkPolicy": False},
+        {"tokenAuth": True},
+        {"operatorNamespace": "kuberay"},
+        PEERS,
+    ],
+    "feast": [
+        {"version": "0.56.0"},
+        {"mode": "operator"},
+        {"renewal": "reload"},
+        {"clusterRbac": False},
+        {"networkPolicy": True} | PEERS,
+    ],
+}
+
+
+def with_client(section, name):
+    if section == "ray":
+        return [ray(name=name), client(name, f"{name}-client")]
+    return [store(name, ALL_SERVERS), feast_client(name, f"{name}-client")]
+
+
+def test_every_setting_is_tried():
+    declared = settings.CONFIG.fields["spec"].fields
+    for section, changes in CHANGES.items():
+        assert {key for change in changes for key in change} == declared[section].fields.keys()
+
+
+@pytest.mark.parametrize(
+    ("section", "change"), [(key, each) for key, changes in CHANGES.items() for each in changes]
+)
+def test_it_gives_a_resource_and_its_clients_what_an_app_of_their_own_would(section, change):
+    one, two = with_client(section, "one"), with_client(section, "two")
+    both = render(one, two, overrides=[{"target": "one", section: change}], **OPENSHIFT)
+    changed = render(one, **{section: change}, **OPENSHIFT)
+    assert changed != render(one, **OPENSHIFT)
+    apart = [*changed, *render(two, **OPENSHIFT)]
+    assert all(each in apart for each in both) and all(each in both for each in apart)
+    assert "no-effect" not in both.warnings
+
+
+def test_a_later_entry_wins_and_other_keys_stay_the_apps():
+    overrides = [
+        {"target": "demo", "ray": {"tokenAuth": True, "networkPolicy": False}},
+        {"target": "RayCluster/ml/demo", "ray": {"networkPolicy": True, "tokenAuth": None}},
+    ]
+    expected = render(ray(), ray=PEERS | {"tokenAuth": True})
+    assert render(ray(), ray=PEERS, overrides=overrides) == expected
+
+
+def test_a_client_rendered_apart_with_the_same_config_follows_it():
+    objects = render(client(), overrides=[{"target": "demo", "ray": {"tokenAuth": True}}])
+    [container] = objects.one("Deployment")["spec"]["template"]["spec"]["containers"]
+    assert variables(container)["RAY_AUTH_MODE"] == "token"
+
+
+@pytest.mark.parametrize("target", ["dem", "other/demo", "RayJob/demo"])
+def test_a_target_that_fits_nothing_gets_a_warning(target):
+    objects = render(ray(), overrides=[{"target": target, "ray": {"tokenAuth": True}}])
+    assert f"overrides[0].ray: does nothing: no Ray cluster of the input is {target}" in (
+        objects.warnings
+    )
+    assert "RayCluster/ml/demo" in objects.warnings and objects == render(ray())
+
+
+def test_the_other_workloads_section_gets_a_warning():
+    objects = render(ray(), overrides=[{"target": "demo", "feast": {"mode": "operator"}}])
+    assert "overrides[0].feast: does nothing" in objects.warnings
+
+
+def test_our_own_output_renders_again_without_a_warning():
+    spec = {"overrides": [{"target": "FeatureStore/demo", "feast": {"renewal": "reload"}}]}
+    first = render(store(), **spec)
+    again = render(first.text, **spec)
+    assert again == first and "no-effect" not in again.warnings
+
+
+@pytest.mark.parametrize(
+    ("entry", "said"),
+    [
+        ({"target": "demo"}, "overrides[0]: needs ray or feast"),
+        ({"ray": {}}, "overrides[0].target: is missing"),
+        ({"target": "a/b/c/d", "ray": {}}, "must be [Kind/][namespace/]name"),
+        ({"target": "demo", "ray": {"tokenauth": True}}, "Did you mean tokenAuth?"),
+        ({"target": "demo", "ray": {"oauth": True}}, "overrides[0].ray.oauth: oauth-proxy needs"),
+        (
+            {"target": "demo", "feast": {"mode": "operator", "renewal": "reload"}},
+            "overrides[0].feast.renewal: can't be reload",
+        ),
+    ],
+)
+def test_a_fault_is_reported_at_its_entry(entry, said):
+    assert said in errors(ray(), store(), overrides=[entry])
