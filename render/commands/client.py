@@ -1,6 +1,8 @@
 """`client`: a folder with what a laptop needs to reach one server."""
 
+import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import Path
@@ -55,10 +57,20 @@ def _write(out: Path, contents: dict[str, bytes]) -> None:
     with files.locked(out):
         script = out / "env.sh"
         is_ours = script.is_file() and script.read_bytes().startswith(HEADER.encode())
-        if not is_ours and any(each.name not in files.STAGING_NAMES for each in out.iterdir()):
+        if not is_ours and not all(map(_is_left_by_a_kill, out.iterdir())):
             raise failure(Place(str(out)), "holds other files", "Choose a new or empty folder.")
+        for folder in list(filter(_is_left_by_a_kill, out.iterdir())):
+            shutil.rmtree(folder)
         # Whenever we are killed, the folder is known as ours, and Git ignores any key in it.
         contents = {name: contents[name] for name in (script.name, ".gitignore", *contents)}
         # A key from an earlier export must not travel with a folder that should hold none.
         stale = export.file_names() - contents.keys()
         files.update_folder(out, contents, private=contents, stale=stale)
+
+
+def _is_left_by_a_kill(path: Path) -> bool:
+    if path.is_symlink() or not path.is_dir():
+        return False
+    if re.fullmatch(r"\.[a-z0-9_]{8}", path.name):  # as the first release named them
+        return {each.name for each in path.iterdir()} <= {".gitignore", *export.file_names()}
+    return path.name in files.STAGING_NAMES

@@ -1,19 +1,20 @@
-"""`init` and `client`, killed at each of their changes to the disk."""
+"""`init`, `rotate` and `client`, killed at each of their changes to the disk."""
 
 import itertools
 import os
 import re
 import runpy
+import shutil
 import sys
 
 import pytest
 
 from tests.golden import process
-from tests.samples import RAY, STORE, app
+from tests.samples import RAY, STORE, app, snapshot
 from tests.support import SEED
 
 KEY = re.compile(rb"PRIVATE KEY|^[0-9a-f]{64}$")
-_CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
+_CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.symlink")
 
 
 @pytest.fixture
@@ -52,10 +53,12 @@ def hidden_keys(folder):
     return [path for path in hidden if path.is_file() and KEY.search(path.read_bytes())]
 
 
-def killed_runs(command, tmp_path, *arguments, **options):
+def killed_runs(command, tmp_path, *arguments, start=None, **options):
     """A folder for each step at which the command can be killed, after it was."""
     for step in itertools.count(1):
         folder = tmp_path / str(step)
+        if start:
+            shutil.copytree(start, folder, symlinks=True)
         done = command(folder, *arguments, kill_at=step, **options)
         if done.code != -9:
             assert done.code == 0 and step > 8, done.stderr
@@ -74,6 +77,36 @@ def test_init(command, tmp_path):
         assert command(folder, "build", "app", "-n", "ml", seed="").code == 0
 
 
+def test_init_in_a_kustomization(command, tmp_path):
+    start, whole, init = tmp_path / "start", tmp_path / "whole", ("init", "app", "--kustomize")
+    (start / "app").mkdir(parents=True)
+    (start / "app/kustomization.yaml").write_text("# mine\nresources: [store.yaml]\n")
+    command(shutil.copytree(start, whole), *init)
+    for folder in killed_runs(command, tmp_path, *init, start=start):
+        assert command(folder, *init).code == 0
+        assert names(folder) == names(whole)
+        assert sorted(snapshot(folder).values()) == sorted(snapshot(whole).values())
+
+
+def test_a_new_seed(command, tmp_path):
+    start, rotate = tmp_path / "start", ("rotate", "app", "--new-seed")
+    command(start, "init", "app", "-n", "ml", seed="")
+    (start / "app/store.yaml").write_text(STORE)
+    for folder in killed_runs(command, tmp_path, *rotate, start=start, seed=""):
+        assert command(folder, "build", "app", seed="").code == 0
+        assert command(folder, *rotate, seed="").code == 0
+        assert command(folder, "build", "app", seed="").code == 0
+
+
+def test_client_over_an_export_that_holds_a_key(command, tmp_path):
+    source, start, whole = app(tmp_path / "app", STORE, RAY), tmp_path / "start", tmp_path / "whole"
+    ray, feast = (("client", name, source, "--out", "out") for name in ("training", "example"))
+    command(start, *ray)
+    command(whole, *feast)
+    for folder in killed_runs(command, tmp_path, *feast, start=start):
+        assert command(folder, *feast).code == 0 and names(folder) == names(whole)
+
+
 def test_client_and_then_one_that_needs_no_key(command, tmp_path):
     source, whole = app(tmp_path / "app", STORE, RAY), tmp_path / "whole"
     ray, feast = (("client", name, source, "--out", "out") for name in ("training", "example"))
@@ -84,7 +117,11 @@ def test_client_and_then_one_that_needs_no_key(command, tmp_path):
 
 
 def test_what_an_earlier_release_left_is_removed(command, tmp_path):
-    (left := tmp_path / "out/.tls-render-staging").mkdir(parents=True)
+    (left := tmp_path / "out/.k3x_9fa2").mkdir(parents=True)
     (left / "tls.key").write_text("PRIVATE KEY")
-    done = command(tmp_path, "client", "example", app(tmp_path / "app"), "--out", "out")
+    (left / "notes").touch()
+    client = "client", "example", app(tmp_path / "app"), "--out", "out"
+    assert "holds other files" in command(tmp_path, *client).stderr
+    (left / "notes").unlink()
+    done = command(tmp_path, *client)
     assert done.code == 0 and not left.exists()
