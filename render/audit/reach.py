@@ -18,7 +18,9 @@ def as_data(exposure: Exposure) -> Json:
 def notes(endpoint: Endpoint, exposure: Exposure) -> list[str]:
     """What guards it, and what opens it. A policy that another one undoes is no guard."""
     found = []
-    if endpoint.runs_code and endpoint.login != Login.CERTIFICATE:
+    if endpoint.meant_for and not endpoint.has_unseen_policy:
+        found += _admitted(endpoint, exposure)
+    elif endpoint.runs_code and endpoint.login != Login.CERTIFICATE:
         is_wide = any(each.is_wide for each in exposure.openings)
         guards = []
         if (exposure.policies or endpoint.has_unseen_policy) and not is_wide:
@@ -28,11 +30,21 @@ def notes(endpoint: Endpoint, exposure: Exposure) -> list[str]:
         found.append(
             f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
         )
-        found += (
-            f"NetworkPolicy {e.at.resource.name} admits {e.callers}" for e in exposure.openings
-        )
+        found += _openings(exposure)
     for call in exposure.published:
         client = call.client
         by = f"{client.kind} {client.name}" if client is not endpoint.workload else ""
         found.append(f"published by {by or call.caller or f'Service {call.host}'}")
     return list(dict.fromkeys(found))
+
+
+def _admitted(endpoint: Endpoint, exposure: Exposure) -> list[str]:
+    """For a port that we mean to close."""
+    if not exposure.has_own_policy:
+        return _openings(exposure) if exposure.policies else ["no NetworkPolicy closes it"]
+    only = "" if exposure.openings else "only "
+    return [f"open {only}to {endpoint.meant_for}", *_openings(exposure)]
+
+
+def _openings(exposure: Exposure) -> list[str]:
+    return [f"NetworkPolicy {e.at.resource.name} admits {e.callers}" for e in exposure.openings]

@@ -148,6 +148,9 @@ def _check_together(settings: Settings, problems: Problems) -> None:
     if settings.ray.oauth and not settings.openshift:
         remedy = "Remove it; ray.tokenAuth protects the dashboard elsewhere."
         problems.error(at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
+    if settings.ray.https and not settings.ray.mtls:
+        message = "needs ray.mtls, which gives each pod the certificate that it serves"
+        problems.error(at["ray"]["https"], message, "Remove ray.mtls: false.")
     if at["proxy"].mapping and not settings.proxy:
         problems.error(at["proxy"], "names no proxy", "Set http, https or both.")
     parents, v1 = at["gateway"]["parentRefs"], f"{GATEWAY}/v1"

@@ -183,6 +183,7 @@ class RaySettings(NamedTuple):
     ] = False
     network_policy: Annotated[bool, FLAG, "NetworkPolicies around the plain-HTTP ports."] = True
     token_auth: Annotated[bool, FLAG, "Ray's token authentication."] = False
+    https: Annotated[bool, FLAG, "TLS in front of the dashboard, job API and Serve."] = False
     peers: Annotated[
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."
     ] = ()
@@ -244,6 +245,9 @@ class Images(NamedTuple):
     kubectl: Annotated[str, _IMAGE, "Feast's CronJob."] = "quay.io/openshift/origin-cli:4.17"
     oauth_proxy: Annotated[str, _IMAGE, "Ray's dashboard login."] = (
         "quay.io/openshift/origin-oauth-proxy:4.17"
+    )
+    https_proxy: Annotated[str, _IMAGE, "For ray.https: nginx 1.19.5 or later, and sh."] = (
+        "docker.io/library/nginx:1.30-alpine"
     )
     create_cert: Annotated[str | None, _IMAGE, "Signs Ray pods' certificates. Default: Ray's."] = (
         None

@@ -26,17 +26,22 @@ for source in SOURCES:
     source["metadata"]["namespace"] = "ml"
 
 
-def base(kind, image="rayproject/ray:2.61.0", **spec):
-    def pod():
-        return containers(image=image, resources={"requests": dict(SIZE)})
+def base(kind, image="rayproject/ray:2.61.0", ports=None, **spec):
+    def pod(**fields):
+        return containers(image=image, resources={"requests": dict(SIZE)}, **fields)
 
-    return ray(kind, head=pod(), worker=pod(), rayVersion="2.52.0", **spec)
+    head = pod(ports=ports) if ports else pod()
+    return ray(kind, head=head, worker=pod(), rayVersion="2.52.0", **spec)
 
 
 BASES = {
     "cluster": ([base("RayCluster", OLD)], {}),
     "job": ([base("RayJob")], TRUST),
     "service": ([base("RayService"), client()], {"ray": {"tokenAuth": True}}),
+    "https": (
+        [base("RayService", ports=[{"name": "serve", "containerPort": 8000}])],
+        {"ray": {"tokenAuth": True, "https": True}},
+    ),
     "openshift": (
         [base("RayCluster", enableInTreeAutoscaling=True)],
         OPENSHIFT | {"issuer": {"type": "local"}, "trust": JOINED},

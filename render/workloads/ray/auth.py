@@ -70,6 +70,14 @@ def has_own_auth(container: Node, index: Index) -> bool:
     return not variables(container, index).keys().isdisjoint(VARIABLES)
 
 
+def asks_for_token(head: Node, index: Index) -> bool:
+    """Whether the head's Ray container surely does. Its own `env` beats `authOptions`."""
+    mode = cluster_spec(head.resource)["authOptions"]["mode"].text
+    if mode != "token" or any(entry["name"].text == MODE for entry in head["env"]):
+        mode = variables(head, index).get(MODE, "").lower()
+    return mode == "token" and not ignores_tokens(head)
+
+
 def ignores_tokens(container: Node) -> bool:
     """Whether its image is a Ray from before tokens."""
     return (tagged_version(container) or TOKENS_SINCE) < TOKENS_SINCE

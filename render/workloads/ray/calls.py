@@ -15,9 +15,20 @@ from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
 from render.workloads.ray import kinds
-from render.workloads.ray.connections import CLUSTER_TRAFFIC, DASHBOARD, GCS, uses_tls
+from render.workloads.ray.connections import (
+    CLUSTER_TRAFFIC,
+    DASHBOARD,
+    DASHBOARD_HTTPS,
+    GCS,
+    SERVE,
+    SERVE_HTTPS,
+    uses_tls,
+)
 from render.workloads.ray.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.services import has_known_serve_service
+from render.workloads.ray.sidecars import SERVE_TLS_PORT
 from render.workloads.ray.submitter import has_submitter_pod
+from render.workloads.ray.wiring import has_https
 
 _COMPONENT = "app.kubernetes.io/component"
 _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
@@ -62,6 +73,8 @@ def equip(call: Call, address: Address, container: Container) -> Call:
             is_sure = container.shows_all_variables and not container.hides("RAY_USE_TLS")
             lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
+    if server.title in (DASHBOARD_HTTPS, SERVE_HTTPS):
+        call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
     # KubeRay gives its own pods the token.
     if server.login == Login.TOKEN and server.workload is not call.client:
         has_token = any(name.startswith("RAY_AUTH_TOKEN") for name in container.variables())
@@ -72,7 +85,10 @@ def equip(call: Call, address: Address, container: Container) -> Call:
 
 def advice(call: Call, catalog: Catalog) -> str:
     """How a caller gets past the policy and the login that we gave a cluster."""
-    if not (server := call.server) or not server.runs_code:
+    server = call.server
+    if server and not server.is_encrypted and has_https(server.workload):
+        return _instead_of_plaintext(call, server)
+    if not server or not server.runs_code:
         return "Declare the port on the Ray container, which opens it."
     if call.via == Via.OPERATOR and not kinds.is_ray(call.client):
         label = _OPERATOR_LABEL.replace("=", ": ")
@@ -97,6 +113,17 @@ def advice(call: Call, catalog: Catalog) -> str:
     return (
         f"List it in that cluster's ray.peers, and annotate it {annotations.RAY_CLIENT}: {target}"
     )
+
+
+def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
+    resource = server.workload
+    ours = ray_names(resource).https_service
+    if server.title == DASHBOARD and call.via != Via.OPERATOR:
+        return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
+    if server.title == SERVE:
+        service = server.service if has_known_serve_service(resource) else ours
+        return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
+    return f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
 
 
 def _with_certificates(call: Call, container: Container) -> Call:

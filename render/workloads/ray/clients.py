@@ -14,10 +14,11 @@ from render.shapes import LABEL
 from render.used import UsedApp, find_used
 from render.workloads.ray import auth, kinds
 from render.workloads.ray.admission import require_admission
+from render.workloads.ray.cluster import variables
 from render.workloads.ray.kinds import selects_existing_cluster
 from render.workloads.ray.mtls import keep_ca_key_private
-from render.workloads.ray.names import CLIENT_LABEL, Names
-from render.workloads.ray.wiring import has_mtls
+from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, Names
+from render.workloads.ray.wiring import has_https, has_mtls
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,9 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
         ctx.problems.warn(
             request, "tls-render adds no TLS to that cluster, so none here either", code="plaintext"
         )
+    address = None
+    if has_https(target) if target else ctx.settings.ray.https:
+        address = f"https://{names.https_service}.{server.namespace}.svc"
     for pod in pods:
         ctx.patch(
             pod,
@@ -61,7 +65,12 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
             secret=secret,
             revision=None if pod.is_immutable else revision,
             auth=_token_variables(pod, owner, server, request, ctx),
+            job_address=None if _has_own_address(pod, ctx) else address,
         )
+
+
+def _has_own_address(pod: Pod, ctx: Context) -> bool:
+    return any(JOB_ADDRESS in variables(container, ctx.index) for container in pod.all_containers)
 
 
 def _token_variables(

@@ -12,11 +12,21 @@ from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
 from render.workloads.ray.auth import ignores_tokens
 from render.workloads.ray.kinds import port_number, ports_of
-from render.workloads.ray.ports import SERVE_GRPC_PORT, SERVE_PORT, serve_config
-from render.workloads.ray.services import head_service, serve_service
-from render.workloads.ray.sidecars import CREATE_CERT, ca_file, sidecars_in
+from render.workloads.ray.names import ray_names
+from render.workloads.ray.ports import SERVE_GRPC_PORT, serve_config, serve_http_port
+from render.workloads.ray.services import has_known_serve_service, head_service, serve_service
+from render.workloads.ray.sidecars import (
+    CREATE_CERT,
+    DASHBOARD_TLS_PORT,
+    SERVE_TLS_PORT,
+    ca_file,
+    sidecars_in,
+)
+from render.workloads.ray.wiring import has_https
 
 CLUSTER_TRAFFIC, GCS, DASHBOARD = "gRPC and ray://", "GCS", "dashboard and jobs"
+SERVE = "Ray Serve"
+DASHBOARD_HTTPS, SERVE_HTTPS = f"{DASHBOARD} over HTTPS", f"{SERVE} over HTTPS"
 _HEAD_METRICS = {"autoscaler metrics": 44217, "dashboard metrics": 44227}
 _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
 
@@ -46,12 +56,18 @@ def is_spec(value: dict[str, Any] | str) -> bool:
 
 def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
     """The ports of every cluster, its gRPC first."""
-    for resource in filter(kinds.is_ray, catalog.index):
-        if kinds.ray_groups(resource):
-            yield from _endpoints(resource, catalog)
+    resources, namespace_of = list(filter(kinds.is_ray, catalog.index)), catalog.index.namespace_of
+    selected = {
+        ("RayCluster", namespace_of(job), name.text)
+        for job in filter(kinds.selects_existing_cluster, resources)
+        for name in [kinds.job_spec(job)["clusterSelector"]["ray.io/cluster"]]
+    }
+    for each in filter(kinds.ray_groups, resources):
+        is_selected = (each.kind, namespace_of(each), each.name) in selected
+        yield from _endpoints(each, catalog, has_jobs=is_selected or each.kind.endswith("Job"))
 
 
-def _endpoints(resource: Resource, catalog: Catalog) -> Iterator[Endpoint]:
+def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator[Endpoint]:
     groups, policy = kinds.ray_groups(resource), kinds.cluster_spec(resource)["networkPolicy"]
     head, container = groups[0], ray_container(groups[0], catalog)
     pods = tuple(peer_of(pod, catalog.index) for pod in kinds.ray_pods(resource)[: len(groups)])
@@ -77,18 +93,58 @@ def _endpoints(resource: Resource, catalog: Catalog) -> Iterator[Endpoint]:
     dashboard = on(DASHBOARD, ports_of(head, "dashboard-port")[0], jobs)
     if head["rayStartParams"]["dashboard-host"].text in ("127.0.0.1", "localhost"):
         dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
-    yield dashboard
     agent = ports_of(head, "dashboard-agent-listen-port")[0]
-    yield on("dashboard agent", agent, jobs, service="", pods=pods)
-    yield on("metrics", ports_of(head, "metrics-export-port")[0], pods=pods)
-    yield from (on(title, port, is_listed=False) for title, port in _HEAD_METRICS.items())
     serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
-    yield from (on(title, port, each) for title, port, each in _serve(serve, container))
+    http = [
+        dashboard,
+        on("dashboard agent", agent, jobs, service="", pods=pods),
+        on("metrics", ports_of(head, "metrics-export-port")[0], pods=pods),
+        *(on(title, port, is_listed=False) for title, port in _HEAD_METRICS.items()),
+        *(on(title, port, each) for title, port, each in _serve(serve, container)),
+    ]
+    if has_https(resource):
+        yield from _proxied(http, grpc.certificate)
+        http = [_left_plain(each, has_jobs) for each in http]
+    yield from http
+
+
+def _proxied(http: list[Endpoint], certificate: Material | None) -> Iterator[Endpoint]:
+    """The ports of the proxy, each like the plain one that it leads to."""
+
+    def secured(title: str, **fields: Any) -> Endpoint:
+        plain = next(each for each in http if each.title == title)
+        tls = plain._replace(security=Security.TLS, certificate=certificate, is_guess=False)
+        return tls._replace(title=f"{title} over HTTPS", note="", **fields)
+
+    resource = http[0].workload
+    head: dict[str, Any] = {"service": ray_names(resource).https_service, "pods": http[0].pods}
+    yield secured(DASHBOARD, port=443, target_port=DASHBOARD_TLS_PORT, runs_code=True, **head)
+    where = {} if has_known_serve_service(resource) else head
+    yield secured(SERVE, port=SERVE_TLS_PORT, target_port=SERVE_TLS_PORT, **where)
+
+
+def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
+    """With the reason that `ray.https` can't do without it, and who may still call it."""
+    is_service, callers = endpoint.workload.kind == "RayService", "the cluster's pods"
+    if not endpoint.target_port:
+        return endpoint
+    if endpoint.title == DASHBOARD and (has_jobs or is_service):
+        reason = "KubeRay calls it only in plain HTTP, and so sends the token in the clear"
+        callers += " and KubeRay" if is_service else ", KubeRay and its submitters"
+    elif endpoint.title == SERVE and is_service:
+        reason, callers = "KubeRay probes it only in plain HTTP", f"{callers} and KubeRay"
+    elif endpoint.title in (DASHBOARD, SERVE):
+        reason = "https-proxy leads to it"
+    else:
+        reason = "Ray has no TLS for it"
+    return endpoint._replace(note=reason, meant_for=callers)
 
 
 def _login(head: Container) -> Login:
     mode = kinds.cluster_spec(head.node.resource)["authOptions"]["mode"].text
-    is_asked = "token" in (mode, head.value_of("RAY_AUTH_MODE").lower())
+    if mode != "token" or head.variable("RAY_AUTH_MODE"):
+        mode = head.value_of("RAY_AUTH_MODE").lower()
+    is_asked = mode == "token"
     return Login.TOKEN if is_asked and not ignores_tokens(head.node) else Login.NONE
 
 
@@ -110,7 +166,7 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoin
     resource = plain.workload
     config, http = serve_config(resource), plain
     declared = {p["name"].text: port_number(p["containerPort"]) for p in head.node["ports"]}
-    port = port_number(config["http_options"]["port"]) or declared.get("serve") or SERVE_PORT
+    port = serve_http_port(resource)
     named = {number for name, number in declared.items() if name.startswith("serve-") and number}
     is_started = re.search(
         r"\bserve (?:run|deploy|start)", kinds.job_spec(resource)["entrypoint"].text
@@ -121,11 +177,11 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoin
         served = head.read(path) or Material(Ref("file", "", path), "hidden")
         http = http._replace(security=Security.TLS, certificate=served)
     # The application's own code may give it a certificate.
-    yield "Ray Serve", port, http._replace(is_guess=not config)
+    yield SERVE, port, http._replace(is_guess=not config)
     grpc = port_number(config["grpc_options"]["port"]) or SERVE_GRPC_PORT
     others = named | ({grpc} if config["grpc_options"] else set())
-    for number in sorted(others - {port}):
-        yield "Ray Serve's gRPC" if number == grpc else "Ray Serve", number, plain
+    for number in sorted(others - {port} - ({SERVE_TLS_PORT} if has_https(resource) else set())):
+        yield "Ray Serve's gRPC" if number == grpc else SERVE, number, plain
 
 
 def _authority(template: Node, catalog: Catalog) -> Material | None:

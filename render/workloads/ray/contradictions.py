@@ -34,6 +34,9 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
     if has_proxy != settings.oauth:
         yield "ray.oauth"
 
+    if wiring.has_https(resource) != settings.https:
+        yield "ray.https"
+
     policy = "networking.k8s.io", "NetworkPolicy", resource.namespace, names.of("head")
     has_policy = bool(ctx.index.find(*policy))
     on_host = any(pod.spec["hostNetwork"].value for pod in ctx.index.pods(resource))

@@ -13,7 +13,7 @@ from render.context import Context
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
-from render.workloads.ray import auth, kinds, mtls, wiring
+from render.workloads.ray import auth, https, kinds, mtls, wiring
 from render.workloads.ray.cluster import Cluster, check_spec, cluster_of
 from render.workloads.ray.containers import check_ports
 from render.workloads.ray.exposure import check_token_is_mounted
@@ -66,7 +66,7 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Cluste
         cluster = cluster_of(resource, index)
         _report_wiring(cluster, problems)
         if recorded:  # the first release recorded nothing, and knew fewer clashes
-            _report_clashes(cluster, problems)
+            _report_clashes(cluster, index, problems)
         for at, what in _changes(cluster, recorded, index):
             problems.error(at, f"{what} changed after rendering", _EDIT_FIRST, code="stale-output")
         return cluster
@@ -101,12 +101,14 @@ def _report_wiring(cluster: Cluster, problems: Problems) -> None:
         mtls.check_ca_key(cluster, problems)
 
 
-def _report_clashes(cluster: Cluster, problems: Problems) -> None:
+def _report_clashes(cluster: Cluster, index: Index, problems: Problems) -> None:
     for group in cluster.groups:
         for sidecar in sidecars_in(group["template"]):
             check_ports(sidecar, group, problems)
     if OAUTH_PROXY in sidecars_in(cluster.head.template):
         check_token_is_mounted(cluster.head, problems)
+    if wiring.has_https(cluster.resource):
+        https.check(cluster, index, problems)
 
 
 def _given_to_all(cluster: Cluster, original: Cluster) -> set[str]:

@@ -4,12 +4,14 @@ from shlex import quote
 
 from render import annotations
 from render.connections.catalog import Catalog, Ref
+from render.connections.model import Call
 from render.issuers.base import CERT_MANAGER
 from render.manifests.resource import Resource
 from render.manifests.routes import GATEWAY
 from render.problems import failure
 from render.workloads.client_bundle import ClientBundle, RenderClient
-from render.workloads.ray.names import ray_names
+from render.workloads.ray.names import JOB_ADDRESS, ray_names
+from render.workloads.ray.sidecars import DASHBOARD_TLS_PORT
 
 _RAY_FILES = {"CA_CERT": "ca.crt", "SERVER_CERT": "tls.crt", "SERVER_KEY": "tls.key"}
 FILE_NAMES = ("ray_auth_token", *_RAY_FILES.values())
@@ -30,6 +32,8 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
         name, source = entry["name"].text, entry["valueFrom"]["secretKeyRef"]
         if file := _RAY_FILES.get(name.removeprefix("RAY_TLS_")):
             bundle.export(name, f'"{bundle.take(file, secret._replace(key=file))}"')
+        elif name == JOB_ADDRESS:
+            _export_job_address(next(c for c in calls if c.at.path == entry.path), bundle)
         elif source:
             ref = Ref("Secret", namespace, source["name"].text, source["key"].text)
             bundle.export(name, f'"$(cat "{bundle.take(name.lower(), ref)}")"')
@@ -53,3 +57,9 @@ def _outside_address(route: str, namespace: str, catalog: Catalog) -> str:
     found = found or catalog.find("networking.k8s.io", "Ingress", namespace, route)
     host = found and (found["spec"]["host"] or found["spec"]["rules"][0]["host"]).text
     return f"{host}:443" if host else ""
+
+
+def _export_job_address(call: Call, bundle: ClientBundle) -> None:
+    bundle.forward(call, DASHBOARD_TLS_PORT)
+    bundle.export(JOB_ADDRESS, f"https://localhost:{DASHBOARD_TLS_PORT}")
+    bundle.notes.append('Run a job with: ray job submit --verify "$RAY_TLS_CA_CERT" -- COMMAND')

@@ -11,8 +11,9 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.shapes import DOMAIN, LABEL
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import own_head_service, pod_of
+from render.workloads.ray.kinds import own_head_service, pod_of, ray_pods
 from render.workloads.ray.names import clipped
+from render.workloads.ray.services import has_known_serve_service, serve_service
 from render.workloads.ray.start import start_parameters
 
 # What create-cert names unasked: the pod's own addresses, and the head's Service by KubeRay's word.
@@ -70,21 +71,17 @@ def certificate_names(
         name for s in _kuberay_services(cluster) for name in service_names(s, namespace, domain)
     ]
 
-    def add(found: list[Resource]) -> None:
-        for service in found:
-            if LABEL.accepts(service.name) and LABEL.accepts(ctx.index.namespace_of(service)):
-                head.extend(service_names(service.name, ctx.index.namespace_of(service), domain))
-            else:
-                message = f"is no DNS name yet, so the certificate of {cluster.resource} lacks it"
-                at, remedy = service["metadata"]["name"], "Write the Service's final name."
-                ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
-
-    add(selecting := services.selecting(namespace, head_labels(cluster)))
-    add(services.aliases_of(head))
-    head += external
-    routed = [*_kuberay_services(cluster), cluster.names.of("client")]
-    head += ctx.passthrough_hosts(namespace, [*routed, *(each.name for each in selecting)])
     groups = [head, *([] for _ in cluster.groups[1:])]
+    if ctx.settings.ray.https:
+        head += service_names(cluster.names.https_service, namespace, domain)
+        for own, names in zip(groups, _serve_names(cluster, services, ctx), strict=False):
+            own += names
+    selecting = services.selecting(namespace, head_labels(cluster))
+    head += _names_of(selecting, cluster, ctx)
+    head += _names_of(services.aliases_of(head), cluster, ctx)
+    head += external
+    routed = [*_kuberay_services(cluster), cluster.names.of("client"), cluster.names.https_service]
+    head += ctx.passthrough_hosts(namespace, [*routed, *(each.name for each in selecting)])
     for group, own in zip(cluster.groups, groups, strict=True):
         for parameter, host, field in written_hosts(group, namespace):
             name = dns_name(host, parameter)
@@ -137,6 +134,40 @@ def head_labels(cluster: Cluster) -> Json:
 def has_random_name(cluster: Cluster) -> bool:
     """A RayCronJob's counts: the RayJobs that it makes are named for the minute."""
     return cluster.names.is_generated or cluster.names.kind == "RayCronJob"
+
+
+def _serve_names(cluster: Cluster, services: UsersServices, ctx: Context) -> Iterator[list[str]]:
+    """Those of each group, if KubeRay's Serve Service has callers reach any pod."""
+    resource, namespace = cluster.resource, cluster.owner.namespace
+    if not has_known_serve_service(resource):
+        return
+    shared: list[str] = []
+    if LABEL.accepts(name := serve_service(resource)):
+        shared += service_names(name, namespace, ctx.settings.cluster_domain)
+    else:
+        _warn_of_unfinished(resource["spec"]["serveService"], cluster, ctx)
+    for pod in ray_pods(resource):
+        selecting = services.selecting(namespace, pod.labels)
+        own = shared + _names_of(selecting, cluster, ctx)
+        own += _names_of(services.aliases_of(own), cluster, ctx)
+        yield [*own, *ctx.passthrough_hosts(namespace, [name, *(each.name for each in selecting)])]
+
+
+def _names_of(services: list[Resource], cluster: Cluster, ctx: Context) -> list[str]:
+    names: list[str] = []
+    for service in services:
+        namespace = ctx.index.namespace_of(service)
+        if LABEL.accepts(service.name) and LABEL.accepts(namespace):
+            names += service_names(service.name, namespace, ctx.settings.cluster_domain)
+        else:
+            _warn_of_unfinished(service.root, cluster, ctx)
+    return names
+
+
+def _warn_of_unfinished(service: Node, cluster: Cluster, ctx: Context) -> None:
+    message = f"is no DNS name yet, so the certificate of {cluster.resource} lacks it"
+    at, remedy = service["metadata"]["name"], "Write the Service's final name."
+    ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
 
 
 def _kuberay_services(cluster: Cluster) -> list[str]:

@@ -19,7 +19,9 @@ from render.workloads.ray import auth, hosts, kinds, policies, wiring
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.images import RAY_UID
 from render.workloads.ray.names import CLUSTER_LABEL, SUBMITTER_LABEL
-from render.workloads.ray.sidecars import OAUTH_PROXY, sidecars_in
+from render.workloads.ray.ports import serve_http_port, target
+from render.workloads.ray.services import has_known_serve_service, serve_service
+from render.workloads.ray.sidecars import OAUTH_PROXY, SERVE_TLS_NAME, sidecars_in
 from render.workloads.ray.submitter import has_submitter_pod, identity_of, submitter_container
 
 
@@ -39,9 +41,10 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
     settings, names = ctx.settings, cluster.names
     mtls = wiring.has_mtls(cluster.resource)
     oauth = OAUTH_PROXY in sidecars_in(cluster.head.template)
+    https = wiring.has_https(cluster.resource)
     guarded = settings.ray.network_policy and policies.obstacle(cluster) is None
     no_token = auth.lacks_a_token(original)
-    token = settings.ray.token_auth or has_clients
+    token = settings.ray.token_auth or has_clients or https
     own_submitter = cluster.job["submitterPodTemplate"] and not original.job["submitterPodTemplate"]
     is_exposed = ctx.index.find("", "Service", cluster.owner.namespace, names.of("client"))
     depends = {
@@ -50,7 +53,7 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
         "auth-source": settings.ray.token_auth or (no_token and not auth.is_declined(original)),
         "autoscaling": mtls or no_token or (oauth and names.is_plain_cluster),
         "client-port": is_exposed,
-        "dashboard-port": oauth,
+        "dashboard-port": oauth or https,
         "head-service": mtls or settings.proxy,
         "hosts": mtls,
         "image": mtls and not settings.images.create_cert,
@@ -58,6 +61,7 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
         "policies": settings.ray.network_policy,
         "ports": guarded,
         "qos": any(pod.sidecars for pod in cluster.pods),
+        "serve": https,
         "submission": names.kind.endswith("Job") and (guarded or no_token),
         "submitter": own_submitter,
         "tls": settings.ray.mtls,
@@ -175,6 +179,14 @@ def _qos(cluster: Cluster, _: Index) -> Readings:
         wanted, ours = qos_of(pod), qos_class(pod.our_containers)
         is_kept = wanted in (ours, QoS.BURSTABLE) or not pod.sidecars
         yield Reading(pod.containers[0]["resources"], [wanted.value, ours.value], is_kept)
+
+
+@_input("serve", "the port or Service of Serve, which ray.https leads to,")
+def _serve(cluster: Cluster, _: Index) -> Readings:
+    resource, ports = cluster.resource, cluster.ray_containers()[0]["ports"]
+    ours = [target(port) for port in ports if port["name"].text == SERVE_TLS_NAME]
+    service = has_known_serve_service(resource) and serve_service(resource)
+    yield Reading(cluster.spec, [serve_http_port(resource), service, ours])
 
 
 @_input("submission", "how the job is submitted")

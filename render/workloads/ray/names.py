@@ -10,6 +10,7 @@ from render.manifests.resource import Json, Resource
 CLUSTER_LABEL = annotations.PREFIX + "ray"
 CLIENT_LABEL = annotations.PREFIX + "ray-client-of"
 SUBMITTER_LABEL = annotations.PREFIX + "ray-submitter-of"
+JOB_ADDRESS = "RAY_API_SERVER_ADDRESS"  # the variable that tells `ray job` where to call
 MAX_KUBERAY_NAME = 50  # KubeRay cuts a longer name of a Secret or ServiceAccount
 _CODEFLARE_SALT = "codeflare-raycluster-controller"
 
@@ -52,6 +53,10 @@ class Names(NamedTuple):
     @property
     def token_secret(self) -> str:
         return self.of("auth-token")
+
+    @property
+    def https_service(self) -> str:
+        return self.of("https")
 
     @property
     def dashboard_route(self) -> str:

@@ -1,14 +1,16 @@
 """NetworkPolicies. Ray's job ports are plain HTTP, and whoever reaches them can run code."""
 
+import re
 from collections.abc import Iterable
 
 from render.context import Context
 from render.manifests.resource import Json, Node
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.names import CLIENT_LABEL
-from render.workloads.ray.ports import SERVE_PORT, serve_ports, target
-from render.workloads.ray.sidecars import sidecars_in
+from render.workloads.ray.ports import SERVE_PORT, serve_http_port, serve_ports, target
+from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_PORT, sidecars_in
 from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
+from render.workloads.ray.wiring import has_https
 
 # For the cluster's own pods alone. The kubelet's probes of the agent pass any policy.
 _INNER_PORTS = (
@@ -16,6 +18,7 @@ _INNER_PORTS = (
     *("node-manager-port", "object-manager-port"),
 )
 _HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
+_SERVE_OR_METRICS = re.compile("serve(-.*)?|(as-|dash-)?metrics")  # as KubeRay names them
 
 
 def wants_policies(cluster: Cluster, ctx: Context) -> bool:
@@ -49,16 +52,21 @@ def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
     guarded = job_ports | driver_ports | _listening(cluster, groups, *_INNER_PORTS)
 
     serve = {(port, "TCP") for port in _serve_ports(cluster)}
+    if has_https(cluster.resource):
+        guarded |= _plain_ports(cluster)
     head = _declared(cluster, groups[:1]) | serve | {(port, "TCP") for port in _HEAD_METRICS}
     head = _without(head, guarded)
-    # These authenticate their callers.
+    # These are encrypted, and ask for a login before they run code.
     head |= {(cluster.client_port, "TCP")} if mtls else set()
     head |= {(port, "TCP") for each in sidecars_in(cluster.head.template) for port in each.ports}
+    workers = _without(_declared(cluster, groups[1:]) | serve, guarded)
+    if any(HTTPS_PROXY in sidecars_in(pod.template) for pod in cluster.pods[1:]):
+        workers.add((SERVE_TLS_PORT, "TCP"))
     return {
         "job_ports": sorted(job_ports),
         "driver_ports": sorted(driver_ports),
         "open_head_ports": _ports(head),
-        "open_worker_ports": _ports(_without(_declared(cluster, groups[1:]) | serve, guarded)),
+        "open_worker_ports": _ports(workers),
     }
 
 
@@ -69,6 +77,14 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
     submitters = {
         tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
     }
+    ports = policy_ports(cluster, mtls=mtls)
+    client_ports, operator_ports = ports["job_ports"] + ports["driver_ports"], ports["job_ports"]
+    if has_https(cluster.resource):
+        client_ports = ports["driver_ports"]
+        if cluster.names.kind == "RayService":  # KubeRay probes the head's Serve proxy
+            operator_ports = [*operator_ports, serve_http_port(cluster.resource)]
+        elif cluster.names.kind == "RayCluster" and not selecting:
+            operator_ports = []
     ctx.managed.emit(
         cluster.owner,
         "ray/network-policies",
@@ -79,7 +95,9 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
         submitters=[dict(labels) for labels in sorted(submitters)],
         clients={CLIENT_LABEL: cluster.names.of()},
         peers=settings.peers,
-        **policy_ports(cluster, mtls=mtls),
+        client_ports=client_ports,
+        operator_ports=operator_ports,
+        **ports,
     )
 
 
@@ -103,6 +121,14 @@ def _serve_ports(cluster: Cluster) -> set[int]:
     published = map(target, cluster.resource["spec"]["serveService"]["spec"]["ports"])
     configured = (port for port, _ in serve_ports(cluster.resource))
     return {SERVE_PORT, *filter(None, (*published, *configured))}
+
+
+def _plain_ports(cluster: Cluster) -> set[int]:
+    """Serve's and the metrics', which are open to anyone unless `ray.https` is on."""
+    declared = (port for container in cluster.ray_containers() for port in container["ports"])
+    named = (target(port) for port in declared if _SERVE_OR_METRICS.fullmatch(port["name"].text))
+    metrics = _listening(cluster, range(len(cluster.groups)), "metrics-export-port") | _HEAD_METRICS
+    return _serve_ports(cluster) | metrics | set(filter(None, named))
 
 
 def _without(ports: set[tuple[int, str]], guarded: set[int]) -> set[tuple[int, str]]:

@@ -8,7 +8,8 @@ from render.manifests import reader
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Failure
-from render.workloads.ray.kinds import port_number
+from render.workloads.ray.kinds import cluster_spec, port_number
+from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_NAME
 from render.workloads.ray.start import start_parameters
 
 SERVE_PORT, SERVE_GRPC_PORT = 8000, 9000
@@ -38,6 +39,14 @@ def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
             yield port_number(config["grpc_options"]["port"]) or SERVE_GRPC_PORT, config
 
 
+def serve_http_port(resource: Resource) -> int:
+    """Where Serve's HTTP listens, on every node that runs its proxy."""
+    head = cluster_spec(resource)["headGroupSpec"]["template"]["spec"]["containers"][0]
+    declared = (target(port) for port in head["ports"] if port["name"].text == "serve")
+    configured = port_number(serve_config(resource)["http_options"]["port"])
+    return configured or next(declared, None) or SERVE_PORT
+
+
 def taken_ports(group: Node, pod: Pod) -> Iterator[tuple[Container[int | None], Node]]:
     """The TCP ports that the user's spec gives to Ray or to another container of the pod."""
     bounds = {}
@@ -52,7 +61,8 @@ def taken_ports(group: Node, pod: Pod) -> Iterator[tuple[Container[int | None], 
         # From 0, the kernel picks each worker's port.
         yield range(low, high + 1) if low else (), next(iter(bounds.values()))[1]
     for port in (port for container in pod.users_containers for port in container["ports"]):
-        if port["protocol"].text in ("", "TCP"):
+        is_ours = port["name"].text == SERVE_TLS_NAME and HTTPS_PROXY.name in pod.sidecars
+        if port["protocol"].text in ("", "TCP") and not is_ours:
             yield [target(port)], port
     for entry in pod.spec["containers"][0]["env"]:
         if entry["name"].text in _VARIABLES:

@@ -29,6 +29,12 @@ def serve_service(resource: Resource) -> str:
     return resource["spec"]["serveService"]["metadata"]["name"].text or f"{resource.name}-serve-svc"
 
 
+def has_known_serve_service(resource: Resource) -> bool:
+    """Whether KubeRay makes one, under a name with no random part."""
+    is_named = resource.name or resource["spec"]["serveService"]["metadata"]["name"].text
+    return bool(serve_service(resource) and is_named) and not resource.kind.endswith("Job")
+
+
 def services(endpoints: list[Endpoint]) -> Iterator[Service]:
     """Those of the resource that has these endpoints."""
     resource = endpoints[0].workload

@@ -11,7 +11,7 @@ class Sidecar(NamedTuple):
     template: str
     setting: str  # the key that turns it off
     volumes: tuple[str, ...]
-    ports: tuple[int, ...] = ()  # open to anyone, so it must check its callers itself
+    ports: tuple[int, ...] = ()  # open to anyone, so whatever runs code must ask for a login
 
 
 CA_VOLUME = "ca-vol"
@@ -19,7 +19,15 @@ CREATE_CERT = Sidecar("create-cert", "ray/pod-mtls", "ray.mtls", (CA_VOLUME, "se
 OAUTH_PROXY = Sidecar(
     "oauth-proxy", "ray/pod-oauth", "ray.oauth", ("proxy-tls-secret", "oauth-cookie"), (8443,)
 )
-SIDECARS = (CREATE_CERT, OAUTH_PROXY)
+DASHBOARD_TLS_PORT, SERVE_TLS_PORT, SERVE_TLS_NAME = 8266, 8444, "serve-https"
+HTTPS_PROXY = Sidecar(
+    "https-proxy",
+    "ray/pod-https",
+    "ray.https",
+    ("https-proxy",),
+    (DASHBOARD_TLS_PORT, SERVE_TLS_PORT),
+)
+SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 
 
 def added_containers(template: Node) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from render.config.per_resource import settings_for
 from render.context import Context
 from render.manifests.resource import Node, Resource
 from render.workloads.protocol import TrustConsumer
-from render.workloads.ray import auth, exposure, kinds, mtls, policies, predecessors, wiring
+from render.workloads.ray import auth, exposure, https, kinds, mtls, policies, predecessors, wiring
 from render.workloads.ray.clients import add_client
 from render.workloads.ray.cluster import Cluster, read_cluster
 from render.workloads.ray.edits import report_edits
@@ -50,13 +50,15 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
         name = job["clusterSelector"]["ray.io/cluster"]
         key = ctx.index.namespace_of(job.resource), name.text
         found[key].append(job)
-        settings = settings_for(ctx.settings, "RayCluster", *key)
-        is_guarded = settings.ray.network_policy and has_submitter_pod(job)
+        settings = settings_for(ctx.settings, "RayCluster", *key).ray
+        is_guarded = settings.network_policy and (has_submitter_pod(job) or settings.https)
         # Where the cluster can be seen, the connection model judges the submitter.
         indexes = (ctx.index, *(app.index for app in ctx.used))
         if is_guarded and not any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes):
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
+            if settings.https:
+                remedy = "Render the two together: ray.https closes the port that KubeRay calls."
             ctx.problems.warn(name, f"{message} job's submitter", remedy, code="blocked-by-policy")
     return found
 
@@ -71,6 +73,8 @@ def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ct
         mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
     with ctx.problems.collect():
         auth.settle_auth(cluster, selecting, ctx)
+        if ctx.settings.ray.https:
+            https.add_https(cluster, ctx)
     if ctx.settings.ray.oauth:
         exposure.protect_dashboard(cluster, ctx)
     # Last, since they open the ports of the sidecars.

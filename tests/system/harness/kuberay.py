@@ -82,6 +82,18 @@ def services(resource):
     return [head] if stable["metadata"] == head["metadata"] else [head, stable]
 
 
+def serve_service(resource):
+    """A RayService's: the head's ports that are named for Serve, on each pod that serves."""
+    cluster, name = ray_cluster(resource), resource["metadata"]["name"]
+    ports = [
+        p for p in _head_service(cluster)["spec"]["ports"] if p["name"].split("-")[0] == "serve"
+    ]
+    selector = {"ray.io/cluster": cluster["metadata"]["name"], "ray.io/serve": "true"}
+    metadata = {"name": f"{name}-serve-svc", "namespace": cluster["metadata"]["namespace"]}
+    spec = {"selector": selector, "ports": ports}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec}
+
+
 def supporting_objects(resource):
     """What the operator makes besides pods: Services, and a token Secret if one is due."""
     cluster = ray_cluster(resource)

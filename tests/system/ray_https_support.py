@@ -1,0 +1,83 @@
+"""Real Ray behind real nginx, from objects rendered with `ray=HTTPS`.
+
+objects = render(ray("RayService"), client(), now=today(), ray=HTTPS)
+running = start_https_ray(cluster, objects)
+notebook = cluster.start(objects.one("Deployment"))
+assert GREETING in submit_job(notebook).stdout
+start_serve(running)
+assert call_serve(notebook, "https://demo-serve-svc:8444/").json
+"""
+
+import json
+
+from tests.system.harness import kuberay
+from tests.system.harness.tools import need
+from tests.system.ray_support import PATIENCE, start_ray
+
+HTTPS = {"https": True, "tokenAuth": True}
+GREETING = "the job ran"
+# The comment is in no output, so only the upload itself can carry it.
+SECRET_CODE = "# the recipe that only this job knows"
+JOB = f"print({GREETING!r})  {SECRET_CODE}"
+
+# /stream sends one line, and the next only once the client has called /go.
+APP = """
+import asyncio, os, socket
+import ray
+from ray import serve
+from starlette.responses import StreamingResponse
+
+@serve.deployment(ray_actor_options={"num_cpus": 0})
+class App:
+    def __init__(self):
+        self.go = asyncio.Event()
+
+    async def lines(self):
+        yield "first\\n"
+        await self.go.wait()
+        self.go.clear()
+        yield "second\\n"
+
+    async def __call__(self, request):
+        if request.url.path == "/stream":
+            return StreamingResponse(self.lines())
+        if request.url.path == "/go":
+            self.go.set()
+        return {"url": str(request.url), "headers": dict(request.headers)}
+
+ray.init("auto", log_to_driver=False)
+serve.start(proxy_location="EveryNode", http_options={"host": "0.0.0.0"})
+serve.run(App.bind())
+os._exit(0)
+"""
+
+
+def start_https_ray(cluster, objects, resource=None, **options):
+    """As `start_ray`, and with KubeRay's Serve Service for a RayService."""
+    need("nginx")
+    running = start_ray(cluster, objects, resource, **options)
+    if running.resource["kind"] == "RayService":
+        cluster.add([kuberay.serve_service(running.resource)])
+    return running
+
+
+def submit_job(pod, code=JOB, *, ca='"$RAY_TLS_CA_CERT"', env=None):
+    """`ray job submit` in the container `main`: uploads `code`, runs it and follows its log."""
+    script = (
+        'cd "$(mktemp -d)" && cat >job.py && '
+        f"ray job submit --verify {ca} --working-dir . -- python job.py"
+    )
+    pod.wait_initialized()
+    return pod.exec("main", ["sh", "-c", script], stdin=code, env=env, timeout=PATIENCE)
+
+
+def start_serve(running):
+    """Runs APP, with a Serve proxy on each node."""
+    running.head.exec("ray", ["python", "-c", APP], check=True, timeout=PATIENCE)
+
+
+def call_serve(pod, url, *options, ca="/etc/ray/tls/ca.crt"):
+    """curl in the container `main`. The finished process has APP's answer, parsed, in `json`."""
+    done = pod.wait_initialized().exec("main", ["curl", "-fsS", "--cacert", ca, *options, url])
+    done.json = None if done.returncode else json.loads(done.stdout)
+    return done

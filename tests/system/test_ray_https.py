@@ -1,0 +1,182 @@
+"""`ray.https`, with real Ray behind real nginx."""
+
+import shlex
+
+import pytest
+
+from tests.ray.specs import CERT_MANAGER, client, ray
+from tests.samples import today
+from tests.support import render, secret_file
+from tests.system.harness import kuberay
+from tests.system.harness.capture import Capture
+from tests.system.harness.cluster import Cluster
+from tests.system.harness.tools import need
+from tests.system.harness.waiting import wait_for
+from tests.system.ray_https_support import (
+    GREETING,
+    HTTPS,
+    JOB,
+    SECRET_CODE,
+    call_serve,
+    start_https_ray,
+    start_serve,
+    submit_job,
+)
+from tests.system.ray_support import PATIENCE, issue_certificates, start_head
+
+SERVE = "https://demo-serve-svc.ml.svc:8444"
+# The job's code travels on to a worker, which runs a task from it.
+ON_THE_WORKER = f"""
+{JOB}
+import socket, ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+ray.init()
+[worker] = [n for n in ray.nodes() if "node:__internal_head__" not in n["Resources"]]
+pinned = NodeAffinitySchedulingStrategy(worker["NodeID"], soft=False)
+read = lambda: (socket.gethostname(), len(open("job.py").read()) > 0)
+print(*ray.get(ray.remote(num_cpus=0, scheduling_strategy=pinned)(read).remote()))
+"""
+STREAM = """
+import os, sys, requests
+get = lambda path, **more: requests.get(
+    sys.argv[1] + path, verify=os.environ["RAY_TLS_CA_CERT"], timeout=60, **more
+)
+lines = get("/stream", stream=True).iter_lines(chunk_size=1, decode_unicode=False)
+print(next(lines).decode(), get("/go").status_code, next(lines).decode())
+"""
+UPLOAD = """
+import os, requests
+url = os.environ["RAY_API_SERVER_ADDRESS"] + "/api/packages/gcs/_ray_pkg_large.zip"
+session = requests.Session()
+session.headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
+session.verify = os.environ["RAY_TLS_CA_CERT"]
+print(session.put(url, data=bytes(100 * 2**20 - 1)).status_code, session.get(url).status_code)
+"""
+
+
+@pytest.fixture(scope="module")
+def objects():
+    inputs = [ray("RayService"), ray(name="sibling"), client()]
+    return render(inputs, now=today(), ray=HTTPS)
+
+
+@pytest.fixture(scope="class")
+def played():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="class")
+def demo(played, objects):
+    return start_https_ray(played, objects, objects.one("RayService"))
+
+
+@pytest.fixture(scope="class")
+def notebook(played, objects, demo):
+    """A client of demo, which also holds the sibling's CA."""
+    pod = played.start(objects.one("Deployment", "notebook")).wait_initialized()
+    [ca] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("sibling-ca")]
+    pod.exec("main", ["tee", "/tmp/sibling.crt"], stdin=secret_file(ca, "ca.crt"), check=True)
+    return pod
+
+
+@pytest.fixture(scope="class")
+def serving(demo):
+    start_serve(demo)
+    wait_for(lambda: 8000 in demo.worker.host.listening_ports(), PATIENCE, demo.worker.logs)
+
+
+def token_of(pod):
+    token = pod.exec("main", ["printenv", "RAY_AUTH_TOKEN"], check=True).stdout.strip()
+    assert len(token) >= 32
+    return token.encode()
+
+
+class TestOneCluster:
+    def test_a_job_runs_and_no_packet_holds_its_code_or_the_token(self, played, demo, notebook):
+        with Capture(played) as capture:
+            done = submit_job(notebook, ON_THE_WORKER)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert "https://demo-https-" in done.stdout
+        assert GREETING in done.stdout and f"{demo.worker.host.name} True" in done.stdout
+        assert capture.bytes_to(443) > len(ON_THE_WORKER)
+        assert capture.ports_that_carried(token_of(notebook)) == set()
+        assert capture.ports_that_carried(SECRET_CODE.encode()) == set()
+
+    def test_no_token_is_refused(self, notebook):
+        done = submit_job(notebook, env={"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": None})
+        assert done.returncode and "Missing authentication token" in done.stderr
+
+    def test_another_clusters_ca_is_refused(self, notebook):
+        done = submit_job(notebook, ca="/tmp/sibling.crt")
+        assert done.returncode and "CERTIFICATE_VERIFY_FAILED" in done.stderr
+
+    def test_the_largest_upload_that_ray_takes(self, notebook):
+        done = notebook.exec("main", ["python", "-c", UPLOAD], timeout=PATIENCE)
+        assert done.stdout == "200 200\n", done.stderr
+
+    def test_a_browsers_token_cookie_never_leaves_tls(self, notebook):
+        log_in = 'curl -fsi -X POST -H "Authorization: Bearer $RAY_AUTH_TOKEN" '
+        log_in += '--cacert "$RAY_TLS_CA_CERT" "$RAY_API_SERVER_ADDRESS/api/authenticate"'
+        headers = notebook.exec("main", ["sh", "-c", log_in], check=True).stdout.splitlines()
+        [cookie] = [line for line in headers if line.startswith("Set-Cookie")]
+        assert "; Secure" in cookie
+
+    def test_each_pod_answers_for_serve(self, demo, notebook, serving):
+        header = "--header", "serve_tenant: a"
+        for to in ((), ("--connect-to", f"::{demo.head.ip}:")):  # the Service leads to the worker
+            done = call_serve(notebook, f"{SERVE}/a%20b?c=d", *header, *to)
+            assert done.returncode == 0, done.stderr
+            assert done.json["url"].startswith(SERVE) and done.json["url"].endswith("?c=d")
+            assert done.json["headers"]["serve_tenant"] == "a"
+
+    def test_serve_fails_with_another_ca_or_name(self, played, demo, notebook, serving):
+        played.add_host("other.example.com", demo.worker.ip)
+        assert call_serve(notebook, SERVE, ca="/tmp/sibling.crt").returncode == 60
+        assert call_serve(notebook, "https://other.example.com:8444").returncode == 60
+
+    def test_a_reply_streams(self, notebook, serving):
+        done = notebook.exec("main", ["python", "-c", STREAM, SERVE])
+        assert done.stdout == "first 200 second\n", done.stderr
+
+    def test_the_proxy_cannot_find_the_ca_key(self, objects, demo):
+        [secret] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("demo-ca")]
+        line = secret_file(secret, "ca.key").decode().splitlines()[2]
+        search = ["grep", "-RqsF", "-e", line, "/etc/create-cert", "/etc/https-proxy"]
+        assert demo.head.exec("create-cert", search).returncode == 0
+        assert demo.head.exec("https-proxy", search).returncode != 0
+
+
+def test_without_it_the_same_capture_holds_both(cluster):
+    objects = render(ray(), client(), now=today(), ray=HTTPS | {"https": False})
+    resource = objects.one("RayCluster")
+    cluster.add([*objects, *kuberay.supporting_objects(resource)])
+    start_head(cluster, kuberay.head_pod(resource), {})
+    notebook = cluster.start(objects.one("Deployment"))
+    with Capture(cluster) as capture:
+        done = submit_job(notebook, env={"RAY_API_SERVER_ADDRESS": "http://demo-head-svc:8265"})
+    assert GREETING in done.stdout, done.stdout + done.stderr
+    assert capture.ports_that_carried(token_of(notebook)) == {8265}
+    assert capture.ports_that_carried(SECRET_CODE.encode()) == {8265}
+
+
+@pytest.mark.parametrize("cluster", ["ipv6"], indirect=True)
+def test_a_rayjob_finishes_under_cert_manager_over_ipv6_as_any_user(cluster):
+    need("nginx")
+    job = ray("RayJob", job={"entrypoint": shlex.join(["python", "-c", JOB])})
+    spec = job["spec"]["rayClusterSpec"]
+    spec["headGroupSpec"]["rayStartParams"] = {"dashboard-host": "::"}
+    spec["authOptions"] = {"secretName": "token"}
+    token = {"kind": "Secret", "metadata": {"name": "token", "namespace": "ml"}}
+    token["stringData"] = {"auth_token": "a public token"}
+    settings = {"platform": "openshift", "ray": HTTPS | {"oauth": False}, **CERT_MANAGER}
+    objects = render(job, client(), now=today(), **settings)
+    resource, uid = objects.one("RayJob"), 1000680000
+    cluster.add([*objects, token, *issue_certificates(objects), *kuberay.services(resource)])
+    start_head(cluster, kuberay.head_pod(resource), {"uid": uid})
+
+    submitter = cluster.start(kuberay.submitter_pod(resource), uid=uid)
+    assert submitter.wait_exit(timeout=PATIENCE) == 0, submitter.logs()
+    notebook = cluster.start(objects.one("Deployment")).wait_initialized()
+    jobs = notebook.exec("main", ["sh", "-c", 'ray job list --verify "$RAY_TLS_CA_CERT"'])
+    assert "SUCCEEDED" in jobs.stdout, jobs.stderr
