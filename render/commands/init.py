@@ -1,14 +1,16 @@
 """`init`: a seed outside the repository, a config that names it, and the kustomization's entry."""
 
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
 from render.commands import listing, starter
 from render.config.backends import ISSUERS
+from render.manifests import reader
 from render.manifests.parse import parse
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Json, Node, Resource
 from render.outputs import files, terminal
 from render.outputs.seeds import create_seed, new_seed, successor_link
 from render.problems import Place, Problems, failure
@@ -29,6 +31,7 @@ def run(
     namespace: str | None,
     issuer: str | None,
     trust_domain: str | None,
+    hardened: bool,
     kustomize: bool,
     seed_file: Path | None,
 ) -> None:
@@ -39,10 +42,13 @@ def run(
     if folder.exists() and not folder.is_dir():
         raise failure(Place(str(folder)), "is not a folder")
     file = config_file_in(folder)
-    written = _issuer_in(file)
+    spec = _spec_in(file)
+    written = spec["issuer"]
     if file.exists():
         _require_same(written["type"], issuer)
         _require_same(written["trustDomain"], trust_domain, "default")
+        if hardened:
+            _require_hardened(spec)
     changes = listing.changes(file) if kustomize else {}
     reminder = [] if kustomize else listing.reminder(file)
 
@@ -51,7 +57,9 @@ def run(
         domain = trust_domain or written["trustDomain"].text or "default"
         seed = _seed(from_environment(seed_file), written["seedFingerprint"].text, domain, folder)
     if not file.exists():
-        text = starter.config(folder, namespace, issuer, trust_domain, seed.fingerprint)
+        text = starter.config(
+            folder, namespace, issuer, trust_domain, seed.fingerprint, hardened=hardened
+        )
         changes = {file: text.encode()} | changes
     elif not seed.fingerprint:
         said = [f"{file} exists, and its issuer needs no seed."]
@@ -70,17 +78,33 @@ def run(
     terminal.show("\n".join([*seed.said, *said, *reminder]))
 
 
-def _issuer_in(file: Path) -> Node:
+def _spec_in(file: Path) -> Node:
     problems = Problems()
     found = parse(Disk().read(file), str(file), problems) if file.exists() else []
     problems.stop_on_error()
-    return next(filter(is_config, found), Resource({}))["spec"]["issuer"]
+    return next(filter(is_config, found), Resource({}))["spec"]
 
 
 def _require_same(written: Node, wanted: str | None, default: str = "") -> None:
     if wanted and wanted != (written.text or default):
         remedy = "Change it yourself: that replaces every certificate."
         raise failure(written, f"is not {wanted}, and init keeps a config that exists", remedy)
+
+
+def _require_hardened(spec: Node) -> None:
+    """Editing it for the user could cut off the callers of a running app."""
+    [wanted] = reader.documents(starter.HARDENED, "")
+    if missing := list(_differences(wanted.value, spec)):
+        remedy = f"Set these yourself, and read `tls-render diff` first: {', '.join(missing)}"
+        raise failure(spec, "is not hardened, and init keeps a config that exists", remedy)
+
+
+def _differences(wanted: Json, written: Node) -> Iterator[str]:
+    for key, value in wanted.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{each}" for each in _differences(value, written[key]))
+        elif written[key].value != value:
+            yield f"{key}: {str(value).lower()}"
 
 
 def _holds_keys(issuer: str) -> bool:

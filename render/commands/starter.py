@@ -26,11 +26,22 @@ spec:
     # issuedAt: 2026-12-01  # pins validity, so that only a commit renews
     {keys}
   # secrets: inline  # or sealed, omit
-  # feast: {{mode: standalone}}  # operator keeps the FeatureStore for the Feast operator
-  # ray: {{mtls: true, oauth: auto, networkPolicy: true, tokenAuth: false}}
+{workloads}
   # trust: {{sources: [{{file: corp.pem}}]}}
   # proxy: {{https: "http://proxy:3128", noProxy: [.corp.example]}}
 """
+_DEFAULTS = """\
+  # feast: {mode: standalone}  # operator keeps the FeatureStore for the Feast operator
+  # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: false}"""
+HARDENED = """\
+  strict: true  # a warning fails the render, until you mend it or list it under `accept`
+  feast:
+    networkPolicy: true  # admits annotated clients and `peers`
+    renewal: reload  # new certificates reach running pods
+  ray:
+    tokenAuth: true
+    https: true  # for the dashboard, jobs and Serve; closes their plain ports
+    # operatorNamespace: ray-system  # else a pod of any namespace can pose as KubeRay"""
 _ISSUER = "local  # or cert-manager, openshift; on OpenShift the default is openshift"
 _SEED = """# Safe to publish. With another seed the render fails, and replaces no key.
     seedFingerprint: {}"""
@@ -43,6 +54,8 @@ def config(
     issuer: str | None,
     trust_domain: str | None,
     fingerprint: str,
+    *,
+    hardened: bool,
 ) -> str:
     """The text of a config for `folder`. What is not given stands as a comment."""
     name = folder.resolve().name.lower()
@@ -54,6 +67,7 @@ def config(
         issuer=_line("type", issuer, _ISSUER),
         trust_domain=_line("trustDomain", trust_domain, "default"),
         keys=_SEED.format(fingerprint) if fingerprint else _NO_SEED,
+        workloads=HARDENED if hardened else _DEFAULTS,
     )
 
 

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.hosts.support import build, by_identity, function, kustomize, write
 from tests.samples import RAY, git, snapshot
 from tests.support import load, run
+from tests.system.harness.tools import CHECKOUT
 
 
 @pytest.fixture
@@ -32,6 +34,26 @@ def test_the_commented_keys_are_real(tmp_path):
     (tmp_path / "ray.yaml").write_text(RAY)
     said = run("build", tmp_path, code=1).stderr
     assert said.count("error:") == 1 and "corp.pem: No such file" in said
+
+
+@pytest.mark.parametrize("issuer", ["local", "cert-manager"])
+def test_hardened_renders_the_samples_with_no_warning(tmp_path, issuer):
+    run("init", tmp_path, "-n", "ml", "--hardened", "--issuer", issuer)
+    for name in ("featurestore.yaml", "raycluster.yaml"):
+        shutil.copy(CHECKOUT / "overlays/base" / name, tmp_path)
+    done = run("build", tmp_path)
+    assert done.stderr == "" and "name: https-proxy" in done.stdout
+    assert len(load(done.stdout).all("NetworkPolicy")) == 3
+    assert "Nothing changed" in run("init", tmp_path, "--hardened").stdout
+
+
+def test_hardened_says_what_a_config_that_exists_lacks(tmp_path):
+    run("init", tmp_path)
+    file = tmp_path / "tls-render.yaml"
+    file.write_text(text := file.read_text() + "  strict: true\n  ray: {tokenAuth: true}\n")
+    said = run("init", tmp_path, "--hardened", code=1).stderr
+    assert "first: feast.networkPolicy: true, feast.renewal: reload, ray.https: true\n" in said
+    assert file.read_text() == text
 
 
 def test_nothing_is_overwritten(tmp_path, seed_file):

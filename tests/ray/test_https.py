@@ -30,8 +30,8 @@ from tests.ray.test_policies import (
 )
 from tests.support import TODAY, errors, render, rendered
 from tests.system.harness import kuberay
+from tests.system.ray_https_support import HTTPS
 
-HTTPS = {"https": True, "tokenAuth": True}
 DASHBOARD_TLS, SERVE_TLS, SERVE_GRPC, OWN = 8266, 8444, 9000, 3000
 MORE = (DASHBOARD_TLS, SERVE_TLS, SERVE_GRPC, OWN, 44217, 44227)
 OPEN = {CLIENT, DASHBOARD_TLS, SERVE_TLS}

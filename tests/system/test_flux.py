@@ -19,7 +19,10 @@ INPUTS = [
     client("RayCluster/a", "caller"),
 ]
 JOINED = {"sources": [{"openshift": True}, {"publicRoots": True}]}
-SETTINGS = CONFIGS | {"joined": CONFIGS["openshift"] | {"trust": JOINED}}
+SETTINGS = CONFIGS | {
+    "joined": CONFIGS["openshift"] | {"trust": JOINED},
+    "https": {"ray": {"https": True, "tokenAuth": True}},
+}
 FOR_THE_KUBELET = {"$(KUBERNETES_SERVICE_HOST)", "$(TLS_RENDER_POD_IPS)"}
 
 

@@ -6,6 +6,7 @@ from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, con
 from tests.support import load, render
 from tests.system.harness import kuberay
 from tests.system.harness.waiting import wait_for
+from tests.system.ray_https_support import HTTPS
 
 DOMAIN = {"ingressDomain": "apps.example.com"}
 each_issuer = pytest.mark.parametrize(
@@ -30,11 +31,12 @@ def test_it_accepts_all_of_the_corpus_that_it_accepted_before(api, shared, setti
 
 
 @each_issuer
-@pytest.mark.parametrize("token_auth", [False, True])
-def test_it_accepts_every_kind_and_the_pods_that_follow(api, settings, token_auth):
+@pytest.mark.parametrize("keys", ["", "tokenAuth", "tokenAuth https"])
+def test_it_accepts_every_kind_and_the_pods_that_follow(api, settings, keys):
     names = ("demo", "demo-")
     inputs = [ray(kind, name, enableInTreeAutoscaling=True) for kind in KINDS for name in names]
-    objects = render(inputs, client("RayJob/demo"), ray={"tokenAuth": token_auth}, **settings)
+    turned_on = dict.fromkeys(keys.split(), True)
+    objects = render(inputs, client("RayJob/demo"), ray=turned_on, **settings)
     assert api.apply(objects) == []
     for resource in (each for each in objects if each["kind"] in KINDS):
         pods = [kuberay.head_pod(resource), kuberay.worker_pod(resource)]
@@ -64,12 +66,13 @@ def test_it_accepts_the_longest_names(api, settings):
 @pytest.mark.parametrize("settings", [{}, OPENSHIFT], ids=["kubernetes", "openshift"])
 def test_our_containers_pass_restricted_pod_security(api, settings):
     job = render(ray("RayJob"), **settings).one("RayJob")
-    head = kuberay.head_pod(job)
+    head = kuberay.head_pod(render(ray("RayJob"), ray=HTTPS, **settings).one("RayJob"))
     assert api.restricted_violations(head), "the user's bare Ray container must not pass"
     del head["spec"]["containers"][0]
     head["spec"]["containers"] += kuberay.submitter_pod(job)["spec"]["containers"]
     ours = by_name(head)
-    assert set(ours) == {"create-cert", "ray-job-submitter", *["oauth-proxy"] * bool(settings)}
+    assert set(ours) - {"oauth-proxy"} == {"create-cert", "https-proxy", "ray-job-submitter"}
+    assert ("oauth-proxy" in ours) == bool(settings)
     assert api.restricted_violations(head) == []
     for container in ours.values():
         assert ("runAsUser" in container["securityContext"]) != bool(settings)
@@ -100,9 +103,9 @@ def test_a_pod_keeps_its_qos_class(api, fields, expected):
 
     given = ray(head=fields)
     trust = {"sources": [{"openshift": True}, {"ownRoot": True}]}
-    settings = OPENSHIFT | {"trust": trust, "issuer": {"type": "local"}}
+    settings = OPENSHIFT | {"trust": trust, "issuer": {"type": "local"}, "ray": HTTPS}
     cluster = render(given, **settings).one("RayCluster")
-    ours = {"create-cert", "oauth-proxy", "join-ca-bundles"}
+    ours = {"create-cert", "oauth-proxy", "https-proxy", "join-ca-bundles"}
     assert ours < set(by_name(cluster["spec"]["headGroupSpec"]["template"]))
     assert class_of(given) == class_of(cluster) == expected
 
