@@ -107,10 +107,12 @@ def _host(served: Material, names: tuple[str, ...]) -> str:
 
 def _anchor(served: Material, owner: Owner, name: str, ctx: Context) -> Anchor | None:
     """A ConfigMap where we know the CA, since that is the kind that every Gateway reads."""
-    if served.source == "cert-manager":
-        return Anchor("Secret", served.ref.name, "ca.crt")
-    if served.source != "inline" or not served.holder:
+    if not served.holder or served.source not in ("inline", "cert-manager"):
         return None
+    if served.source == "cert-manager":
+        if served.holder["spec"]["isCA"].value:  # no Gateway should be led to a CA's key
+            return ctx.issuer.cluster_anchor(owner, served.ref.name, name)
+        return Anchor("Secret", served.ref.name, "ca.crt")
     roots = pem.certificates_in(served.holder.files().get("ca.crt", b""))
     roots = roots or [each for each in served.certificates if chains.signed(each, each)]
     if not roots:

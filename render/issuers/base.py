@@ -166,6 +166,10 @@ class Issuer(ABC):
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         """Have a Secret appear with the owner's own self-signed CA."""
 
+    def cluster_anchor(self, owner: Owner, ca_secret: str, name: str) -> Anchor | None:
+        """Have a cluster's CA appear apart from its key, if only the cluster will know that CA."""
+        return None
+
     @abstractmethod
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         """Have a client certificate appear under the cluster's CA. Returns its revision."""

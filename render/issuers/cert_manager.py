@@ -43,11 +43,7 @@ class CertManagerIssuer(Issuer):
         )
 
     def anchor(self, owner: Owner, name: str) -> Anchor:
-        # cert-manager hands out its CA only beside a certificate. This one's key is never mounted.
-        host = f"{name[:63].rstrip('-.')}.{owner.namespace}.svc"
-        request = Request(name, (host,), needs_restart=False)
-        self._certificate(owner, request, self._issuer_ref(owner))
-        return self._anchor_in(name)
+        return self._ca_of(self._issuer_ref(owner), owner, name)
 
     def injection(self, owner: Owner, secret: str) -> Injection:
         return Injection(None, {INJECT_CA_FROM: f"{owner.namespace}/{secret}"})
@@ -57,6 +53,9 @@ class CertManagerIssuer(Issuer):
         self._emit(owner, "tls/cluster-ca", name=secret, common_name=title)
         revision = annotations.digest("cert-manager", secret)
         return ClusterCA("tls.crt", "tls.key", revision, key_id_changes=True)  # as in its 1.19
+
+    def cluster_anchor(self, owner: Owner, ca_secret: str, name: str) -> Anchor:
+        return self._ca_of({"kind": "Issuer", "name": ca_secret}, owner, name)
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         lasts = owner.kind not in BATCH_KINDS
@@ -92,6 +91,12 @@ class CertManagerIssuer(Issuer):
     def _identity(self) -> str:
         given = self._settings.issuer_ref or {"name": self._settings.trust_domain}
         return annotations.digest(given["name"], given.get("kind", ""))
+
+    def _ca_of(self, issuer_ref: Json, owner: Owner, name: str) -> Anchor:
+        # cert-manager hands out its CA only beside a certificate. This one's key is never mounted.
+        host = f"{name[:63].rstrip('-.')}.{owner.namespace}.svc"
+        self._certificate(owner, Request(name, (host,), needs_restart=False), issuer_ref)
+        return self._anchor_in(name)
 
     def _anchor_in(self, secret: str) -> Anchor:
         return Anchor("Secret", secret, "ca.crt", self._identity)

@@ -7,6 +7,7 @@ from tests.system.harness.tools import CHECKOUT
 API = "gateway.networking.k8s.io/v1"
 EDGE = {"name": "edge", "namespace": "infra"}
 _PAGE = (CHECKOUT / "docs/gateway.md").read_text(encoding="utf-8")
+HTTPS = {"https": True, "tokenAuth": True}
 ON = {"gateway": {}}
 ATTACHED = yaml.safe_load(_PAGE.split("```")[1].removeprefix("yaml"))["spec"]  # the docs' example
 

@@ -4,10 +4,10 @@ import pytest
 from cryptography import x509
 
 from tests.feast.specs import ALL_SERVERS, OPERATOR, store
-from tests.gateway.specs import API, ATTACHED, EDGE, ON, route
-from tests.ray.specs import CERT_MANAGER, KINDS, by_name, core, ray, variables
+from tests.gateway.specs import API, ATTACHED, EDGE, HTTPS, ON, route
+from tests.ray.specs import CERT_MANAGER, KINDS, by_name, containers, core, env, ray, variables
 from tests.samples import app
-from tests.support import errors, render, run, secret_file
+from tests.support import errors, render, rendered, run, secret_file
 from tests.webhooks.support import server, service
 
 HOST, ONLINE = "a.example.com", "feast-demo-online"
@@ -107,17 +107,52 @@ def test_a_tls_route_takes_the_place_of_the_ingress_or_route(kind, platform):
     assert "this render's gateway.parentRefs" in render(before.text, **ATTACHED, **options).warnings
 
 
-@pytest.mark.parametrize("settings", [{"mtls": False}, {"mtls": False, "tokenAuth": True}])
-def test_nothing_without_tls_is_published(settings):
-    assert not render(ray(), store(), ray=settings, **ATTACHED).all("TLSRoute")
+def published(*inputs, **options):
+    """The login of each endpoint that a TLSRoute of ours leads to, with no finding."""
+    found = rendered(*inputs, **ATTACHED | options).connections().calls
+    calls = [call for call in found if call.client.kind == "TLSRoute"]
+    assert [call.findings for call in calls] == [()] * len(calls)
+    return {call.server.target_port: call.server.login for call in calls}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"ray": {"mtls": False}}, {}),
+        ({"ray": {"mtls": False, "tokenAuth": True}}, {}),
+        ({"ray": {"tokenAuth": True}}, {10001: "client certificate"}),
+        ({"ray": HTTPS}, {10001: "client certificate", 8266: "token"}),
+        ({"ray": HTTPS, "platform": "openshift"}, {10001: "client certificate"}),
+        ({"ray": HTTPS, **ON}, {}),
+    ],
+)
+def test_only_what_has_tls_and_a_login_is_published(kind, options, expected):
+    assert published(ray(kind), store(), **options) == expected
+
+
+def test_a_dashboard_whose_token_is_off_is_never_published():
+    off = ray(head=containers(env=env(RAY_AUTH_MODE="disabled")))
+    assert "no-login" in errors(off, ray=HTTPS, **ATTACHED)
+    assert "no-login" in errors(ray(), ray={"https": True}, **ATTACHED)
+
+
+def test_each_pod_that_answers_for_serve_names_its_host():
+    objects = render(ray("RayService"), tls_route("demo-serve-svc", 8444), ray=HTTPS, **ON)
+    spec = objects.one("RayService")["spec"]["rayClusterConfig"]
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        assert HOST in variables(by_name(group["template"])["create-cert"])["DNS_NAMES"].split()
 
 
 @pytest.mark.parametrize(("parent", "port"), [(EDGE, 443), (EDGE | {"port": 8443}, 8443)])
 def test_the_client_dials_the_gateway(tmp_path, parent, port):
-    folder = app(tmp_path / "app", ray(), **ATTACHED | {"gateway": {"parentRefs": [parent]}})
+    options = ATTACHED | {"gateway": {"parentRefs": [parent]}, "ray": HTTPS}
+    folder = app(tmp_path / "app", ray(), **options)
     run("client", "demo", folder, "--out", tmp_path / "kit")
-    address = f"RAY_ADDRESS=ray://rayclient-demo-ml.apps.example.com:{port}\n"
-    assert address in (tmp_path / "kit/env.sh").read_text()
+    script = (tmp_path / "kit/env.sh").read_text()
+    assert f"RAY_ADDRESS=ray://rayclient-demo-ml.apps.example.com:{port}\n" in script
+    assert f"SERVER_ADDRESS=https://ray-dashboard-demo-ml.apps.example.com:{port}\n" in script
+    assert not (tmp_path / "kit/connect.sh").exists()
 
 
 @pytest.mark.parametrize(

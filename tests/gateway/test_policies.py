@@ -4,8 +4,8 @@ import pytest
 
 from render.audit.check import check
 from tests.feast.specs import ALL_SERVERS, OPERATOR, online, secret, store
-from tests.gateway.specs import API, ON, route
-from tests.ray.specs import CERT_MANAGER, ray
+from tests.gateway.specs import API, HTTPS, ON, route
+from tests.ray.specs import CERT_MANAGER, OPENSHIFT, ray
 from tests.support import TODAY, render, rendered, secret_file
 from tests.system.harness.certs import self_signed, signed_by
 from tests.webhooks.support import server, service
@@ -17,7 +17,7 @@ OWN_TLS = store(services=online(tls={"secretRef": {"name": "own"}}))
 
 def verdicts(*inputs, **options):
     calls = rendered(*inputs, **options).connections().calls
-    return [call.verdict for call in calls if call.client.kind.endswith("Route")]
+    return [call.verdict for call in calls if call.client.kind in ("HTTPRoute", "GRPCRoute")]
 
 
 def ca_of(objects):
@@ -74,6 +74,20 @@ def test_any_service_with_a_serving_certificate_gets_one():
     inputs = service(), server(), route("hooks")
     assert verdicts(*inputs, **ON) == ["works"]
     assert "sectionName" not in render(*inputs, **ON).one(POLICY)["spec"]["targetRefs"][0]
+
+
+@pytest.mark.parametrize("issuer", [{}, CERT_MANAGER, OPENSHIFT])
+def test_serve_is_verified_with_its_clusters_ca_apart_from_the_key(issuer):
+    inputs, options = (ray("RayService"), route("demo-serve-svc", 8444)), issuer | ON
+    objects = render(*inputs, ray=HTTPS, **options)
+    assert verdicts(*inputs, ray=HTTPS, **options) == ["works"]
+    spec = objects.one(POLICY)["spec"]
+    assert spec["targetRefs"][0]["sectionName"] == "serve-https" and objects.warnings == ""
+    if issuer == CERT_MANAGER:
+        asked = objects.one("Certificate", spec["validation"]["caCertificateRefs"][0]["name"])
+        assert "isCA" not in asked["spec"] and "client auth" not in asked["spec"]["usages"]
+    else:
+        assert "PRIVATE" not in ca_of(objects)["ca.crt"]
 
 
 def skipped(resource):

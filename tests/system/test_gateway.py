@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from tests.feast.specs import OPERATOR, feast_config
-from tests.gateway.specs import ATTACHED, EDGE, route
+from tests.gateway.specs import ATTACHED, EDGE, HTTPS, route
 from tests.ray.specs import CERT_MANAGER, KINDS, ray
 from tests.samples import app
 from tests.support import OTHER_SEED, SEED, load, render, run
@@ -20,13 +20,16 @@ from tests.system.feast_support import (
     start_servers,
     today,
 )
+from tests.system.harness import kuberay
 from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.gateway import HTTPS, running_gateway
+from tests.system.harness.gateway import HTTPS_PORT, running_gateway
 from tests.system.harness.manifests import pod
 from tests.system.harness.waiting import wait_for
-from tests.system.ray_support import PATIENCE, TASK, ray_cluster, start_ray
+from tests.system.ray_https_support import GREETING, start_https_ray, start_serve, submit_job
+from tests.system.ray_support import run_client
 from tests.webhooks.support import server, service
 
+UNVERIFIED = 60  # curl's exit code
 REQUEST = """
 import json, os, sys, requests
 open("/tmp/gateway.crt", "w").write(os.environ["CA"])
@@ -82,13 +85,13 @@ def laptop(cluster, name, folder, seed):
 def test_the_api_server_stores_each_spec_as_we_wrote_it(api, options):
     parents = [EDGE | {"sectionName": "tls", "port": 443}, {"name": "inner"}]
     objects = render(
-        [ray(kind) for kind in KINDS],
+        [*map(ray, KINDS), route("demo-serve-svc", 8444)],
         [demo_store(), route("feast-demo-online"), route("feast-demo-registry", kind="GRPCRoute")],
         [service(), server(), route("hooks")],
-        **ATTACHED | {"gateway": {"parentRefs": parents}} | options,
+        **ATTACHED | {"gateway": {"parentRefs": parents}, "ray": HTTPS} | options,
     )
     ours = objects.all("TLSRoute") + objects.all("BackendTLSPolicy")
-    assert len(ours) == 7 and api.apply(ours, dry_run=False) == []
+    assert len(ours) == 12 and api.apply(ours, dry_run=False) == []
     stored = [api.get(each)["spec"] for each in ours]
     api.delete(ours)
     assert stored == [each["spec"] for each in ours]
@@ -108,7 +111,7 @@ def test_feast(cluster, gateway):
     gateway.apply(objects)
 
     # By the HTTPRoute, where the Gateway verifies the server.
-    url = f"https://features.example.com:{HTTPS}/get-online-features"
+    url = f"https://features.example.com:{HTTPS_PORT}/get-online-features"
     body = json.dumps({"features": [f"{VIEW}:conv_rate"], "entities": {"driver_id": [1001]}})
     reply = json.loads(wait_for_status(200, client, gateway, url, body))
     assert 0 <= reply["results"][1]["values"][0] <= 1
@@ -132,18 +135,32 @@ def test_feast(cluster, gateway):
 
 
 def test_ray(cluster, gateway, tmp_path):
-    folder = app(tmp_path / "app", ray_cluster(), **ATTACHED)
+    to_serve = in_ml(route("demo-serve-svc", 8444, host="serve.example.com"))
+    folder = app(tmp_path / "app", ray("RayService"), to_serve, **ATTACHED, ray=HTTPS)
     objects = load(run("build", folder).stdout)
-    played = start_ray(cluster, objects)
-    gateway.apply(objects)
+    running = start_https_ray(cluster, objects)
+    gateway.apply([*objects, kuberay.serve_service(running.resource)])
+    ours, env = laptop(cluster, "ours", folder, SEED)
+    theirs, their_env = laptop(cluster, "theirs", folder, OTHER_SEED)
 
-    def run_task(name, seed):
-        client, env = laptop(cluster, name, folder, seed)
-        env["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"
-        command = ["python", "-c", TASK, env["RAY_ADDRESS"]]
-        assert env["RAY_ADDRESS"] == "ray://rayclient-demo-ml.apps.example.com:443"
-        return client.exec("main", command, env=env, timeout=PATIENCE)
+    assert env["RAY_ADDRESS"] == "ray://rayservice-client-demo-ml.apps.example.com:443"
+    done = run_client(ours, env["RAY_ADDRESS"], env=env)
+    assert done.stdout.splitlines()[-1:] == [running.worker.host.name], done.stderr
+    # Ray's own client would retry for a minute.
+    dial = ["curl", "--cacert", their_env["RAY_TLS_CA_CERT"], "https" + env["RAY_ADDRESS"][3:]]
+    assert theirs.exec("main", dial).returncode == UNVERIFIED
 
-    done = run_task("ours", SEED)
-    assert done.stdout.splitlines()[-1:] == [played.worker.host.name], done.stderr
-    assert "CERTIFICATE_VERIFY_FAILED" in run_task("theirs", OTHER_SEED).stderr
+    done = submit_job(ours, env=env)
+    assert done.returncode == 0 and GREETING in done.stdout, done.stdout + done.stderr
+    assert "https://rayservice-dashboard-demo-ml.apps.example.com:443" in done.stdout
+    no_token = env | {"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": None}
+    refused = submit_job(ours, env=no_token)
+    assert refused.returncode and "has no token" in refused.stderr, refused.stderr
+    assert "CERTIFICATE_VERIFY_FAILED" in submit_job(theirs, env=their_env).stderr
+
+    start_serve(running)
+    url = f"https://serve.example.com:{HTTPS_PORT}/hello"
+    assert json.loads(wait_for_status(200, ours, gateway, url))["url"].endswith("/hello")
+    other = load(run("build", folder, seed=OTHER_SEED).stdout)
+    gateway.apply([other.one("ConfigMap", "demo-serve-svc-8444-ca")])
+    wait_for_status(500, ours, gateway, url)

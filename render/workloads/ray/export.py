@@ -25,7 +25,7 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
     calls = [call for call in connections.calls if call.client is container.node.resource]
     if not calls or not calls[0].certificate:
         raise failure(cluster, "gets no TLS from tls-render, so there is nothing to export")
-    secret = calls[0].certificate.ref
+    secret, names = calls[0].certificate.ref, ray_names(cluster)
     if certificate := catalog.find(CERT_MANAGER, "Certificate", namespace, secret.name):
         bundle.request(certificate)
     for entry in container.node["env"]:
@@ -33,13 +33,16 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
         if file := _RAY_FILES.get(name.removeprefix("RAY_TLS_")):
             bundle.export(name, f'"{bundle.take(file, secret._replace(key=file))}"')
         elif name == JOB_ADDRESS:
-            _export_job_address(next(c for c in calls if c.at.path == entry.path), bundle)
+            call = next(c for c in calls if c.at.path == entry.path)
+            _export_job_address(
+                call, _gateway_address(names.dashboard_route, namespace, catalog), bundle
+            )
         elif source:
             ref = Ref("Secret", namespace, source["name"].text, source["key"].text)
             bundle.export(name, f'"$(cat "{bundle.take(name.lower(), ref)}")"')
         else:
             bundle.export(name, quote(entry["value"].text))
-    if address := _outside_address(ray_names(cluster).client_route, namespace, catalog):
+    if address := _outside_address(names.client_route, namespace, catalog):
         bundle.export("RAY_ADDRESS", quote(f"ray://{address}"))
     else:
         bundle.forward(calls[0], 10001)
@@ -50,16 +53,21 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
 
 def _outside_address(route: str, namespace: str, catalog: Catalog) -> str:
     """The host and port of a route of ours, if there is one and it names a host."""
-    if found := catalog.find(GATEWAY, "TLSRoute", namespace, route):
-        ports = (each["port"].value for each in found["spec"]["parentRefs"] if each["port"])
-        return f"{found['spec']['hostnames'][0].text}:{next(ports, 443)}"
     found = catalog.find("route.openshift.io", "Route", namespace, route)
     found = found or catalog.find("networking.k8s.io", "Ingress", namespace, route)
     host = found and (found["spec"]["host"] or found["spec"]["rules"][0]["host"]).text
-    return f"{host}:443" if host else ""
+    return f"{host}:443" if host else _gateway_address(route, namespace, catalog)
 
 
-def _export_job_address(call: Call, bundle: ClientBundle) -> None:
-    bundle.forward(call, DASHBOARD_TLS_PORT)
-    bundle.export(JOB_ADDRESS, f"https://localhost:{DASHBOARD_TLS_PORT}")
+def _gateway_address(route: str, namespace: str, catalog: Catalog) -> str:
+    if not (found := catalog.find(GATEWAY, "TLSRoute", namespace, route)):
+        return ""
+    ports = (each["port"].value for each in found["spec"]["parentRefs"] if each["port"])
+    return f"{found['spec']['hostnames'][0].text}:{next(ports, 443)}"
+
+
+def _export_job_address(call: Call, outside: str, bundle: ClientBundle) -> None:
+    if not outside:
+        bundle.forward(call, DASHBOARD_TLS_PORT)
+    bundle.export(JOB_ADDRESS, quote(f"https://{outside or f'localhost:{DASHBOARD_TLS_PORT}'}"))
     bundle.notes.append('Run a job with: ray job submit --verify "$RAY_TLS_CA_CERT" -- COMMAND')

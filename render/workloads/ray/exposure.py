@@ -1,4 +1,4 @@
-"""Ways in from outside the cluster: the dashboard behind oauth-proxy, and ray://."""
+"""Ways in from outside the cluster: ray://, and the dashboard behind a login."""
 
 import json
 
@@ -22,7 +22,8 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
     """Pass ray:// through to the head. Returns the host that its certificate must name."""
     settings, route = ctx.settings, cluster.names.client_route
     if settings.gateway.parent_refs:
-        return _attach_to_gateway(cluster, route, "client", cluster.client_port, ctx)
+        service, head = cluster.names.of("client"), cluster.head_selector
+        return _attach_to_gateway(cluster, route, service, cluster.client_port, ctx, head)
     if not settings.openshift and not settings.ingress_domain:
         return []
     host = _host(route, cluster, ctx)
@@ -46,10 +47,19 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
     return [host] if host else []
 
 
+def expose_https_dashboard(cluster: Cluster, ctx: Context) -> list[str]:
+    """The same for the port of `ray.https`, which no cluster gets without a token."""
+    settings, names = ctx.settings, cluster.names
+    # With oauth-proxy, its Route has the dashboard's host.
+    if not settings.gateway.parent_refs or not settings.ray.https or settings.ray.oauth:
+        return []
+    return _attach_to_gateway(cluster, names.dashboard_route, names.https_service, 443, ctx)
+
+
 def _attach_to_gateway(
-    cluster: Cluster, route: str, purpose: str, port: int, ctx: Context
+    cluster: Cluster, route: str, service: str, port: int, ctx: Context, head: Json | None = None
 ) -> list[str]:
-    """A TLSRoute to a port of the head, which must ask for a login. Returns its host."""
+    """A TLSRoute, and with `head` its Service too. Returns its host."""
     if not (host := _host(route, cluster, ctx)):
         remedy = "Set it to a domain whose hosts resolve to the Gateway."
         ctx.problems.error(
@@ -63,10 +73,9 @@ def _attach_to_gateway(
         name=route,
         host=host,
         parent_refs=[defaults | each for each in ctx.settings.gateway.parent_refs],
-        service=cluster.names.of(purpose),
-        port_name=purpose,
+        service=service,
         port=port,
-        head=cluster.head_selector,
+        head=head,
     )
     return [host]
 

@@ -70,6 +70,7 @@ def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ct
     if with_mtls := not predecessors.report(cluster, ctx) and mtls.wants_mtls(cluster, ctx):
         # Only with mutual TLS, since ray:// has no other lock.
         external = exposure.expose_client_port(cluster, ctx)
+        external += exposure.expose_https_dashboard(cluster, ctx)
         mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
     with ctx.problems.collect():
         auth.settle_auth(cluster, selecting, ctx)

@@ -7,4 +7,4 @@ spec:
   gateway:
     parentRefs: [{name: edge, namespace: infra}]
   feast: {renewal: reload}
-  ray: {tokenAuth: true}
+  ray: {tokenAuth: true, https: true}

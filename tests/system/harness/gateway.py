@@ -11,14 +11,14 @@ from .tools import need
 from .waiting import wait_for
 
 API = "gateway.networking.k8s.io/v1"
-PASSTHROUGH, HTTPS = 443, 8443
+PASSTHROUGH_PORT, HTTPS_PORT = 443, 8443
 FLAGS = [
     "--global.checknewversion=false",
     "--global.sendanonymoususage=false",
     "--providers.kubernetesgateway=true",
     "--providers.providersthrottleduration=100ms",
-    f"--entrypoints.passthrough.address=:{PASSTHROUGH}",
-    f"--entrypoints.https.address=:{HTTPS}",
+    f"--entrypoints.passthrough.address=:{PASSTHROUGH_PORT}",
+    f"--entrypoints.https.address=:{HTTPS_PORT}",
     "--log.level=INFO",
 ]
 
@@ -66,7 +66,10 @@ class Gateway:
     def _endpoints(self, service):
         name, pods = service["metadata"]["name"], Service(service, []).backends(self._cluster.pods)
         ports = [
-            {"name": each.get("name", ""), "port": pod.port_number(each["targetPort"])}
+            {
+                "name": each.get("name", ""),
+                "port": pod.port_number(each.get("targetPort", each["port"])),
+            }
             for pod in pods[:1]
             for each in service["spec"]["ports"]
         ]
@@ -106,11 +109,16 @@ def running_gateway(cluster, api, folder):
 def _gateway(certificate, key):
     metadata, anywhere = {"name": "edge", "namespace": "infra"}, {"namespaces": {"from": "All"}}
     listeners = [
-        {"name": "tls", "protocol": "TLS", "port": PASSTHROUGH, "tls": {"mode": "Passthrough"}},
+        {
+            "name": "tls",
+            "protocol": "TLS",
+            "port": PASSTHROUGH_PORT,
+            "tls": {"mode": "Passthrough"},
+        },
         {
             "name": "https",
             "protocol": "HTTPS",
-            "port": HTTPS,
+            "port": HTTPS_PORT,
             "tls": {"certificateRefs": [{"name": "edge"}]},
         },
     ]
