@@ -33,7 +33,8 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         file = f"{self.file}:{self.line}" if self.file and self.line else self.file
-        return ": ".join(filter(None, (file, self.resource, self.field)))
+        # A name may hold a line break, and what follows would pass for a message of its own.
+        return ": ".join(filter(None, (file, self.resource, self.field))).replace("\n", "\\n")
 
 
 class Located(Protocol):

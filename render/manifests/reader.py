@@ -7,7 +7,9 @@ crash on deep nesting before any limit could be checked.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple
 
 from _ruamel_yaml import CParser
@@ -96,10 +98,12 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
             return failure(at, "this is a Markdown fence", "Remove it, and the one at the end.")
         if re.match(r"<{7} |={7}$|>{7} ", line):
             return failure(at, "this is a Git conflict marker", "Resolve the conflict.")
-    # The parser reads on past such a space, and fails a line later.
+    # The parser reads on past such a space or comment, and fails a line later.
     for number in range(max(lines[0] - 1, 0), min(lines[0] + 1, len(source))):
         if re.match(r" *\xa0|[^\"'#]*[:-]\xa0", source[number]):
             return failure(Place(name, number + 1), "this line has a no-break space", "Retype it.")
+        if re.search(r"(^|[,{\[])\s*/[/*]\s", source[number][:500]):
+            return failure(Place(name, number + 1), "JSON has no comments", "Remove this one.")
     is_joined = message in ("duplicate key 'apiVersion'", "duplicate key 'kind'")
     remedy = "Put a line with --- between two objects." * is_joined
     return failure(Place(name, lines[0] + 1), message, remedy)
@@ -150,6 +154,7 @@ class _Builder:
         self.allowance = MAX_ALIAS_BYTES + len(text)
 
     def documents(self) -> list[Document]:
+        self._count_values()
         allowance = self.allowance
         try:
             return list(self._documents(CParser(self.text)))
@@ -158,6 +163,20 @@ class _Builder:
                 raise
         self.allowance = allowance
         return list(self._documents(LenientParser(self.text)))
+
+    def _count_values(self) -> None:
+        """Refuse a huge document early: to count its values is far quicker than to build them."""
+        starts = [0, *(each.end() for each in re.finditer(r"\n(?=---\s)", self.text))]
+        for start, end in pairwise([*starts, len(self.text)]):
+            if end - start < 2 * MAX_VALUES:
+                continue
+            with suppress(YAMLError):  # reading it will explain that
+                parser = CParser(self.text[start:end])
+                inside = islice(iter(parser.get_event, None), 2, None)
+                values = takewhile(lambda e: type(e) is not events.DocumentEndEvent, inside)
+                if extra := next(islice(values, MAX_VALUES, None), None):
+                    self.line = self.text.count("\n", 0, start) + extra.start_mark.line
+                    raise _PastLimit(_TOO_MANY_VALUES.format(MAX_VALUES))
 
     def _documents(self, parser: Any) -> Iterator[Document]:
         parser.get_event()

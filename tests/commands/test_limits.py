@@ -43,6 +43,8 @@ CASES = {
     "self reference": (HEAD + "a: &a [*a]", "stdin:4: the alias *a refers to itself"),
     "binary": (b"\x7fELF\x02\x01\x01\0\0\0", "this is a binary file"),
     "latin-1": (HEAD.encode() + b"a: caf\xe9", "stdin:4: this is not UTF-8"),
+    "comment in json": ('{\n"a": 1,\n// why\n"b": 2\n}', "stdin:3: JSON has no comments"),
+    "line break in a name": (RAY.replace("training", '"a\\nerror: b"'), "Cluster a\\nerror: b: "),
     "control": (HEAD + "a: \x1b[0m", "stdin:4: this holds a control character"),
 }
 
@@ -80,6 +82,15 @@ def test_the_limit_on_values_is_exact(monkeypatch, events, form, item, each):
         with pytest.raises(Failure, match=r"more than 1,005 values \[limit"):
             reader.documents(form % ",".join([item] * count), "a")
         assert events["events"] < 1010
+
+
+def test_too_many_values_are_refused_before_any_is_built(monkeypatch):
+    monkeypatch.setattr(reader, "MAX_VALUES", 100)
+    built = []
+    dialect = reader.KUBECTL._replace(resolve=built.append)
+    with pytest.raises(Failure, match="a:104: one document holds more than 100 values"):
+        reader.documents(HEAD + "---\n" + "- word\n" * 200, "a", dialect)
+    assert not built
 
 
 @pytest.mark.parametrize("document", ["---\n", "--- a\n", "---\x85", HEAD + "---\n", "{}"])

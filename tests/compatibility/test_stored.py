@@ -52,10 +52,13 @@ def test_a_seed_and_config_from_init(released, current, make_app, environment, t
 def test_a_config_and_its_rendered_output(name, released, current, make_app):
     app = make_app(**CONFIGS[name])
     text = released("build", app).stdout
-    again = current("build", "-", "--config", app / "tls-render.yaml", stdin=text).stdout
+    second = current("build", "-", "--config", app / "tls-render.yaml", stdin=text)
+    assert "stale-output" not in second.stderr
+    again = second.stdout
 
     assert_kept(load(text), load(current("build", app).stdout))
     assert_kept(load(text), load(again))
+    assert again == text
     current("check", "-", stdin=text)
     current("check", "-", stdin=again)
     current("check", "-", stdin=text.replace("/home/ray/workspace/tls\n", "/moved\n"), code=1)

@@ -1,0 +1,33 @@
+"""Which pods an upgrade from the release restarts. Each needs its row in docs/upgrading.md."""
+
+import pytest
+
+from tests.compatibility.support import CONFIGS, load
+
+RAY = {"RayCluster/training", "RayJob/train"}  # under mutual TLS or oauth-proxy
+REMOTE_REGISTRY = {"Deployment/feast-flat-online", "Deployment/feast-scaled"}
+CLIENT = {"Pod/notebook"}
+CASES = {
+    "local": (CONFIGS["local"], RAY | REMOTE_REGISTRY),
+    "cert-manager": (CONFIGS["cert-manager"], RAY | REMOTE_REGISTRY),
+    "no mutual TLS": ({"ray": {"mtls": False}}, REMOTE_REGISTRY),
+    "join-ca-bundles": (
+        CONFIGS["openshift"] | {"trust": {"sources": [{"openshift": True}, {"publicRoots": True}]}},
+        RAY | REMOTE_REGISTRY | CLIENT,
+    ),
+    "operator": (CONFIGS["operator"], RAY | CLIENT),
+}
+
+
+def pod_specs(text):
+    kinds = ("Deployment", "CronJob", "Pod", "FeatureStore", "RayCluster", "RayJob")
+    found = (each for each in load(text) if each["kind"] in kinds)
+    return {f"{each['kind']}/{each['metadata']['name']}": each["spec"] for each in found}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_nothing_else_restarts(case, released, current, make_app):
+    spec, expected = CASES[case]
+    app = make_app(**spec)
+    old, new = (pod_specs(run("build", app).stdout) for run in (released, current))
+    assert {name for name in old if old[name] != new[name]} == expected
