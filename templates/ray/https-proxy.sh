@@ -6,25 +6,29 @@ cd /etc/https-proxy/run
 
 # A kernel without IPv6 refuses even to listen on it.
 case $POD_IPS in
-*:*) any="[::]" both=ipv6only=off others="::1,$POD_IPS" ;;
-*) any=0.0.0.0 both="" others=$POD_IPS ;;
+*:*) any="[::]" both=ipv6only=off loopback=127.0.0.1,::1 ;;
+*) any=0.0.0.0 both="" loopback=127.0.0.1 ;;
 esac
 IFS=,
 
-# proxy NAME TLS_PORT PLAIN_PORT [DIRECTIVE]. Ray may listen on any one address of the pod.
+# proxy NAME TLS_PORT PLAIN_PORT ADDRESSES [DIRECTIVE]. Ray listens on at least one of those.
 proxy() {
-  echo "upstream $1 { server 127.0.0.1:$3 max_fails=0;"
-  for ip in $others; do
+  echo "upstream $1 {"
+  rank=""
+  for ip in $4; do
     case $ip in *:*) ip="[$ip]" ;; esac
-    echo "server $ip:$3 max_fails=0 backup;"
+    echo "server $ip:$3 max_fails=0 $rank;"
+    rank=backup
   done
   echo "keepalive 32; keepalive_timeout 4s; }"
-  echo "server { listen $any:$2 ssl $both; location / { proxy_pass http://$1; $4 } }"
+  echo "server { listen $any:$2 ssl $both; location / { proxy_pass http://$1; $5 } }"
 }
 {
-  proxy serve "$SERVE_TLS" "$SERVE"
+  # Serve asks for no token, so one that listens on loopback stays private.
+  proxy serve "$SERVE_TLS" "$SERVE" "$POD_IPS"
   # Ray sees plain HTTP, and so would let a browser send its token cookie in the clear.
-  [ -z "$DASHBOARD" ] || proxy dashboard "$DASHBOARD_TLS" "$DASHBOARD" "proxy_cookie_flags ~ secure;"
+  [ -z "$DASHBOARD" ] ||
+    proxy dashboard "$DASHBOARD_TLS" "$DASHBOARD" "$loopback,$POD_IPS" "proxy_cookie_flags ~ secure;"
 } >servers.conf
 
 cat >nginx.conf <<'END'
@@ -65,6 +69,7 @@ http {
   proxy_set_header Host $http_host;
   proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
   proxy_set_header X-Forwarded-Proto https;
+  proxy_redirect http://$http_host/ https://$http_host/;
   include servers.conf;
 }
 END

@@ -203,6 +203,25 @@ def test_the_model_knows_that_its_call_works():
     assert [call.verdict for call in calls if call.port == 443] == ["works"]
 
 
+def test_a_client_may_call_another_clusters_serve():
+    caller = client(env=env(URL="https://chat-serve-svc:8444"))
+    assert render(ray(), ray("RayService", "chat"), caller, ray=HTTPS).warnings == ""
+
+
+def test_an_override_turns_it_on_for_one_cluster_and_its_distant_client():
+    peers = [{"namespaceSelector": {}}]
+    overrides = [{"target": "RayCluster/ml/demo", "ray": HTTPS | {"peers": peers}}]
+    distant = client("ml/demo")
+    distant["metadata"]["namespace"] = "lab"
+    inputs = ray(), ray(name="other"), distant, client("other", "near")
+    found = rendered(*inputs, overrides=overrides).connections()
+    [call] = [each for each in found.calls if each.port == 443]
+    assert (call.client.namespace, call.verdict) == ("lab", "works")
+    assert call.host == f"{ours(render(*inputs, overrides=overrides))['metadata']['name']}.ml.svc"
+    wrong = [{"target": "demo", "ray": {"mtls": False}}]
+    assert "needs ray.mtls" in errors(ray(), ray=HTTPS, overrides=wrong)
+
+
 def test_every_pod_behind_the_serve_service_can_answer_for_it():
     own = core("Service", "front", spec={"selector": {"ray.io/serve": "true"}})
     given = ray("RayService", job={"serveService": {"metadata": {"name": "chat"}}})

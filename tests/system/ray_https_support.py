@@ -25,7 +25,7 @@ APP = """
 import asyncio, os, socket
 import ray
 from ray import serve
-from starlette.responses import StreamingResponse
+from starlette.responses import RedirectResponse, StreamingResponse
 
 @serve.deployment(ray_actor_options={"num_cpus": 0})
 class App:
@@ -41,6 +41,8 @@ class App:
     async def __call__(self, request):
         if request.url.path == "/stream":
             return StreamingResponse(self.lines())
+        if request.url.path == "/moved":
+            return RedirectResponse(request.url.replace(path="/here"))
         if request.url.path == "/go":
             self.go.set()
         return {"url": str(request.url), "headers": dict(request.headers)}

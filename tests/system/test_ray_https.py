@@ -52,6 +52,13 @@ session.headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
 session.verify = os.environ["RAY_TLS_CA_CERT"]
 print(session.put(url, data=bytes(100 * 2**20 - 1)).status_code, session.get(url).status_code)
 """
+IN_PLACE_OF_SERVE = """
+import http.server, os, socket, sys, threading, requests
+http.server.HTTPServer.address_family = socket.AF_INET6
+server = http.server.HTTPServer((sys.argv[1], 8000), http.server.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(requests.get("https://localhost:8444", verify=os.environ["RAY_TLS_CA_CERT"]).status_code)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -123,11 +130,11 @@ class TestOneCluster:
         assert "; Secure" in cookie
 
     def test_each_pod_answers_for_serve(self, demo, notebook, serving):
-        header = "--header", "serve_tenant: a"
+        options = "--location", "--header", "serve_tenant: a"
         for to in ((), ("--connect-to", f"::{demo.head.ip}:")):  # the Service leads to the worker
-            done = call_serve(notebook, f"{SERVE}/a%20b?c=d", *header, *to)
+            done = call_serve(notebook, f"{SERVE}/moved?a=b", *options, *to)
             assert done.returncode == 0, done.stderr
-            assert done.json["url"].startswith(SERVE) and done.json["url"].endswith("?c=d")
+            assert done.json["url"].endswith("://demo-serve-svc.ml.svc:8444/here?a=b")
             assert done.json["headers"]["serve_tenant"] == "a"
 
     def test_serve_fails_with_another_ca_or_name(self, played, demo, notebook, serving):
@@ -173,10 +180,13 @@ def test_a_rayjob_finishes_under_cert_manager_over_ipv6_as_any_user(cluster):
     objects = render(job, client(), now=today(), **settings)
     resource, uid = objects.one("RayJob"), 1000680000
     cluster.add([*objects, token, *issue_certificates(objects), *kuberay.services(resource)])
-    start_head(cluster, kuberay.head_pod(resource), {"uid": uid})
+    head = start_head(cluster, kuberay.head_pod(resource), {"uid": uid})
 
     submitter = cluster.start(kuberay.submitter_pod(resource), uid=uid)
     assert submitter.wait_exit(timeout=PATIENCE) == 0, submitter.logs()
     notebook = cluster.start(objects.one("Deployment")).wait_initialized()
     jobs = notebook.exec("main", ["sh", "-c", 'ray job list --verify "$RAY_TLS_CA_CERT"'])
     assert "SUCCEEDED" in jobs.stdout, jobs.stderr
+    for address, status in (("::1", "502"), ("::", "200")):  # Serve on loopback stays private
+        done = head.exec("ray", ["python", "-c", IN_PLACE_OF_SERVE, address])
+        assert done.stdout.strip() == status, done.stderr

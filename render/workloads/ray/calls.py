@@ -21,10 +21,9 @@ from render.workloads.ray.connections import (
     DASHBOARD_HTTPS,
     GCS,
     SERVE,
-    SERVE_HTTPS,
     uses_tls,
 )
-from render.workloads.ray.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, ray_names
 from render.workloads.ray.services import has_known_serve_service
 from render.workloads.ray.sidecars import SERVE_TLS_PORT
 from render.workloads.ray.submitter import has_submitter_pod
@@ -73,7 +72,7 @@ def equip(call: Call, address: Address, container: Container) -> Call:
             is_sure = container.shows_all_variables and not container.hides("RAY_USE_TLS")
             lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
-    if server.title in (DASHBOARD_HTTPS, SERVE_HTTPS):
+    if server.title == DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
     # KubeRay gives its own pods the token.
     if server.login == Login.TOKEN and server.workload is not call.client:
