@@ -40,6 +40,12 @@ def switches(old: Connections, new: Connections) -> list[Switch]:
         was, now = ([each for each in side[key] if each.is_encrypted] for side in (before, after))
         for each in (now or was) if bool(was) != bool(now) else ():
             found[_owner(each.workload, new), bool(now)][each.title] = None
+    for is_on, side, other in ((True, new, old), (False, old, new)):
+        others = {(_owner(each.workload, other), each.title) for each in other.endpoints}
+        for proxy in (each for each in side.endpoints if each.leads_to and each.is_listed):
+            owner = _owner(proxy.workload, side)
+            if (owner, proxy.leads_to) in others and (owner, proxy.title) not in others:
+                found[owner, is_on][proxy.title] = None
     return [Switch(*key, tuple(sorted(titles))) for key, titles in sorted(found.items())]
 
 

@@ -45,6 +45,7 @@ class Endpoint(NamedTuple):
     participant: str = ""  # the name of the workload that knows this server
     is_guess: bool = False  # whether `security` is only likely
     has_unseen_policy: bool = False  # one that an operator makes
+    leads_to: str = ""  # if it is a proxy's: the title of the plain endpoint behind it
     meant_for: str = ""  # in words, the only callers that a policy of ours would admit
     is_listed: bool = True  # False if a preview needs it only when something calls it
     nested_at: Node | None = None  # the spec or chart, if another kind's controller starts it

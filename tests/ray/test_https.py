@@ -2,6 +2,7 @@
 
 import pytest
 
+from render.audit.diff_calls import switches
 from render.audit.preview import outline
 from tests.commands.test_check import audit
 from tests.ray.specs import (
@@ -181,7 +182,15 @@ def test_a_caller_that_it_cuts_off_is_told_where_to_go(address, remedy):
     assert remedy in warnings and bool(warnings) == bool(remedy)
 
 
-def test_so_is_a_gateway_of_kuberays():
+def test_diff_says_when_it_goes_on_or_off():
+    off, on = (rendered(ray(), ray=HTTPS | {"https": each}).connections() for each in (False, True))
+    servers = ("dashboard and jobs over HTTPS",)
+    assert switches(off, on) == [("RayCluster ml/demo", True, servers)]
+    assert switches(on, off) == [("RayCluster ml/demo", False, servers)]
+    assert switches(on, on) == []
+
+
+def test_kuberays_own_gateway_route_is_cut_off_too():
     strategy = {"upgradeStrategy": {"type": "NewClusterWithIncrementalUpgrade"}}
     assert "Serve's plain port" in render(ray("RayService", job=strategy), ray=HTTPS).warnings
 

@@ -114,7 +114,7 @@ def _proxied(http: list[Endpoint], certificate: Material | None) -> Iterator[End
     def secured(title: str, **fields: Any) -> Endpoint:
         plain = next(each for each in http if each.title == title)
         tls = plain._replace(security=Security.TLS, certificate=certificate, is_guess=False)
-        return tls._replace(title=f"{title} over HTTPS", note="", **fields)
+        return tls._replace(title=f"{title} over HTTPS", leads_to=title, note="", **fields)
 
     resource = http[0].workload
     head: dict[str, Any] = {"service": ray_names(resource).https_service, "pods": http[0].pods}
