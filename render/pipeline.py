@@ -17,7 +17,7 @@ from render.issuers.base import KeySource
 from render.managed import ManagedObjects
 from render.manifests.index import Index
 from render.manifests.kinds import apply_order
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Resource
 from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
 from render.staleness import warn_of_stale_output
@@ -69,19 +69,20 @@ def render(
 
 
 def render_used(
-    at: Node,
     resources: list[Resource],
     settings: Settings,
     keys: KeySource,
     today: date,
+    earlier: Iterable[Problem],
     used: Sequence[UsedApp],
 ) -> UsedApp:
-    """Render the app that an entry of `uses` names. Its errors are kept, and not raised."""
+    """Render an app for one that uses it. Its errors are kept, and not raised."""
     problems, offers = Problems(), dict[Resource, object]()
+    problems.extend(earlier)
     ctx = _run(resources, settings, keys, today, problems, iter, used, offers)
     specs = Index(settings.namespace, ctx.index.pods, resources)
     errors = tuple(each for each in problems if each.severity == "error")
-    return UsedApp(at, settings, ctx.issuer, specs, ctx.index, offers, errors)
+    return UsedApp(settings.at, settings, ctx.issuer, specs, ctx.index, offers, errors, used)
 
 
 def _run(

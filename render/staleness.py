@@ -39,7 +39,9 @@ def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) ->
 def _contradictions(
     resource: Resource, owner: Owner, issuer: Issuer, workloads: Workloads, ctx: Context
 ) -> Iterator[str]:
-    if what := issuer.contradiction(resource, owner):
+    if (what := issuer.contradiction(resource, owner)) and not _is_a_callers(
+        resource, owner, workloads, ctx
+    ):
         yield what
     if _names_another_domain(resource, owner, ctx.settings.cluster_domain):
         yield "clusterDomain"
@@ -47,6 +49,14 @@ def _contradictions(
         yield from workload.contradictions(resource, ctx)
     for pod in ctx.index.pods(resource):
         yield from _of_pod(pod.template, ctx.settings)
+
+
+def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: Context) -> bool:
+    """Whether it holds the token of a server that its owner calls, or the CA of a used app."""
+    if annotations.is_our_secret(resource) and not resource["data"]["ca.crt"]:
+        return not workloads.owner_of(resource).client_annotation
+    apps = (each for app in ctx.used for each in (app, *app.used))
+    return not all(app.issuer.contradiction(resource, owner) for app in apps)
 
 
 def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool:

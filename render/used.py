@@ -23,6 +23,7 @@ class UsedApp:
     index: Index  # its output
     offers: Mapping[Resource, object]  # what a workload's clients need to know of a resource
     errors: tuple[Problem, ...]
+    used: Sequence["UsedApp"]  # by it, in its turn
 
     def errors_about(self, kinds: Collection[str], name: str) -> list[Problem]:
         """All but those that are plainly about another of its resources."""

@@ -23,4 +23,4 @@ def refuse_config(config_file: Path | None) -> None:
 
 def for_workers(renderer: Renderer) -> Renderer:
     """It needs no seed, and leaves the terminal to the count of apps."""
-    return renderer.seedless()._replace(progress=iter)
+    return renderer.seedless()._replace(progress=iter, remembers=True)

@@ -34,6 +34,7 @@ class Renderer(NamedTuple):
     progress: Progress = iter
     strict: bool | None = None  # whether warnings fail a render. Default: as the config says.
     depth: int = 0  # how many steps of `uses` have led to the app that it reads
+    remembers: bool = False  # whether a used app is read once, for a process that renders many
 
     def render(self, resources: list[Resource], given: Config | None, found: Problems) -> Rendered:
         """Takes over `resources`. The problems `found` in reading them are reported too."""
@@ -56,9 +57,7 @@ class Renderer(NamedTuple):
         if self.depth:
             # A kustomization of a used app renders on the way. Its errors are weighed afterwards.
             found.stop_on_error()
-            app = pipeline.render_used(
-                settings.at, resources, settings, self.keys, self.today, used
-            )
+            app = pipeline.render_used(resources, settings, self.keys, self.today, (), used)
             return Rendered(list(app.index), settings, ())
         return pipeline.render(
             resources, settings, self.keys, self.today, found, self.progress, used

@@ -1,7 +1,9 @@
 """`spec.uses`: read the apps that an app calls."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from render import annotations, config, pipeline
@@ -9,7 +11,7 @@ from render.config.reading import Overrides
 from render.config.settings import Settings
 from render.manifests.resource import Node, Resource
 from render.problems import Failure, Problems, failure
-from render.sources.files import Disk, one_of
+from render.sources.files import Disk, config_file_in, one_of
 from render.sources.inputs import Inputs, read_config, read_paths
 from render.sources.renderer import Config, Renderer
 from render.used import UsedApp
@@ -26,14 +28,14 @@ def used_apps(
     apps, seen = [], {renderer.disk.check(given.base)}
     for entry in settings.at["uses"] if renderer.depth < DEPTH else ():
         with problems.collect():
-            folder = folder_of(entry, given, renderer.disk)
+            folder = _folder(entry, given, renderer.disk)
             if (real := renderer.disk.check(folder)) not in seen:
                 seen.add(real)
                 apps.append(_app(entry, folder, settings, renderer))
     return apps
 
 
-def folder_of(entry: Node, given: Config, disk: Disk) -> Path:
+def _folder(entry: Node, given: Config, disk: Disk) -> Path:
     """The folder that an entry of `uses` names. Raises unless it is an app that we may read."""
     real = disk.check(given.base / entry.text, entry)
     # Messages show the short path, unless a link makes it lead elsewhere.
@@ -51,28 +53,35 @@ def folder_of(entry: Node, given: Config, disk: Disk) -> Path:
 
 
 def _app(entry: Node, folder: Path, caller: Settings, renderer: Renderer) -> UsedApp:
+    its_own = renderer.seedless()._replace(
+        disk=renderer.disk._replace(log=None), progress=iter, depth=renderer.depth + 1
+    )
     try:
-        written = read_config(one_of(config.FILE_NAMES, folder) or folder, renderer.disk)
-        its_own = renderer.seedless()._replace(
-            overrides=_shared(renderer.overrides, caller.at, written.resource["spec"]),
-            progress=iter,
-            depth=renderer.depth + 1,
-        )
-        inputs = read_paths([folder], None, its_own)
-        given, problems = inputs.config() or written, inputs.problems
-        problems.stop_on_error()
-        settings = its_own.settings(given)
+        written = read_config(config_file_in(folder), its_own.disk).resource["spec"]
+        its_own = its_own._replace(overrides=_shared(renderer.overrides, caller.at, written))
+        app = (_remembered if renderer.remembers else _rendered)(folder, its_own)
     except Failure as failed:
         errors = (each for each in failed.problems if each.severity == "error")
         header = failure(entry, f"the app in {folder} can't be read", "Mend that app first.")
         raise Failure([*header.problems, *errors]) from None
-    if (theirs := settings.issuer.trust_domain) != (ours := caller.issuer.trust_domain):
+    if (theirs := app.settings.issuer.trust_domain) != (ours := caller.issuer.trust_domain):
         message = f"the app in {folder} is of trust domain {theirs}, and this one of {ours}"
         remedy = "Name that app's folder for this environment, or give both one issuer.trustDomain."
         raise failure(entry, message, remedy, code="untrusted-ca")
-    used = used_apps(given, settings, its_own, Problems())
+    return replace(app, at=entry)
+
+
+def _rendered(folder: Path, renderer: Renderer) -> UsedApp:
+    inputs = read_paths([folder], None, renderer)
+    given, problems = inputs.config(), inputs.problems
+    problems.stop_on_error()
+    settings = renderer.settings(given)
+    used = used_apps(given, settings, renderer, problems) if given else []
     specs = list(_specs(inputs))
-    return pipeline.render_used(entry, specs, settings, its_own.keys, its_own.today, used)
+    return pipeline.render_used(specs, settings, renderer.keys, renderer.today, problems, used)
+
+
+_remembered: Callable[..., UsedApp] = lru_cache(maxsize=16)(_rendered)
 
 
 def _shared(overrides: Overrides, ours: Node, theirs: Node) -> Overrides:

@@ -54,6 +54,13 @@ def test_it_gives_a_resource_and_its_clients_what_an_app_of_their_own_would(sect
     assert "no-effect" not in both.warnings
 
 
+def test_a_client_passes_the_policy_of_a_registry_that_alone_has_one():
+    edge = store("edge", {"registry": {"remote": {"feastRef": {"name": "demo"}}}})
+    overrides = [{"target": "demo", "feast": {"networkPolicy": True}}]
+    objects = render(store(services=ALL_SERVERS), edge, feast_client("edge"), overrides=overrides)
+    assert objects.names("NetworkPolicy") == ["feast-demo"] and not objects.warnings
+
+
 def test_a_later_entry_wins_and_other_keys_stay_the_apps():
     overrides = [
         {"target": "demo", "ray": {"tokenAuth": True, "networkPolicy": False}},

@@ -17,6 +17,7 @@ from render.workloads.feast.listeners import (
     used_store,
 )
 from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, object_name
+from render.workloads.feast.policies import has_policy
 
 
 def add_client(
@@ -38,8 +39,6 @@ def add_client(
     prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
     config_map, config = object_name(name, "client"), ""
     resolved = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
-    server = owner._replace(kind=KIND, namespace=namespace, name=name)
-    settings = ctx.for_client(owner, server, resolved.app if resolved else None).settings
     if resolved:
         config = resolved.config or repo_config.client_config(resolved, ctx)
         links, is_apart = (
@@ -52,7 +51,7 @@ def add_client(
                 request, message, "Give it services.registry.local.server: {}.", code="no-registry"
             )
         # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
-        if is_apart or not settings.feast.is_standalone:
+        if is_apart or not ctx.for_resource(resolved.store.resource).settings.feast.is_standalone:
             config_map = f"{prefix}-client"
             ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
         if is_apart:
@@ -78,7 +77,7 @@ def add_client(
             mounts=mounts,
             revision=None if pod.is_immutable else revision,
         )
-        if settings.feast.network_policy:
+        if has_policy((namespace, name), resolved, ctx):
             pod.add({"labels": client_labels(namespace, name)}, [], ctx.problems)
     return namespace, name
 

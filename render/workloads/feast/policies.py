@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from render.config.per_resource import settings_for
 from render.context import Context
 from render.manifests.resource import Json
 from render.workloads.feast.listeners import ResolvedStore, Stores
-from render.workloads.feast.names import METRICS_PORT, NAME_LABEL, client_labels, object_name
+from render.workloads.feast.names import KIND, METRICS_PORT, NAME_LABEL, client_labels, object_name
 
 StoreKey = tuple[str, str]  # namespace and name
 Clients = dict[StoreKey, set[str]]  # the namespaces that a store's clients are in
@@ -35,6 +36,16 @@ def add_policies(stores: Stores, clients: Clients, ctx: Context) -> None:
             ctx.problems.note(remote["feastRef"], message, remedy, code="not-in-input")
     for key, own in guarded.items():
         _emit(stores[key], list(_users(key, clients)), linked[key], own)
+
+
+def has_policy(key: StoreKey, resolved: ResolvedStore | None, ctx: Context) -> bool:
+    """Whether a policy asks for the label of a store's clients: its own, or its registry's."""
+    settings = resolved.app.settings if resolved and resolved.app else ctx.settings
+    called = [key]
+    if resolved and resolved.store.services["registry"]["remote"]:
+        namespace, service = _registry_service(resolved)
+        called.append((namespace, service.removeprefix("feast-").removesuffix("-registry")))
+    return any(settings_for(settings, KIND, *each).feast.network_policy for each in called)
 
 
 def _registry_service(resolved: ResolvedStore) -> tuple[str, str]:

@@ -131,9 +131,10 @@ def distant_client_variables(
     """The same for a client in another namespace, which can't read the cluster's Secret."""
     options, names = cluster_spec(resource)["authOptions"], ray_names(resource)
     holder = index.find("", "Secret", resource.namespace, options["secretName"].text)
-    if options["mode"].text == "token" and holder and annotations.is_ours(holder):
+    cluster = client._replace(kind=names.kind, namespace=resource.namespace, name=names.name)
+    is_derived = holder and holder.annotations.get(annotations.OWNER) == str(cluster)
+    if options["mode"].text == "token" and is_derived:
         secret = Names(client.kind, client.name).of("ray-token")
-        cluster = client._replace(kind=names.kind, namespace=resource.namespace, name=names.name)
         ctx.issuer.password(client, secret, _TOKEN_KEY, of=cluster)
         return _token_variables(secret, at, ctx.problems)
     if options["mode"].text != "token":
