@@ -1,9 +1,11 @@
 """Our own output passes through unchanged. Warn where rendering its specs would give another."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 
 from render import annotations
+from render.config.per_resource import settings_for
 from render.config.settings import Settings
 from render.context import Context
 from render.issuers import expiry, issuer_class
@@ -45,8 +47,9 @@ def _contradictions(
         yield what
     if _names_another_domain(resource, owner, ctx.settings.cluster_domain):
         yield "clusterDomain"
+    own = replace(ctx, settings=settings_for(ctx.settings, owner.kind, owner.namespace, owner.name))
     for workload in workloads:
-        yield from workload.contradictions(resource, ctx)
+        yield from workload.contradictions(resource, own)
     for pod in ctx.index.pods(resource):
         yield from _of_pod(pod.template, ctx.settings)
 
@@ -88,7 +91,7 @@ def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
 def _owner_of(resource: Resource) -> Owner:
     parts = resource.annotation(annotations.OWNER).text.split("/", 2)
     kind, namespace, name = (
-        parts if parts[2:] else (resource.kind, resource.namespace, resource.name)
+        parts if parts[2:] else (resource.kind, resource.namespace, resource.name_or_prefix)
     )
     return Owner(kind, namespace, name, resource.root, {}, {}, 0)
 

@@ -1,7 +1,7 @@
 """`spec.overrides`: the settings of one resource, where they differ from its app's."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 from render.config import settings as declared
@@ -43,15 +43,22 @@ def entries_for(settings: Settings, kind: str, namespace: str, name: str) -> lis
     return [each for each in named if Target.parse(each["target"].text).fits(kind, namespace, name)]
 
 
+def variants(settings: Settings) -> Iterator[Settings]:
+    """Each way in which the entries of `overrides` can add up for a resource."""
+    for name, entries in settings.overrides.items():
+        targets = [Target.parse(each["target"].text) for each in entries]
+        for kind in sorted({each.kind for each in targets}):
+            for namespace in sorted({each.namespace for each in targets}):
+                yield settings_for(settings, kind, namespace, name)
+
+
 def settings_for(settings: Settings, kind: str, namespace: str, name: str) -> Settings:
-    """An app's settings as they hold for one resource."""
-    return overridden(settings, entries_for(settings, kind, namespace, name))
+    """An app's settings as they hold for one resource.
 
-
-def overridden(settings: Settings, entries: Iterable[Node]) -> Settings:
-    """Each key of an entry replaces the same key of the app, and of the entries before it."""
+    Each key of an entry replaces the same key of the app, and of the entries before it.
+    """
     at = settings.at
-    for entry in entries:
+    for entry in entries_for(settings, kind, namespace, name):
         at = _Layers(at, entry)
     if at is settings.at:
         return settings

@@ -85,8 +85,8 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
     if domain := overrides.trust_domain:
         settings = settings._replace(issuer=settings.issuer._replace(trust_domain=domain))
     _check_together(settings, problems)
-    for entry in at["overrides"]:
-        _check_together(per_resource.overridden(settings, [entry]), problems)
+    for each in per_resource.variants(settings):
+        _check_together(each, problems)
     problems.stop_on_error()
     return settings
 

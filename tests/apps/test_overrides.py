@@ -16,6 +16,7 @@ CHANGES = {
         {"oauth": False},
         {"networkPolicy": False},
         {"tokenAuth": True},
+        {"https": True, "oauth": False, "tokenAuth": True},
         {"operatorNamespace": "kuberay"},
         PEERS,
     ],
@@ -46,12 +47,15 @@ def test_every_setting_is_tried():
 )
 def test_it_gives_a_resource_and_its_clients_what_an_app_of_their_own_would(section, change):
     one, two = with_client(section, "one"), with_client(section, "two")
-    both = render(one, two, overrides=[{"target": "one", section: change}], **OPENSHIFT)
+    spec = OPENSHIFT | {"overrides": [{"target": "one", section: change}]}
+    both = render(one, two, **spec)
     changed = render(one, **{section: change}, **OPENSHIFT)
     assert changed != render(one, **OPENSHIFT)
     apart = [*changed, *render(two, **OPENSHIFT)]
     assert all(each in apart for each in both) and all(each in both for each in apart)
-    assert "no-effect" not in both.warnings
+    again = render(both.text, **spec)
+    assert again == both and "stale-output" not in again.warnings
+    assert "no-effect" not in both.warnings + again.warnings
 
 
 def test_a_client_passes_the_policy_of_a_registry_that_alone_has_one():
@@ -68,6 +72,14 @@ def test_a_later_entry_wins_and_other_keys_stay_the_apps():
     ]
     expected = render(ray(), ray=PEERS | {"tokenAuth": True})
     assert render(ray(), ray=PEERS, overrides=overrides) == expected
+
+
+def test_entries_that_only_clash_together_are_an_error():
+    overrides = [
+        {"target": "ml/demo", "ray": {"mtls": False}},
+        {"target": "RayCluster/demo", "ray": {"https": True}},
+    ]
+    assert "overrides[1].ray.https: needs ray.mtls" in errors(ray(), overrides=overrides)
 
 
 def test_a_client_rendered_apart_with_the_same_config_follows_it():
@@ -88,13 +100,6 @@ def test_a_target_that_fits_nothing_gets_a_warning(target):
 def test_the_other_workloads_section_gets_a_warning():
     objects = render(ray(), overrides=[{"target": "demo", "feast": {"mode": "operator"}}])
     assert "overrides[0].feast: does nothing" in objects.warnings
-
-
-def test_our_own_output_renders_again_without_a_warning():
-    spec = {"overrides": [{"target": "FeatureStore/demo", "feast": {"renewal": "reload"}}]}
-    first = render(store(), **spec)
-    again = render(first.text, **spec)
-    assert again == first and "no-effect" not in again.warnings
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,13 @@ def test_a_namespace_is_admitted_by_labels_that_an_input_shows(repo):
     assert "does not admit" in repo.errors("team")
 
 
+def test_a_client_submits_jobs_over_the_clusters_https(repo):
+    repo.app("ml", ray(), ray=ADMITS | {"https": True, "tokenAuth": True})
+    repo.app("team", client("ml/demo"), **USES)
+    assert client_env(repo.build("team"))["RAY_API_SERVER_ADDRESS"].endswith(".ml.svc")
+    assert verdicts(repo) == ["works", "works"]
+
+
 def test_an_override_admits_to_one_cluster_alone():
     spec = {"namespace": "team", "overrides": [{"target": "open", "ray": ADMITS}]}
     clusters = [ray(name="open"), ray(name="closed")]
