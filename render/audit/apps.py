@@ -1,7 +1,9 @@
 """Several apps, as the clusters that they are synced to would hold them."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from render import annotations
@@ -28,6 +30,8 @@ class App(NamedTuple):
     roots: Roots
     spec: Node
     resources: list[Resource]  # each names its namespace, if the app has one
+    folder: str  # its real path
+    used: frozenset[str]  # those of the apps in its `uses`
 
     @classmethod
     def of(cls, name: str, rendered: Rendered) -> "App":
@@ -37,7 +41,13 @@ class App(NamedTuple):
             if not resource.namespace and resource.kind not in CLUSTER_SCOPED:
                 resource.body["metadata"]["namespace"] = settings.namespace
         domain = settings.issuer.trust_domain
-        return cls(name, domain, roots_of(settings), settings.at, rendered.resources)
+        folder = os.path.realpath(name)
+        used = frozenset(os.path.realpath(Path(folder, each)) for each in settings.uses)
+        return cls(name, domain, roots_of(settings), settings.at, rendered.resources, folder, used)
+
+    def uses(self, other: "App") -> bool:
+        """Whether its `uses` lists the other."""
+        return other.folder in self.used
 
 
 class Cluster:

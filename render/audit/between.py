@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from render.audit.apps import App, Cluster, by_trust_domain, clusters_of
 from render.audit.check import Audit
@@ -42,9 +43,9 @@ def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:
         steps[app.roots].append(app)
     remedy = "Take `rotate` steps in the apps that are behind, until they are one step apart."
     for own, apps in steps.items():
-        for other in filter(own.distrusts, steps):
-            names = some([each.name for each in steps[other]], 2)
-            message = f"does not trust {other.signs}, which signs in {names}"
-            for app in apps:
+        for other, app in product(filter(own.distrusts, steps), apps):
+            # An app follows the roots of one that it uses. Calls the other way have their verdicts.
+            if apart := [e.name for e in steps[other] if not (app.uses(e) or e.uses(app))]:
+                message = f"does not trust {other.signs}, which signs in {some(apart, 2)}"
                 at = app.spec["issuer"]["alsoTrust"].place()
                 yield app, Problem("error", at, message, remedy, "rollover-gap")

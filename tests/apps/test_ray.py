@@ -91,6 +91,14 @@ def test_a_client_submits_jobs_over_the_clusters_https(repo):
     assert verdicts(repo) == ["works", "works"]
 
 
+@pytest.mark.parametrize("name", ["name", "generateName"])
+def test_a_job_for_a_used_apps_cluster_is_told_of_its_policy(repo, name):
+    repo.app("ml", ray())
+    repo.app("team", specs.selecting_job() | {"metadata": {name: "guest"}}, namespace="ml", **USES)
+    warnings = repo.build("team").warnings
+    assert warnings.count("[blocked-by-policy]") == 1 and "that cluster's ray.peers" in warnings
+
+
 def test_an_override_admits_to_one_cluster_alone():
     spec = {"namespace": "team", "overrides": [{"target": "open", "ray": ADMITS}]}
     clusters = [ray(name="open"), ray(name="closed")]

@@ -120,6 +120,13 @@ def test_out_holds_nothing_of_the_used_app_and_may_not_be_its_folder(repo, team)
     assert "is also the input" in repo.errors("team", "--out=ml")
 
 
+def test_an_app_that_follows_a_rollover_is_not_behind(repo, team):
+    repo.app("ml", store(services=ALL_SERVERS), issuer={"generation": 3})
+    assert "no faults" in repo.run("check", "--recursive", seed=None).stdout
+    repo.app("team", feast_client("demo"), namespace="ml")
+    assert "[rollover-gap]" in repo.run("check", "--recursive", seed=None, code=1).stdout
+
+
 def test_every_app_at_once_gives_what_each_gives_alone(repo, team):
     repo.app("ml", store(services=ALL_SERVERS), feast={"networkPolicy": True})
     for name in ("a", "b", "c"):

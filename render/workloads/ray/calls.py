@@ -93,7 +93,10 @@ def advice(call: Call, catalog: Catalog) -> str:
         label = _OPERATOR_LABEL.replace("=", ": ")
         return f"Label its pods {label} and check ray.operatorNamespace, or list them in ray.peers."
     if call.via == Via.OPERATOR:
-        return ""
+        is_apart = server.workload in catalog.used
+        return (
+            "Render the two together, or list it in that cluster's ray.peers." if is_apart else ""
+        )
     if call.is_public and call.lacks:
         return "Pass TLS through to the head, and use `tls-render client` for a certificate."
     if call.via == Via.ROUTE:

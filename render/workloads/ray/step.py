@@ -52,8 +52,9 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
         found[key].append(job)
         settings = settings_for(ctx.settings, "RayCluster", *key).ray
         is_guarded = settings.network_policy and (has_submitter_pod(job) or settings.https)
-        # Where the cluster can be seen, the connection model judges the submitter.
-        indexes = (ctx.index, *(app.index for app in ctx.used))
+        # The connection model judges a call into a used app, if it can know the submitter's name.
+        is_named = job.resource.kind == "RayJob" and job.resource.name
+        indexes = (ctx.index, *(app.index for app in ctx.used if is_named and not app.errors))
         if is_guarded and not any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes):
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
