@@ -38,7 +38,9 @@ def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
             code="program-failed",
         )
     # With no PATH it finds no git, and so no remote base.
-    done = _run(command, {} if offline else _environment())
+    environment = {} if offline else _environment()
+    # With no home, kubectl would take flags from the working folder's .kube/kuberc.
+    done = _run(command, environment | {"KUBERC": "off"})
     if done.returncode:
         reason = _reason(done).replace(str(copy), "")
         if re.search(r"\bSecret\b|literal sources", reason):
@@ -106,7 +108,7 @@ def _helm(at: Place) -> str:
 def _reason(done: subprocess.CompletedProcess[bytes]) -> str:
     if done.returncode < 0:
         return f"it was ended by signal {-done.returncode}"
-    return done.stderr.decode(errors="replace").strip().removeprefix("Error: ")
+    return re.sub("^[Ee]rror: ", "", done.stderr.decode(errors="replace").strip())
 
 
 def _find(name: str) -> str | None:

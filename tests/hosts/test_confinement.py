@@ -11,6 +11,7 @@ from tests.hosts.support import (
     NOW,
     build,
     builtin,
+    finished,
     function,
     kustomize,
     overlay,
@@ -270,3 +271,21 @@ def test_a_url_patched_into_a_plugin_is_not_fetched(sidecar, repo, server):
 
     assert "is remote" in refused(sidecar, repo)
     assert requests == []
+
+
+def test_a_repository_gives_kubectl_no_flags(sidecar, repo, tmp_path):
+    """The image has kubectl for kustomize. With no home, it takes the working folder for one."""
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "kubectl").symlink_to(need("kubectl"))
+    flag = {"name": "output", "default": str(written := tmp_path / "written")}
+    preferences = {"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference"}
+    preferences["defaults"] = [{"command": "kustomize", "options": [flag]}]
+    folder = overlay(repo, ray(), files={".kube/kuberc": preferences})
+    env = {"PATH": str(programs), "HOME": ""}
+
+    assert sidecar.generate(repo, env=env).text == build(folder, env=env, cwd=folder).text
+    assert not written.exists()
+
+    write(folder, {"kustomization.yaml": {"resources": ["specs.yaml"]}})
+    assert not finished([programs / "kubectl", "kustomize"], env={}, cwd=folder)
+    assert "RayCluster" in written.read_text()
