@@ -553,7 +553,7 @@ def test_a_remote_base_is_fetched_on_the_command_line_only(hosts, repo, tmp_path
     [
         ({"resources": ["gone.yaml"]}, "app/kustomization.yaml: gone.yaml does not exist"),
         ({"resources": ["."]}, "cycle detected"),
-        ({"resources": ["../references/ray.yaml"]}, "not in or below this folder"),
+        ({"resources": ["../beside.yaml"]}, "not in or below this folder"),
         ({"patches": [{"path": "gone.yaml"}]}, "repo/app/gone.yaml"),
         ({"resource": ["specs.yaml"]}, 'unknown field "resource"'),
         ({"validators": ["tls-render.yaml"]}, "can't be listed under validators"),
@@ -563,6 +563,8 @@ def test_a_remote_base_is_fetched_on_the_command_line_only(hosts, repo, tmp_path
 )
 def test_a_broken_kustomization_names_the_cause(repo, fields, message):
     need("kustomize")  # kubectl would stand in for it, with other words
+    write(repo, {"beside.yaml": store()})
+
     said = build(overlay(repo, ray(), **fields), code=1)
 
     assert message in said
