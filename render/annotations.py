@@ -35,6 +35,7 @@ SIDECARS = PREFIX + "containers"  # the names of those that we put there
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 HELM_HOOK = "helm.sh/hook"
+HELM_POLICY = "helm.sh/resource-policy"
 SYNC_WAVE = "argocd.argoproj.io/sync-wave"
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 # Client-side apply copies the object, as JSON, into an annotation of at most 256 KiB.

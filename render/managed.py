@@ -103,6 +103,9 @@ class ManagedObjects:
                 annotations.RENDERED_FOR: annotations.identity(resource),
             }
             made.append(self._admit(resource, owner))
+            # What outlives its Helm release still needs its keys and its NetworkPolicies.
+            if policy := owner.at.resource.annotation(annotations.HELM_POLICY).text:
+                made[-1].annotate({annotations.HELM_POLICY: policy})
         return made
 
     def _admit(self, resource: Resource, owner: Owner) -> Resource:

@@ -7,9 +7,20 @@ import subprocess
 
 import pytest
 
-from tests.hosts.charts import CHART, Helm
-from tests.hosts.support import build, write
+from tests.hosts.charts import CHART, Helm, small
+from tests.hosts.support import build, ray, store, write
 from tests.support import config
+
+
+def calling(helm, api, namespace, folder):
+    def call(*arguments, code=0):
+        command = [helm.program, *arguments, "-n", namespace, f"--kubeconfig={api.kubeconfig}"]
+        options = {"cwd": folder, "env": os.environ | helm.env, "timeout": 180}
+        done = subprocess.run(command, capture_output=True, text=True, **options)
+        assert done.returncode == code, done.stderr
+        return done.stdout + done.stderr
+
+    return call
 
 
 @pytest.mark.parametrize("major", [3, 4])
@@ -21,13 +32,7 @@ def test_install_upgrade_and_uninstall(api, tmp_path, major):
     objects = build(folder)
     objects.one("ConfigMap", "a-notes")["metadata"]["namespace"] = namespace  # Helm's doing
     cluster, claim = objects.one("RayCluster"), objects.one("PersistentVolumeClaim")
-
-    def call(*arguments, code=0):
-        command = [helm.program, *arguments, "-n", namespace, f"--kubeconfig={api.kubeconfig}"]
-        options = {"cwd": folder, "env": os.environ | helm.env, "timeout": 180}
-        done = subprocess.run(command, capture_output=True, text=True, **options)
-        assert done.returncode == code, done.stderr
-        return done.stdout + done.stderr
+    call = calling(helm, api, namespace, folder)
 
     def apply(verb, *arguments, code=0):
         return call(verb, "a", CHART, "--values=values.yaml", *arguments, code=code)
@@ -67,3 +72,43 @@ def test_install_upgrade_and_uninstall(api, tmp_path, major):
 
     apply("install", *helm.flags())
     assert all(live()) and api.get(claim)["metadata"]["uid"] == kept["metadata"]["uid"]
+
+
+def test_what_is_kept_keeps_its_keys_and_policies(api, tmp_path):
+    kept, plain = [ray(), store()], ray()
+    plain["metadata"]["name"] = "plain"
+    for each in kept:
+        each["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    spec = {"namespace": "helm-kept", "feast": {"mode": "operator"}}
+    files = {"templates/it.yaml": [*kept, plain], "tls-render.yaml": config(**spec)}
+    folder, helm = write(tmp_path / "chart", small("a") | files), Helm(tmp_path / "home")
+    call, objects = calling(helm, api, "helm-kept", folder), build(folder)
+    needed = [each for each in objects if not each["metadata"]["name"].startswith("plain")]
+    assert {"Secret", "NetworkPolicy"} < {each["kind"] for each in needed} and needed != objects
+    call("install", "a", ".", "--create-namespace", *helm.flags())
+    assert all(map(api.get, objects))
+
+    call("uninstall", "a")
+
+    assert list(filter(api.get, objects)) == needed
+
+
+def test_the_cert_manager_ca_outlives_the_release_that_declared_it(api, tmp_path):
+    issuer = {"type": "cert-manager", "trustDomain": "helm", "caNamespace": "helm-ca"}
+    files = {"tls-render.yaml": config(namespace="helm-ca", issuer=issuer)}
+    folder, helm = write(tmp_path / "app", files), Helm(tmp_path / "home")
+    call = calling(helm, api, "helm-ca", folder)
+    install = ("install", "a", CHART, "--set=feast=true", "--create-namespace", *helm.flags())
+    call(*install)
+    assert "kind: Secret" not in call("get", "manifest", "a"), "docs/helm.md advises this issuer"
+
+    def certificates():
+        return api.list("cert-manager.io/v1", "Certificate", "helm-ca")
+
+    before = certificates()
+    call("uninstall", "a")
+
+    [ca] = certificates()
+    assert ca["metadata"]["name"] == "tls-render-helm" and len(before) > 1
+    call(*install)
+    assert ca["metadata"]["uid"] in [each["metadata"]["uid"] for each in certificates()]
