@@ -70,6 +70,7 @@ class Helm:
     """A user's Helm of one major version, after `install-plugin --helm`."""
 
     def __init__(self, home, major=4):
+        self.major = major
         self.program = Path(need("helm")) if major == 4 else TOOLS / "helm3/bin/helm"
         if not self.program.exists():
             pytest.skip("needs Helm 3, which scripts/setup installs given micromamba")

@@ -200,6 +200,29 @@ def test_a_template_looks_up_no_host_and_no_cluster(sidecar, repo, server, tmp_p
     assert Helm(tmp_path).template(folder, "--enable-dns").one("ConfigMap")["data"]["host"]
 
 
+def test_a_template_reads_no_variable_and_no_file_beside_the_chart(sidecar, repo, outside):
+    names = [str(outside / "values.yaml"), "../beside.txt", "own.txt"]
+    reads = {f"file{n}": f'{{{{ .Files.Get "{name}" | quote }}}}' for n, name in enumerate(names)}
+    files = {"templates/notes.yaml": config_map("reads", **reads), "own.txt": "own"}
+    folder = chart(repo / "chart", files | {"../beside.txt": SONG})
+    app(repo)
+    assert [*sidecar.generate(repo).one("ConfigMap")["data"].values()] == ["", "", "own"]
+
+    write(folder, {"templates/notes.yaml": config_map("reads", home='{{ env "HOME" }}')})
+    assert 'function "env" not defined' in refused(sidecar, repo)
+
+
+def test_a_template_that_never_ends_is_stopped(sidecar, repo):
+    loops = "{{ range until 99999 }}{{ range $.Values.many }}{{ end }}{{ end }}"
+    many = '{{ $_ := set .Values "many" (until 99999) }}'
+    chart(repo / "chart", {"templates/a.yaml": many + loops})
+    app(repo)
+
+    said = sidecar.generate(repo, env={"TLS_RENDER_TIMEOUT": "1"}, code=1)
+
+    assert "helm did not finish within 1 seconds" in said
+
+
 def test_a_name_template_is_not_run(sidecar, repo, tmp_path):
     name = '{{ if getHostByName "localhost" }}resolved{{ end }}'
     folder = kustomized(repo, helmCharts=[{"name": "platform", "nameTemplate": name}])

@@ -25,7 +25,7 @@ from tests.hosts.charts import (
 )
 from tests.hosts.support import EXEC, NOW, build, by_identity, function, kustomize, write
 from tests.samples import git
-from tests.support import TODAY, config, run
+from tests.support import TODAY, config, dump, run
 from tests.system.harness.tools import CHECKOUT, need
 
 WITH_HELM = (*EXEC, "--enable-helm")
@@ -298,6 +298,25 @@ def test_an_archive_from_windows(tmp_path):
     )
 
     assert build(archive, "-n", "ml").one("ConfigMap", "a")
+
+
+def test_odd_names_in_an_archive(tmp_path):
+    need("helm")
+    members = {"a/Chart.yaml": dump(metadata("a")).encode()}
+    members["a/templates/a.yaml"] = config_map("a").encode()
+    archive = archive_of(tmp_path / "a.tgz", members | {"a/..data": b""})
+    assert build(archive, "-n", "ml").one("ConfigMap", "a")
+
+    archive_of(archive, members | {"a/b": b"", "a/b/c": b""})
+    assert "a.tgz: can't unpack b/c" in build(archive, "-n", "ml", code=1)
+
+
+def test_a_temporary_folder_may_have_a_comma(repo, tmp_path):
+    chart(repo / "chart")
+    folder = app(repo, {"values.yaml": "workers: 2"}, valuesFiles=["values.yaml"])
+    (temporary := tmp_path / "Doe, J").mkdir()
+
+    assert workers(build(folder, env={"TMPDIR": str(temporary)})) == 2
 
 
 def test_out_may_be_inside_a_chart_only_if_helm_ignores_it(repo):

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.hosts.charts import CHART, Helm, chart, config_map
-from tests.hosts.support import build, by_identity, write
+from tests.hosts.charts import CHART, Helm, app, below, chart, config_map, metadata, small
+from tests.hosts.support import build, by_identity, ray, write
 from tests.support import config, dump
 
 RELEASE = ("training", CHART, "--namespace=ml")
@@ -28,6 +28,39 @@ def test_the_objects_are_those_of_build(helm, repo):
 
     assert by_identity(named) == by_identity(found) == expected
     assert named.all("Secret") and named.all("Deployment")
+
+
+def test_so_are_those_of_a_chart_with_aliases_lists_and_loose_yaml(helm, sidecar, repo):
+    wanted = [{"name": "part", "version": "1.0.0", "alias": name} for name in ("left", "right")]
+    part = config_map("{{ .Chart.Name }}", team="{{ .Values.global.team }}")
+    loose = "apiVersion: a.io/v1\r\nkind: A\r\nmetadata: {name: a}\r\nspec: [yes, 0777, '1e3']"
+    files = {
+        "Chart.yaml": metadata("a", *wanted),
+        "values.yaml": "global: {team: ml}",
+        "templates/loose.yaml": loose,
+        "templates/empty.yaml": "# nothing\n---\n---\n",
+        "templates/list.yaml": {"apiVersion": "v1", "kind": "List", "items": [ray()]},
+    }
+    write(repo / "chart", files | below("charts/part", small("part") | {"templates/it.yaml": part}))
+    expected = build(app(repo))
+
+    objects = helm.template("a", repo / "chart", "-n", "ml", *helm.flags(), cwd=repo / "app")
+
+    assert by_identity(objects) == by_identity(expected) == by_identity(sidecar.generate(repo))
+    assert objects.one("A")["spec"] == [True, 511, "1e3"] and objects.all("Secret")
+    assert [each["data"] for each in objects.all("ConfigMap")] == [{"team": "ml"}] * 2
+
+
+def test_only_helm_4_lets_a_hook_have_tls(helm, repo):
+    asked = {"helm.sh/hook": "post-install", "tls-render.dev/ray-client": "a"}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "annotations": asked}}
+    job["spec"] = {"template": {"spec": {"containers": [{"name": "a", "image": "a"}]}}}
+    folder = chart(repo, {"templates/job.yaml": job})
+
+    objects = helm.template("a", folder, "-n", "ml", *helm.flags("--namespace=ml"))
+
+    assert ("RAY_USE_TLS" in str(objects.one("Job"))) == (helm.major == 4)
+    assert [each["kind"] for each in objects if "helm.sh/hook" in str(each)] == ["Job"]
 
 
 def test_a_chart_may_carry_its_config(helm, repo):

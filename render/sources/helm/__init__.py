@@ -14,7 +14,7 @@ from render.manifests.resource import Resource
 from render.manifests.text import decode
 from render.problems import Located, Place, Problems, failure
 from render.sources.files import Disk
-from render.sources.helm.chart import Chart
+from render.sources.helm.chart import Chart, Files
 from render.sources.helm.schemas import with_offline_schemas
 
 _SOURCE = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
@@ -49,14 +49,12 @@ def template(
     """
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
         top = Path(temporary)
-        for name, data in with_offline_schemas(chart, problems).items():
-            (file := top / "chart" / name).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(data)
+        _unpack(with_offline_schemas(chart, problems), top / "chart", Place(chart.origin))
         arguments, origins = _flags(release), {top / "chart": chart.origin}
         for number, values in enumerate(release.values):
             (file := top / f"values-{number}.yaml").write_bytes(values.yaml)
             origins[file] = values.origin
-            arguments.append(f"--values={file}")
+            arguments.append(f'--values="{file}"')  # Helm reads it as a line of CSV
         arguments += ["--", release.name, str(top / "chart")]
 
         def run() -> bytes:
@@ -77,6 +75,15 @@ def read_values(base: Path, entry: str, disk: Disk, at: Located) -> Values:
         raise failure(at, f"{entry} is remote", "Copy it into the repository.", code="confined")
     path = base / entry
     return Values(str(path), decode(disk.read(path, at), str(path)).encode())
+
+
+def _unpack(files: Files, folder: Path, at: Place) -> None:
+    for name, data in files.items():
+        try:
+            (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(data)
+        except OSError as error:
+            raise failure(at, f"can't unpack {name}: {error.strerror}", code="io") from None
 
 
 def _flags(release: Release) -> list[str]:

@@ -94,7 +94,7 @@ class _ChartReader:
                 for member in archive:
                     self._count(member.size if member.issparse() else 0)
                     name = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
-                    if name.startswith(("/", "..")) or "\0" in name:
+                    if name.split("/")[0] in ("", "..") or "\0" in name:
                         raise failure(
                             self._at,
                             f"{path} holds {member.name}, outside its chart",
