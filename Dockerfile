@@ -1,8 +1,17 @@
 # The Argo CD sidecar. Its server, argocd-cmp-server, arrives in a volume when the pod starts.
 ARG PYTHON_IMAGE=docker.io/library/python:3.13-slim
-ARG KUSTOMIZE_IMAGE=registry.k8s.io/kustomize/kustomize:v5.8.1
+ARG HELM_IMAGE=docker.io/alpine/helm:4.2.0
+# kustomize's own image is amd64 only. This kubectl has kustomize 5.8.1 built in.
+ARG KUSTOMIZE_IMAGE=registry.k8s.io/kubectl:v1.36.2
 
+FROM ${HELM_IMAGE} AS helm
 FROM ${KUSTOMIZE_IMAGE} AS kustomize
+
+FROM ${PYTHON_IMAGE} AS programs
+COPY --from=helm /usr/bin/helm /programs/
+# Either image will do: kustomize's own, or kubectl's.
+COPY --from=kustomize / /image/
+RUN cp /image/app/kustomize /programs/ 2>/dev/null || cp /image/bin/kubectl /programs/
 
 FROM ${PYTHON_IMAGE} AS build
 WORKDIR /src
@@ -12,7 +21,7 @@ COPY templates templates
 RUN python -m venv /opt/tls-render && /opt/tls-render/bin/pip install --no-cache-dir .
 
 FROM ${PYTHON_IMAGE}
-COPY --from=kustomize /app/kustomize /usr/local/bin/kustomize
+COPY --from=programs /programs/ /usr/local/bin/
 COPY --from=build /opt/tls-render /opt/tls-render
 COPY plugin.yaml /home/argocd/cmp-server/config/plugin.yaml
 ENV PATH=/opt/tls-render/bin:$PATH HOME=/home/argocd
@@ -22,5 +31,5 @@ RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.ge
 RUN python -m compileall -q /opt/tls-render/lib
 RUN python -c "from render.templating import compile_templates; compile_templates()"
 USER 999
-RUN kustomize version && tls-render --version
+RUN (kubectl version --client || kustomize version) && helm version && tls-render --version
 ENTRYPOINT ["tls-render"]

@@ -85,10 +85,10 @@ def test_the_dockerfile_passes_its_linter(tmp_path):
 
 
 def test_the_image_fits_the_sidecar_and_the_tests():
-    tested = subprocess.check_output([need("kustomize"), "version"], text=True)
-
     assert re.findall(r"^USER (.*)", DOCKERFILE, re.M) == [str(UID)]
-    assert f"kustomize:v{re.search(r'[0-9]+[.][0-9.]+', tested)[0]}\n" in DOCKERFILE
+    for name in ("kustomize", "helm"):
+        tested = subprocess.check_output([need(name), "version"], text=True)
+        assert re.search(f"{name}[ :]{re.search(r'[0-9]+[.][0-9.]+', tested)[0]}", DOCKERFILE)
 
 
 def repo_server(*volumes):

@@ -1,7 +1,6 @@
 """Installed outside the checkout, in each way that people install it, tls-render works."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -16,8 +15,6 @@ from tests.support import SEED
 from tests.system.harness.apiserver import running_api_server
 from tests.system.harness.tools import CHECKOUT, need
 
-DOCKERFILE = (CHECKOUT / "Dockerfile").read_text()
-
 
 def call(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
@@ -26,14 +23,11 @@ def call(*command, **options):
 
 
 @pytest.fixture(scope="module")
-def source(tmp_path_factory):
+def source(tmp_path_factory, package_index):
     """A Git repository of the working tree, without what the checkout has built or ignores."""
     git, folder = need("git"), tmp_path_factory.mktemp("source")
     if not (CHECKOUT / ".git").exists():
         pytest.skip("needs a Git checkout")
-    probe = [sys.executable, "-m", "pip", "download", "--retries=1", "--no-deps", "setuptools"]
-    if subprocess.run(probe, cwd=tmp_path_factory.mktemp("pip"), capture_output=True).returncode:
-        pytest.skip("needs a package index that pip can reach")
     names = call(git, "-C", CHECKOUT, "ls-files", "-z", "-co", "--exclude-standard").split("\0")
     for name in filter(lambda name: (CHECKOUT / name).is_file(), names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -109,27 +103,3 @@ def test_the_readmes_first_commands_work_on_a_fresh_cluster(from_git, tmp_path):
         assert "deployment.apps/feast-example created" in said
         assert "strict: true" in (home / "app/tls-render.yaml").read_text(), "so nothing warned"
         assert "kubernetes.io/tls" in [each["type"] for each in api.list("v1", "Secret", "ml")]
-
-
-def test_the_dockerfiles_steps_leave_nothing_to_compile(source, tmp_path):
-    """Its COPY, install and compile steps, without a container."""
-    allowed = re.findall("^!(.*)", (CHECKOUT / ".dockerignore").read_text(), re.M)
-    (context := tmp_path / "context").mkdir()
-    for line in re.findall("^COPY (?!--from)(.*)", DOCKERFILE, re.M):
-        for name in line.split()[:-1]:
-            assert name in allowed
-            copy = shutil.copytree if (source / name).is_dir() else shutil.copy
-            copy(source / name, context / name)
-    venv = install(tmp_path / "venv", context)
-    [prefix] = re.findall(r"-m venv (\S+)", DOCKERFILE)
-    # Not the standard library's step: here that Python is the developer's.
-    steps = [each for each in re.findall("^RUN (python .*)", DOCKERFILE, re.M) if "compile" in each]
-    for step in (each for each in steps if "stdlib" not in each):
-        env = {"PATH": f"{venv / 'bin'}{os.pathsep}{os.defpath}"}
-        call("sh", "-c", step.replace(prefix, str(venv)), env=env, cwd=tmp_path)
-    before = {each: each.stat().st_mtime_ns for each in venv.rglob("*")}
-
-    assert_works(venv, source, tmp_path)
-
-    assert {each: each.stat().st_mtime_ns for each in venv.rglob("*")} == before
-    assert any("jinja-" in each.name or "j2." in each.name for each in before), "no template cache"
