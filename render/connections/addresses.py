@@ -18,7 +18,7 @@ _SCHEMES = {"http": False, "ws": False, "https": True, "wss": True, "grpcs": Tru
 _HOST = r"[a-z][a-z0-9.-]*+(?![\w$({@])"
 _ADDRESS = re.compile(
     rf"(?<![\w.$/)}}-])(?:(?P<scheme>[a-z]++)://(?:[^\s/@]*+@)?(?P<url>{_HOST})|(?P<host>{_HOST})(?=:\d))"
-    r"(?::(?P<port>\d{1,5}\b)?(?P<unread>[\w$({<%])?)?",
+    r"(?::(?P<port>\d{1,5}\b)?(?P<unread>[\w$({<%])?)?(?=(?P<path>/[\w/-]{0,80})?)",
     re.IGNORECASE,
 )
 # As in `--host a --port 1`, and in a config file's two lines.
@@ -37,6 +37,7 @@ class Address(NamedTuple):
     host: str
     port: int
     scheme: str = ""
+    path: str = ""  # or how a long one starts
     purpose: str = ""  # the name of the variable that holds it, or the command line
     is_in_file: bool = False  # which may go unread
 
@@ -54,7 +55,7 @@ def addresses_in(text: str) -> tuple[Address, ...]:
         port = match["port"] or {True: 443, False: 80, None: None}[_SCHEMES.get(scheme)]
         if port and not match["unread"]:
             host = (match["url"] or match["host"]).lower().rstrip(".")
-            found.append(Address(host, int(port), scheme))
+            found.append(Address(host, int(port), scheme, match["path"] or ""))
     return tuple(dict.fromkeys(found))
 
 

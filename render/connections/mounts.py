@@ -66,6 +66,14 @@ class Container(NamedTuple):
             return "" if plain is None else str(plain.value)
         return self.variables().get(name, (None, None))[1] or ""
 
+    def secret_of(self, name: str) -> Ref | None:
+        """The key of a Secret from which an entry of `env` takes this variable."""
+        entries = [entry for entry in self.node["env"] if entry["name"].value == name]
+        if not entries or not (source := entries[-1]["valueFrom"]["secretKeyRef"]):
+            return None
+        namespace = self.catalog.index.namespace_of(source.resource)
+        return Ref("Secret", namespace, source["name"].text, source["key"].text)
+
     def hides(self, name: str) -> bool:
         """Whether a Secret or the cluster gives this variable its value."""
         return self._may_set(name) and self.variables().get(name, (None, ""))[1] is None

@@ -150,13 +150,20 @@ def blocked_on_ingress(attempt: Attempt) -> Finding | None:
     return Finding("blocked-by-policy", message, remedy, is_certain)
 
 
-def missing_login(attempt: Attempt) -> Finding | None:
-    """The server asks for a certificate or a token that the caller lacks."""
-    if not (lacks := attempt.call.lacks):
+def missing_certificate(attempt: Attempt) -> Finding | None:
+    """The server asks for a client certificate, and the caller has none."""
+    if attempt.call.lacks != Login.CERTIFICATE:
         return None
-    message = f"{attempt.action} without the {lacks} that it asks for"
-    # A program may fetch a token by itself.
-    is_certain = lacks == Login.CERTIFICATE and attempt.call.uses_tls is False
+    return _lacking(attempt, is_certain=attempt.call.uses_tls is False)
+
+
+def missing_token(attempt: Attempt) -> Finding | None:
+    """The server asks for a token that the caller lacks, unless its program fetches one."""
+    return _lacking(attempt, is_certain=False) if attempt.call.lacks == Login.TOKEN else None
+
+
+def _lacking(attempt: Attempt, *, is_certain: bool) -> Finding:
+    message = f"{attempt.action} without the {attempt.call.lacks} that it asks for"
     return Finding("missing-credential", message, attempt.advice(), is_certain)
 
 
@@ -208,10 +215,11 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
 CHECKS = (
     blocked_on_egress,
     blocked_on_ingress,
-    missing_login,
+    missing_certificate,
     wrong_scheme,
     name_not_in_certificate,
     untrusted_ca,
+    missing_token,
 )
 
 

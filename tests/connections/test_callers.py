@@ -135,6 +135,15 @@ def test_ray_asks_for_a_certificate_and_a_token():
     assert Said(ray(), holder, **settings).found == []
 
 
+def test_the_token_must_be_that_clusters_unless_the_call_is_a_health_check():
+    def found(calling):
+        settings = {"tokenAuth": True, "networkPolicy": False}
+        return Said(ray(), ray(name="other"), calling, ray=settings).found
+
+    assert found(client("other", env=env(URL=JOBS))) == ["warning missing-credential"]
+    assert found(client(env=env(URL=JOBS))) == found(caller(f"{JOBS}/api/gcs_healthz")) == []
+
+
 def test_the_dashboard_does_not_speak_tls():
     said = Said(ray(), client(env=env(URL="https://demo-head-svc:8265")))
     assert said.found == ["error wrong-scheme"]

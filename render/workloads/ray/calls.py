@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from render import annotations
 from render.connections.addresses import Address
-from render.connections.catalog import Catalog
+from render.connections.catalog import Catalog, Ref
 from render.connections.labels import Labels
 from render.connections.model import Call, Endpoint, Login, Via
 from render.connections.mounts import Container, all_containers
@@ -21,6 +21,7 @@ from render.workloads.ray.connections import (
     DASHBOARD_HTTPS,
     GCS,
     SERVE,
+    ray_container,
     uses_tls,
 )
 from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, ray_names
@@ -29,6 +30,7 @@ from render.workloads.ray.sidecars import SERVE_TLS_PORT
 from render.workloads.ray.submitter import has_submitter_pod
 from render.workloads.ray.wiring import has_https
 
+_TOKEN = "RAY_AUTH_TOKEN"
 _COMPONENT = "app.kubernetes.io/component"
 _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
@@ -74,12 +76,29 @@ def equip(call: Call, address: Address, container: Container) -> Call:
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
     if server.title == DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
-    # KubeRay gives its own pods the token.
-    if server.login == Login.TOKEN and server.workload is not call.client:
-        has_token = any(name.startswith("RAY_AUTH_TOKEN") for name in container.variables())
-        if container.shows_all_variables and not has_token:
-            call = call._replace(lacks=Login.TOKEN)
+    # KubeRay gives its own pods the token, and Ray's health checks ask for none.
+    is_exempt = server.workload is call.client or address.path.endswith("healthz")
+    if server.login == Login.TOKEN and not is_exempt and _lacks_token(container, server):
+        call = call._replace(lacks=Login.TOKEN)
     return call
+
+
+def _lacks_token(container: Container, server: Endpoint) -> bool:
+    """Whether it surely has none, or another one."""
+    variables, catalog = container.variables(), container.catalog
+    if not any(name.startswith(_TOKEN) for name in variables):
+        return container.shows_all_variables
+    head = ray_container(kinds.ray_groups(server.workload)[0], catalog)
+    secret = kinds.cluster_spec(server.workload)["authOptions"]["secretName"].text
+    wanted = Ref("Secret", catalog.index.namespace_of(server.workload), secret, "auth_token")
+    tokens = {_token(container.secret_of(_TOKEN), catalog)}
+    tokens.add(_token(head.secret_of(_TOKEN) or wanted, catalog))
+    return len(tokens - {b""}) > 1
+
+
+def _token(ref: Ref | None, catalog: Catalog) -> bytes:
+    holder = catalog.holder(ref) if ref else None
+    return holder.files().get(ref.key, b"").strip() if ref and holder else b""
 
 
 def advice(call: Call, catalog: Catalog) -> str:

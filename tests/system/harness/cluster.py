@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from . import names
+from . import firewall, names
 from .network import Network
 from .pod import Pod
 from .services import Forwarder, Service
@@ -43,6 +43,7 @@ class Cluster:
         self._nodes = {}
         self._services = {}
         self._extra_names = []
+        self._enforced = None
         self._numbers = itertools.count(1)
         self._lock = threading.RLock()
         self._forwarder = Forwarder(self.network.fabric)
@@ -106,6 +107,13 @@ class Cluster:
             self._extra_names.append((address, [name]))
             self._publish_names()
 
+    def enforce_policies(self, objects):
+        """From now on, the NetworkPolicies among `objects` hold for all pods, and no others do."""
+        with self._lock:
+            kinds = ("NetworkPolicy", "Namespace")
+            self._enforced = [self._placed(each) for each in objects if each["kind"] in kinds]
+            self._publish_rules()
+
     def service_ip(self, name, namespace=None):
         return self._services[namespace or self.namespace, name].addresses[0]
 
@@ -152,6 +160,14 @@ class Cluster:
         for pod in self.pods:
             records = names.service_records(services, self.pods, pod.namespace, self.domain)
             names.write_hosts(pod, [*records, *self._extra_names])
+        if self._enforced is not None:
+            self._publish_rules()
+
+    def _publish_rules(self):
+        services, node = self._services.values(), self.network.fabric.addresses
+        pods = [pod for pod in self.pods if pod.host is not pod.node]
+        for pod in pods:
+            pod.host.nft(firewall.ruleset(pod, pods, services, self._enforced, node))
 
 
 def _pod_of(workload, number):

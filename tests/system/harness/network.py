@@ -50,6 +50,10 @@ class Host:
             check=True,
         )
 
+    def nft(self, ruleset):
+        command = [need("nsenter"), f"--net=/proc/{self.pid}/ns/net", need("nft"), "-f", "-"]
+        subprocess.run(command, input=ruleset, text=True, check=True)
+
     def assign(self, device, addresses):
         self.ip(
             *(

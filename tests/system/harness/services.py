@@ -30,13 +30,14 @@ class Service:
             and selector.items() <= pod.labels.items()
         ]
 
-    def routes(self, pods):
+    def routes(self, pods, *, must_listen=True):
         """((address, port), (pod address, port)) for every port that has a listening backend."""
         for pod in self.backends(pods):
             listening = pod.host.listening_ports()
             for port in self.spec.get("ports", []):
                 target = pod.port_number(port.get("targetPort", port["port"]))
-                if target in listening and port.get("protocol", "TCP") == "TCP":
+                is_served = target in listening if must_listen else target is not None
+                if is_served and port.get("protocol", "TCP") == "TCP":
                     for address, pod_address in zip(
                         self.in_its_families(self.addresses), pod.ips, strict=False
                     ):
