@@ -57,8 +57,10 @@ def worker_pods(resource, domain="cluster.local"):
 def redis_cleanup_pod(resource):
     """The head pod cut down to its Ray container. Here it only exits."""
     pod = head_pod(resource)
-    pod["metadata"]["labels"]["ray.io/node-type"] = "redis-cleanup"
-    pod["metadata"]["generateName"] = f"{ray_cluster(resource)['metadata']['name']}-redis-cleanup-"
+    job = f"{ray_cluster(resource)['metadata']['name']}-redis-cleanup"
+    labels = {"job-name": job, "batch.kubernetes.io/job-name": job}
+    pod["metadata"]["labels"] |= labels | {"ray.io/node-type": "redis-cleanup"}
+    pod["metadata"]["generateName"] = f"{job}-"
     container = pod["spec"]["containers"][0]
     container.update(command=list(kuberay_pods.SHELL), args=["true"])
     container["resources"] = kuberay_pods.guaranteed("200m", "256Mi")
