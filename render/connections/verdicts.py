@@ -205,11 +205,15 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
 
 def untrusted_ca(attempt: Attempt) -> Finding | None:
     """One end's CAs do not verify the other's certificate."""
-    found = [each for pair in trust_between(attempt.call) if (each := distrust(*pair))]
+    call = attempt.call
+    # The API server and many gateways are written in Go, which overlooks key identifiers.
+    by_key_id = call.via == Via.CONFIG and call.source is not None
+    faults = (distrust(*pair, by_key_id=by_key_id) for pair in trust_between(call))
+    found = list(filter(None, faults))
     if not found:
         return None
     message = ", and ".join(each.message for each in found)
-    return found[0]._replace(message=message, remedy=attempt.call.advice or found[0].remedy)
+    return found[0]._replace(message=message, remedy=call.advice or found[0].remedy)
 
 
 CHECKS = (
@@ -230,13 +234,17 @@ def trust_between(call: Call) -> list[tuple[Material, Material]]:
     return [(a, b) for a, b in pairs if a and b and a.is_readable and b.is_readable]
 
 
-def distrust(anchors: Material, served: Material) -> Finding | None:
+def distrust(anchors: Material, served: Material, *, by_key_id: bool = True) -> Finding | None:
     """If these CAs surely refuse that certificate."""
-    if accepts(anchors, served) is not False:
-        return None
-    signer = f", which {served.issuer} signs" if served.issuer else ""
-    message = f"{anchors.ref.key or 'the CA'} of {anchors.ref} does not verify {served.ref}{signer}"
-    return Finding("untrusted-ca", message, "Take both from the same issuer, seed and root.")
+    message = f"{anchors.ref.key or 'the CA'} of {anchors.ref} does not verify {served.ref}"
+    if accepts(anchors, served) is False:
+        message += f", which {served.issuer} signs" if served.issuer else ""
+        return Finding("untrusted-ca", message, "Take both from the same issuer, seed and root.")
+    chain = served.certificates
+    if by_key_id and chain and chains.misnames_anchor(chain, anchors.certificates):
+        message += ", which names the same CA key by another identifier"
+        return Finding("untrusted-ca", message, "Trust the CA as it was before its renewal too.")
+    return None
 
 
 def covers(served: Material, host: str) -> bool:

@@ -106,6 +106,9 @@ class Issuer(ABC):
         if settings.issuer.duration not in (None, self.lifetime(settings.issuer).duration):
             message = "has no effect: only cert-manager is asked for a duration"
             problems.warn(self._at["duration"], message, "Remove it.", code="no-effect")
+        if settings.issuer.also_trust and not self.derives_root:
+            message = "has no effect: clients trust the CA that the cluster hands out"
+            problems.warn(self._at["alsoTrust"], message, "Remove it.", code="no-effect")
         self._app, self._managed = settings, managed
         self._is_lent = False
 

@@ -102,6 +102,23 @@ def verifies(chain: Sequence[Certificate], anchors: Sequence[Certificate]) -> bo
     return any(certificate in anchors for certificate in path[1:] or path)
 
 
+def misnames_anchor(chain: Sequence[Certificate], anchors: Sequence[Certificate]) -> bool:
+    """Whether `chain` is signed by an anchor's key, but names it by another identifier.
+
+    OpenSSL and BoringSSL refuse such a chain, and Go accepts it.
+    """
+
+    def is_misnamed(anchor: Certificate, below: Certificate) -> bool:
+        own = extension(anchor, x509.SubjectKeyIdentifier)
+        named = extension(below, x509.AuthorityKeyIdentifier)
+        differs = own and named and named.key_identifier not in (None, own.digest)
+        return bool(differs) and signed(below, anchor) and not signed(below, below)
+
+    found = [each for each in anchors if not any(is_misnamed(each, below) for below in chain)]
+    path = [each for each in chain if each in found or not signed(each, each)]
+    return verifies(chain, anchors) and not (path and verifies(path, found))
+
+
 def permits(chain: Sequence[Certificate], name: str) -> bool:
     """Whether the name constraints of a CA chain allow a DNS name."""
 

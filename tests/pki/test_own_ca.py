@@ -22,6 +22,7 @@ from tests.samples import (
 )
 from tests.support import errors, load, render, run, secret_file
 from tests.trust.support import template_of, workload
+from tests.webhooks import support as webhooks
 
 KEYS = {"rsa": ["rsa:2048"], "ecdsa": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"]}
 KEYS["ed25519"] = ["ed25519"]
@@ -174,3 +175,33 @@ def test_clients_restart_for_a_reissued_root_only_if_its_key_has_another_identif
         return template["metadata"]["annotations"]["tls-render.dev/feast-client-hash"]
 
     assert client_hash(900, "hash") == client_hash(2000, "hash") != client_hash(2000, "ab" * 20)
+
+
+@pytest.mark.parametrize("trusts_both", [False, True])
+def test_a_root_that_names_its_key_otherwise_than_the_chain_does(tmp_path, trusts_both):
+    company = Company(tmp_path)
+    options = "-x509", "-key", "root.key", "-subj", "/CN=Corp root", "-days", 2000
+    added = "-addext", f"subjectKeyIdentifier={'ab' * 20}", "-addext", "keyUsage=keyCertSign"
+    renewed = openssl("req", *options, *added, cwd=tmp_path).stdout.encode()
+    objects = render(
+        STORE,
+        workload(annotations={"tls-render.dev/feast-client": "example"}),
+        webhooks.service(),
+        webhooks.server(),
+        webhooks.caller(webhooks.calling()),
+        issuer={"alsoTrust": [company.root.decode()] * trusts_both},
+        now=today(),
+        ca_file=company.file(company.key, company.own, renewed),
+    )
+    assert (handshake(online_secret(objects), client_ca(objects)) == "ok") == trusts_both
+    assert ("by another identifier" in objects.warnings) != trusts_both
+    checked = run("check", "-", stdin=objects.text, code=int(not trusts_both))
+    said = checked.stdout + checked.stderr
+    assert ("by another identifier" in said) != trusts_both
+    assert webhooks.WEBHOOK not in said
+
+
+@pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
+def test_also_trust_warns_where_it_changes_nothing(issuer):
+    plain, more = (render(STORE, issuer={"type": issuer, "alsoTrust": x}) for x in ([], [2]))
+    assert ("alsoTrust: has no effect" in more.warnings) == (plain.text == more.text)
