@@ -20,6 +20,9 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+# These need programs built by hand. They run only if the command line names them.
+collect_ignore = ["controllers"]
+
 IN_CI = os.environ.get("CI") == "true"
 # By the start of the path. What is not listed takes seconds, and comes last.
 SLOWEST_FIRST = (

@@ -1,0 +1,96 @@
+"""The real operators take upstream's samples after a render, as they do before it."""
+
+import re
+
+import pytest
+import yaml
+
+from tests.feast.specs import CORPUS, OPERATOR
+from tests.ray.specs import KINDS, OPENSHIFT
+from tests.support import Objects, load
+
+from .ray_specs import HEAD
+
+REFUSAL = re.compile("Invalid.*|FailedToCreateHeadPod")
+
+
+def read(file):
+    """Its objects, fit for any test's namespace."""
+    objects = load(file.read_text(encoding="utf-8"))
+    for each in objects:
+        each["metadata"].pop("namespace", None)
+    return objects
+
+
+def starts_at_once(resource):
+    """Others wait for a queue, a schedule, another cluster or a Gateway."""
+    spec = resource.get("spec", {})
+    waits = any(spec.get(field) for field in ("suspend", "clusterSelector", "managedBy"))
+    return resource["kind"] in KINDS[:3] and not waits and "gatewayClassName" not in str(spec)
+
+
+def kuberay_refusals(namespace, objects):
+    """Why KubeRay makes no head pod: nothing, if it makes one."""
+
+    def refusals():
+        reasons = (each["reason"] for each in namespace.list("v1", "Event"))
+        return set(filter(REFUSAL.fullmatch, reasons))
+
+    namespace.apply(each for each in objects if each["kind"] != "Route")
+    namespace.until(lambda: namespace.list("v1", "Pod", HEAD) or refusals())
+    return refusals()
+
+
+@pytest.mark.usefixtures("with_kuberay")
+def test_kuberay_makes_a_head_for_each_sample(plane, shared, subtests):
+    started = 0
+    for file in sorted((shared / "corpus/ray").glob("*.yaml")):
+        for resource in filter(starts_at_once, read(file)):
+            with subtests.test(file.name), plane.namespace(dry=True) as ours:
+                if refusals := kuberay_refusals(ours, ours.render(resource, **OPENSHIFT)):
+                    with plane.namespace(dry=True) as plain:  # Such as for a feature gate.
+                        assert refusals == kuberay_refusals(plain, [resource])
+                else:
+                    started += 1
+    assert started > 50
+
+
+def server_summary(container):
+    probe = container["readinessProbe"]
+    return {
+        "command": container["command"] + container.get("args", []),
+        "ports": {(port["name"], port["containerPort"]) for port in container["ports"]},
+        "probe": probe.get("tcpSocket") or {"path": "/"} | probe["httpGet"],
+    }
+
+
+def store_summary(objects):
+    """What a store's clients and its servers' certificates depend on."""
+    for service in objects.all("Service"):
+        fields = ("name", "port", "targetPort", "appProtocol")
+        ports = [[port.get(field) for field in fields] for port in service["spec"]["ports"]]
+        yield f"Service {service['metadata']['name']}", ports
+    for deployment in objects.all("Deployment"):
+        name, spec = deployment["metadata"]["name"], deployment["spec"]
+        yield f"Deployment {name}", spec["selector"]
+        for container in spec["template"]["spec"]["containers"]:
+            yield f"Deployment {name}, {container['name']}", server_summary(container)
+    for config_map in objects.all("ConfigMap"):
+        if (name := config_map["metadata"]["name"]).endswith("-client"):
+            yield f"ConfigMap {name}", yaml.safe_load(config_map["data"]["feature_store.yaml"])
+
+
+@pytest.mark.usefixtures("with_feast_operator")
+@pytest.mark.parametrize("file", CORPUS, ids=lambda file: file.stem)
+def test_the_feast_operator_makes_what_standalone_mode_does(dry_namespace, file):
+    objects = dry_namespace.render(read(file), feast=OPERATOR)
+    dry_namespace.apply(objects)
+    for store in objects.all("FeatureStore"):
+        status = dry_namespace.status_when(store, lambda now: now["phase"] in ("Ready", "Failed"))
+        assert status["phase"] == "Ready", status["conditions"]
+    assert dry_namespace.rewritten_by_sync(objects) == []
+
+    if file.parent.name == "feast":  # The others are flat, and get a Deployment for each server.
+        kinds = (("v1", "Service"), ("apps/v1", "Deployment"), ("v1", "ConfigMap"))
+        real = Objects(each for kind in kinds for each in dry_namespace.list(*kind))
+        assert dict(store_summary(dry_namespace.render(read(file)))) == dict(store_summary(real))
