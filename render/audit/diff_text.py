@@ -14,13 +14,14 @@ _COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 def lines(diff: Diff) -> list[str]:
     """Nothing if the two sides are the same. What matters most comes last, where it is seen."""
-    return [*_changes(diff), *diff.notes, *_connections(diff), *_harms(diff), *_ending(diff)]
+    return [*changes(diff), *diff.notes, *_connections(diff), *_harms(diff), *_ending(diff)]
 
 
-def _changes(diff: Diff) -> Iterator[str]:
-    for heading, changes in groupby(diff.changes, key=lambda change: change.resource):
+def changes(diff: Diff) -> Iterator[str]:
+    """Each object's change, under the resource that it is for."""
+    for heading, its_own in groupby(diff.changes, key=lambda change: change.resource):
         yield style(mask(heading), bold=True)
-        for change in changes:
+        for change in its_own:
             yield f"  {style(change.sign, _COLOURS[change.sign])} {mask(change.summary)}"
             yield from (f"      {mask(detail)}" for detail in change.details)
         yield ""

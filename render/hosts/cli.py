@@ -95,6 +95,8 @@ def preview(**given: Any) -> None:
 @click.argument("new", required=False)
 @click.option("--path", type=options.PATH, help="What to render in a bare revision.")
 @click.option("--old-now", metavar="DATE", help="The date of OLD. Default: that of NEW.")
+@options.formats("text", "json", "markdown")
+@options.recursive
 @options.common
 def diff(**given: Any) -> None:
     """Say what changes, and which pods restart.
@@ -105,6 +107,7 @@ def diff(**given: Any) -> None:
     \b
       tls-render diff main HEAD --path overlays/dev
       tls-render diff HEAD overlays/dev
+      tls-render diff --recursive main HEAD -o markdown
       tls-render diff overlays/dev --old-now 2027-01-01 --now 2027-07-01
     """
     _run("diff", given)

@@ -2,9 +2,12 @@
 
 import io
 import os
+import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from render import programs
 from render.pipeline import Rendered
@@ -14,13 +17,48 @@ from render.sources import files
 _LINK, _SUBMODULE = b"120000", b"160000"
 
 
+class Checkout(NamedTuple):
+    """A temporary copy of a whole revision."""
+
+    revision: str
+    repository: Path
+    top: Path
+    relative: Path  # the path that was asked for, which the revision may lack
+
+    def renamed(self, problems: Iterable[Problem]) -> tuple[Problem, ...]:
+        """They name the revision, and not the copy."""
+
+        def shown(text: str) -> str:
+            return re.sub(f"{re.escape(str(self.top))}/?", lambda _: f"{self.revision}:", text)
+
+        return tuple(
+            each._replace(
+                at=each.at._replace(file=shown(each.at.file)), message=shown(each.message)
+            )
+            for each in problems
+        )
+
+
 def render_revision(
     name: str, path: Path, config_file: Path | None, render: Callable[[Path, Path | None], Rendered]
 ) -> Rendered | None:
-    """Call `render` on copies of `path` and `config_file`. None if the revision lacks the path.
+    """Call `render` on copies of `path` and `config_file`. None if the revision lacks the path."""
+    with checked_out(name, path) as copy:
+        if not (copy.top / copy.relative).exists():
+            return None
+        own = config_file and _within(copy.repository, config_file)
+        if own and (copy.top / own).exists():
+            config_file = copy.top / own
+        try:
+            rendered = render(copy.top / copy.relative, config_file)
+        except Failure as failed:
+            raise Failure(copy.renamed(failed.problems)) from None
+        return rendered._replace(problems=copy.renamed(rendered.problems))
 
-    `name` is a revision, or REVISION:PATH. Problems name the revision, and not the copy.
-    """
+
+@contextmanager
+def checked_out(name: str, path: Path) -> Iterator[Checkout]:
+    """`name` is a revision, or REVISION:PATH, whose path then replaces `path`."""
     revision, colon, inner = name.partition(":")
     repository = programs.repository_of(Path() if colon else path)
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
@@ -34,15 +72,7 @@ def render_revision(
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
         copy = Path(temporary).resolve()
         _extract(repository, tree, copy)
-        if not (copy / relative).exists():
-            return None
-        if config_file and (own := _within(repository, config_file)) and (copy / own).exists():
-            config_file = copy / own
-        try:
-            rendered = render(copy / relative, config_file)
-        except Failure as failed:
-            raise Failure(_renamed(failed.problems, copy, revision)) from None
-        return rendered._replace(problems=_renamed(rendered.problems, copy, revision))
+        yield Checkout(revision, repository, copy, relative)
 
 
 def _within(repository: Path, path: Path) -> Path | None:
@@ -81,13 +111,3 @@ def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
             code="program-failed",
         )
     return done.stdout
-
-
-def _renamed(problems: Iterable[Problem], copy: Path, revision: str) -> tuple[Problem, ...]:
-    def shown(text: str) -> str:
-        return text.replace(f"{copy}/", f"{revision}:").replace(str(copy), f"{revision}:")
-
-    return tuple(
-        each._replace(at=each.at._replace(file=shown(each.at.file)), message=shown(each.message))
-        for each in problems
-    )

@@ -1,0 +1,135 @@
+"""The diffs of one or more apps, as a comment on a pull request: the worst first."""
+
+import html
+import re
+from collections.abc import Callable, Iterator
+
+from click import unstyle
+
+from render.audit import diff_text
+from render.audit.diff_report import AppDiff, headline
+from render.problems import mask
+from render.words import counted
+
+MAX_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
+_SHARE = 4_000  # bytes that are kept for each section, however long those above it are
+_MAX_TEXT, _MAX_DETAIL = 500, 3_000  # characters, of one message and of one app's fold
+_MAX_ITEMS = 30  # of a section that is not folded
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
+# GitHub makes links and notifications of these even when they are escaped.
+_LINK = re.compile(r"[@#](?=\w)|:(?=[/a-z+])|(?<=www)\.", re.IGNORECASE)
+Items = Callable[[AppDiff], Iterator[str]]
+
+
+def markdown(apps: list[AppDiff]) -> str:
+    """Within GitHub's limit. What does not fit is counted. No text of the input becomes markup."""
+    lists = {title: [i for each in apps for i in items(each)] for title, items in _SECTIONS.items()}
+    shown = {title: items for title, items in lists.items() if items}
+    comment = f"## tls-render: {headline(apps)}\n"
+    if shown and not shown.keys() & _ALARMS:
+        comment += "\nNothing breaks, loses data or needs a hand, as far as these manifests show.\n"
+    for later, (title, items) in zip(reversed(range(len(shown))), shown.items(), strict=True):
+        comment += _section(title, items, MAX_BYTES - _size(comment) - later * _SHARE)
+    return comment.rstrip()
+
+
+def _section(title: str, items: list[str], room: int) -> str:
+    text, kept = f"\n### {title} ({len(items):,})\n\n", 0
+    room -= _size(text) + 100  # for the last line
+    for item in items if title == "Details" else items[:_MAX_ITEMS]:
+        if (room := room - _size(item) - 1) < 0:
+            break
+        text, kept = f"{text}{item}\n", kept + 1
+    if left := len(items) - kept:
+        text += f"\nAnd {left:,} more: `tls-render diff -o text` lists all.\n"
+    return text
+
+
+def _failures(each: AppDiff) -> Iterator[str]:
+    for problem in (one for one in each.problems if one.severity == "error"):
+        yield _item(each, str(problem.at), problem.message, problem.remedy)
+
+
+def _breaks(each: AppDiff) -> Iterator[str]:
+    for call in (one for one in each.diff.calls if one.fails):
+        yield _item(each, call.client, call.message, call.remedy)
+    for switch in (one for one in each.diff.switches if not one.is_on):
+        yield _item(each, switch.resource, f"loses TLS for {', '.join(switch.servers)}")
+    for harm in (one for one in each.diff.harms if not one.erases):
+        yield _item(each, harm.resource, harm.message, harm.remedy)
+
+
+def _losses(each: AppDiff) -> Iterator[str]:
+    for harm in (one for one in each.diff.harms if one.erases):
+        yield _item(each, harm.resource, harm.message, harm.remedy)
+
+
+def _by_hand(each: AppDiff) -> Iterator[str]:
+    for restart in (one for one in each.diff.restarts if one.command):
+        yield f"{_item(each, restart.resource, restart.effect)}\\\n  {_code(restart.command)}"
+
+
+def _restarts(each: AppDiff) -> Iterator[str]:
+    for restart in (one for one in each.diff.restarts if not one.command):
+        yield _item(each, restart.resource, restart.effect)
+
+
+def _others(each: AppDiff) -> Iterator[str]:
+    if each.status in ("added", "removed"):
+        yield _item(each, "", f"is {each.status}, with {counted(each.diff.objects, 'object')}")
+    for switch in (one for one in each.diff.switches if one.is_on):
+        yield _item(each, switch.resource, f"gains TLS for {', '.join(switch.servers)}")
+    for call in (one for one in each.diff.calls if not one.fails):
+        yield _item(each, call.client, f"now {call.message}")
+    yield from (_item(each, "", note.removesuffix(".")) for note in each.diff.notes)
+
+
+def _details(each: AppDiff) -> Iterator[str]:
+    if each.diff.changes:
+        body = _cut(unstyle("\n".join(diff_text.changes(each.diff))).strip(), _MAX_DETAIL)
+        body = re.sub(r"^  ([-+~]) ", r"\1   ", body, flags=re.MULTILINE)  # to be coloured
+        fence, name = _fence(body, 3), html.escape(_line(each.app))
+        summary = f"<code>{name}</code>: {counted(each.diff.objects, 'object')}"
+        yield f"<details><summary>{summary}</summary>\n\n{fence}diff\n{body}\n{fence}\n\n</details>"
+
+
+_SECTIONS: dict[str, Items] = {
+    "Can't be rendered": _failures,
+    "Breaks": _breaks,
+    "Loses data": _losses,
+    "Needs a hand": _by_hand,
+    "Restarts": _restarts,
+    "Also": _others,
+    "Details": _details,
+}
+_ALARMS = list(_SECTIONS)[:4]
+
+
+def _item(each: AppDiff, subject: str, message: str, remedy: str = "") -> str:
+    names = ": ".join(_code(name) for name in (each.app, subject) if name)
+    return f"- {names} {_text(f'{message}. {remedy}')}"
+
+
+def _text(text: str) -> str:
+    return _LINK.sub(r"\g<0>&#8203;", _MARKUP.sub(r"\\\g<0>", _line(text)))
+
+
+def _code(text: str) -> str:
+    fence = _fence(line := _line(text), 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _line(text: str) -> str:
+    return _cut(" ".join(mask(text).split()), _MAX_TEXT)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

@@ -1,0 +1,77 @@
+"""The two sides of one app's diff."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from render.audit.diff import compare
+from render.audit.diff_report import AppDiff
+from render.commands.rendering import render_inputs
+from render.manifests.kinds import apply_order
+from render.manifests.resource import Resource
+from render.pipeline import Rendered
+from render.problems import Failure, Place, failure
+from render.sources.git import render_revision
+from render.sources.inputs import read_paths
+from render.sources.renderer import Renderer, copies
+
+
+class Side(NamedTuple):
+    """One of the two. Whether it is meant to be rendered can depend on the other."""
+
+    as_written: list[Resource]  # only if it has no config
+    result: Rendered | Failure
+
+
+def read_side(name: str, path: Path, config_file: Path | None, renderer: Renderer) -> Side | None:
+    """None if it is a revision that lacks the path."""
+    is_path = name == "-" or Path(name).exists()
+    unconfigured: list[Resource] = []
+
+    def render(app: Path, its_config: Path | None) -> Rendered:
+        inputs = read_paths([app], its_config, renderer)
+        # A revision borrows the work tree's config when it lacks that file of its own.
+        is_borrowed = not is_path and its_config is config_file and _is_beside(config_file, path)
+        if (is_borrowed or not inputs.config()) and not inputs.problems.failed:
+            unconfigured.extend(copies(inputs.resources))
+        return render_inputs(inputs)
+
+    result: Rendered | Failure | None
+    try:
+        result = (
+            render(Path(name), config_file)
+            if is_path
+            else render_revision(name, path, config_file, render)
+        )
+    except Failure as failed:
+        result = failed
+    return Side(unconfigured, result) if result else None
+
+
+def compare_sides(app: str, old: Side | None, new: Side | None) -> AppDiff:
+    """Raises what is wrong with the new side, or else with the old."""
+    after, before = _rendered(new, old), _rendered(old, new)
+    if not (either := after or before):
+        raise failure(Place(), "neither revision holds that path")
+    nothing = either._replace(resources=[])
+    found = compare(before or nothing, after or nothing)
+    if before and after:
+        return AppDiff(app, "changed" if found else "unchanged", found, either.problems)
+    return AppDiff(app, "added" if after else "removed", found, either.problems)
+
+
+def _is_beside(config_file: Path | None, app: Path) -> bool:
+    return config_file is not None and config_file.parent.resolve() == app.resolve()
+
+
+def _rendered(side: Side | None, other: Side | None) -> Rendered | None:
+    """Beside a side that has a config, one without is what a cluster runs without us."""
+    if side and side.as_written and other and not other.as_written:
+        resources = sorted(side.as_written, key=apply_order)
+        return _result(other)._replace(resources=resources, problems=())
+    return _result(side) if side else None
+
+
+def _result(side: Side) -> Rendered:
+    if isinstance(side.result, Failure):
+        raise side.result
+    return side.result
