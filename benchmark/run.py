@@ -3,30 +3,26 @@
 import argparse
 import os
 import secrets
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).parent
+from measure import Job, compare, run
+
+HERE = Path(__file__).resolve().parent
 TLS_RENDER = str(Path(sys.executable).with_name("tls-render"))
+SPECS = ("featurestore.yaml", "raycluster.yaml")
+CONFIG = "{apiVersion: tls-render.dev/v1alpha1, kind: TLSRender, metadata: {name: app}}\n"
 
 
-class Job(NamedTuple):
-    command: list[str]
-    marker: bytes  # a line that the output must hold this many `times`, so that no work is skipped
-    times: int
-
-
-class Cost(NamedTuple):
-    seconds: float
-    mebibytes: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.3g} s, {self.mebibytes:.0f} MiB"
+class Row(NamedTuple):
+    title: str
+    ours: Job
+    peer: Job
+    rounds: int = 3
 
 
 def write_input(folder: Path, count: int, *specs: str) -> Path:
@@ -38,65 +34,99 @@ def write_input(folder: Path, count: int, *specs: str) -> Path:
     return folder / "input.yaml"
 
 
-def run(job: Job) -> Cost:
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(job.command, stdout=output, stderr=errors)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode or sum(line == job.marker for line in output) != job.times:
-            sys.exit(f"{job.command} gave the wrong output:\n{errors.read().decode()}")
-    return Cost(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+def write_repository(top: Path, apps: int) -> Job:
+    """Overlays on one base, each in its own namespace, all in one trust domain. Gives `check`."""
+    top.mkdir()
+    write_input(top / "base", 1, *SPECS)
+    for number in range(apps):
+        (folder := top / f"team-{number}").mkdir()
+        listed = f"namespace: {folder.name}\nresources: [../base]\n"
+        (folder / "kustomization.yaml").write_text(listed)
+        (folder / "tls-render.yaml").write_text(CONFIG)
+    marker = f"of {apps:,} apps checked: no faults, {4 * apps:,} warnings".encode()
+    return Job([TLS_RENDER, "check", "--recursive"], marker, 1, top)
 
 
-def mean(job: Job, runs: int) -> Cost:
-    return Cost(*map(statistics.mean, zip(*(run(job) for _ in range(runs)), strict=True)))
+def build(file: Path, secrets: int) -> Job:
+    return Job([TLS_RENDER, "build", str(file)], b"kind: Secret", secrets)
 
 
-def compare(title: str, ours: Job, peer: Job, rounds: int, runs: tuple[int, int] = (1, 1)) -> None:
-    """Medians. The two take turns, and the quicker runs more often, so noise hits both alike."""
-    pairs = [(mean(ours, runs[0]), mean(peer, runs[1])) for _ in range(rounds)]
-    own, other = (
-        Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
+def check(work: Path, apps: int) -> Row:
+    ours = write_repository(work / "repository", apps)
+    loop = ["sh", "-ec", 'for app in team-*; do kustomize build "$app"; done']
+    peer = Job(loop, b"kind: RayCluster", apps, ours.folder)
+    return Row(
+        f"`check --recursive` on {apps:,} apps, against `kustomize build` of each", ours, peer
     )
-    print(f"| {title} | {own} | {other} | {own.seconds / other.seconds:.3g} |", flush=True)
+
+
+def diff(work: Path, apps: int) -> Row:
+    peer = write_repository(top := work / "repository", apps)
+    git = ["git", "-C", str(top), "-c", "user.name=benchmark", "-c", "user.email=b@example.com"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=apps"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    changed = CONFIG.replace("}}", "}, spec: {issuer: {generation: 2}}}")
+    (top / "team-0/tls-render.yaml").write_text(changed)
+    marker = f"1 of {apps:,} apps changes.".encode()
+    ours = Job([TLS_RENDER, "diff", "--recursive", "HEAD", "."], marker, 1, top, code=1, runs=3)
+    return Row("`diff --recursive` with one of them changed, against that `check`", ours, peer, 2)
+
+
+def scale(work: Path, apps: int) -> Row:
+    large, small = (write_repository(work / str(count), count) for count in (10 * apps, apps))
+    title = f"`check --recursive` on {10 * apps:,} apps, against our {apps:,}"
+    return Row(title, large, small._replace(runs=3), 1)
+
+
+def against_helm(work: Path, apps: int, rounds: int) -> Row:
+    ours = build(write_input(work / "app", apps, *SPECS), 4 * apps)
+    peer = ours._replace(command=["helm", "template", str(HERE / "chart"), f"--set=apps={apps}"])
+    return Row(f"{apps} app{'s' if apps > 1 else ''}, against Helm", ours, peer, rounds)
+
+
+def clusters(work: Path, count: int) -> Row:
+    file = write_input(work / "clusters", count, "raycluster.yaml")
+    peer = Job(["kustomize", "build", str(file.parent)], b"kind: RayCluster", count)
+    return Row(f"{count:,} RayClusters, against kustomize", build(file, count), peer)
+
+
+def cluster_scale(work: Path, count: int) -> Row:
+    large, small = (
+        build(write_input(work / str(each), each, "raycluster.yaml"), each)
+        for each in (10 * count, count)
+    )
+    title = f"{10 * count:,} RayClusters, against our {count:,}"
+    return Row(title, large, small._replace(runs=3), 1)
+
+
+ROWS: dict[str, Callable[[Path, int], Row]] = {
+    "check": check,
+    "diff": diff,
+    "scale": scale,
+    "one": lambda work, _: against_helm(work, 1, 51),  # the time of an RSA key is luck
+    "clusters": lambda work, apps: clusters(work, 5 * apps),
+    "fifty": lambda work, _: against_helm(work, 50, 1),
+    "cluster-scale": lambda work, apps: cluster_scale(work, 5 * apps),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="one app gets 33 times as many")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("rows", nargs="*", help=f"{', '.join(ROWS)}. Default: the first five.")
+    parser.add_argument("--apps", type=int, default=200, help="the sizes follow from this")
+    parser.add_argument("--rounds", type=int, help="default: each row's own")
+    given = parser.parse_args()
+    if unknown := set(given.rows) - ROWS.keys():
+        parser.error(f"no such row: {', '.join(unknown)}")
     os.environ["TLS_RENDER_SEED"] = secrets.token_hex(32)
 
-    with tempfile.TemporaryDirectory() as temporary:
-        work = Path(temporary)
-
-        def render(file: Path, secrets: int) -> Job:
-            return Job([TLS_RENDER, "build", str(file)], b"kind: Secret\n", secrets)
-
-        def apps(count: int) -> tuple[Job, Job]:
-            file = write_input(
-                work / f"apps-{count}", count, "featurestore.yaml", "raycluster.yaml"
-            )
-            ours = render(file, 4 * count)
-            helm = ["helm", "template", str(HERE / "chart"), "--set", f"apps={count}"]
-            return ours, ours._replace(command=helm)
-
-        small, large = (write_input(work / str(n), n, "raycluster.yaml") for n in (1_000, 10_000))
-        kustomize = Job(["kustomize", "build", str(small.parent)], b"kind: RayCluster\n", 1_000)
-        one, fleet = apps(1), render(small, 1_000)
-        for job in one:
-            run(job)  # fills the page cache, and Python's and Jinja's bytecode caches
-
-        print("| Work | tls-render | Peer | Ratio of times |\n|---|---|---|---|")
-        compare("1 app, against Helm", *one, 33 * rounds)  # the time of an RSA key is luck
-        compare("50 apps, against Helm", *apps(50), rounds, (5, 1))
-        compare("1,000 RayClusters, against kustomize", fleet, kustomize, rounds)
-        huge = render(large, 10_000)
-        compare("10,000 RayClusters, against our 1,000", huge, fleet, rounds, (1, 8))
+    print("| Work | tls-render | Peer | Ratio of times |\n|---|---|---|---|")
+    for name in given.rows or list(ROWS)[:5]:
+        with tempfile.TemporaryDirectory() as work:
+            run(write_repository(Path(work, "warm"), 2))  # fills the page and bytecode caches
+            row = ROWS[name](Path(work), given.apps)
+            own, peer = compare(row.ours, row.peer, given.rounds or row.rounds)
+        print(f"| {row.title} | {own} | {peer} | {own.seconds / peer.seconds:.3g} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ _MAX_ITEMS = 30  # of a section that is not folded
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 # GitHub makes links and notifications of these even when they are escaped.
 _LINK = re.compile(r"[@#](?=\w)|:(?=[/a-z+])|(?<=www)\.", re.IGNORECASE)
+_COMMAND = re.compile(r"(?<!\S)(`\w[-\w .]*`)(?![`\w])")  # as our remedies quote one
 Items = Callable[[AppDiff], Iterator[str]]
 
 
@@ -107,11 +108,13 @@ _ALARMS = list(_SECTIONS)[:4]
 
 def _item(each: AppDiff, subject: str, message: str, remedy: str = "") -> str:
     names = ": ".join(_code(name) for name in (each.app, subject) if name)
-    return f"- {names} {_text(f'{message}. {remedy}')}"
+    parts = enumerate(_COMMAND.split(_line(remedy)))
+    advice = "".join(part if index % 2 else _text(part) for index, part in parts)
+    return f"- {names} {_text(_line(message))}. {advice}".rstrip()
 
 
 def _text(text: str) -> str:
-    return _LINK.sub(r"\g<0>&#8203;", _MARKUP.sub(r"\\\g<0>", _line(text)))
+    return _LINK.sub(r"\g<0>&#8203;", _MARKUP.sub(r"\\\g<0>", text))
 
 
 def _code(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Serving(NamedTuple):
     is_guess: bool = False
 
 
-def serving(port: Node, containers: list[Container]) -> Serving:
+def serving(port: Node, containers: Sequence[Container]) -> Serving:
     """How a Service's port is served by one of these containers."""
     service, name = port.resource, port["name"].text
     is_evident = port["port"].value in _TLS_PORTS or port["targetPort"].value in _TLS_PORTS

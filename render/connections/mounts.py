@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -38,8 +39,8 @@ class Container(NamedTuple):
 
     def variable(self, name: str) -> Node | None:
         """The last one counts, as it does for the kubelet."""
-        found = [entry["value"] for entry in self.node["env"] if entry["name"].value == name]
-        return found[-1] if found else None
+        found = [entry for entry in self.node["env"] if entry.mapping.get("name") == name]
+        return found[-1]["value"] if found else None
 
     @property
     def peer(self) -> Peer:
@@ -107,19 +108,13 @@ class Container(NamedTuple):
         pairs = pairwise(words)
         return next((b for a, b in pairs if _CERT_FLAG.fullmatch(a) and b.startswith("/")), None)
 
-    def volumes(self) -> Iterator[tuple[Node, Node]]:
+    def volumes(self) -> Sequence[tuple[Node, Node]]:
         """Each mount with its volume."""
-        by_name = {volume["name"].text: volume for volume in self.template["spec"]["volumes"]}
-        for mount in self.node["volumeMounts"]:
-            yield mount, by_name.get(mount["name"].text, mount["volume"])
+        return _volumes(self)
 
-    def files(self) -> Iterator[tuple[Node, Ref]]:
+    def files(self) -> Sequence[tuple[Node, Ref]]:
         """Each mounted file that the input knows of."""
-        for mount, volume in self.volumes():
-            for ref, source in self._sources(volume):
-                listed = [item["key"].text for item in source["items"]]
-                for key in listed or sorted(self.catalog.keys(ref) or ()):
-                    yield mount, ref._replace(key=key)
+        return _files(self)
 
     def missing_files(self) -> Iterator[tuple[Node, Ref]]:
         """Certificates and keys that a volume lists, and that its source does not hold."""
@@ -134,23 +129,23 @@ class Container(NamedTuple):
 
     def locate(self, path: str) -> Location:
         """Where the file at this path comes from."""
-        wanted = PurePosixPath(posixpath.normpath(path))
+        wanted = _steps(posixpath.normpath(path))
         above = [
-            (mount, volume)
+            (steps, mount, volume)
             for mount, volume in self.volumes()
-            if mount["mountPath"].text and wanted.is_relative_to(mount["mountPath"].text)
+            if (steps := _steps(mount["mountPath"].text)) and wanted[: len(steps)] == steps
         ]
         if not above:
             return Location(is_mounted=False)
-        mount, volume = max(above, key=lambda pair: len(pair[0]["mountPath"].text))
-        inner = mount["subPath"].text / wanted.relative_to(mount["mountPath"].text)
+        steps, mount, volume = max(above, key=lambda each: len(each[0]))
+        inner = "/".join(_steps(mount["subPath"].text) + wanted[len(steps) :]) or "."
         if not volume:
             # A StatefulSet's claims, and what KubeRay adds, are not among the pod's volumes.
             return Location(is_mounted=self.template.resource.kind != "Deployment")
         sources = list(self._sources(volume))
         for ref, source in sources:
             items = {item["path"].text: item["key"].text for item in source["items"]}
-            key = items.get(str(inner), "") if items else str(inner)
+            key = items.get(inner, "") if items else inner
             known = self.catalog.keys(ref)
             if key and (known is None or key in known or source["optional"].value):
                 return Location(True, ref._replace(key=key))
@@ -168,7 +163,35 @@ class Container(NamedTuple):
             yield Ref(kind, namespace, name), source
 
 
-def containers_of(template: Node, catalog: Catalog, *, init: bool = True) -> list[Container]:
+# Each check asks these again, and the answers hold for as long as the catalog does.
+_remembered = lru_cache(maxsize=128)
+
+
+@_remembered
+def _volumes(container: Container) -> Sequence[tuple[Node, Node]]:
+    by_name = {each["name"].text: each for each in container.template["spec"]["volumes"]}
+    mounts = container.node["volumeMounts"]
+    return [(mount, by_name.get(mount["name"].text, mount["volume"])) for mount in mounts]
+
+
+@_remembered
+def _files(container: Container) -> Sequence[tuple[Node, Ref]]:
+    return [
+        (mount, Ref(ref.kind, ref.namespace, ref.name, key))
+        for mount, volume in container.volumes()
+        for ref, source in container._sources(volume)
+        for key in [item["key"].text for item in source["items"]]
+        or sorted(container.catalog.keys(ref) or ())
+    ]
+
+
+@_remembered
+def _steps(path: str) -> tuple[str, ...]:
+    return PurePosixPath(path).parts
+
+
+@_remembered
+def containers_of(template: Node, catalog: Catalog, *, init: bool = True) -> Sequence[Container]:
     """A pod's containers, its init containers first."""
     keys = ("initContainers", "containers") if init else ("containers",)
     return [Container(node, template, catalog) for key in keys for node in template["spec"][key]]

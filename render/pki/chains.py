@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import lru_cache
 from typing import TypeVar
 
 from cryptography import x509
@@ -76,6 +77,7 @@ def expiry_of(certificate: Certificate) -> date:
     return certificate.not_valid_after_utc.date()
 
 
+@lru_cache(maxsize=256)  # each call to a server asks again
 def signed(certificate: Certificate, issuer: Certificate) -> bool:
     """Whether `issuer` signed it directly."""
     try:

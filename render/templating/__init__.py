@@ -1,6 +1,6 @@
 """The built-in templates, which run here, and a user's overrides, which run in a worker."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ def template_names() -> list[str]:
 
 def compile_templates() -> None:
     """Fill the cache, for an install that will be read-only."""
-    engine = _built_in(())
+    engine = _built_in(frozenset())
     for name in template_names():
         engine.load(name)
 
@@ -38,7 +38,7 @@ class Templates:
 
     def __init__(self, overrides: Mapping[str, str], common: Mapping[str, Any]) -> None:
         self._overrides, self._common = overrides, common
-        self._engine = _built_in(overrides)
+        self._engine = _built_in(frozenset(overrides))
 
     def documents(self, name: str, context: Mapping[str, Any]) -> list[Any]:
         """The YAML documents that a template gives. Whatever goes wrong is a `Failure`."""
@@ -81,7 +81,8 @@ def _script(name: str) -> str:
     return _read(name)
 
 
-def _built_in(overridden: Collection[str]) -> Engine:
+@cache  # so that many apps load and parse each template once
+def _built_in(overridden: frozenset[str]) -> Engine:
     def load(name: str) -> tuple[str, str, None]:
         if name in overridden:
             raise Elsewhere

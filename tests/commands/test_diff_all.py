@@ -79,7 +79,10 @@ def tangle(tmp_path_factory):
     (top / "charts/parent/charts/sub").symlink_to("../../sub")
     helm = {"chart": "../charts/platform", "valuesFiles": ["../values/prod.yaml"]}
     files(top / "charted", {"tls-render.yaml": config(namespace="ml", helm=helm)})
-    files(top / "parent", {"tls-render.yaml": config(helm={"chart": "../charts/parent"})})
+    files(
+        top / "parent",
+        {"tls-render.yaml": config(namespace="ml", helm={"chart": "../charts/parent"})},
+    )
     inflated = {"helmGlobals": {"chartHome": "../values"}, "resources": []}
     overlay(top / "inflated", inflated | {"helmCharts": [{"name": "../charts/platform"}]})
     app(top / "file", **trusting({"file": "../certs/a b.pem"}), templates="../templates")
@@ -200,7 +203,7 @@ def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
     )
     for sides, titles in (
         (("old", "new"), ["Breaks", "Loses data", "Needs a hand", "Also", "Details"]),
-        (("new", "newer"), ["Loses data", "Restarts", "Details"]),
+        (("new", "newer"), ["Loses data", "Restarts", "Also", "Details"]),
     ):
         comment, data = (
             run("diff", *sides, "-o", output, cwd=tmp_path, code=1).stdout

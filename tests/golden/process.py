@@ -110,4 +110,5 @@ def _record_templates(log):
         return script(name)
 
     jinja2.Template.new_context, Worker.documents = on_render, on_override
+    templating._built_in.cache_clear()
     script, templating._script = templating._script, on_script

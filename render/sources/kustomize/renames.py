@@ -125,14 +125,18 @@ def follow_hashes(resources: list[Resource]) -> None:
             target.body["metadata"]["annotations"][f"{_HISTORY}previous{what}"] = ",".join(values)
 
 
-def name_references(workloads: Iterable[Workload]) -> list[Json]:
+def name_references(
+    workloads: Iterable[Workload], is_wanted: Callable[[str], bool] = lambda kind: True
+) -> list[Json]:
     """The `nameReference` that teaches kustomize where custom resources name other objects."""
     groups: dict[str, str] = {}
     specs: dict[str, list[Json]] = defaultdict(list)
     for workload in workloads:
         own = {kind: group for group, kind in workload.kinds if "." in group}
         groups |= own
-        for holder in filter(workload.references.__contains__, [*sorted(own), ""]):
+        for holder in filter(
+            workload.references.__contains__, [*filter(is_wanted, sorted(own)), ""]
+        ):
             for path, kinds in sorted(workload.references[holder].items()):
                 for kind in kinds:
                     specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})

@@ -73,6 +73,7 @@ class SafeCopy:
         self.afterwards: list[Json] = []  # the outermost layer's transformers that follow ours
         self._layers: dict[Path, Json] = {}
         self._written = 0
+        self._texts: list[bytes] = []  # of every file in the copy
         self._has_charts = self._renames = False
         self._remedy = ""  # for when kustomize fails
         # A chart's objects depend on the nearest namespace. So a layer that is reached under a
@@ -130,9 +131,17 @@ class SafeCopy:
             body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
         self._renames |= any(map(body.get, _RENAMES))
         if outer is None and self._renames:
-            taught = self._write(copied, [{"nameReference": name_references(Workloads())}])
+            taught = self._write(copied, [{"nameReference": self._name_references(body)}])
             body["configurations"] = [*texts(body.get("configurations")), taught]
-        (copied / file.name).write_text(writer.dump(body), encoding="utf-8")
+        self._save(copied / file.name, writer.dump(body).encode())
+
+    def _name_references(self, body: Json) -> list[Json]:
+        """Only of the kinds that some file names: kustomize is slow to learn them all."""
+        copied = [*self._texts, writer.dump(body).encode()]
+        # A remote base is not seen, and UTF-16 is not searched.
+        if self._remedy or any(b"\0" in data for data in copied):
+            return name_references(Workloads())
+        return name_references(Workloads(), lambda kind: any(kind.encode() in d for d in copied))
 
     def _take_charts(self, file: Path, body: Json) -> list[Json]:
         """Leave no chart in `body`. Returns their objects."""
@@ -259,7 +268,7 @@ class SafeCopy:
         copied = self._copy_of(folder, at) / self._require_below(path, folder, at)
         copied.parent.mkdir(parents=True, exist_ok=True)
         if not copied.exists():
-            copied.write_bytes(self._disk.read(path, at))
+            self._save(copied, self._disk.read(path, at))
         return copied
 
     def _require_below(self, path: Path, folder: Path, at: Place) -> Path:
@@ -293,8 +302,12 @@ class SafeCopy:
     def _write(self, copied: Path, bodies: list[Json]) -> str:
         self._written += 1
         name = f".tls-render-{self._written}.yaml"
-        (copied / name).write_text("".join(writer.dump_all(bodies)), encoding="utf-8")
+        self._save(copied / name, "".join(writer.dump_all(bodies)).encode())
         return name
+
+    def _save(self, file: Path, data: bytes) -> None:
+        self._texts.append(data)
+        file.write_bytes(data)
 
     def _copy_of(self, folder: Path, at: Place) -> Path:
         return self._tree.joinpath(*self._disk.check(folder, at).parts[1:])
