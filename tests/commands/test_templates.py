@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from jinja2 import Environment, meta
 
 from render.templating import FOLDER, template_names
 from tests.samples import RAY, STORE, online_secret
@@ -77,7 +78,12 @@ def test_a_misnamed_override_is_not_ignored(override):
     assert "Start your own files' names with _" in errors(STORE, **override("", "notes.txt"))
 
 
-def test_the_docs_name_every_template():
-    docs = "".join(page.read_text(encoding="utf-8") for page in CHECKOUT.glob("docs/*.md"))
-    names = (name.removesuffix(".yaml.j2") for name in template_names())
-    assert [name for name in names if not re.search(rf"`{name}(\.yaml\.j2)?`", docs)] == []
+@pytest.mark.parametrize("name", template_names())
+def test_a_template_opens_with_its_context(name):
+    text = (CHECKOUT / "templates" / name).read_text(encoding="utf-8")
+    listed = re.findall(r"\w+", text.partition("#}")[0].partition("Context:")[2])
+    environment = Environment()
+    environment.filters["literal"] = str
+    read = meta.find_undeclared_variables(environment.parse(text))
+    read -= set(re.findall(r"\bset (\w+)", text))  # Jinja counts those that are set in an `if`
+    assert listed and read <= {*listed, "openshift", "images", "namespace", "script"}
