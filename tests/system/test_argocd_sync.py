@@ -10,7 +10,7 @@ import pytest
 from tests.hosts.charts import chart, pack
 from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
 from tests.samples import app, git, ray_ca
-from tests.support import config
+from tests.support import config, load, secret_file
 from tests.system.harness.argocd import EXAMPLE, running_argocd
 from tests.system.harness.tools import CHECKOUT
 from tests.trust.support import bulky, only, workload
@@ -90,6 +90,27 @@ def test_a_chart_syncs_and_follows_its_values(argocd, repo):
     (repo / "platform-1.2.0.tgz").unlink()
     commit_all(repo)
     assert "helm pull" in application.error()
+
+
+def test_the_example_repository_syncs_and_its_teams_trust_their_store(argocd, repo):
+    shutil.copytree(CHECKOUT / "examples/repository", repo, dirs_exist_ok=True)
+    commit_all(repo)
+    text = re.sub(r"https://git\S+", repo.as_uri(), (repo / "applicationset.yaml").read_text())
+    names = [f"{each.parent.name}-{each.name}" for each in repo.glob("apps/*/[dp]*")]
+
+    applications = argocd.generate(load(text).one("ApplicationSet"), names)
+    synced = {name: kinds(each.synced()) for name, each in applications.items()}
+
+    def live(kind, namespace):
+        return load(argocd.api.kubectl("get", kind, f"-n={namespace}", "-o=yaml").stdout)[0][
+            "items"
+        ]
+
+    assert len(synced) == 6
+    assert synced["features-prod"] & {"Certificate", "Secret"} == {"Certificate"}
+    [root] = {secret_file(each, "ca.crt").decode() for each in live("secrets", "features-dev")}
+    for team in ("fraud-dev", "search-dev"):
+        assert any(root in each["data"].values() for each in live("configmaps", team))
 
 
 def test_scaling_is_left_alone_and_an_edit_to_tls_is_undone(argocd, repo):

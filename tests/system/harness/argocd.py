@@ -71,6 +71,9 @@ def running_argocd(folder, sidecar, crds):
             f"--commit-server=127.0.0.1:{COMMIT_SERVER}",
         ]
         start("application-controller", controller, variables)
+        generator = [argocd, f"--namespace={NAMESPACE}", "--probe-addr=0", "--metrics-addr=0"]
+        generator += [f"--argocd-repo-server=127.0.0.1:{REPO_SERVER}"]
+        start("applicationset-controller", generator, variables)
         yield played
 
 
@@ -95,14 +98,16 @@ class ArgoCD:
         body = copy.deepcopy(EXAMPLE)
         body["metadata"]["name"], body["spec"]["destination"]["namespace"] = name, namespace
         body = without_nulls(body | {"spec": body["spec"] | spec})
-        project = _object(API_VERSION, "AppProject", body["spec"]["project"])
-        project["spec"] = {
-            "sourceRepos": ["*"],
-            "destinations": [{"server": "*", "namespace": "*"}],
-            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
-        }
-        assert self.api.apply([project, body], dry_run=False) == []
+        assert self.api.apply([_project(body["spec"]["project"]), body], dry_run=False) == []
         return Application(self, body)
+
+    def generate(self, application_set, names):
+        """Applies an ApplicationSet, and waits for its Applications of these names."""
+        project = _project(application_set["spec"]["template"]["spec"]["project"])
+        assert self.api.apply([project, application_set], dry_run=False) == []
+        wanted = {name: _object(API_VERSION, "Application", name) for name in names}
+        wait_for(lambda: all(map(self.api.get, wanted.values())), 120, self.log)
+        return {name: Application(self, body) for name, body in wanted.items()}
 
     def log(self, name="*"):
         files = sorted(self._folder.glob(f"{name}.log"))
@@ -166,6 +171,15 @@ def _object(api_version, kind, name):
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
 
+def _project(name):
+    spec = {
+        "sourceRepos": ["*"],
+        "destinations": [{"server": "*", "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    }
+    return _object(API_VERSION, "AppProject", name) | {"spec": spec}
+
+
 def _installation():
     """As little as the controller starts with. Its CRDs here have no schema."""
     settings, secret = (
@@ -176,4 +190,5 @@ def _installation():
     secret["stringData"] = {"server.secretkey": "for tests"}
     group, version = API_VERSION.split("/")
     kinds = [crd(group, kind, [version], ANYTHING) for kind in ("Application", "AppProject")]
+    kinds += [crd(group, "ApplicationSet", [version], ANYTHING, subresources={"status": {}})]
     return [*kinds, settings, secret]
