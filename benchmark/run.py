@@ -99,12 +99,23 @@ def cluster_scale(work: Path, count: int) -> Row:
     return Row(title, large, small._replace(runs=3), 1)
 
 
+def caller_scale(work: Path, count: int) -> Row:
+    """Each caller is cut off, so that each gets a verdict and a warning."""
+    large, small = (
+        build(write_input(work / str(each), each, "raycluster.yaml", "caller.yaml"), each)
+        for each in (10 * count, count)
+    )
+    title = f"{10 * count:,} RayClusters with as many callers, against our {count:,}"
+    return Row(title, large, small._replace(runs=3))
+
+
 ROWS: dict[str, Callable[[Path, int], Row]] = {
     "check": check,
     "diff": diff,
     "scale": scale,
     "one": lambda work, _: against_helm(work, 1, 51),  # the time of an RSA key is luck
     "clusters": lambda work, apps: clusters(work, 5 * apps),
+    "callers": lambda work, apps: caller_scale(work, apps // 2),
     "fifty": lambda work, _: against_helm(work, 50, 1),
     "cluster-scale": lambda work, apps: cluster_scale(work, 5 * apps),
 }
@@ -112,7 +123,7 @@ ROWS: dict[str, Callable[[Path, int], Row]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"{', '.join(ROWS)}. Default: the first five.")
+    parser.add_argument("rows", nargs="*", help=f"{', '.join(ROWS)}. Default: the first six.")
     parser.add_argument("--apps", type=int, default=200, help="the sizes follow from this")
     parser.add_argument("--rounds", type=int, help="default: each row's own")
     given = parser.parse_args()
@@ -121,7 +132,7 @@ def main() -> None:
     os.environ["TLS_RENDER_SEED"] = secrets.token_hex(32)
 
     print("| Work | tls-render | Peer | Ratio of times |\n|---|---|---|---|")
-    for name in given.rows or list(ROWS)[:5]:
+    for name in given.rows or list(ROWS)[:6]:
         with tempfile.TemporaryDirectory() as work:
             run(write_repository(Path(work, "warm"), 2))  # fills the page and bytecode caches
             row = ROWS[name](Path(work), given.apps)
