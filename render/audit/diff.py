@@ -56,7 +56,7 @@ class Diff(NamedTuple):
     notes: list[str]  # of settings that change no object here
 
     def __bool__(self) -> bool:
-        return bool(self.objects or self.notes)
+        return bool(self.objects or self.calls or self.notes)
 
 
 def compare(old: Rendered, new: Rendered) -> Diff:
@@ -68,7 +68,8 @@ def compare(old: Rendered, new: Rendered) -> Diff:
     edited = {each: was for was, each in kept.items() if was.body != each.body}
     added = {each for key, each in after.items() if key not in before}
     removed = [each for each in before.values() if each not in kept]
-    if not (count := len(edited) + len(added) + len(removed)):
+    count = len(edited) + len(added) + len(removed)
+    if not (count or old.used or new.used):  # an app that it uses can shut it out
         return Diff(0, [], [], [], [], [], list(_notes(old, new)))
 
     workloads = Workloads([*old.settings.pod_templates, *new.settings.pod_templates])
@@ -76,7 +77,7 @@ def compare(old: Rendered, new: Rendered) -> Diff:
     old_index, index = was.catalog.index, now.catalog.index
     possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
     effects = {each: effect for each, effect in possible.items() if effect}
-    report, harms = _Changes(index, effects), list[Harm]()
+    report, harms = _Changes(index, effects, workloads), list[Harm]()
     for resource in removed:
         fate = "left behind, as its annotations ask" if diff_harms.is_kept(resource) else "removed"
         report.add(resource, "-", f"{_title(resource)} {fate}")
@@ -98,9 +99,15 @@ def compare(old: Rendered, new: Rendered) -> Diff:
         diff_calls.switches(was, now),
         diff_calls.call_changes(was, now, kept.get),
         harms,
-        [Restart(str(each), e.words, e.restarts, e.command) for each, e in effects.items()],
+        [_restart(each, effect, index.namespace_of(each)) for each, effect in effects.items()],
         list(_notes(old, new)),
     )
+
+
+def _restart(resource: Resource, effect: Effect, namespace: str) -> Restart:
+    kubectl = f"kubectl -n {namespace}" if namespace else "kubectl"
+    command = f"{kubectl} delete {effect.to_delete}" if effect.to_delete else ""
+    return Restart(str(resource), effect.words, effect.restarts, command)
 
 
 def _notes(old: Rendered, new: Rendered) -> Iterator[str]:
@@ -115,8 +122,8 @@ def _notes(old: Rendered, new: Rendered) -> Iterator[str]:
 class _Changes:
     """Puts each object's change into words. A certificate's names the pods that it restarts."""
 
-    def __init__(self, index: Index, effects: dict[Resource, Effect]) -> None:
-        self._index, self._effects = index, effects
+    def __init__(self, index: Index, effects: dict[Resource, Effect], workloads: Workloads) -> None:
+        self._index, self._effects, self._workloads = index, effects, workloads
         self.found: list[Change] = []
         self._told: set[Resource] = set()
         self._readers: dict[tuple[str, str, str], dict[Resource, None]] = defaultdict(dict)
@@ -148,7 +155,7 @@ class _Changes:
         if effect and (fields or new not in self._told):
             self.add(new, "~", f"{_title(new)} {effect.words}", fields or [_FOR_A_HASH])
         elif not effect:
-            subject = _role(new) if phrases else _title(new)
+            subject = _role(new, self._workloads) if phrases else _title(new)
             words = f"{subject} {', '.join(phrases) or 'changed'}"
             self.add(new, "~", "; ".join([words, *self._consequences(old, new)]), fields)
 
@@ -160,7 +167,7 @@ class _Changes:
             if effect := self._effects.get(reader):
                 self._told.add(reader)
                 by_words[effect.words].append(reader.name)
-            elif Workloads().restart_cost(reader, self._index).reloads:
+            elif self._workloads.restart_cost(reader, self._index).reloads:
                 by_words["reloads it"].append(reader.name)
             elif old.files().get("tls.crt") != new.files().get("tls.crt"):
                 by_words["keeps the old one until its next restart"].append(reader.name)
@@ -186,19 +193,14 @@ def _title(resource: Resource) -> str:
     return f"{resource.kind} {resource.name_or_prefix}"
 
 
-def _role(resource: Resource) -> str:
+def _role(resource: Resource, workloads: Workloads) -> str:
     """A certificate by its server, as in "online certificate"."""
     owner = annotations.owner_name(resource)
     if resource["data"]["ca.key"]:
         return f"CA {resource.name}"
     if resource.kind == "Certificate" or resource["data"]["tls.crt"]:
-        role = (
-            Workloads()
-            .owner_of(resource)
-            .certificate_title(resource.name, owner)
-            .removesuffix("-tls")
-        )
-        return f"{role if owner else resource.name} certificate"
+        role = workloads.owner_of(resource).certificate_title(resource.name, owner)
+        return f"{role.removesuffix('-tls') if owner else resource.name} certificate"
     return f"{_title(resource)}:"
 
 

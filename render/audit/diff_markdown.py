@@ -29,6 +29,8 @@ def markdown(apps: list[AppDiff]) -> str:
     comment = f"## tls-render: {headline(apps)}\n"
     if shown and not shown.keys() & _ALARMS:
         comment += "\nNothing breaks, loses data or needs a hand, as far as these manifests show.\n"
+    if shown and apps[1:]:
+        comment += "\nOnly `check --recursive` sees calls into an app that is not in `uses`.\n"
     for later, (title, items) in zip(reversed(range(len(shown))), shown.items(), strict=True):
         comment += _section(title, items, MAX_BYTES - _size(comment) - later * _SHARE)
     return comment.rstrip()
@@ -48,6 +50,17 @@ def _section(title: str, items: list[str], room: int) -> str:
 
 def _failures(each: AppDiff) -> Iterator[str]:
     for problem in (one for one in each.problems if one.severity == "error"):
+        yield _item(each, str(problem.at), problem.message, problem.remedy)
+
+
+def _refusals(each: AppDiff) -> Iterator[str]:
+    for problem in each.strict_errors:
+        yield _item(each, str(problem.at), problem.message, problem.remedy)
+
+
+def _warnings(each: AppDiff) -> Iterator[str]:
+    told = {call.message for call in each.diff.calls}
+    for problem in (one for one in each.new_warnings if one.message not in told):
         yield _item(each, str(problem.at), problem.message, problem.remedy)
 
 
@@ -96,14 +109,16 @@ def _details(each: AppDiff) -> Iterator[str]:
 
 _SECTIONS: dict[str, Items] = {
     "Can't be rendered": _failures,
+    "Won't sync under `strict`": _refusals,
     "Breaks": _breaks,
     "Loses data": _losses,
     "Needs a hand": _by_hand,
+    "New warnings": _warnings,
     "Restarts": _restarts,
     "Also": _others,
     "Details": _details,
 }
-_ALARMS = list(_SECTIONS)[:4]
+_ALARMS = list(_SECTIONS)[:6]
 
 
 def _item(each: AppDiff, subject: str, message: str, remedy: str = "") -> str:

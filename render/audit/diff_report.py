@@ -23,6 +23,8 @@ class AppDiff(NamedTuple):
     status: Status
     diff: Diff = NO_DIFF
     problems: tuple[Problem, ...] = ()  # of the new side, or of a side that can't be rendered
+    strict_errors: tuple[Problem, ...] = ()  # warnings that `strict` will fail its render for
+    new_warnings: tuple[Problem, ...] = ()  # the others that only the new side has
 
 
 def headline(apps: list[AppDiff]) -> str:
@@ -51,7 +53,9 @@ def as_json(apps: list[AppDiff]) -> str:
     """Every app with its status, and all that the other formats say of it."""
     entries = [
         _plain({"app": each.app, "status": each.status} | each.diff._asdict())
-        | {"problems": [as_data(problem) for problem in each.problems]}
+        | {"problems": list(map(as_data, each.problems))}
+        | {"strictErrors": list(map(as_data, each.strict_errors))}
+        | {"newWarnings": list(map(as_data, each.new_warnings))}
         for each in apps
     ]
     return json.dumps({"apps": entries}, indent=2)

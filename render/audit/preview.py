@@ -68,7 +68,8 @@ def certificates(rendered: Rendered, today: date) -> list[Json]:
     describer = _Describer(found, today, period, is_pinned=bool(issuer.issued_at))
     used = [each.certificate for each in found.endpoints] + [c.certificate for c in found.calls]
     held = (each for each in map(found.catalog.read, _secrets(found.catalog)) if each.is_readable)
-    by_secret = {str(each.ref): each for each in (*used, *held) if each and each.is_known}
+    known = (each for each in (*used, *held) if each and each.is_known)
+    by_secret = {str(each.ref): each for each in known if each.holder not in rendered.used}
     return [entry for each in by_secret.values() if (entry := describer.certificate(each))]
 
 

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from render.audit import weighing
 from render.audit.diff import compare
-from render.audit.diff_report import AppDiff
+from render.audit.diff_report import AppDiff, Status
 from render.commands.rendering import render_inputs
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
-from render.problems import Failure, Place, failure
+from render.problems import Failure, Place, Problem, failure
 from render.sources.git import render_revision
 from render.sources.inputs import read_paths
 from render.sources.renderer import Renderer, copies
@@ -54,9 +55,24 @@ def compare_sides(app: str, old: Side | None, new: Side | None) -> AppDiff:
         raise failure(Place(), "neither revision holds that path")
     nothing = either._replace(resources=[])
     found = compare(before or nothing, after or nothing)
-    if before and after:
-        return AppDiff(app, "changed" if found else "unchanged", found, either.problems)
-    return AppDiff(app, "added" if after else "removed", found, either.problems)
+    status: Status = "changed" if found else "unchanged"
+    status = status if before and after else "added" if after else "removed"
+    return AppDiff(app, status, found, either.problems, *_news(before, after))
+
+
+def _news(
+    before: Rendered | None, after: Rendered | None
+) -> tuple[tuple[Problem, ...], tuple[Problem, ...]]:
+    """The warnings that `strict` will make errors of, and the others that are new."""
+    if not after:
+        return (), ()
+    known = {(p.code, p.at.resource, p.message) for p in before.problems} if before else set()
+    weighed = weighing.made_strict(after.problems) if after.settings.strict else after.problems
+    new = (p for p in weighed if (p.code, p.at.resource, p.message) not in known)
+    return (
+        tuple(each for each in weighed if each.severity == "error"),
+        tuple(each for each in new if each.severity == "warning"),
+    )
 
 
 def _is_beside(config_file: Path | None, app: Path) -> bool:

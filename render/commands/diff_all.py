@@ -68,7 +68,11 @@ def _compare(trees: tuple[_Tree, _Tree], app: Path) -> AppDiff:
         for tree in trees
     )
     found = compare_sides(str(trees[1].shown / app), before, after)
-    return found._replace(problems=_named(found.problems, trees))
+    return found._replace(
+        problems=_named(found.problems, trees),
+        strict_errors=_named(found.strict_errors, trees),
+        new_warnings=_named(found.new_warnings, trees),
+    )
 
 
 def _holds_input(folder: Path) -> bool:

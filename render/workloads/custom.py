@@ -8,7 +8,7 @@ from render.manifests.pods import Pod
 from render.manifests.references import POD, under
 from render.manifests.resource import Json, Node, Resource
 from render.workloads.protocol import Workload
-from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, kubectl
+from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, replacement
 
 
 class _Kind(NamedTuple):
@@ -94,9 +94,7 @@ class Custom(Workload):
             return None
         if not new.name:
             return NEXT_RUN
-        command = f"{kubectl(new)} delete {new.kind.lower()} {new.name}"
-        effect = self._kinds[new.group, new.kind].on_change
-        return effect or Effect("can't be changed in place", command=command)
+        return self._kinds[new.group, new.kind].on_change or replacement(new)
 
 
 def _find(root: Node, path: str) -> list[Node]:

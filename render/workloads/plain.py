@@ -4,7 +4,7 @@ from render.manifests.pods import Pod, job_labels
 from render.manifests.references import POD
 from render.manifests.resource import Path, Resource
 from render.workloads.protocol import Workload
-from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, kubectl, manual_restart
+from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, manual_restart, replacement
 
 _TEMPLATES: dict[tuple[str, str], Path] = {
     ("", "Pod"): (),
@@ -42,10 +42,9 @@ class Plain(Workload):
         if self.pods(old)[0].template.value == self.pods(new)[0].template.value:
             return None
         if new.kind in ("Job", "Pod") and new.name:
-            command = f"{kubectl(new)} delete {new.kind.lower()} {new.name}"
-            return Effect("can't be changed in place", command=command)
+            return replacement(new)
         if new.kind in ("Job", "Pod", "CronJob"):
             return NEXT_RUN
         if new.kind == "ReplicaSet" or new["spec"]["updateStrategy"]["type"].text == "OnDelete":
-            return manual_restart(new, new["spec"]["selector"]["matchLabels"].mapping)
+            return manual_restart(new["spec"]["selector"]["matchLabels"].mapping)
         return RESTARTS

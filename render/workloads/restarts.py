@@ -8,7 +8,7 @@ from render.manifests.resource import Json, Resource
 class Effect(NamedTuple):
     words: str  # follows the workload's name
     restarts: bool = False
-    command: str = ""  # what the user must run
+    to_delete: str = ""  # what the user must, in the words of `kubectl delete`
 
 
 class RestartCost(NamedTuple):
@@ -37,12 +37,12 @@ RESTARTS = Effect("restarts", restarts=True)
 NEXT_RUN = Effect("changes from its next run")
 
 
-def manual_restart(resource: Resource, selector: Json) -> Effect:
+def manual_restart(selector: Json) -> Effect:
     """For pods that their controller leaves running."""
     labels = ",".join(f"{key}={value}" for key, value in selector.items())
-    return Effect("needs a manual restart", command=f"{kubectl(resource)} delete pod -l {labels}")
+    return Effect("needs a manual restart", to_delete=f"pod -l {labels}")
 
 
-def kubectl(resource: Resource) -> str:
-    """The start of a command in the resource's namespace."""
-    return f"kubectl -n {resource.namespace}" if resource.namespace else "kubectl"
+def replacement(resource: Resource) -> Effect:
+    """For a kind whose pod template is immutable."""
+    return Effect("can't be changed in place", to_delete=f"{resource.kind.lower()} {resource.name}")

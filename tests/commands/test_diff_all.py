@@ -21,6 +21,7 @@ from render.sources.files import Disk
 from render.sources.keys import Keys
 from render.sources.renderer import Renderer
 from tests.commands.repository import base, caller, files, overlay
+from tests.connections.support import policy
 from tests.hosts.charts import chart
 from tests.samples import ONLINE, RAY, STORE, app, git
 from tests.support import SEED, TODAY, config, dump, run
@@ -191,8 +192,42 @@ def test_apps_that_come_go_and_break(repo):
     assert "- `apps/b`: `HEAD:apps/b/kustomization.yaml` gone.yaml does not exist." in comment
 
 
+def test_a_change_that_shuts_out_an_unchanged_app_breaks_it(tmp_path):
+    client = caller("", feast_client="ml/example")
+    for side, peers in (("open", [{"namespaceSelector": {}}]), ("shut", [])):
+        app(tmp_path / side / "store", STORE, feast={"networkPolicy": True, "peers": peers})
+        app(tmp_path / side / "team", client, namespace="team", uses=["../store"])
+
+    comment = diff(tmp_path, "open", "shut", "-o", "markdown").stdout
+
+    assert "- `shut/team`: `Deployment team/web` calls online" in sections(comment)["Breaks"]
+    assert "Calls that begin to work" in diff(tmp_path, "shut", "open").stdout
+    run("diff", "open/team", "shut/team", cwd=tmp_path, seed=None, code=1)
+    run("diff", "shut/team", "shut/team", cwd=tmp_path, seed=None)
+
+
 def sections(comment):
     return dict(re.findall(r"^### (.*) \(.*\n\n((?:.*\n)*?)(?=\n###|\Z)", f"{comment}\n", re.M))
+
+
+@pytest.mark.parametrize(
+    ("strict", "title", "field"),
+    [(False, "New warnings", "newWarnings"), (True, "Won't sync under `strict`", "strictErrors")],
+)
+def test_a_change_that_opens_a_door_is_not_called_harmless(tmp_path, strict, title, field):
+    spec = {"strict": strict, "accept": [{"code": "token-auth-off"}]}
+    app(tmp_path / "old", RAY, **spec)
+    app(tmp_path / "new", RAY, policy(ingress=[{}]), **spec)
+    comment, data = (diff(tmp_path, "old", "new", "-o", o).stdout for o in ("markdown", "json"))
+    assert "lets anyone run code" in sections(comment)[title] and "Nothing breaks" not in comment
+    assert json.loads(data)["apps"][0][field][-1]["code"] == "opened-by-policy"
+    assert "Nothing breaks" in diff(tmp_path, "new", "old", "-o", "markdown").stdout
+
+
+def test_a_command_names_the_namespace_of_a_resource_that_does_not(tmp_path):
+    app(tmp_path / "old", RAY)
+    files(tmp_path / "new", {"input.yaml": RAY})
+    assert "kubectl -n ml delete pod" in run("diff", "old", "new", cwd=tmp_path, code=1).stdout
 
 
 def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
@@ -202,7 +237,10 @@ def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
         tmp_path / "newer", STORE, RAY, caller("", feast_client="example"), issuer={"generation": 2}
     )
     for sides, titles in (
-        (("old", "new"), ["Breaks", "Loses data", "Needs a hand", "Also", "Details"]),
+        (
+            ("old", "new"),
+            ["Breaks", "Loses data", "Needs a hand", "New warnings", "Also", "Details"],
+        ),
         (("new", "newer"), ["Loses data", "Restarts", "Also", "Details"]),
     ):
         comment, data = (

@@ -37,6 +37,13 @@ def test_the_table_has_each_certificate_with_its_real_dates_and_the_soonest_firs
     assert [re.split("  +", line) for line in alone.splitlines()[1:]] == own
 
 
+def test_a_certificate_is_listed_with_its_own_app_and_not_with_its_callers(tmp_path):
+    app(tmp_path / "store", STORE)
+    app(tmp_path / "team", caller("", feast_client="ml/example"), namespace="a", uses=["../store"])
+    _, *rows = preview(tmp_path, "table").stdout.splitlines()
+    assert {row.split()[0] for row in rows} == {"store"}
+
+
 def test_the_graph_has_calls_across_apps_but_not_across_trust_domains(tmp_path):
     app(tmp_path / "store", STORE)
     app(tmp_path / "good", caller("", feast_client="example"))

@@ -22,7 +22,7 @@ def effect_of(old: Resource, new: Resource) -> Effect | None:
         return RESTARTS
     if new.kind == "RayCluster" and _only_gains_groups(old, new):
         return None
-    return manual_restart(new, ray_names(new).selector)
+    return manual_restart(ray_names(new).selector)
 
 
 def _only_gains_groups(old: Resource, new: Resource) -> bool:
