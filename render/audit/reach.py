@@ -31,6 +31,10 @@ def notes(endpoint: Endpoint, exposure: Exposure) -> list[str]:
             f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
         )
         found += _openings(exposure)
+    elif exposure.is_meant_closed and endpoint.lets_strangers_in:
+        is_wide = any(each.is_wide for each in exposure.openings)
+        found += ["behind a NetworkPolicy"] if exposure.policies and not is_wide else []
+        found += _openings(exposure)
     for call in exposure.published:
         client = call.client
         by = f"{client.kind} {client.name}" if client is not endpoint.workload else ""

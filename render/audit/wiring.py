@@ -143,7 +143,8 @@ class WiringAudit:
         ref = material.ref
         if not material.is_known:
             state = "is not in the input" if material.source == "outside" else "can't be read here"
-            self._note_once(at, str(ref), f"{ref} {state}")
+            is_empty = material.source == "outside" and self._catalog.holder(ref)
+            self._note_once(at, str(ref), f"{ref} {'is empty' if is_empty else state}")
         elif material.source == "inline" and not material.certificates:
             self._problems.error(
                 at, f"{ref.key} of {ref} holds no certificate", code="bad-certificate"

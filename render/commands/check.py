@@ -98,4 +98,8 @@ def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -
     if not inputs.resources and not problems.failed:
         problems.error(Place(), "the input holds no Kubernetes objects")
     problems.stop_on_error()
-    return _Subject(inputs.resources, list(problems), spec, renderer.overrides.namespace)
+    # A render leaves the namespace out of what it does not edit, but all go to the same one.
+    ours = {each.namespace for each in inputs.resources if annotations.is_rendered(each)} - {""}
+    namespace = renderer.overrides.namespace or spec["namespace"].text
+    namespace = namespace or (ours.pop() if len(ours) == 1 else None)
+    return _Subject(inputs.resources, list(problems), spec, namespace)

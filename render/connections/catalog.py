@@ -129,7 +129,8 @@ class Catalog:
         if sealed := self._sealed(ref):
             spec = sealed["spec"]
             return {*spec["encryptedData"].mapping, *spec["template"]["data"].mapping}
-        return found if holder else None
+        is_placeholder = ref.kind == "Secret" and not found  # its values are kept out of Git
+        return found if holder and not is_placeholder else None
 
     def _read(self, ref: Ref) -> Material:
         """What the input tells of this file, whoever fills it."""

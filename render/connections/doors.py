@@ -1,4 +1,4 @@
-"""The checks for a way to run code that is left open."""
+"""The checks for a way in that is left open."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,19 @@ def left_open(endpoint: Endpoint, found: Connections) -> Iterator[tuple[Node, Fi
     if endpoint.is_unlocked and found.may_be_opened(endpoint):
         exposure = found.exposure(endpoint)
         yield from _published(endpoint, exposure)
-        yield from _widened(endpoint, exposure)
+        yield from _widened(exposure, f"run code through {endpoint}, with no login")
+    elif (deed := _unwanted(endpoint)) and found.may_be_opened(endpoint):
+        exposure = found.exposure(endpoint)
+        yield from _widened(exposure, deed) if exposure.is_meant_closed else ()
+
+
+def _unwanted(endpoint: Endpoint) -> str:
+    """What a policy of ours prevents, where no stranger could run code."""
+    if endpoint.meant_for and endpoint.runs_code:
+        return f"call {endpoint}, where the token crosses the network in the clear"
+    if endpoint.lets_strangers_in:
+        return f"call {endpoint.workload}, which does not keep strangers out"
+    return ""
 
 
 def _nested(endpoint: Endpoint) -> Finding:
@@ -39,10 +51,10 @@ def _is_for_listed_addresses(call: Call, exposure: Exposure) -> bool:
     return call.via == Via.SERVICE and bool(exposure.policies) and not is_open
 
 
-def _widened(endpoint: Endpoint, exposure: Exposure) -> Iterator[tuple[Node, Finding]]:
+def _widened(exposure: Exposure, deed: str) -> Iterator[tuple[Node, Finding]]:
     """Policies add up, so another can admit whom the workload's own keeps out."""
     for opening in exposure.openings if exposure.has_own_policy else ():
         if opening.is_wide and not annotations.is_ours(opening.at.resource):
-            message = f"lets {opening.callers} run code through {endpoint}, with no login"
+            message = f"lets {opening.callers} {deed}"
             remedy = "Narrow its podSelector or its ports: it adds to that workload's own policy."
             yield opening.at, Finding("opened-by-policy", message, remedy, is_certain=False)

@@ -29,7 +29,14 @@ def exposure_of(endpoint: Endpoint, public: list[Call], network: Network) -> Exp
     )
     is_limited = all(isolating) and all(rule["from"].value for rule in rules)
     has_own_policy = endpoint.has_unseen_policy or any(map(annotations.is_ours, policies))
-    return Exposure(policies if is_limited else (), openings, published, has_own_policy)
+    is_meant_closed = has_own_policy and not any(
+        opening.is_wide
+        for rule in rules
+        if annotations.is_ours(rule.resource)
+        for opening in _openings(rule)
+    )
+    limiting = policies if is_limited else ()
+    return Exposure(limiting, openings, published, has_own_policy, is_meant_closed)
 
 
 def _openings(rule: Node) -> Iterator[Opening]:

@@ -36,6 +36,7 @@ class Labels(NamedTuple):
     known: Json
     is_partial: bool = False  # whether it may have others
     never: tuple[str, ...] = ()  # how a `key=value` starts that it surely lacks
+    stem: str = ""  # how each value starts that only the cluster knows
 
     def match(self, selector: Node) -> Answer:
         """Whether a LabelSelector selects it. An empty one selects everything."""
@@ -61,7 +62,9 @@ class Labels(NamedTuple):
     def _is_in(self, key: str, values: list[object]) -> Answer:
         if key not in self.known:
             return any_of(self._may_have(f"{key}={value}") for value in values)
-        return None if self.known[key] is None else str(self.known[key]) in map(str, values)
+        if self.known[key] is None:
+            return None if any(str(each).startswith(self.stem) for each in values) else False
+        return str(self.known[key]) in map(str, values)
 
     def _may_have(self, label: str) -> Answer:
         return None if self.is_partial and not label.startswith(self.never) else False

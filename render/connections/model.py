@@ -60,6 +60,11 @@ class Endpoint(NamedTuple):
         return self.runs_code and self.login in (Login.NONE, Login.UNVERIFIED)
 
     @property
+    def lets_strangers_in(self) -> bool:
+        """Whether it has TLS, but only a policy can choose its callers."""
+        return self.is_encrypted and self.login in (Login.NONE, Login.UNVERIFIED)
+
+    @property
     def key(self) -> tuple[Resource, str, int | None]:
         """What tells it from the other endpoints of one survey."""
         return self.workload, self.title, self.target_port or self.port
@@ -136,3 +141,4 @@ class Exposure(NamedTuple):
     openings: tuple[Opening, ...] = ()  # by other policies, and wide ones by its own
     published: tuple[Call, ...] = ()  # by routes and Services that no policy surely blocks
     has_own_policy: bool = False  # whether we or its operator give it one
+    is_meant_closed: bool = False  # whether that one alone would keep strangers from this port

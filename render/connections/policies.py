@@ -47,7 +47,9 @@ OUTSIDE = Peer(None, Labels({}), is_outside=True)
 
 def peer_of(pod: Pod, index: Index) -> Peer:
     """A pod of the input."""
-    return Peer(index.namespace_of(pod.template.resource), Labels(pod.labels), pod.spec)
+    resource = pod.template.resource
+    labels = Labels(pod.labels, stem=resource.name_or_prefix[:30])  # controllers cut long names
+    return Peer(index.namespace_of(resource), labels, pod.spec)
 
 
 def unseen_pod(never: tuple[str, ...] = ()) -> Peer:

@@ -55,6 +55,8 @@ def _by_pod(monitors: list[Resource], servers: Servers) -> Iterator[Call]:
             wanted = at["port"].value or at["portNumber"].value or at["targetPort"].value
             for each in found:
                 number = each.pods[0].port_named(wanted) if type(wanted) is str else wanted
+                if not number and wanted == each.title == "metrics":  # an operator declares it
+                    number = each.target_port
                 if number and number == each.target_port:
                     yield _scrape(at, each.service or each.workload.name, each, servers)
 

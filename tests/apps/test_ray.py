@@ -168,3 +168,11 @@ def test_cert_manager_serves_another_app_in_the_clusters_namespace_only(repo):
     assert issuer["name"] in repo.build("ml").names("Issuer")
     repo.app("team", client("ml/demo"), **USES)
     assert "cert-manager can't sign for this namespace" in repo.errors("team")
+
+
+@pytest.mark.parametrize("https", [False, True])
+def test_https_shuts_kuberay_out_of_a_cluster_that_another_apps_job_selects(repo, https):
+    repo.app("ml", ray(), ray={"tokenAuth": True, "https": https})
+    job = specs.selecting_job(submissionMode="HTTPMode")
+    repo.app("team", job, **USES | {"namespace": "ml"})
+    assert ("KubeRay's operator calls" in repo.build("team").warnings) == https

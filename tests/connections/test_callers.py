@@ -13,7 +13,7 @@ from tests.connections.support import (
     service,
 )
 from tests.ray.specs import client, containers, env, ray, selecting_job
-from tests.support import rendered
+from tests.support import render, rendered, run
 from tests.system.feast_support import client_pod, demo_store
 from tests.system.harness.manifests import pod
 
@@ -295,3 +295,17 @@ def test_so_is_a_config_of_the_users_own():
     text = "registry: {registry_type: remote, path: 'feast-demo-registry:80'}"
     said = Said(demo_store(), config_map(**{"feature_store.yaml": text}))
     assert said.found == ["error wrong-port"] and "ConfigMap ml/settings" in said.text
+
+
+def test_a_pod_with_a_random_label_is_not_taken_for_any_clusters_own():
+    job = ray("RayJob", name="other", head=containers(env=env(URL=JOBS)))
+    assert "blocked-by-policy" in Said(ray(), job).text
+    assert Said(ray(), job, ray={"peers": [{"podSelector": {}}]}).found == []
+
+
+def test_check_gives_what_passed_through_the_namespace_of_the_rest():
+    calling = caller(f"http://{ONLINE}")
+    del calling["metadata"]["namespace"]
+    output = render(demo_store(), calling).text
+    assert "[wrong-port]" in run("check", "-", stdin=output, code=1).stdout
+    run("check", "-", "--namespace=other", stdin=output)

@@ -289,3 +289,19 @@ def test_a_store_that_is_not_rendered_may_have_tls_from_its_platform():
     store["metadata"]["annotations"] = {"tls-render.dev/skip": "true"}
     inputs = store, caller("https://feast-demo-online.ml.svc")
     assert audited(rendered(*inputs).resources) == [] and render(*inputs).warnings == ""
+
+
+def test_another_policy_undoes_a_stores():
+    guarded, theirs = {"feast": {"networkPolicy": True}}, policy(ingress=[{}])
+    assert "behind a NetworkPolicy" in Said(demo_store(), **guarded).served("online")["note"]
+    said = Said(demo_store(), theirs, **guarded)
+    assert said.found == OPENED and "does not keep strangers out" in said.text
+    assert said.served("online")["note"].endswith("out; NetworkPolicy theirs admits anyone")
+    assert Said(demo_store(), theirs).found == []
+
+
+def test_another_policy_opens_what_https_closes_and_one_for_metrics_is_fine():
+    https = {"ray": {"tokenAuth": True, "https": True}}
+    said = Said(ray(), policy(ingress=[{}]), **https)
+    assert said.found == OPENED and "in the clear" in said.text
+    assert Said(ray(), policy(ingress=[{"ports": [{"port": 8080}]}]), **https).found == []

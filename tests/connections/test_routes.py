@@ -161,3 +161,11 @@ def test_a_monitor_of_a_cluster(kind):
     assert Said(cluster, monitor(kind, HEAD_LABELS, port="metrics")).found == []
     said = Said(cluster, monitor(kind, HEAD_LABELS, port="dashboard"))
     assert said.found == ["warning blocked-by-policy"] and f"{kind} ml/it" in said.text
+
+
+@pytest.mark.parametrize("kind", ["ServiceMonitor", "PodMonitor"])
+def test_https_shuts_out_a_monitor_of_the_port_that_kuberay_declares(kind):
+    inputs = ray(), monitor(kind, HEAD_LABELS, port="metrics")
+    assert Said(*inputs).found == []
+    said = Said(*inputs, ray={"tokenAuth": True, "https": True})
+    assert said.found == ["warning blocked-by-policy"]

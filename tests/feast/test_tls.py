@@ -145,6 +145,7 @@ def test_the_ui_route(issuer, tls, termination, has_ca):
     assert route.get("tls", {}).get("termination") == termination
     assert ("destinationCACertificate" in route.get("tls", {})) == has_ca
     assert render(spec).all("Route") == []
+    assert "[no-login]" in objects.warnings and "[no-login]" not in render(spec).warnings
 
 
 def test_a_passthrough_route_needs_its_host_in_the_certificate():

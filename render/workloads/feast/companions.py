@@ -61,6 +61,9 @@ def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
             "Set ingressDomain in the config.",
             code="name-not-in-certificate",
         )
+    remedy = "The UI has no login. Remove it, or accept this if only your users reach the router."
+    message = "gets a Route, as under the operator, where anyone can browse the registry"
+    ctx.problems.warn(ui.server.at, message, remedy, code="no-login")
     ctx.managed.emit(
         store.owner,
         "feast/ui-route",

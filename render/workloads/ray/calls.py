@@ -36,7 +36,9 @@ _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
 _OPERATOR_IMAGE = re.compile(r"kuberay[/-]operator")
 _RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
-_USUAL_OPERATOR = Peer(None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True))
+_USUAL_OPERATOR = Peer(
+    None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
+)
 
 
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
