@@ -121,7 +121,7 @@ class _Redactor:
 
 def _is_a_secret(mapping: Json) -> bool:
     """A Secret, or a kind from which a controller makes one."""
-    return str(mapping.get("kind")).lower().endswith(("secret", "secretlist"))
+    return str(mapping.get("kind")).lower().endswith(("secret", "secretlist", "secrettemplate"))
 
 
 def _is_data(key: str, value: Any) -> bool:

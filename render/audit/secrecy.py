@@ -15,12 +15,15 @@ _PLAIN = (
 _PLAIN_WORDS = frozenset(_PLAIN.split())
 _SECRET_NAME = re.compile(
     r"passw|passphrase|secret|credential|token(?![a-z])|(?<=[a-z])(?<!topology)_?key$"
+    r"|(api|access|auth)_?(key|token)s$"
     r"|(?<![a-z])(pass|pwd?|pin|salt|seed|dsn|auth|authorization|cookie)$"
 )
 _SECRET_TEXT = re.compile(
     r"PRIVATE KEY-----|\bstringData\b|\bkind\W{1,6}Secret\b|\b(?:requirepass|masterauth) [^$]"
     r"|\b(?:Bearer|Basic) [\w+/=.-]{8}|\b(?:AKIA|ASIA)[0-9A-Z]{16}"
     r"|\b(?:hf_|gh[pousr]_|glpat-|sk-)\w{16}"
+    r"|(?:-u|--user)[ =][\w.-]++:[^\s$\d]|\blogin \S++ password \S"  # curl's, and .netrc's
+    r"|\b(?:mysql|mariadb)\w*+ .{0,200}?(?<= )-p[^\s$]"
     r"|H4sI[\w+/]{16}"  # gzip in base64, as tools store their copy of an object
     r"|(?<![\w:/])[0-9a-f]{32}"  # but no digest after its algorithm, and no commit in a URL
 )
@@ -29,6 +32,10 @@ _FLAG = re.compile(r"(?<![\w.-])(--[\w.-]++)[ \t]++(?=[\"']?([^\s-]\S{0,200}))")
 _USER_INFO = re.compile(r"://(?:[\w.%-]*+:|(?=[\w.%-]++@))([^@\s]{1,200})@")
 _REFERENCE = re.compile(
     r"\$[({]\w+[)}]|\$[A-Z_]+(?![\w$])|\{\{|\.?/[a-z_]+[-/.]|(true|false|null)\b|[),]*$"
+)
+_WHOLE_REFERENCE = re.compile(
+    r"\$[({]\w+[)}]|\$[A-Z_]+|\{\{.*\}\}|true|false|null|"
+    r"|(\./|/(app|certs?|etc|home|mnt|opt|run|secrets?|tls|tmp|usr|var|vault)/)[\w./-]+"
 )
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[\w+/=\s]*+-----END CERTIFICATE-----")
 _WORD = re.compile(r"[A-Za-z0-9]{20,}")
@@ -49,8 +56,8 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_reference(value: str) -> bool:
-    """Whether it only says where a secret is, as a variable or a path does."""
-    return bool(_REFERENCE.match(value))
+    """Whether a field's whole value only says where a secret is, as a variable or a path does."""
+    return bool(_WHOLE_REFERENCE.fullmatch(value))
 
 
 def is_secret_text(text: str, layers: int = _LAYERS) -> bool:
@@ -59,8 +66,8 @@ def is_secret_text(text: str, layers: int = _LAYERS) -> bool:
         return True
     text = _CERTIFICATE.sub("", text)
     assigned = (*_ASSIGNMENT.findall(text), *_FLAG.findall(text))
-    values = [value for name, value in assigned if is_secret_name(name)]
-    if _SECRET_TEXT.search(text) or not all(map(is_reference, values + _USER_INFO.findall(text))):
+    values = [value for name, value in assigned if is_secret_name(name)] + _USER_INFO.findall(text)
+    if _SECRET_TEXT.search(text) or not all(map(_REFERENCE.match, values)):
         return True
     inner = encoded_texts(text) if layers else []
     if any(is_secret_text(each, layers - 1) for each in inner):

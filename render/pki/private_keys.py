@@ -37,5 +37,7 @@ def holds_private_key(data: bytes, layers: int = _LAYERS) -> bool:
 def decoded_runs(data: bytes) -> Iterator[bytes]:
     """What each stretch of `data` that may be base64 stands for."""
     for run in _BASE64.findall(re.sub(rb"\\+/", b"/", data)):
-        joined = re.sub(_LINE_END, b"", run)
+        lines = re.split(_LINE_END, run)
+        is_after_a_word = lines[1:] and len(lines[0]) < len(lines[1]) and len(lines[0]) % 4
+        joined = b"".join(lines[1:] if is_after_a_word else lines)
         yield base64.b64decode(joined[: -1 if len(joined) % 4 == 1 else None] + b"==")

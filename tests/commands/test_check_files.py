@@ -33,6 +33,7 @@ KEYS = {
     "base64": b64(KEY),
     "base64 after a certificate": b64(CRT + KEY),
     "wrapped base64": base64.encodebytes(KEY.encode()).decode(),
+    "base64 after a long word": f"somelongwordhere12\n{b64(KEY)}",
     "base64 twice": b64(b64(KEY)),
     "a kubeconfig": f"users:\n- user:\n    client-key-data: {b64(KEY)}\n    more: text\n",
     "PKCS#8": b64(RSA.private_bytes(s.Encoding.DER, PKCS8, PLAIN)),
@@ -140,3 +141,13 @@ def test_a_placeholder_in_an_injected_config_map():
     injector = {"service.beta.openshift.io/inject-cabundle": "true"}
     filled = config_map(annotations=injector, data={"service-ca.crt": "soon"})
     assert "also written by the injector" in audit(filled, "warning") and audit(filled) == ""
+
+
+@pytest.mark.parametrize(("data", "is_fault"), [({}, False), ({"other": "a"}, True)])
+def test_an_empty_secret_is_taken_to_be_filled_in_the_cluster(data, is_fault):
+    secret = thing("Secret", "v1", stringData=data)
+    mounts = [{"name": "certs", "mountPath": "/certs"}]
+    reader = {"name": "a", "image": "a", "args": ["--ca=/certs/ca.crt"], "volumeMounts": mounts}
+    volumes = [{"name": "certs", "secret": {"secretName": secret["metadata"]["name"]}}]
+    pod = thing("Pod", "v1", spec={"containers": [reader], "volumes": volumes})
+    assert ("does not provide" in audit([secret, pod])) == is_fault
