@@ -13,6 +13,7 @@ from render.issuers.base import Issuer, KeySource
 from render.managed import Owner
 from render.manifests.callers import client_configs
 from render.manifests.resource import Node, Resource, unbase64
+from render.manifests.routes import GATEWAY
 from render.problems import Problems
 from render.workloads.registry import Workloads
 
@@ -41,9 +42,8 @@ def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) ->
 def _contradictions(
     resource: Resource, owner: Owner, issuer: Issuer, workloads: Workloads, ctx: Context
 ) -> Iterator[str]:
-    if (what := issuer.contradiction(resource, owner)) and not _is_a_callers(
-        resource, owner, workloads, ctx
-    ):
+    what = issuer.contradiction(resource, owner)
+    if what and not (_is_a_callers(resource, owner, workloads, ctx) or _is_a_copy(resource, ctx)):
         yield what
     if _names_another_domain(resource, owner, ctx.settings.cluster_domain):
         yield "clusterDomain"
@@ -60,6 +60,12 @@ def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: C
         return not workloads.owner_of(resource).client_annotation
     apps = (each for app in ctx.used for each in (app, *app.used))
     return not all(app.issuer.contradiction(resource, owner) for app in apps)
+
+
+def _is_a_copy(resource: Resource, ctx: Context) -> bool:
+    """Whether it gives a Gateway some server's CA, which is judged where it comes from."""
+    policy = resource.name.removesuffix("-ca")
+    return bool(ctx.index.find(GATEWAY, "BackendTLSPolicy", resource.namespace, policy))
 
 
 def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool:

@@ -45,7 +45,8 @@ def run(
     spec = _spec_in(file)
     written = spec["issuer"]
     if file.exists():
-        _require_same(written["type"], issuer)
+        on_openshift = spec["platform"].text == "openshift"
+        _require_same(written["type"], issuer, "openshift" if on_openshift else "local")
         _require_same(written["trustDomain"], trust_domain, "default")
         if hardened:
             _require_hardened(spec)

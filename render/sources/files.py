@@ -35,7 +35,8 @@ class Disk(NamedTuple):
 
     def refuse_output(self, folder: Path, at: Located | None = None) -> None:
         """Fail if input is read from the output, which later builds would only pass through."""
-        if self.output and self.output.is_dir() and self.output.samefile(folder):
+        real = self.output and Path(os.path.realpath(self.output))  # a part may not exist yet
+        if real and real.is_dir() and real.samefile(folder):
             message = f"{self.output} is also the input"
             remedy = "Choose a folder for --out that the input does not read."
             raise failure(at or Place(), message, remedy, code="stale-output")

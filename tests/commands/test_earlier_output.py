@@ -31,6 +31,7 @@ def stale(objects):
         OPENSHIFT | {"issuer": {"type": "local"}, "feast": {"mode": "operator"}},
         {"issuer": REKEYED | {"issuedAt": "2026-11-01", "generation": 2, "alsoTrust": [1]}},
         TRUST | {"proxy": {"https": "http://proxy:3128"}, "clusterDomain": "corp.local"},
+        *({"feast": {"mode": mode, "networkPolicy": True}} for mode in ("standalone", "operator")),
         {"ray": {"mtls": False, "networkPolicy": False, "tokenAuth": True}},
     ],
 )
@@ -72,6 +73,8 @@ def test_the_same_config_is_silent_with_or_without_the_seed(spec):
         (STORE, {}, {"clusterDomain": "corp.local"}, "clusterDomain"),
         (STORE, CERT_MANAGER, CERT_MANAGER | {"clusterDomain": "corp.local"}, "clusterDomain"),
         (STORE, TRUST, {}, "trust"),
+        (RAY, {}, TRUST, "trust"),
+        (RAY, {}, {"proxy": {"http": "http://a"}}, "proxy"),
         (STORE, {"proxy": {"http": "http://a"}}, {"proxy": {"http": "http://b"}}, "proxy"),
     ],
     ids=lambda value: value if len(str(value)) < 30 else "",
@@ -87,6 +90,7 @@ def test_a_contradiction(specs, before, after, what):
     ("section", "key", "values"),
     [
         *(("ray", key, (True, False)) for key in ("mtls", "networkPolicy", "tokenAuth", "oauth")),
+        ("feast", "networkPolicy", (True, False)),
         ("feast", "mode", ("operator", "standalone")),
     ],
 )

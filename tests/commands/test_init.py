@@ -119,6 +119,11 @@ def test_an_option_that_the_config_contradicts_is_not_ignored(tmp_path, option):
     assert snapshot(tmp_path) == before
 
 
+def test_the_default_issuer_is_no_contradiction(tmp_path):
+    run("init", tmp_path)
+    assert "Nothing changed" in run("init", tmp_path, "--issuer=local").stdout
+
+
 START = "# Ours.\nnamespace: ml  # shared\nresources:\n  - ray.yaml\n"
 LABELS = "apiVersion: builtin\nkind: LabelTransformer\nmetadata: {name: it}\n"
 KUSTOMIZATIONS = {

@@ -309,6 +309,7 @@ def test_the_input_and_stdout_are_no_folders_to_write(tmp_path):
     before = snapshot(app(tmp_path))
     for source in ([tmp_path], ["--config", tmp_path / "tls-render.yaml"]):
         assert "is also the input" in run("build", *source, "--out", tmp_path, code=1).stderr
+    assert "is also the input" in run("build", "--out", "new/..", cwd=tmp_path, code=1).stderr
     assert "does not mean stdout" in run("build", "--out", "-", cwd=tmp_path, code=2).stderr
     assert snapshot(tmp_path) == before
 

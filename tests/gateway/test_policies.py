@@ -158,3 +158,12 @@ def test_feasts_policy_admits_the_gateway_only_as_a_peer():
     assert "in feast.peers" in render(store(), route(ONLINE), feast=feast, **ON).warnings
     listed = render(store(), route(ONLINE), feast=feast | {"peers": [peer]}, **ON)
     assert "blocked-by-policy" not in listed.warnings
+
+
+@pytest.mark.parametrize("options", [{}, CERT_MANAGER], ids=["local", "cert-manager"])
+def test_the_copy_of_a_clusters_ca_is_not_taken_for_stale_output(options):
+    options = options | ON | {"ray": HTTPS}
+    [https] = render(ray(), **options).names("Service")
+    first = render(ray(), route(https), **options)
+    again = render(first.text, **options)
+    assert first.all(POLICY) and (again.text, again.warnings) == (first.text, "")

@@ -16,6 +16,7 @@ from tests.system.harness.tools import need
 
 OLD, SIZE = "rayproject/ray:2.52.0", {"cpu": "1", "memory": "1Gi"}
 TRUST = {"trust": {"sources": [{"ownRoot": True}]}, "proxy": {"https": "http://proxy:3128"}}
+TLS = "/home/ray/workspace/tls"
 JOINED = {"sources": [{"ownRoot": True}, {"openshift": True}]}
 SOURCES = [
     core("ConfigMap", "plain", data={"BUCKET": "b"}),
@@ -119,6 +120,7 @@ EDITS = {
     "unseen source": lambda p: append(p.ray, "envFrom", {"secretRef": {"name": "unseen"}}),
     "authOptions": lambda p: p.spec.update(authOptions={"mode": "token", "secretName": "own"}),
     "token": lambda p: append(p.ray, "env", *env(RAY_AUTH_TOKEN_PATH="/token")),
+    "mount over": lambda p: append(p.ray, "volumeMounts", {"name": "mine", "mountPath": TLS}),
     "ca-vol": lambda p: append(p.ray, "volumeMounts", {"name": "ca-vol", "mountPath": "/ca"}),
     "sidecar": lambda p: p.pod["containers"].insert(1, {"name": "log", "image": "log"}),
     "autoscaler": lambda p: p.pod["containers"].insert(1, {"name": "autoscaler", "image": "a"}),

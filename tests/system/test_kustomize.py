@@ -200,13 +200,17 @@ def test_stores_and_clients_follow_a_prefix(hosts, repo):
     remote = store() | {"metadata": {"name": "edge"}}
     remote["spec"]["services"] = {"registry": {"remote": {"feastRef": {"name": "example"}}}}
     asks = {"tls-render.dev/feast-client": "example", "tls-render.dev/ray-client": "training"}
-    folder = overlay(repo, store(), remote, ray(), deployment("model", asks), namePrefix="prod-")
+    model = deployment("model", asks)
+    job = model | {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob"}
+    job["spec"] = {"pytorchReplicaSpecs": {"Master": {"template": model["spec"]["template"]}}}
+    folder = overlay(repo, store(), remote, ray(), model, job, namePrefix="prod-")
 
     objects = hosts.everywhere(folder)
 
     edge = objects.one("ConfigMap", "feast-prod-edge-client")
     assert "feast-prod-example-registry.ml.svc" in edge["data"]["feature_store.yaml"]
     assert "feast-prod-example-client" in volumes_of(objects.one("Deployment", "prod-model"))
+    assert "feast-prod-example-client" in str(objects.one("PyTorchJob"))
     assert "not in the input" not in objects.warnings
 
 

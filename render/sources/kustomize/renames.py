@@ -190,6 +190,8 @@ def _references(resources: Iterable[Resource]) -> Iterator[_Reference]:
     for resource in resources:
         if resource.kind in _REFERRERS:
             yield from _below(resource.root, "")
+        else:  # any kind may be a client
+            yield from _below(resource["metadata"]["annotations"], "annotations")
         for client_config in client_configs(resource):
             yield from _below(client_config["service"], "service")
 

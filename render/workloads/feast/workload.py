@@ -43,10 +43,16 @@ class Feast(Workload):
         return render_feast(ctx)
 
     def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
+        settings, is_operated = ctx.settings.feast, resource.is_a(GROUP, KIND)
         is_standalone = resource.kind == "Deployment" and self.runs_in(resource)
         is_standalone &= annotations.is_ours(resource)
-        if is_standalone if ctx.settings.feast.mode == "operator" else resource.is_a(GROUP, KIND):
+        if is_standalone if settings.mode == "operator" else is_operated:
             yield "feast.mode"
+        if is_standalone or is_operated:
+            name = object_name(resource.name if is_operated else annotations.owner_name(resource))
+            policy = ctx.index.find("networking.k8s.io", "NetworkPolicy", resource.namespace, name)
+            if bool(policy and annotations.is_ours(policy)) != settings.network_policy:
+                yield "feast.networkPolicy"
 
     def runs_in(self, resource: Resource) -> bool:
         return NAME_LABEL in resource.labels

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from render import annotations
 from render.context import Context
 from render.manifests.resource import Resource
 from render.manifests.routes import GATEWAY
@@ -43,6 +44,12 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
     is_guarded = has_policy or on_host or spec["networkPolicy"]
     if not is_guarded if settings.network_policy else has_policy:
         yield "ray.networkPolicy"
+
+    if resource.annotation(annotations.TRUST).text != "false":
+        if ctx.settings.trust.sources and "SSL_CERT_FILE" not in given:
+            yield "trust"
+        if ctx.settings.proxy and "no_proxy" not in given:
+            yield "proxy"
 
     options = spec["authOptions"]
     has_token = options["mode"] or any(name.startswith("RAY_AUTH_TOKEN") for name in given)

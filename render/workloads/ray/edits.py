@@ -5,6 +5,7 @@ inputs again, and so needs neither the config nor the seed.
 """
 
 import json
+import posixpath
 from collections.abc import Iterator
 
 from render import annotations
@@ -105,6 +106,12 @@ def _report_clashes(cluster: Cluster, index: Index, problems: Problems) -> None:
     for group in cluster.groups:
         for sidecar in sidecars_in(group["template"]):
             check_ports(sidecar, group, problems)
+    for container in _users_containers(cluster):
+        paths = [posixpath.normpath(each["mountPath"].text) for each in container["volumeMounts"]]
+        for number, mount in enumerate(container["volumeMounts"]):
+            if paths[number] in paths[:number]:
+                message = f"is a second mount at {paths[number]}"
+                problems.error(mount, message, "Mount it elsewhere.", code="clash")
     if OAUTH_PROXY in sidecars_in(cluster.head.template):
         check_token_is_mounted(cluster.head, problems)
     if wiring.has_https(cluster.resource):
