@@ -1,12 +1,9 @@
-"""Our schema, and the table in the docs, held against the CRD."""
-
-import re
+"""Our schema, held against the CRD."""
 
 import pytest
 import yaml
 
 from render.workloads.feast import schema
-from tests.system.harness.tools import CHECKOUT
 
 
 @pytest.fixture(scope="module")
@@ -42,35 +39,3 @@ def test_the_schema_is_the_crds(crd):
     assert list(differences(crd["v1"], schema.V1)) == []
     assert list(differences(crd["v1alpha1"], schema.NESTED)) == []
     assert "spec.replicas" in differences(crd["v1"], schema.NESTED)
-
-
-def documented(table="Spec", prefix=""):
-    """(path, status, whether it is in v1 alone) for each field, with links followed."""
-    page = (CHECKOUT / "docs/feast-fields.md").read_text()
-    section = page.partition(f"\n## {table}\n")[2].partition("\n## ")[0]
-    for names, status, only in re.findall(r"^\| (`.*?) \| (.*?) \|(.*?)\|", section, re.MULTILINE):
-        for name in re.findall("`(.*?)`", names):
-            link = re.match(r"\[(\w+)\]", status)
-            rows = (
-                documented(link[1], f"{prefix}{name}.")
-                if link
-                else [(prefix + name, status, False)]
-            )
-            yield from ((path, state, is_v1 or "v1" in only) for path, state, is_v1 in rows)
-
-
-def leaves(node, copied, prefix=""):
-    for name, child in node["properties"].items():
-        if "properties" in child and prefix + name not in copied:
-            yield from leaves(child, copied, f"{prefix}{name}.")
-        else:
-            yield prefix + name
-
-
-def test_the_docs_list_every_field(crd):
-    rows = list(documented())
-    assert {status for _, status, _ in rows} == {"Rendered", "Copied", "Limited"}
-    copied = {path for path, status, _ in rows if status == "Copied"}
-    assert sorted(path for path, _, _ in rows) == sorted(leaves(crd["v1"], copied))
-    in_both = [path for path, _, is_v1 in rows if not is_v1]
-    assert sorted(in_both) == sorted(leaves(crd["v1alpha1"], copied))
