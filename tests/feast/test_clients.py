@@ -137,7 +137,7 @@ def test_clients_restart_for_a_new_config_or_ca_but_not_for_a_renewal():
     [
         (client_pod("a/b/c"), "must be a FeatureStore's name, or namespace/name"),
         (client_pod("ml/demoo", namespace="apps"), "Did you mean ml/demo?"),
-        (client_pod("far/away"), "Render the two together"),
+        (client_pod("far/away"), "List the folder of its app"),
         (client_pod(env=[{"name": "FEAST_FS_YAML_FILE_PATH", "value": "/a"}]), "clashes with"),
     ],
 )

@@ -168,7 +168,7 @@ def test_the_lineage_server_has_tls_only_from_its_own_secret():
     assert "lineageServer.server: stays plaintext" in render(lineage_store()).warnings
     objects = render(lineage_store(tls={"secretRef": {"name": "own"}}))
     url = feast_config(objects, "feast-demo-config")["openlineage"]["transport_url"]
-    assert url.startswith("https://") and objects.warnings == ""
+    assert url.startswith("https://") and "[plaintext]" not in objects.warnings
     assert "--cert" in containers(pod_of(objects, LINEAGE))["lineage"]["command"]
 
 

@@ -27,7 +27,12 @@ import ray
 from ray import serve
 from starlette.responses import RedirectResponse, StreamingResponse
 
-@serve.deployment(ray_actor_options={"num_cpus": 0})
+ray.init("auto", log_to_driver=False)
+[worker] = [n for n in ray.nodes() if "node:__internal_head__" not in n["Resources"]]
+there = {"node:" + worker["NodeManagerAddress"]: 0.01}
+
+# Only the head and the nodes with a replica get a proxy.
+@serve.deployment(ray_actor_options={"num_cpus": 0, "resources": there})
 class App:
     def __init__(self):
         self.go = asyncio.Event()
@@ -47,7 +52,6 @@ class App:
             self.go.set()
         return {"url": str(request.url), "headers": dict(request.headers)}
 
-ray.init("auto", log_to_driver=False)
 serve.start(proxy_location="EveryNode", http_options={"host": "0.0.0.0"})
 serve.run(App.bind())
 os._exit(0)

@@ -112,7 +112,9 @@ class TestOneCluster:
 
     def test_no_token_is_refused(self, notebook):
         done = submit_job(notebook, env={"RAY_AUTH_MODE": "disabled", "RAY_AUTH_TOKEN": None})
-        assert done.returncode and "Missing authentication token" in done.stderr
+        assert done.returncode and "has no token" in done.stderr, done.stderr
+        ask = 'curl -si --cacert "$RAY_TLS_CA_CERT" "$RAY_API_SERVER_ADDRESS/api/jobs/"'
+        assert notebook.exec("main", ["sh", "-c", ask]).stdout.startswith("HTTP/1.1 401")
 
     def test_another_clusters_ca_is_refused(self, notebook):
         done = submit_job(notebook, ca="/tmp/sibling.crt")

@@ -84,6 +84,7 @@ INPUTS = [
     *(service("jobs", HEAD, 80, 8265), service("features", STORE, 443, 6567)),
     service("stale", STORE, 80, 6566),
     resource("v1", "Namespace") | {"metadata": {"name": "web", "labels": {"team": "web"}}},
+    resource("v1", "Namespace") | {"metadata": {"name": "ml"}},
     *CALLERS.values(),
 ]
 WEB = [{"namespaceSelector": {"matchLabels": {"team": "web"}}}]
