@@ -100,6 +100,6 @@ def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -
     problems.stop_on_error()
     # A render leaves the namespace out of what it does not edit, but all go to the same one.
     ours = {each.namespace for each in inputs.resources if annotations.is_rendered(each)} - {""}
-    given = renderer.overrides.namespace or spec["namespace"].text
-    namespace = given or (ours.pop() if len(ours) == 1 else None)
+    named = renderer.overrides.namespace or spec["namespace"].text
+    namespace = named or (ours.pop() if len(ours) == 1 else None)
     return _Subject(inputs.resources, list(problems), spec, namespace)

@@ -296,7 +296,7 @@ def test_another_policy_undoes_a_stores():
     assert "behind a NetworkPolicy" in Said(demo_store(), **guarded).served("online")["note"]
     said = Said(demo_store(), theirs, **guarded)
     assert said.found == OPENED and "does not keep strangers out" in said.text
-    assert said.served("online")["note"].endswith("out; NetworkPolicy theirs admits anyone")
+    assert said.served("online")["note"] == "asks for no login; NetworkPolicy theirs admits anyone"
     assert Said(demo_store(), theirs).found == []
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.connections.support import (
+    CODES,
     ONLINE,
     OPERATOR,
     Said,
@@ -109,9 +110,15 @@ def test_a_router_that_ends_tls_has_no_client_certificate():
 
 @pytest.mark.parametrize("settings", [OPENSHIFT, {"ingressDomain": "apps.example.com"}])
 def test_our_own_routes_work(settings):
-    said = Said(ray(), demo_store(services={"ui": {}}), **settings)
+    said = Said(ray(), **settings)
     assert said.found == []
     assert said.served("gRPC and ray://")["reach"]["publishedBy"]
+
+
+def test_the_route_to_a_stores_ui_works_and_has_no_login():
+    result = rendered(demo_store(services={"ui": {}}), **OPENSHIFT)
+    assert [each.code for each in result.problems if each.code in CODES] == ["no-login"]
+    assert audited(result.resources) == []
 
 
 def test_a_certificate_behind_a_passthrough_route_is_no_fault():

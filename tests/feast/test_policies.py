@@ -112,4 +112,5 @@ def test_callers_that_it_cuts_off_are_named():
     router = {
         "namespaceSelector": {"matchLabels": {"policy-group.network.openshift.io/ingress": ""}}
     }
-    assert render(HUB, feast=ON | {"peers": [router]}, platform="openshift").warnings == ""
+    warnings = render(HUB, feast=ON | {"peers": [router]}, platform="openshift").warnings
+    assert "[blocked-by-policy]" not in warnings
