@@ -9,6 +9,8 @@ from tests.system.harness.errors import PodError
 from tests.system.harness.services import Forwarder
 from tests.system.harness.volumes import SERVICE_ACCOUNT_PATH
 
+from .namespace import is_ready
+
 MIRRORED = ("Secret", "ConfigMap", "PersistentVolumeClaim", "Service")
 # These need an image that a played cluster doesn't have.
 UNPLAYABLE = ("oauth-proxy",)
@@ -17,7 +19,7 @@ UNUSED_ADDRESS = "198.18.255.254"
 
 
 class Kubelet:
-    """A context manager. It stands for the scheduler and kube-proxy too.
+    """A context manager. It stands for the scheduler, kube-proxy and EndpointSlice controller too.
 
     A pod that can't start, or whose first container ends, is played again from the beginning,
     unless its restartPolicy is Never. Readiness is probed until it first passes.
@@ -31,6 +33,7 @@ class Kubelet:
         self._api, self._cluster, self._api_certificate = api, cluster, api_certificate
         self._forwarder = Forwarder(cluster.network.fabric)
         self._versions = {}
+        self._endpoints = {}
         self._workers = {}
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -67,6 +70,8 @@ class Kubelet:
             for objects in stored.values():
                 self._mirror(objects)
             self._forwarder.update(dict(self._routes(stored["Service"])))
+            for service in stored["Service"]:
+                self._publish_endpoints(service, pods.values())
             for uid in self._workers.keys() - pods.keys():
                 self._remove(uid)
             for uid, manifest in pods.items():
@@ -91,6 +96,34 @@ class Kubelet:
                 played = self._cluster.service_ip(metadata["name"], metadata["namespace"])
                 for port in spec["ports"]:
                     yield (spec["clusterIP"], port["port"]), (played, port["port"])
+
+    def _publish_endpoints(self, service, pods):
+        """KubeRay counts these. The real controller leaves out pods that are on no Node."""
+        metadata, selector = service["metadata"], service["spec"].get("selector")
+        endpoints = [
+            {
+                "addresses": [pod["status"]["podIP"]],
+                "conditions": {"ready": True},
+                "targetRef": {"kind": "Pod", "uid": pod["metadata"]["uid"]},
+            }
+            for pod in pods
+            if selector
+            and pod["metadata"]["namespace"] == metadata["namespace"]
+            and selector.items() <= pod["metadata"].get("labels", {}).items()
+            and is_ready(pod["status"])
+        ]
+        if endpoints != self._endpoints.get(metadata["uid"], []):
+            self._endpoints[metadata["uid"]] = endpoints
+            labels = {"kubernetes.io/service-name": metadata["name"]}
+            made = {
+                "apiVersion": "discovery.k8s.io/v1",
+                "kind": "EndpointSlice",
+                "metadata": {"name": metadata["name"], "labels": labels},
+                "addressType": "IPv4",
+                "endpoints": endpoints,
+            }
+            refusals = self._api.apply([made], dry_run=False, namespace=metadata["namespace"])
+            assert not refusals, refusals
 
     def _add(self, uid, manifest):
         deleted = threading.Event()

@@ -20,15 +20,18 @@ class Namespace:
 
     def apply(self, objects):
         objects = list(objects)
-        placed = [o | {"metadata": {"namespace": self.name} | o["metadata"]} for o in objects]
-        self._applied += placed
-        assert self.api.apply(objects, dry_run=False, namespace=self.name) == []
+        self._applied += map(self._placed, objects)
+        refusals = self.api.apply(objects, dry_run=False, namespace=self.name)
+        assert not refusals, refusals
+
+    def delete(self, item):
+        self.api.delete([self._placed(item)])
 
     def rewritten_by_sync(self, objects):
         """Those that a controller has edited, so that applying them again would edit them back."""
 
         def content(item):
-            stored = self.api.get(item)
+            stored = self.api.get(self._placed(item))
             metadata = {key: stored["metadata"].get(key) for key in ("labels", "annotations")}
             return stored | {"metadata": metadata, "status": None}
 
@@ -99,6 +102,9 @@ class Namespace:
                 print(self._kubelet.errors.get(uid, "")[-3000:])
         self._kubelet.closed_namespaces.add(self.name)
         self.api.delete(reversed(self._applied))
+
+    def _placed(self, item):
+        return item | {"metadata": {"namespace": self.name} | item["metadata"]}
 
 
 def is_true(status, kind):

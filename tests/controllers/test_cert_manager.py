@@ -133,6 +133,7 @@ def test_the_stand_in_issues_what_cert_manager_does(namespace, issuer):
         {"commonName": "hooks", "subject": {"organizationalUnits": ["a"], "countries": ["DE"]}},
         {
             "commonName": "hooks",
+            "usages": ["server auth"],  # Or we leave the organizations out, and say so.
             "subject": {
                 "organizations": ["b", "a"],
                 "organizationalUnits": ["d", "c"],

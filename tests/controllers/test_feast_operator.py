@@ -181,9 +181,11 @@ class TestOnOpenShift:
 def test_a_store_joins_a_registry_in_another_namespace(namespace, other_namespace):
     def edge(name):
         registry = {"remote": {"feastRef": {"name": "demo", "namespace": namespace.name}}}
-        return demo_store(name, {"registry": registry, "offlineStore": None})
+        store = demo_store(name)
+        store["spec"]["services"] = {"registry": registry}
+        return store
 
-    objects = render(namespace, demo_store(services={"offlineStore": None}))
+    objects = render(namespace, demo_store())
     namespace.apply(objects)
     reconciled(namespace, objects.one("FeatureStore"))
 

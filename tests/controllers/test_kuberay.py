@@ -63,12 +63,19 @@ def test_the_autoscaler_keeps_its_rights_when_we_change_its_account(dry_namespac
 
     given = ray(enableInTreeAutoscaling=True)
     dry_namespace.apply([given])
-    before, head = account_of_head()
+    before, _ = account_of_head()
 
     objects = dry_namespace.render(given, **OPENSHIFT)
     dry_namespace.apply(each for each in objects if each["kind"] not in ("Route", "RoleBinding"))
-    dry_namespace.api.delete([head])
-    after, _ = account_of_head()
+
+    def new_account():
+        """KubeRay may make one more head from the spec that it had cached."""
+        account, head = account_of_head()
+        if account != before:
+            return account
+        return dry_namespace.delete(head)
+
+    after = dry_namespace.until(new_account)
     assert may_scale(before) and not may_scale(after)
 
     dry_namespace.apply(objects.all("RoleBinding"))

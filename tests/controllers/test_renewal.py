@@ -217,7 +217,7 @@ def test_the_api_server_calls_a_webhook(namespace, apply_before_1_19):
         return namespace.until(lambda: expected in str(attempt(probe)), lambda: attempt(probe))
 
     def restart(secret):
-        namespace.api.delete([objects.one("Pod")])
+        namespace.delete(objects.one("Pod"))
         namespace.apply([webhook_pod(secret)])
         namespace.ready_pod({"app": "hooks"})
 

@@ -80,14 +80,26 @@ def store_summary(objects):
             yield f"ConfigMap {name}", yaml.safe_load(config_map["data"]["feature_store.yaml"])
 
 
+def feast_refusals(namespace, objects):
+    """Why the operator gives up on their stores: nothing, if all become ready."""
+    namespace.apply(objects)
+    refusals = set()
+    for each in namespace.list("feast.dev/v1", "FeatureStore"):
+        status = namespace.status_when(each, lambda now: now.get("phase") in ("Ready", "Failed"))
+        if status["phase"] == "Failed":
+            refusals |= {c["message"] for c in status["conditions"] if c["status"] == "False"}
+    return refusals
+
+
 @pytest.mark.usefixtures("with_feast_operator")
 @pytest.mark.parametrize("file", CORPUS, ids=lambda file: file.stem)
-def test_the_feast_operator_makes_what_standalone_mode_does(dry_namespace, file):
+def test_the_feast_operator_makes_what_standalone_mode_does(plane, dry_namespace, file):
     objects = dry_namespace.render(read(file), feast=OPERATOR)
-    dry_namespace.apply(objects)
-    for store in objects.all("FeatureStore"):
-        status = dry_namespace.status_when(store, lambda now: now["phase"] in ("Ready", "Failed"))
-        assert status["phase"] == "Ready", status["conditions"]
+    if refusals := feast_refusals(dry_namespace, objects):
+        assert all(each.endswith("not found") for each in refusals)  # The sample is not whole.
+        with plane.namespace(dry=True) as plain:
+            assert refusals == feast_refusals(plain, read(file))
+        return
     assert dry_namespace.rewritten_by_sync(objects) == []
 
     if file.parent.name == "feast":  # The others are flat, and get a Deployment for each server.
