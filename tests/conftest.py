@@ -43,8 +43,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if "api" in item.fixturenames:
-            item.add_marker("api_server")
+        if {"api", "shared"} & set(item.fixturenames):
+            item.add_marker("slow")
     # In a parallel run, no worker should end alone on a slow file.
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST_FIRST)].index(True))

@@ -20,6 +20,8 @@ from tests.webhooks.support import (
     service,
 )
 
+pytestmark = pytest.mark.slow
+
 STEP = 5
 WATCH = {"tls-render.dev/watch-namespaces": "a"}
 ADOPT = {"adopt": True}

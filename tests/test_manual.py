@@ -15,6 +15,8 @@ from tests.support import SEED, dump, load, run
 from tests.system.harness.tools import CHECKOUT, need
 from tests.trust.support import CORP
 
+pytestmark = pytest.mark.slow
+
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in CHECKOUT.glob("docs/*.md"))]
 CONFIGS = {
     f"{page}-{number}": text

@@ -19,6 +19,8 @@ from tests.support import SEED, TODAY, dump, load, render, rendered
 from tests.system.harness import certs
 from tests.system.harness.tools import SHARED
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = [
     *PIECES,
     "{{ 7*7 }}",

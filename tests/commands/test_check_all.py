@@ -24,6 +24,8 @@ from tests.samples import ONLINE, RAY, STORE, app, client_ca, git, handshake, on
 from tests.support import load, run
 from tests.system.harness.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 DASHBOARD = "http://training-head-svc.ml.svc:8265"
 
 

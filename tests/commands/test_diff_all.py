@@ -27,6 +27,8 @@ from tests.samples import ONLINE, RAY, STORE, app, git
 from tests.support import SEED, TODAY, config, dump, run
 from tests.system.harness.tools import CHECKOUT, need
 
+pytestmark = pytest.mark.slow
+
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 CA = (CHECKOUT / "tests/compatibility/controller.pem").read_text()
 

@@ -13,6 +13,8 @@ from tests.golden import process
 from tests.samples import RAY, STORE, app, snapshot
 from tests.support import SEED
 
+pytestmark = pytest.mark.slow
+
 KEY = re.compile(rb"PRIVATE KEY|^[0-9a-f]{64}$")
 _CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.symlink")
 

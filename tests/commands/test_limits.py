@@ -14,6 +14,8 @@ from render.sources.files import MAX_BYTES
 from tests.samples import RAY, STORE
 from tests.support import SEED, errors, render
 
+pytestmark = pytest.mark.slow
+
 HEAD = "apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n"
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(50))
 CHAIN = "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200))

@@ -17,6 +17,8 @@ from render.templating.worker import Worker
 from tests.samples import RAY, STORE, app
 from tests.support import SEED, errors, render, run
 
+pytestmark = pytest.mark.slow
+
 NAME = "tls/secret.yaml.j2"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
 

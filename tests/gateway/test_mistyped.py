@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ ROUTES = [make(ONLINE, 443) for make in (route, tls_route, openshift_route, ingr
 WRONG = [REMOVED, None, 1, True, "", "https", "a: b", [], [1], {}, {"a": [1]}]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(st.data(), st.sampled_from(ROUTES), st.sampled_from(WRONG))
 def test_a_mistyped_route_never_crashes(data, original, value):

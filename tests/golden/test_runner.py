@@ -27,6 +27,7 @@ def test_a_fork_gives_what_a_new_process_gives(name):
     assert (fork.code, fork.stdout, fork.stderr) == (new.code, new.stdout, new.stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", sorted(COMMANDS.glob("[a-z]*.py")), ids=lambda file: file.stem)
 def test_a_command_loads_with_nothing_imported_before_it(module):
     """A fork has every module already, which would hide a circle of imports."""

@@ -21,6 +21,8 @@ from tests.hosts.support import build, builtin, program, write
 from tests.support import SEED, config, dump
 from tests.system.harness.tools import need
 
+pytestmark = pytest.mark.slow
+
 OUTSIDE = "is outside the repository"
 SONG = "sings-when-read"
 

@@ -28,6 +28,8 @@ from tests.samples import git
 from tests.support import TODAY, config, dump, run
 from tests.system.harness.tools import CHECKOUT, need
 
+pytestmark = pytest.mark.slow
+
 WITH_HELM = (*EXEC, "--enable-helm")
 
 

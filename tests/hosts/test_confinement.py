@@ -23,6 +23,8 @@ from tests.hosts.support import (
 from tests.support import SEED, config, dump, run
 from tests.system.harness.tools import need
 
+pytestmark = pytest.mark.slow
+
 OUTSIDE = "is outside the repository"
 GENERATOR = {"resources": None, "transformers": None, "generators": ["tls-render.yaml"]}
 

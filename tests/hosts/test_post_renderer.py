@@ -9,6 +9,8 @@ from tests.hosts.charts import CHART, Helm, app, below, chart, config_map, metad
 from tests.hosts.support import build, by_identity, ray, write
 from tests.support import config, dump
 
+pytestmark = pytest.mark.slow
+
 RELEASE = ("training", CHART, "--namespace=ml")
 
 

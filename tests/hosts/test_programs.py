@@ -11,6 +11,8 @@ import pytest
 from tests.hosts.support import build, overlay, program, ray
 from tests.system.harness.waiting import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def hanging(tmp_path):

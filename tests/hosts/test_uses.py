@@ -8,6 +8,8 @@ from tests.hosts.support import build, builtin, by_identity, function, overlay, 
 from tests.ray.specs import client
 from tests.support import config, secret_file
 
+pytestmark = pytest.mark.slow
+
 STORE, CLUSTER = (each["metadata"]["name"] for each in (store(), ray()))
 ADMITS = {"ray": {"peers": [from_namespace("team")]}}
 LABELS = builtin("LabelTransformer", labels={"a": "b"}, fieldSpecs=[{"path": "metadata/labels"}])

@@ -131,6 +131,7 @@ def apps(draw):
     return App(server, draw(st.sampled_from(sources)), issuer, draw(st.booleans()), start), start
 
 
+@pytest.mark.slow
 @given(apps())
 @settings(max_examples=250)
 def test_before_a_loaded_certificate_ends_its_pod_restarts_or_the_render_says_so(case):

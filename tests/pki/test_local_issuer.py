@@ -75,6 +75,7 @@ def test_trust_domains_do_not_trust_each_other():
     assert handshake(online_secret(dev), client_ca(prod)) != "ok"
 
 
+@pytest.mark.slow
 @given(st.dates(date(2000, 1, 1), date(2200, 1, 1)))
 def test_at_any_date_every_certificate_has_150_days_left(day):
     secrets = render(STORE, RAY, now=day).all("Secret")

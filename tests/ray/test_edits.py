@@ -162,6 +162,7 @@ def attempt(objects, settings):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BASES)
 def test_an_edit_is_an_error_just_where_it_would_have_changed_the_result(name):
     given, settings = BASES[name]

@@ -45,6 +45,7 @@ def render_with(name, path, value, issuer):
     return render(objects, adopt=True, issuer={"type": issuer}, trust=only(CORP), proxy=proxy)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INPUTS)
 @settings(max_examples=100)
 @given(st.data(), st.sampled_from(WRONG), st.sampled_from(["local", "openshift", "cert-manager"]))

@@ -24,6 +24,7 @@ def key_in(objects):
     return text.decode().split("-----")[1].removeprefix("BEGIN "), getattr(key, "key_size", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key_type", "asked", "expected"),
     [
