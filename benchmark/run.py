@@ -65,7 +65,7 @@ def diff(work: Path, apps: int) -> Row:
     git = ["git", "-C", str(top), "-c", "user.name=benchmark", "-c", "user.email=b@example.com"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=apps"]):
         subprocess.run([*git, *arguments], check=True, capture_output=True)
-    changed = CONFIG.replace("}}", "}, spec: {issuer: {generation: 2}}}")
+    changed = CONFIG.replace("}}", "}, spec: {issuer: {rekey: {RayCluster/team-0/app-0: 1}}}}")
     (top / "team-0/tls-render.yaml").write_text(changed)
     marker = f"1 of {apps:,} apps changes.".encode()
     ours = Job([TLS_RENDER, "diff", "--recursive", "HEAD", "."], marker, 1, top, code=1, runs=3)
