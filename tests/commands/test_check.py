@@ -76,7 +76,6 @@ def strangers():
     return render(*INPUTS, seed=OTHER_SEED)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("issuer", ["local", "openshift", "cert-manager"])
 def test_what_we_render_has_no_fault(shared, issuer):
     for mode in ("standalone", "operator"):

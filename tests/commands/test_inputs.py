@@ -91,7 +91,6 @@ def test_what_a_cluster_wrote_does_not_leak(clean):
     assert run("build", "-", "-n", "ml", stdin=dump(exported)).stdout == clean
 
 
-@pytest.mark.slow
 def test_other_objects_pass_through_whole(shared):
     source = (shared / "corpus/operators/seldon-core-1.17.1.yaml").read_text(encoding="utf-8")
     before, after = load(source), load(run("build", "-", stdin=source).stdout)

@@ -108,9 +108,11 @@ def test_a_router_that_ends_tls_has_no_client_certificate():
     assert Said(ray(), ingress(HEAD, "client", **NGINX)).found == ["error missing-credential"]
 
 
-@pytest.mark.parametrize("settings", [OPENSHIFT, {"ingressDomain": "apps.example.com"}])
-def test_our_own_routes_work(settings):
-    said = Said(ray(), **settings)
+@pytest.mark.parametrize(
+    ("settings", "services"), [(OPENSHIFT, {}), ({"ingressDomain": "apps.example.com"}, {"ui": {}})]
+)
+def test_our_own_routes_work(settings, services):
+    said = Said(ray(), demo_store(services=services), **settings)
     assert said.found == []
     assert said.served("gRPC and ray://")["reach"]["publishedBy"]
 

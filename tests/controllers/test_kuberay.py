@@ -71,9 +71,10 @@ def test_the_autoscaler_keeps_its_rights_when_we_change_its_account(dry_namespac
     def new_account():
         """KubeRay may make one more head from the spec that it had cached."""
         account, head = account_of_head()
-        if account != before:
-            return account
-        return dry_namespace.delete(head)
+        if account == before:
+            dry_namespace.delete(head)
+            return None
+        return account
 
     after = dry_namespace.until(new_account)
     assert may_scale(before) and not may_scale(after)

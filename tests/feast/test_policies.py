@@ -113,4 +113,4 @@ def test_callers_that_it_cuts_off_are_named():
         "namespaceSelector": {"matchLabels": {"policy-group.network.openshift.io/ingress": ""}}
     }
     warnings = render(HUB, feast=ON | {"peers": [router]}, platform="openshift").warnings
-    assert "[blocked-by-policy]" not in warnings
+    assert warnings.count("warning: ") == warnings.count("[no-login]") == 1  # The UI's Route.
