@@ -17,6 +17,7 @@ from .waiting import wait_for
 
 EXAMPLE = yaml.safe_load((CHECKOUT / "argocd/application.yaml").read_text())
 API_VERSION, NAMESPACE = EXAMPLE["apiVersion"], EXAMPLE["metadata"]["namespace"]
+PROJECTS = (EXAMPLE["spec"]["project"], "guests")
 REDIS, REPO_SERVER, COMMIT_SERVER = 6379, 8081, 8086
 REFRESH, HYDRATE = "argocd.argoproj.io/refresh", "argocd.argoproj.io/hydrate"
 
@@ -98,13 +99,12 @@ class ArgoCD:
         body = copy.deepcopy(EXAMPLE)
         body["metadata"]["name"], body["spec"]["destination"]["namespace"] = name, namespace
         body = without_nulls(body | {"spec": body["spec"] | spec})
-        assert self.api.apply([_project(body["spec"]["project"]), body], dry_run=False) == []
+        assert self.api.apply([body], dry_run=False) == []
         return Application(self, body)
 
     def generate(self, application_set, names):
         """Applies an ApplicationSet, and waits for its Applications of these names."""
-        project = _project(application_set["spec"]["template"]["spec"]["project"])
-        assert self.api.apply([project, application_set], dry_run=False) == []
+        assert self.api.apply([application_set], dry_run=False) == []
         wanted = {name: _object(API_VERSION, "Application", name) for name in names}
         wait_for(lambda: all(map(self.api.get, wanted.values())), 120, self.log)
         return {name: Application(self, body) for name, body in wanted.items()}
@@ -191,4 +191,6 @@ def _installation():
     group, version = API_VERSION.split("/")
     kinds = [crd(group, kind, [version], ANYTHING) for kind in ("Application", "AppProject")]
     kinds += [crd(group, "ApplicationSet", [version], ANYTHING, subresources={"status": {}})]
-    return [*kinds, settings, secret]
+    # The controller lists projects before it takes up any Application. One made later may reach it
+    # after its Application, which then waits minutes for another try.
+    return [*kinds, settings, secret, *map(_project, PROJECTS)]
