@@ -50,8 +50,8 @@ class Audit:
                 problems.extend(changes_since_render(resource))
             self._workloads.of(resource).audit(resource, catalog, problems)
             files.audit(resource)
-            for template in catalog.index.pod_templates(resource):
-                for container in containers_of(template, catalog):
+            for pod in catalog.pods_of[resource]:
+                for container in containers_of(pod.template, catalog):
                     self._wiring.paths(container)
 
     def connections(self, found: Connections) -> None:

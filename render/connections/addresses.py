@@ -26,8 +26,8 @@ _HOST_THEN_PORT = re.compile(
     rf"""(host["']?[\s:=]++["']?{_HOST})["',\s]++[\w.-]{{0,40}}port["']?[\s:=]++["']?(?=\d)""",
     re.IGNORECASE,
 )
-_REFERENCE = re.compile(r"\$[({]?(\w+)[)}]?")
-_COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
+_REFERENCE = re.compile(r"(\$[({]?(\w+)[)}]?)")
+_COMMENT = re.compile(r"#(?<![^ \t\n]#).*")
 _NOT_CALLS = re.compile("no_?proxy|origin|referr?er|allowed|audience", re.IGNORECASE)
 _NOT_CONFIG = (".md", ".txt", ".rst", ".html", ".crt", ".pem")
 _LONGEST = 4096  # of a value that is put in for a variable's name
@@ -49,8 +49,8 @@ class Address(NamedTuple):
 @lru_cache(maxsize=1024)
 def addresses_in(text: str) -> tuple[Address, ...]:
     """Each URL and host:port outside comments, if its port can be read."""
-    found = []
-    for match in _ADDRESS.finditer(_HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text))):
+    found, words = [], _HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text)).split()
+    for match in _ADDRESS.finditer(" ".join([word for word in words if ":" in word])):
         scheme = (match["scheme"] or "").lower()
         port = match["port"] or {True: 443, False: 80, None: None}[_SCHEMES.get(scheme)]
         if port and not match["unread"]:
@@ -70,13 +70,9 @@ def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
     """Each with the field that gives it, and its purpose unless it is a file."""
     variables = container.variables()
     values: dict[str, str] = {}
-
-    def expanded(text: str) -> str:
-        return _REFERENCE.sub(lambda found: values.get(found[1], found[0])[:_LONGEST], text)
-
     for name, (_, value) in variables.items():
         if value is not None:
-            values[name] = expanded(value)
+            values[name] = _expanded(value, values)
     for name, value in values.items():
         port = values.get(name.removesuffix("HOST") + "PORT") if name.endswith("HOST") else None
         text = f"{value}:{port}" if port else value
@@ -85,14 +81,20 @@ def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
     for key in ("command", "args"):
         words = [str(word.value) for word in container.node[key]]
         if line := " ".join(word for word in words if not _is_for_another_purpose(word)):
-            yield (
-                container.node[key],
-                expanded(line),
-                " ".join(str(w.value) for w in container.words),
-            )
-    for mount, ref in container.files():
+            whole = " ".join(str(word.value) for word in container.words)
+            yield container.node[key], _expanded(line, values), whole
+    for mount, ref in container.files("ConfigMap"):
         if text := _config_file(container, ref):
             yield mount, text, ""
+
+
+def _expanded(text: str, values: dict[str, str]) -> str:
+    if "$" not in text:
+        return text
+    parts = _REFERENCE.split(text)  # plain text, a reference, its name, plain text, ...
+    references = zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
+    rest = [values.get(name, written)[:_LONGEST] + after for written, name, after in references]
+    return parts[0] + "".join(rest)
 
 
 def _is_for_another_purpose(word: str) -> bool:
@@ -101,6 +103,5 @@ def _is_for_another_purpose(word: str) -> bool:
 
 def _config_file(container: Container, ref: Ref) -> str:
     """Those that we wrote are read by their workload, which knows what each address is for."""
-    is_config = ref.kind == "ConfigMap" and not ref.key.endswith(_NOT_CONFIG)
-    holder = container.catalog.holder(ref) if is_config else None
+    holder = None if ref.key.endswith(_NOT_CONFIG) else container.catalog.holder(ref)
     return holder["data"][ref.key].text if holder and not annotations.is_ours(holder) else ""

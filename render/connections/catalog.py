@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
 from render.config.per_resource import settings_for
 from render.config.settings import Settings
@@ -19,6 +19,8 @@ TRUSTED_BUNDLE = "config.openshift.io/inject-trusted-cabundle"
 _SEALED = "bitnami.com"
 
 Provider = Literal["inline", "cert-manager", "service-ca", "hidden", "outside"]
+_Arguments = TypeVarTuple("_Arguments")
+_Answer = TypeVar("_Answer")
 
 
 class Ref(NamedTuple):
@@ -84,7 +86,8 @@ class Catalog:
         asks = [each.annotation(SERVING_CERT_SECRET) for each in index.of_kind("", "Service")]
         asks += [each["spec"]["secretName"] for each in index.of_kind(CERT_MANAGER, "Certificate")]
         self._askers = {(index.namespace_of(ask.resource), ask.text): ask.resource for ask in asks}
-        self.pods = [pod for resource in index for pod in index.pods(resource)]
+        self.pods_of = {resource: index.pods(resource) for resource in index}
+        self.pods = [pod for pods in self.pods_of.values() for pod in pods]
         self._labelled: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
         for pod in self.pods:
             for key, value in pod.labels.items():
@@ -93,6 +96,14 @@ class Catalog:
                 )
         self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
         self.read, self.keys = cache(self._read), cache(self._keys)  # many pods may share a file
+        self._answers: dict[tuple[object, ...], Any] = {}
+
+    def once(self, ask: Callable[[*_Arguments], _Answer], *arguments: *_Arguments) -> _Answer:
+        """What `ask` gives. A cache of its own would keep this catalog, and its app, alive."""
+        if (key := (ask, *arguments)) not in self._answers:
+            self._answers[key] = ask(*arguments)
+        answer: _Answer = self._answers[key]
+        return answer
 
     def settings_of(self, resource: Resource) -> Settings | None:
         """Those that it was rendered with, if they are known."""

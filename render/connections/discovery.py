@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from render import annotations
@@ -60,10 +60,11 @@ def services_named(pair: Material, container: Container) -> Collection[Resource]
     """The Services of a container's pod that a certificate names."""
     catalog, template = container.catalog, container.template
     namespace = catalog.index.namespace_of(template.resource)
-    return _named_by_pod(pair.names, namespace, catalog).get((template.resource, template.path), {})
+    # Many Services may share a certificate.
+    by_pod = catalog.once(_named_by_pod, pair.names, namespace, catalog)
+    return by_pod.get((template.resource, template.path), {})
 
 
-@lru_cache(maxsize=16)  # many Services may share a certificate
 def _named_by_pod(
     names: tuple[str, ...], namespace: str, catalog: Catalog
 ) -> dict[tuple[Resource, Path], dict[Resource, None]]:
@@ -103,15 +104,15 @@ def _asks_for(service: Resource, pair: Material) -> bool:
 
 def _key_pairs(container: Container) -> Iterator[Material]:
     catalog = container.catalog
-    files = [ref for _, ref in container.files() if ref.kind == "Secret"]
+    files = [ref for _, ref in container.files("Secret")]
     for ref in files:
         if ref.key == "tls.crt" and ref._replace(key="tls.key") in files:
             found = catalog.read(ref)
             if found.holder and _may_serve(found, found.holder):
                 yield found
-    for _, volume in container.volumes():
+    for _, volume in container.mounts:
         namespace = catalog.index.namespace_of(container.node.resource)
-        ref = Ref("Secret", namespace, volume["secret"]["secretName"].text, "tls.crt")
+        ref = Ref("Secret", namespace, volume.node["secret"]["secretName"].text, "tls.crt")
         if ("cert" in ref.name or "tls" in ref.name) and catalog.keys(ref) is None:
             yield catalog.read(ref)
 
@@ -128,7 +129,7 @@ def _is_among(names: tuple[str, ...], service: Resource) -> bool:
     return bool(is_named) or service.namespace in places.get("*", ())
 
 
-@cache
+@lru_cache(maxsize=16)
 def _namespaces_by_service(names: tuple[str, ...]) -> dict[str, set[str]]:
     """A short name fits any namespace, and gives an empty one. `*` stands for every Service."""
     found = defaultdict(set)

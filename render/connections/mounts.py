@@ -3,7 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -23,13 +24,19 @@ class Location(NamedTuple):
     lacking: str = ""  # the volume that should hold the file, and does not
 
 
-class Container(NamedTuple):
+class Volume(NamedTuple):
+    node: Node  # empty if the pod lacks it
+    sources: Sequence[tuple[Ref, Node]] = ()  # each Secret and ConfigMap, with its settings
+
+
+@dataclass(eq=False)
+class Container:
     node: Node
     template: Node
     catalog: Catalog
     operated_pod: Peer | None = None  # if an operator makes it from `node`
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.node["name"].text
 
@@ -37,9 +44,13 @@ class Container(NamedTuple):
     def words(self) -> list[Node]:
         return [*self.node["command"], *self.node["args"]]
 
+    @cached_property
+    def env(self) -> list[Node]:
+        return list(self.node["env"])
+
     def variable(self, name: str) -> Node | None:
         """The last one counts, as it does for the kubelet."""
-        found = [entry for entry in self.node["env"] if entry.mapping.get("name") == name]
+        found = [entry for entry in self.env if entry.mapping.get("name") == name]
         return found[-1]["value"] if found else None
 
     @property
@@ -47,9 +58,9 @@ class Container(NamedTuple):
         """Its pod, as policies see it."""
         if self.operated_pod:
             return self.operated_pod
-        index = self.catalog.index
-        pods = index.pods(self.template.resource)
-        return peer_of(next(p for p in pods if p.template.value is self.template.value), index)
+        pods = self.catalog.pods_of[self.template.resource]
+        pod = next(each for each in pods if each.template.value is self.template.value)
+        return peer_of(pod, self.catalog.index)
 
     def variables(self) -> dict[str, tuple[Node, str | None]]:
         """Each with the field that sets it, and its value unless a Secret or the cluster has it."""
@@ -57,7 +68,7 @@ class Container(NamedTuple):
         for source in self.node["envFrom"]:
             for name, data in (index.variables_from(source) or {}).items():
                 found[name] = source, None if source["secretRef"] else data.decode(errors="replace")
-        for entry in self.node["env"]:
+        for entry in self.env:
             found[entry["name"].text] = entry, self._value(entry)
         return found
 
@@ -69,7 +80,7 @@ class Container(NamedTuple):
 
     def secret_of(self, name: str) -> Ref | None:
         """The key of a Secret from which an entry of `env` takes this variable."""
-        entries = [entry for entry in self.node["env"] if entry["name"].value == name]
+        entries = [entry for entry in self.env if entry["name"].value == name]
         if not entries or not (source := entries[-1]["valueFrom"]["secretKeyRef"]):
             return None
         namespace = self.catalog.index.namespace_of(source.resource)
@@ -89,7 +100,7 @@ class Container(NamedTuple):
 
     def _value(self, entry: Node) -> str | None:
         if not (source := entry["valueFrom"]):
-            return str(entry["value"].value) if entry["value"] else ""
+            return str(value.value) if (value := entry["value"]) else ""
         namespace, key = self.catalog.index.namespace_of(entry.resource), source["configMapKeyRef"]
         if source["fieldRef"]["fieldPath"].text == "metadata.namespace":
             return namespace or None
@@ -98,7 +109,7 @@ class Container(NamedTuple):
 
     def certificate_paths(self) -> Iterator[tuple[Node, str]]:
         """Each argument or variable that is the path of a certificate or key."""
-        for word in (*self.words, *(entry["value"] for entry in self.node["env"])):
+        for word in (*self.words, *(entry["value"] for entry in self.env)):
             if match := _CERTIFICATE_PATH.fullmatch(word.text):
                 yield word, match[1]
 
@@ -108,47 +119,53 @@ class Container(NamedTuple):
         pairs = pairwise(words)
         return next((b for a, b in pairs if _CERT_FLAG.fullmatch(a) and b.startswith("/")), None)
 
-    def volumes(self) -> Sequence[tuple[Node, Node]]:
-        """Each mount with its volume."""
-        return _volumes(self)
+    @cached_property
+    def mounts(self) -> Sequence[tuple[Node, Volume]]:
+        """Each entry of volumeMounts, with its volume."""
+        volumes = self.catalog.once(_volumes, self.template, self.catalog)
+        return [
+            (mount, volumes.get(mount["name"].text) or Volume(mount["volume"]))
+            for mount in self.node["volumeMounts"]
+        ]
 
-    def files(self) -> Sequence[tuple[Node, Ref]]:
-        """Each mounted file that the input knows of."""
-        return _files(self)
+    def files(self, kind: str = "") -> Iterator[tuple[Node, Ref]]:
+        """Each mounted file that the input knows of, or only those in one kind of object."""
+        for mount, volume in self.mounts:
+            for ref, source in volume.sources:
+                if kind in ("", ref.kind):
+                    listed = [item["key"].text for item in source["items"]]
+                    for key in listed or sorted(self.catalog.keys(ref) or ()):
+                        yield mount, Ref(*ref[:3], key)
 
     def missing_files(self) -> Iterator[tuple[Node, Ref]]:
         """Certificates and keys that a volume lists, and that its source does not hold."""
-        for _, volume in self.volumes():
-            for ref, source in self._sources(volume):
-                known = None if source["optional"].value else self.catalog.keys(ref)
-                for key in (item["key"] for item in source["items"] if known is not None):
-                    if key.text not in (known or ()) and _CERTIFICATE_PATH.fullmatch(
-                        f"/{key.text}"
-                    ):
-                        yield key, ref
+        for ref, source in (each for _, volume in self.mounts for each in volume.sources):
+            known = None if source["optional"].value else self.catalog.keys(ref)
+            for key in (item["key"] for item in source["items"] if known is not None):
+                if key.text not in (known or ()) and _CERTIFICATE_PATH.fullmatch(f"/{key.text}"):
+                    yield key, ref
 
     def locate(self, path: str) -> Location:
         """Where the file at this path comes from."""
         wanted = _steps(posixpath.normpath(path))
         above = [
             (steps, mount, volume)
-            for mount, volume in self.volumes()
+            for mount, volume in self.mounts
             if (steps := _steps(mount["mountPath"].text)) and wanted[: len(steps)] == steps
         ]
         if not above:
             return Location(is_mounted=False)
-        steps, mount, volume = max(above, key=lambda each: len(each[0]))
+        steps, mount, (volume, sources) = max(above, key=lambda each: len(each[0]))
         inner = "/".join(_steps(mount["subPath"].text) + wanted[len(steps) :]) or "."
         if not volume:
             # A StatefulSet's claims, and what KubeRay adds, are not among the pod's volumes.
             return Location(is_mounted=self.template.resource.kind != "Deployment")
-        sources = list(self._sources(volume))
         for ref, source in sources:
             items = {item["path"].text: item["key"].text for item in source["items"]}
             key = items.get(inner, "") if items else inner
             known = self.catalog.keys(ref)
             if key and (known is None or key in known or source["optional"].value):
-                return Location(True, ref._replace(key=key))
+                return Location(True, Ref(*ref[:3], key))
         is_opaque = len(sources) < max(1, len(list(volume["projected"]["sources"])))
         return Location(True, lacking="" if is_opaque else str(sources[0][0]))
 
@@ -157,44 +174,31 @@ class Container(NamedTuple):
         ref = self.locate(path).ref
         return self.catalog.read(ref) if ref else None
 
-    def _sources(self, volume: Node) -> Iterator[tuple[Ref, Node]]:
-        namespace = self.catalog.index.namespace_of(self.template.resource)
-        for kind, name, source in volume_sources(volume):
-            yield Ref(kind, namespace, name), source
+
+def _volumes(template: Node, catalog: Catalog) -> dict[str, Volume]:
+    namespace = catalog.index.namespace_of(template.resource)
+    return {
+        each["name"].text: Volume(
+            each, [(Ref(kind, namespace, name), at) for kind, name, at in volume_sources(each)]
+        )
+        for each in template["spec"]["volumes"]
+    }
 
 
-# Each check asks these again, and the answers hold for as long as the catalog does.
-_remembered = lru_cache(maxsize=128)
-
-
-@_remembered
-def _volumes(container: Container) -> Sequence[tuple[Node, Node]]:
-    by_name = {each["name"].text: each for each in container.template["spec"]["volumes"]}
-    mounts = container.node["volumeMounts"]
-    return [(mount, by_name.get(mount["name"].text, mount["volume"])) for mount in mounts]
-
-
-@_remembered
-def _files(container: Container) -> Sequence[tuple[Node, Ref]]:
-    return [
-        (mount, Ref(ref.kind, ref.namespace, ref.name, key))
-        for mount, volume in container.volumes()
-        for ref, source in container._sources(volume)
-        for key in [item["key"].text for item in source["items"]]
-        or sorted(container.catalog.keys(ref) or ())
-    ]
-
-
-@_remembered
+@lru_cache(maxsize=128)  # pods mount and read the same few paths
 def _steps(path: str) -> tuple[str, ...]:
     return PurePosixPath(path).parts
 
 
-@_remembered
 def containers_of(template: Node, catalog: Catalog, *, init: bool = True) -> Sequence[Container]:
     """A pod's containers, its init containers first."""
-    keys = ("initContainers", "containers") if init else ("containers",)
-    return [Container(node, template, catalog) for key in keys for node in template["spec"][key]]
+    first, main = catalog.once(_containers, template, catalog)
+    return first + main if init else main
+
+
+def _containers(template: Node, catalog: Catalog) -> list[list[Container]]:
+    lists = (template["spec"][key] for key in ("initContainers", "containers"))
+    return [[Container(node, template, catalog) for node in each] for each in lists]
 
 
 def all_containers(catalog: Catalog) -> Iterator[Container]:

@@ -107,7 +107,7 @@ def _operated(servers: Servers) -> Iterator[Container]:
         for container in part.containers(servers.catalog):
             labels = container.peer.labels
             labels = labels._replace(never=labels.never + others)
-            yield container._replace(operated_pod=replace(container.peer, labels=labels))
+            yield replace(container, operated_pod=replace(container.peer, labels=labels))
 
 
 def _dialled(container: Container, servers: Servers) -> Iterator[Call]:

@@ -117,6 +117,8 @@ def misnames_anchor(chain: Sequence[Certificate], anchors: Sequence[Certificate]
         return bool(differs) and signed(below, anchor) and not signed(below, below)
 
     found = [each for each in anchors if not any(is_misnamed(each, below) for below in chain)]
+    if len(found) == len(anchors):
+        return False
     path = [each for each in chain if each in found or not signed(each, each)]
     return verifies(chain, anchors) and not (path and verifies(path, found))
 

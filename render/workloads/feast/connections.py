@@ -1,6 +1,6 @@
 """Feast's part of a survey: its servers in plain pods, and every feature_store.yaml."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -10,12 +10,13 @@ from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import Container, all_containers, containers_of
 from render.connections.servers import Servers
 from render.manifests import reader
-from render.manifests.resource import Json, Node, clone, unbase64
+from render.manifests.resource import Json, Node, unbase64
 from render.manifests.text import decode
 from render.problems import Failure
 from render.workloads.feast import logins, operated
 from render.workloads.feast.names import CONFIG_FILE, split_address
 
+_MERGER = "feast-config"
 _SECTIONS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
 
 
@@ -40,7 +41,8 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         yield from operated.client_calls(container, servers)
     for holder in catalog.index.of_kind("", "ConfigMap"):
         for key, at in holder["data"].entries():
-            config = read_config(at.text.encode()) if key.endswith(CONFIG_FILE) else {}
+            is_config = key.endswith(CONFIG_FILE)
+            config = catalog.once(read_config, at.text.encode()) if is_config else {}
             for call, _ in _calls_in(config, at, servers):
                 if (call.host, call.port, call.uses_tls) not in mounted:
                     yield call._replace(via=Via.UNMOUNTED)
@@ -62,27 +64,36 @@ def advice(call: Call, catalog: Catalog) -> str:
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
     """Each Feast config that a container reads, with the field that gives it."""
-    for entry in container.node["env"]:
-        if entry["name"].text.endswith("FEATURE_STORE_YAML_BASE64"):
-            yield entry, read_config(unbase64(entry["value"].text))
-    # The container that merges Secrets into a config passes it on, and connects to nothing.
-    others = containers_of(container.template, container.catalog)
-    merger = next((each for each in others if each.name == "feast-config"), None)
-    mounts = [mount for mount, _ in container.volumes() if mount["name"].text == "feast-config"]
-    source = merger if merger and mounts else container
-    for mount, ref in source.files() if container.name != "feast-config" else ():
+    catalog = container.catalog
+    for at, data in catalog.once(_config_files, container):
+        yield at, catalog.once(read_config, data)
+
+
+def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
+    found = [
+        (entry, unbase64(entry["value"].text))
+        for entry in container.env
+        if entry["name"].text.endswith("FEATURE_STORE_YAML_BASE64")
+    ]
+    if container.name == _MERGER:  # it passes the config on, and connects to nothing
+        return found
+    merger = merger_beside(container)
+    mounts = [mount for mount, _ in container.mounts if mount["name"].text == "feast-config"]
+    for mount, ref in (merger if merger and mounts else container).files():
         if ref.key == CONFIG_FILE and (holder := container.catalog.holder(ref)):
-            yield (mounts or [mount])[0], read_config(holder.files().get(CONFIG_FILE, b""))
+            found.append(((mounts or [mount])[0], holder.files().get(CONFIG_FILE, b"")))
+    return found
 
 
+def merger_beside(container: Container) -> Container | None:
+    """The container of its pod that merges Secrets into the config, if there is one."""
+    others = containers_of(container.template, container.catalog)
+    return next((each for each in others if each.name == _MERGER), None)
+
+
+@lru_cache(maxsize=16)  # an app's render, survey and audit read the same few
 def read_config(data: bytes) -> Json:
-    """A feature_store.yaml, or a section of one. Empty if it is no YAML mapping."""
-    config: Json = clone(_parsed(data))
-    return config
-
-
-@lru_cache(maxsize=64)  # every container of a pod reads the same one
-def _parsed(data: bytes) -> Json:
+    """A feature_store.yaml, or a section of one, not to be edited. Empty if it is no mapping."""
     with suppress(Failure):
         match reader.documents(decode(data, CONFIG_FILE), CONFIG_FILE):
             case [reader.Document(dict() as config)]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from render.connections import databases
 from render.connections.catalog import Catalog, Ref
 from render.connections.databases import Database, Protection, Verdict
-from render.connections.mounts import Container, all_containers, containers_of
+from render.connections.mounts import Container, all_containers
 from render.manifests.resource import Json, Node
 from render.workloads.feast import operated
-from render.workloads.feast.connections import configs_of, read_config
+from render.workloads.feast.connections import configs_of, merger_beside, read_config
 
 _HOLDS = {"registry": "registry", "online_store": "online store", "offline_store": "offline store"}
 _PRODUCTS = {"postgres": "PostgreSQL", "redis": "Redis", "sql": "SQL"}
@@ -27,8 +27,7 @@ def connections(catalog: Catalog) -> Iterator[Database]:
 
 
 def _configured(at: Node, config: Json, container: Container) -> Iterator[Database]:
-    others = containers_of(container.template, container.catalog)
-    merger = next((each for each in others if each.name == "feast-config"), None)
+    merger = merger_beside(container)
     # It replaces variables with those of every server, and the servers read its result.
     if merger and container.node.path[-2] == "initContainers":
         return

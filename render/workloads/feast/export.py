@@ -3,7 +3,7 @@
 from render import annotations
 from render.connections.model import Call
 from render.manifests import writer
-from render.manifests.resource import Json, Resource
+from render.manifests.resource import Json, Resource, clone
 from render.problems import failure
 from render.workloads.client_bundle import FOLDER, ClientBundle, RenderClient
 from render.workloads.feast.connections import configs_of, remote_stores
@@ -18,7 +18,7 @@ def export(store: Resource, namespace: str, render: RenderClient) -> ClientBundl
     request = {annotations.FEAST_CLIENT: f"{namespace}/{store.name}"}
     container, connections = render(namespace, request)
     found = list(configs_of(container))
-    if not found or not (stores := list(remote_stores(config := found[0][1]))):
+    if not found or not (stores := list(remote_stores(config := clone(found[0][1])))):
         raise failure(store, "has no server that a client could reach")
     bundle, endpoints = ClientBundle(container.catalog, namespace), connections.endpoints
     for section, host, port, path in stores:

@@ -26,6 +26,7 @@ from render.workloads.feast.names import (
     split_address,
 )
 
+_CLIENT_CONFIG = re.compile("feast-(.*)-client")
 _DOMAIN = "cluster.local"  # the operator's client config knows no other
 
 
@@ -72,8 +73,8 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
     """The operator makes this client's config, so its store's servers stand in for it."""
     catalog = container.catalog
     namespace = catalog.index.namespace_of(container.node.resource)
-    for mount, volume in container.volumes():
-        match = re.fullmatch("feast-(.*)-client", volume["configMap"]["name"].text)
+    for mount, volume in container.mounts:
+        match = _CLIENT_CONFIG.fullmatch(volume.node["configMap"]["name"].text)
         if not match or not catalog.find(GROUP, KIND, namespace, match[1]):
             continue
         for role in ("registry", "online", "offline"):

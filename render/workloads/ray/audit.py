@@ -3,6 +3,7 @@
 from render import annotations
 from render.annotations import OUTERMOST
 from render.connections.catalog import Catalog, Ref
+from render.connections.mounts import Container
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.ray import kinds, wiring
@@ -20,7 +21,8 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
         return
     ca = Ref("Secret", catalog.index.namespace_of(resource), ray_names(resource).ca_secret)
     has_our_ca = annotations.is_rendered(resource) and catalog.keys(ca) is not None
-    secured = [uses_tls(ray_container(group, catalog)) for group in groups]
+    containers = [ray_container(resource, number, catalog) for number in range(len(groups))]
+    secured = list(map(uses_tls, containers))
     if has_our_ca or any(map(wiring.recorded, groups)):
         for group in (group for group in groups if not wiring.recorded(group)):
             message = "was added or replaced after rendering"
@@ -32,14 +34,13 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
                 "does not set RAY_USE_TLS, so it can't join the groups that do",
                 code="wrong-scheme",
             )
-        for group in groups:
-            _warn_of_fixed_certificate(group, catalog, problems)
+        for group, container in zip(groups, containers, strict=True):
+            _warn_of_fixed_certificate(group, container, problems)
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
         problems.warn(resource, "shows no TLS", code="plaintext")
 
 
-def _warn_of_fixed_certificate(group: Node, catalog: Catalog, problems: Problems) -> None:
-    container = ray_container(group, catalog)
+def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:
     at = container.variable("RAY_TLS_SERVER_CERT")
     is_named = group["rayStartParams"]["node-ip-address"] or any(
         "node-ip-address" in word.text for word in container.words

@@ -8,7 +8,7 @@ from render.connections.addresses import Address
 from render.connections.catalog import Catalog, Ref
 from render.connections.labels import Labels
 from render.connections.model import Call, Endpoint, Login, Via
-from render.connections.mounts import Container, all_containers
+from render.connections.mounts import Container, containers_of
 from render.connections.policies import Peer, peer_of
 from render.connections.servers import Servers
 from render.manifests.pods import Pod
@@ -90,7 +90,7 @@ def _lacks_token(container: Container, server: Endpoint) -> bool:
     variables, catalog = container.variables(), container.catalog
     if not any(name.startswith(_TOKEN) for name in variables):
         return container.shows_all_variables
-    head = ray_container(kinds.ray_groups(server.workload)[0], catalog)
+    head = ray_container(server.workload, 0, catalog)
     secret = kinds.cluster_spec(server.workload)["authOptions"]["secretName"].text
     wanted = Ref("Secret", catalog.index.namespace_of(server.workload), secret, "auth_token")
     tokens = {_token(container.secret_of(_TOKEN), catalog)}
@@ -159,8 +159,9 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     namespace_of = catalog.index.namespace_of
     labelled = [
         (container, label, ca)
-        for container in all_containers(catalog)
-        if (label := container.template["metadata"]["labels"][CLIENT_LABEL])
+        for pod in catalog.pods
+        if (label := pod.template["metadata"]["labels"][CLIENT_LABEL])
+        for container in containers_of(pod.template, catalog)
         if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
     ]
     near, far = {}, {}
@@ -189,8 +190,8 @@ def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
 
 def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
     if gcs := _endpoint(resource, GCS, servers):
-        workers = zip(kinds.ray_groups(resource)[1:], kinds.ray_pods(resource)[1:], strict=False)
-        for group, pod in workers:
+        pods = servers.catalog.pods_of[resource]
+        for group, pod in zip(kinds.ray_groups(resource)[1:], pods[1:], strict=False):
             yield _unasked(group, "each worker", peer_of(pod, servers.catalog.index), gcs)
 
 

@@ -31,9 +31,9 @@ _HEAD_METRICS = {"autoscaler metrics": 44217, "dashboard metrics": 44227}
 _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
 
 
-def ray_container(group: Node, catalog: Catalog) -> Container:
-    """The one that runs Ray, which KubeRay takes to be the first."""
-    template = group["template"]
+def ray_container(resource: Resource, group: int, catalog: Catalog) -> Container:
+    """The one that runs Ray, which KubeRay takes to be the first. Group 0 is the head."""
+    template = catalog.pods_of[resource][group].template
     return Container(template["spec"]["containers"][0], template, catalog)
 
 
@@ -69,8 +69,8 @@ def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
 
 def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator[Endpoint]:
     groups, policy = kinds.ray_groups(resource), kinds.cluster_spec(resource)["networkPolicy"]
-    head, container = groups[0], ray_container(groups[0], catalog)
-    pods = tuple(peer_of(pod, catalog.index) for pod in kinds.ray_pods(resource)[: len(groups)])
+    head, container = groups[0], ray_container(resource, 0, catalog)
+    pods = tuple(peer_of(pod, catalog.index) for pod in catalog.pods_of[resource][: len(groups)])
     # Every other port is as this one, but for what `on` is told.
     plain = Endpoint(
         resource,

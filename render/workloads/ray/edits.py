@@ -4,7 +4,6 @@ A render records digests of its inputs in an annotation. A later render, or `che
 inputs again, and so needs neither the config nor the seed.
 """
 
-import json
 import posixpath
 from collections.abc import Iterator
 
@@ -23,6 +22,7 @@ from render.workloads.ray.names import CLIENT_LABEL
 from render.workloads.ray.sidecars import OAUTH_PROXY, SIDECARS, sidecars_in
 
 _SHARED = "shared"  # the variables and mounts that every container of the user's was given
+_RAYS = {*wiring.VARIABLES, *auth.VARIABLES, *(v for each in SIDECARS for v in each.volumes)}
 _UNDO = "Remove the patch that edits them. spec.templates can change what tls-render adds."
 _EDIT_FIRST = f"Make the edit in the base. Or: {OUTERMOST}"
 
@@ -130,10 +130,9 @@ def _users_containers(cluster: Cluster) -> list[Node]:
 
 def _settings_of(container: Node) -> set[str]:
     """Digests of its variables and mounts, but for Ray's own and those that Flux may fill in."""
-    rays = {*wiring.VARIABLES, *auth.VARIABLES, *(v for each in SIDECARS for v in each.volumes)}
     mounts = [(each["name"].text, each["mountPath"].text) for each in container["volumeMounts"]]
     found = [*_variables(container).items(), *mounts]
-    return {_digest(each) for each in found if each[0] not in rays and "${" not in each[1]}
+    return {_digest(each) for each in found if each[0] not in _RAYS and "${" not in each[1]}
 
 
 def _variables(container: Node) -> dict[str, str]:
@@ -141,4 +140,4 @@ def _variables(container: Node) -> dict[str, str]:
 
 
 def _digest(value: object) -> str:
-    return annotations.digest(json.dumps(value, sort_keys=True))[:6]
+    return annotations.digest(wiring.canonical(value))[:6]

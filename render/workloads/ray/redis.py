@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from render.connections.catalog import Catalog
 from render.connections.databases import BY_VARIABLE, Database, Protection, Verdict
 from render.connections.mounts import containers_of
-from render.workloads.ray.kinds import CLUSTER_SPECS, GROUP, cluster_spec, ray_pods
+from render.workloads.ray.kinds import CLUSTER_SPECS, GROUP, cluster_spec
 
 _ADDRESS = "RAY_REDIS_ADDRESS"
 
@@ -15,7 +15,7 @@ def connections(catalog: Catalog) -> Iterator[Database]:
     for resource in catalog.index.of_kind(GROUP, *CLUSTER_SPECS):
         at = cluster_spec(resource)["gcsFaultToleranceOptions"]["redisAddress"]
         address = at.text
-        for head in ray_pods(resource)[:1] if not at else ():
+        for head in catalog.pods_of[resource][:1] if not at else ():
             for ray in containers_of(head.template, catalog, init=False)[:1]:
                 at, value = ray.variables().get(_ADDRESS, (at, ""))
                 address = "$" if value is None else value

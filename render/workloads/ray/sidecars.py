@@ -33,9 +33,10 @@ SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 def added_containers(template: Node) -> tuple[str, ...]:
     """The names of those that we added to a pod template. A user's may have the same names."""
     written = template["metadata"]["annotations"]
-    if written[annotations.WIRING] and not written[annotations.SIDECARS]:
-        return CREATE_CERT.name, OAUTH_PROXY.name  # the first release kept no list
-    return tuple(written[annotations.SIDECARS].text.split())
+    if listed := written[annotations.SIDECARS]:
+        return tuple(listed.text.split())
+    # The first release kept no list.
+    return (CREATE_CERT.name, OAUTH_PROXY.name) if written[annotations.WIRING] else ()
 
 
 def note_added(template: Node, name: str) -> None:

@@ -11,7 +11,7 @@ from render.workloads.ray.sidecars import HTTPS_PROXY, note_added, sidecars_in
 VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 # Overlays rightly swap images and size containers, and the API server fills in defaults.
 _WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
-_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def has_mtls(resource: Resource) -> bool:
@@ -43,7 +43,7 @@ def wiring(group: Node) -> dict[str, str]:
         ],
         "volumes": _named(spec.get("volumes"), volumes),
     }
-    return {name: annotations.digest(_canonical(part))[:8] for name, part in parts.items()}
+    return {name: annotations.digest(canonical(part))[:8] for name, part in parts.items()}
 
 
 def recorded(group: Node) -> dict[str, str]:
