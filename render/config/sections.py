@@ -5,7 +5,7 @@ spelt in camelCase, and a field that is a section is a key that holds more.
 """
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 from render.manifests.resource import Node, without_nulls
@@ -21,22 +21,26 @@ def shape_of(section: type) -> Shape:
 
 def read_section(section: type[Section], at: Node, /, **resolved: Any) -> Section:
     """A valid section's values. `resolved` has the fields that are more than what was written."""
+    declared: type = section
     values = {
         field: read_section(kind, at[key]) if _is_section(kind) else _value(at[key])
-        for field, key, kind, _ in _keys(section)
+        for field, key, kind, _ in _keys(declared)
         if field not in resolved and (at[key] or _is_section(kind))
     }
     return section(**values, **resolved)
 
 
-def _keys(section: type) -> Iterator[tuple[str, str, type, Shape]]:
+@cache
+def _keys(section: type) -> list[tuple[str, str, type, Shape]]:
+    found = []
     for field, hint in section.__annotations__.items():
         key = re.sub("_(.)", lambda letter: letter[1].upper(), field)
         if _is_section(hint):
-            yield field, key, hint, shape_of(hint)
+            found.append((field, key, hint, shape_of(hint)))
         elif hasattr(hint, "__metadata__"):
             kind, shape, description = get_args(hint)
-            yield field, key, kind, shape.described(description)
+            found.append((field, key, kind, shape.described(description)))
+    return found
 
 
 def _is_section(hint: object) -> bool:

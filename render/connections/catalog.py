@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
 from render.config.per_resource import settings_for
@@ -57,10 +57,7 @@ class Material(NamedTuple):
 def accepts(anchors: Material, served: Material) -> bool | None:
     """Whether a client with these CAs accepts that certificate. None if the input can't tell."""
     if anchors.source == served.source == "inline":
-        chain = served.certificates
-        return bool(chain) and (
-            chain[0] in anchors.certificates or chains.verifies(chain, anchors.certificates)
-        )
+        return _is_trusted(served.certificates, anchors.certificates)
     if anchors.source == served.source and anchors.issuer and anchors.issuer == served.issuer:
         return True
     if anchors.root and served.root:
@@ -68,6 +65,11 @@ def accepts(anchors: Material, served: Material) -> bool | None:
     if anchors.source == "service-ca" and served.source == "inline":
         return served.issuer.startswith("openshift-service-serving-signer")
     return None
+
+
+@lru_cache(maxsize=2**13)  # several passes over a repository's calls each ask again
+def _is_trusted(chain: tuple[pem.Certificate, ...], anchors: tuple[pem.Certificate, ...]) -> bool:
+    return bool(chain) and (chain[0] in anchors or chains.verifies(chain, anchors))
 
 
 class Catalog:

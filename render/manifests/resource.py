@@ -70,7 +70,8 @@ class Resource:
 
     @property
     def kind(self) -> str:
-        return str(self.body["kind"])
+        kind: str = self.body["kind"]
+        return kind
 
     @property
     def group(self) -> str:
@@ -139,17 +140,18 @@ class Resource:
 class Node:
     """A field of a resource. Reading through a missing or mistyped field gives an empty node."""
 
-    __slots__ = ("_trail", "resource", "value")
+    __slots__ = ("_key", "_parent", "resource", "value")
 
-    def __init__(self, resource: Resource, path: Path | list[Any], value: Any) -> None:
-        self.resource = resource
-        self._trail = path  # or [the parent's trail, a key]: few nodes are asked for their path
-        self.value = value
+    def __init__(self, resource: Resource, path: Path, value: Any) -> None:
+        self.resource, self.value = resource, value
+        # Few nodes are asked for their path, so one with a parent keeps only its last step.
+        self._parent: Node | None = None
+        self._key: Any = path
 
     def __getitem__(self, key: str | int) -> "Node":
         # The hottest lines of a render, so they spare the call to __init__.
         value, child = self.value, _new(Node)
-        child.resource, child._trail = self.resource, [self._trail, key]
+        child.resource, child._parent, child._key = self.resource, self, key
         if type(value) is dict:
             child.value = value.get(key)
         elif type(value) is list and type(key) is int and 0 <= key < len(value):
@@ -161,7 +163,10 @@ class Node:
     def __iter__(self) -> Iterator["Node"]:
         if type(self.value) is list:
             for index, item in enumerate(self.value):
-                yield Node(self.resource, [self._trail, index], item)
+                child = _new(Node)
+                child.resource, child._parent, child._key = self.resource, self, index
+                child.value = item
+                yield child
 
     def __bool__(self) -> bool:
         """Whether the field is set. Kubernetes reads null as not set."""
@@ -169,11 +174,11 @@ class Node:
 
     @property
     def path(self) -> Path:
-        keys, trail = [], self._trail
-        while isinstance(trail, list):
-            trail, key = trail
-            keys.append(key)
-        return (*trail, *reversed(keys))
+        keys, node = [], self
+        while node._parent is not None:
+            keys.append(node._key)
+            node = node._parent
+        return (*node._key, *reversed(keys))
 
     @property
     def text(self) -> str:

@@ -17,9 +17,10 @@ _Extension = TypeVar("_Extension", bound=x509.ExtensionType)
 def extension(certificate: Certificate, kind: type[_Extension]) -> _Extension | None:
     """Its extension of this type. A broken one counts as none."""
     try:
-        return certificate.extensions.get_extension_for_class(kind).value
-    except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
+        values = [each.value for each in certificate.extensions]
+    except (x509.DuplicateExtension, ValueError):
         return None
+    return next((each for each in values if type(each) is kind), None)
 
 
 def subject_of(certificate: Certificate) -> str:
@@ -51,7 +52,7 @@ def may_serve(certificate: Certificate) -> bool:
 def alt_names(certificate: Certificate) -> list[str]:
     """The DNS names and addresses that it is valid for."""
     names = extension(certificate, x509.SubjectAlternativeName) or ()
-    return [str(name.value) for name in names if isinstance(name, x509.DNSName | x509.IPAddress)]
+    return [str(name.value) for name in names if type(name) in (x509.DNSName, x509.IPAddress)]
 
 
 def covers(names: Sequence[str], host: str) -> bool:
@@ -77,7 +78,7 @@ def expiry_of(certificate: Certificate) -> date:
     return certificate.not_valid_after_utc.date()
 
 
-@lru_cache(maxsize=256)  # each call to a server asks again
+@lru_cache(maxsize=256)  # a root signs many, and each check asks again
 def signed(certificate: Certificate, issuer: Certificate) -> bool:
     """Whether `issuer` signed it directly."""
     try:

@@ -20,6 +20,7 @@ from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
 _HISTORY = "internal.config.kubernetes.io/"
+_WORD = re.compile(r"\w+")
 _HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
 
 _TABLES: list[Mapping[str, Fields]] = [
@@ -126,19 +127,20 @@ def follow_hashes(resources: list[Resource]) -> None:
 
 
 def name_references(
-    workloads: Iterable[Workload], is_wanted: Callable[[str], bool] = lambda kind: True
+    workloads: Iterable[Workload], is_written: Callable[[str], bool] = lambda word: True
 ) -> list[Json]:
-    """The `nameReference` that teaches kustomize where custom resources name other objects."""
+    """The `nameReference` that teaches kustomize where custom resources name other objects.
+
+    It leaves out each field whose kind or path has a word that is written nowhere.
+    """
     groups: dict[str, str] = {}
     specs: dict[str, list[Json]] = defaultdict(list)
     for workload in workloads:
         own = {kind: group for group, kind in workload.kinds if "." in group}
         groups |= own
-        for holder in filter(
-            workload.references.__contains__, [*filter(is_wanted, sorted(own)), ""]
-        ):
-            for path, kinds in sorted(workload.references[holder].items()):
-                for kind in kinds:
+        for holder in [*filter(is_written, sorted(own)), ""]:
+            for path, kinds in sorted(workload.references.get(holder, {}).items()):
+                for kind in kinds if all(map(is_written, _WORD.findall(path))) else ():
                     specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})
     return [
         {"kind": kind, **({"group": groups[kind]} if kind in groups else {"version": "v1"})}

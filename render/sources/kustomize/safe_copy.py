@@ -7,6 +7,7 @@ holds only files that we may read, and no links, so kustomize's own limits keep 
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -130,18 +131,18 @@ class SafeCopy:
         if generated:
             body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
         self._renames |= any(map(body.get, _RENAMES))
-        if outer is None and self._renames:
-            taught = self._write(copied, [{"nameReference": self._name_references(body)}])
+        if outer is None and self._renames and (fields := self._name_references(body)):
+            taught = self._write(copied, [{"nameReference": fields}])
             body["configurations"] = [*texts(body.get("configurations")), taught]
         self._save(copied / file.name, writer.dump(body).encode())
 
     def _name_references(self, body: Json) -> list[Json]:
-        """Only of the kinds that some file names: kustomize is slow to learn them all."""
-        copied = [*self._texts, writer.dump(body).encode()]
+        """Only those that some file may set: kustomize is slow to learn them all."""
+        copied = b"".join([*self._texts, writer.dump(body).encode()])
         # A remote base is not seen, and UTF-16 is not searched.
-        if self._remedy or any(b"\0" in data for data in copied):
+        if self._remedy or b"\0" in copied:
             return name_references(Workloads())
-        return name_references(Workloads(), lambda kind: any(kind.encode() in d for d in copied))
+        return name_references(Workloads(), cache(lambda word: word.encode() in copied))
 
     def _take_charts(self, file: Path, body: Json) -> list[Json]:
         """Leave no chart in `body`. Returns their objects."""
