@@ -41,7 +41,8 @@ class Context:
     def for_resource(self, resource: Resource) -> "Context":
         """With the settings that `spec.overrides` gives a resource of this app."""
         name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
-        return replace(self, settings=settings_for(self.settings, *name))
+        settings = settings_for(self.settings, *name)
+        return self if settings is self.settings else replace(self, settings=settings)
 
     def for_client(self, client: Owner, server: Owner, app: UsedApp | None) -> "Context":
         """With the settings and the issuer of a server, which is of this app unless of `app`."""

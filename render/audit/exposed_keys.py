@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from render.manifests.resource import Path, Resource
+from render.manifests.resource import Json, Path, Resource
 from render.pki.private_keys import holds_private_key
 from render.problems import Problems
 
@@ -21,15 +21,15 @@ def report_exposed_keys(resource: Resource, problems: Problems) -> None:
             report(resource.at(path), "holds a private key", _REMEDY, code="key-exposed")
 
 
-def _keys_in(value: Any, path: Path) -> Iterator[Path]:
-    if type(value) is dict and value.get("kind") != "Secret":
-        for key, item in value.items():
-            yield from _keys_in(item, (*path, key))
-    elif type(value) is list:
-        for index, item in enumerate(value):
-            yield from _keys_in(item, (*path, index))
-    elif type(value) is str and _holds_key(value):
-        yield path
+def _keys_in(holder: Json | list[Any], path: Path) -> Iterator[Path]:
+    if isinstance(holder, dict) and holder.get("kind") == "Secret":
+        return
+    for step, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if type(value) is str:
+            if _holds_key(value):
+                yield (*path, step)
+        elif type(value) in (dict, list):
+            yield from _keys_in(value, (*path, step))
 
 
 @lru_cache(maxsize=1024)  # a fleet repeats its scripts and bundles

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from enum import Enum
+from enum import StrEnum
 from fractions import Fraction
 from functools import cache
 
@@ -15,7 +15,7 @@ _UNITS = {unit: Fraction(1000) ** power for power, unit in enumerate([*"num", ""
 _UNITS |= {f"{unit}i": Fraction(1024) ** power for power, unit in enumerate("KMGTPE", 1)}
 
 
-class QoS(Enum):
+class QoS(StrEnum):
     GUARANTEED = "Guaranteed"
     BURSTABLE = "Burstable"
     BEST_EFFORT = "BestEffort"
@@ -55,25 +55,29 @@ def qos_of(pod: Pod) -> QoS:
     A pod with resources of its own counts as BestEffort: they alone decide its class, and any of
     ours might exceed them.
     """
-    if qos_class([pod.spec]) is not QoS.BEST_EFFORT:
+    if pod.spec["resources"] and qos_class([pod.spec]) is not QoS.BEST_EFFORT:
         return QoS.BEST_EFFORT
     return qos_class(pod.users_containers)
 
 
 def qos_class(containers: Iterable[Node]) -> QoS:
     """As the API server works it out, after it has defaulted each request to its limit."""
-    sizes = []
+    found: set[QoS] = set()
     for container in containers:
-        limits = container["resources"]["limits"].mapping
-        requests = limits | container["resources"]["requests"].mapping
-        sizes += [[_amount(str(each.get(n) or 0)) for each in (requests, limits)] for n in _COMPUTE]
-    if not any(request or limit for request, limit in sizes):
-        return QoS.BEST_EFFORT
-    is_guaranteed = all(limit and request == limit for request, limit in sizes)
-    return QoS.GUARANTEED if is_guaranteed else QoS.BURSTABLE
+        resources = container["resources"]
+        limits = resources["limits"].mapping
+        requests = limits | resources["requests"].mapping
+        found |= {_class_of(str(requests.get(n) or 0), str(limits.get(n) or 0)) for n in _COMPUTE}
+    return QoS.BURSTABLE if len(found) > 1 else next(iter(found), QoS.BEST_EFFORT)
 
 
 @cache
+def _class_of(request: str, limit: str) -> QoS:
+    if _amount(request) != _amount(limit):
+        return QoS.BURSTABLE
+    return QoS.GUARANTEED if _amount(limit) else QoS.BEST_EFFORT
+
+
 def _amount(text: str) -> Fraction | str:
     """What is no quantity, such as a variable for Flux to fill in, stays text."""
     match = _QUANTITY.fullmatch(text.strip())

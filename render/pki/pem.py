@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -43,7 +44,7 @@ def read_certificates(data: bytes, *, allow_key: bool = False) -> list[Certifica
     # The library would skip a key in silence, and the user would not learn that it leaked.
     if not allow_key and _KEY_LINE.search(text):
         raise PemError("holds a private key")
-    found, end = [], 0
+    found, end = list[Certificate](), 0
     for block in _BLOCK.finditer(text):
         _check_between(text, end, block.start())
         end = block.end()
@@ -108,7 +109,7 @@ def _check_between(text: str, start: int, end: int) -> None:
         raise PemError(f"holds a broken PEM block at line {_line(remains)}: {cause}")
 
 
-def _from_block(block: re.Match[str]) -> list[Certificate]:
+def _from_block(block: re.Match[str]) -> tuple[Certificate, ...]:
     label, body = block.groups()
     if label == "TRUSTED CERTIFICATE":  # without its trust settings, a banned CA would be trusted
         raise PemError(
@@ -127,7 +128,7 @@ def _from_binary(data: bytes) -> list[Certificate]:
     # An editor or a download may have added a line end.
     for candidate in (data, data.removesuffix(b"\n"), data.removesuffix(b"\r\n")):
         if found := _from_der(candidate):
-            return found
+            return list(found)
     if _PKCS12_VERSION in data[:9]:
         raise PemError("is a PKCS#12 key store; `openssl pkcs12 -nokeys` exports its certificates")
     if _is_der_key(data):
@@ -135,7 +136,8 @@ def _from_binary(data: bytes) -> list[Certificate]:
     raise PemError("holds binary data that is neither one DER certificate nor PKCS#7")
 
 
-def _from_der(data: bytes) -> list[Certificate]:
+@lru_cache(maxsize=64)  # a CA stands in every chain, and several checks read each
+def _from_der(data: bytes) -> tuple[Certificate, ...]:
     # Some public roots break RFC 5280 in ways that the library warns of.
     with warnings.catch_warnings(action="ignore"), suppress(*_BROKEN):
         try:
@@ -147,8 +149,8 @@ def _from_der(data: bytes) -> list[Certificate]:
         for each in found:
             # The library parses these on first use, when the source can no longer be named.
             _ = each.subject, each.issuer, each.not_valid_before_utc, each.not_valid_after_utc
-        return found
-    return []
+        return tuple(found)
+    return ()
 
 
 def _is_der_key(data: bytes) -> bool:

@@ -48,7 +48,7 @@ def record(ctx: Context) -> None:
             name: {_digest(each.value) for each in INPUTS[name][1](cluster, index)}
             for name in decisive(cluster, original, has_clients, ctx.for_resource(resource))
         }
-        digests[_SHARED] = _given_to_all(cluster, original)
+        digests[_SHARED] = set(map(_digest, _given_to_all(cluster, original)))
         # Not `auth=...`, which scanners for secrets, ours too, would take for one.
         words = (f"{name}/{','.join(sorted(each))}" for name, each in digests.items())
         resource.annotate({annotations.INPUTS: " ".join(words)})
@@ -81,8 +81,9 @@ def _changes(
         for reading in reader(cluster, index) if name in recorded else ():
             if not reading.is_harmless and _digest(reading.value) not in recorded[name]:
                 yield reading.at, title
-    for container in _users_containers(cluster):
-        if recorded.get(_SHARED, set()) - {""} - _settings_of(container):
+    shared = recorded.get(_SHARED, set()) - {""}
+    for container in _users_containers(cluster) if shared else ():
+        if shared - set(map(_digest, _settings_of(container))):
             yield container, "whether it has the CA bundle, proxy or client config of the others"
 
 
@@ -118,7 +119,7 @@ def _report_clashes(cluster: Cluster, index: Index, problems: Problems) -> None:
         https.check(cluster, index, problems)
 
 
-def _given_to_all(cluster: Cluster, original: Cluster) -> set[str]:
+def _given_to_all(cluster: Cluster, original: Cluster) -> set[tuple[str, str]]:
     """By the steps after Ray's. A container that is added later would have got them too."""
     now, before = (list(map(_settings_of, _users_containers(c))) for c in (cluster, original))
     return set.intersection(*now) - set.intersection(*before)
@@ -128,11 +129,11 @@ def _users_containers(cluster: Cluster) -> list[Node]:
     return [container for pod in cluster.pods for container in pod.users_containers]
 
 
-def _settings_of(container: Node) -> set[str]:
-    """Digests of its variables and mounts, but for Ray's own and those that Flux may fill in."""
+def _settings_of(container: Node) -> set[tuple[str, str]]:
+    """Its variables and mounts, but for Ray's own and those that Flux may fill in."""
     mounts = [(each["name"].text, each["mountPath"].text) for each in container["volumeMounts"]]
     found = [*_variables(container).items(), *mounts]
-    return {_digest(each) for each in found if each[0] not in _RAYS and "${" not in each[1]}
+    return {each for each in found if each[0] not in _RAYS and "${" not in each[1]}
 
 
 def _variables(container: Node) -> dict[str, str]:

@@ -86,21 +86,24 @@ def _labels_for(group: Node) -> Json:
     return defaults | group["template"]["metadata"]["labels"].mapping | fixed | serves
 
 
-def ports_of(group: Node, parameter: str) -> list[int]:
-    """Where a server may listen, likeliest first: a user's own command can move it."""
-    if given := port_number(group["rayStartParams"][parameter]):
-        return [given]
-    default, names = _PORTS.get(parameter, (None, ()))
-    declared = group["template"]["spec"]["containers"][0]["ports"] if names else ()
-    named = [port_number(p["containerPort"]) for p in declared if p["name"].value in names]
-    return [port for port in (*named, default) if port]
+def ports_of(group: Node, *parameters: str) -> list[int]:
+    """Where each server may listen, likeliest first: a user's own command can move it."""
+    found, written = [], group["rayStartParams"]
+    for parameter in parameters:
+        if parameter in written.mapping and (given := port_number(written[parameter])):
+            found.append(given)
+        elif parameter in _PORTS:
+            default, names = _PORTS[parameter]
+            ports = group["template"]["spec"]["containers"][0]["ports"] if names else ()
+            named = (p["containerPort"] for p in ports if p.mapping.get("name") in names)
+            found += [*filter(None, map(port_number, named)), default]
+    return found
 
 
 def port_number(node: Node) -> int | None:
     """A valid port, written as a number or as text."""
-    if node.value is None or not _PORT.fullmatch(text := str(node.value)):
-        return None
-    return int(text) if int(text) < 2**16 else None
+    value = int(node.text) if _PORT.fullmatch(node.text) else node.value
+    return value if type(value) is int and 0 < value < 2**16 else None
 
 
 def selects_existing_cluster(resource: Resource) -> bool:

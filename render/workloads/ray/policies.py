@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from render.context import Context
 from render.manifests.resource import Json, Node
 from render.workloads.ray.cluster import Cluster
+from render.workloads.ray.kinds import ports_of
 from render.workloads.ray.names import CLIENT_LABEL
 from render.workloads.ray.ports import SERVE_PORT, serve_http_port, serve_ports, target
 from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_PORT, sidecars_in
@@ -102,7 +103,7 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
 
 
 def _listening(cluster: Cluster, groups: Iterable[int], *parameters: str) -> set[int]:
-    return {port for group in groups for each in parameters for port in cluster.ports(each, group)}
+    return {port for group in groups for port in ports_of(cluster.groups[group], *parameters)}
 
 
 def _declared(cluster: Cluster, groups: Iterable[int]) -> set[tuple[int, str]]:
