@@ -1,5 +1,6 @@
 """`check --recursive`, and SARIF."""
 
+import gc
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from itertools import product
 import jsonschema
 import pytest
 
+from render.manifests.resource import Resource
 from tests.commands.repository import (
     FINGERPRINTS,
     base,
@@ -20,6 +22,7 @@ from tests.commands.repository import (
     findings,
     overlay,
 )
+from tests.connections.support import Said
 from tests.samples import ONLINE, RAY, STORE, app, client_ca, git, handshake, online_secret
 from tests.support import load, run
 from tests.system.harness.waiting import wait_for
@@ -42,6 +45,22 @@ def test_each_app_gets_the_findings_that_it_gets_alone(tmp_path):
         alone = [(p["severity"], p["message"]) for p in json.loads(done.stdout)["problems"]]
         own = [(p["severity"], p["message"]) for p in together if p["app"] == name]
         assert sorted(own) == sorted(alone) != []
+
+
+def test_no_cache_keeps_an_app_that_was_checked():
+    """A worker checks thousands of apps."""
+
+    def resources_alive():
+        gc.collect()
+        return sum(type(each) is Resource for each in gc.get_objects())
+
+    before = resources_alive()
+    said = Said(
+        STORE, RAY, caller(f"http://{ONLINE}", feast_client="example"), caller(DASHBOARD, "jobs")
+    )
+    assert said.found and resources_alive() > before
+    del said
+    assert resources_alive() <= before
 
 
 def test_hidden_folders_links_and_charts_hold_no_app(tmp_path):

@@ -77,6 +77,8 @@ def test_any_spelling_of_the_head_is_known(host, namespace):
             config_map(a=JOBS),
         ],
         [pod("caller", spec={"initContainers": [{"name": "wait", "args": ["curl", JOBS]}]})],
+        # The name of one that we add to Ray's pods, and do not search.
+        [pod("caller", spec={"initContainers": [{"name": "create-cert", "args": [JOBS]}]})],
     ],
 )
 def test_an_address_is_found_wherever_a_container_gets_it(inputs):

@@ -156,6 +156,29 @@ def test_the_component_carries_a_suffix_that_an_outer_layer_changes(repo):
     assert read_by_the_head(objects) != read_by_the_head(kustomize(repo / "app"))
 
 
+@pytest.mark.parametrize("where", ["inline", "file", "component", "outer"])
+def test_a_reference_that_only_a_patch_sets_follows(hosts, repo, where):
+    path = "/spec/headGroupSpec/template/spec/containers/0/envFrom"
+    adds = patch("RayCluster", path, [{"configMapRef": {"name": "bucket"}}])
+    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
+    write(repo / "part", {"kustomization.yaml": component | {"patches": [adds]}})
+    write(repo / "base", {"kustomization.yaml": LISTED, "specs.yaml": ray()})
+    fields = {
+        "inline": {"patches": [adds]},
+        "file": {"patches": [{"target": adds["target"], "path": "patch.json"}]},
+        "component": {"components": ["../part"]},
+        "outer": {"patches": [adds], "resources": ["../base"]},
+    }[where]
+    files = {"patch.json": adds["patch"]} if where == "file" else {}
+    generator = [{"name": "bucket", "literals": ["A=b"]}]
+    specs = [] if where == "outer" else [ray()]
+    folder = overlay(repo, *specs, files=files, configMapGenerator=generator, **fields)
+
+    objects = hosts.everywhere(folder)
+
+    assert read_by_the_head(objects) == objects.names("ConfigMap") != ["bucket"]
+
+
 def test_a_name_from_outside_the_build_is_left_alone(hosts, repo):
     generator = [{"name": "bucket", "literals": ["A=b"]}]
     fields = {"configMapGenerator": generator, "namePrefix": "prod-"}
