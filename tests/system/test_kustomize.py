@@ -4,6 +4,9 @@ import json
 import os
 import shutil
 import subprocess
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 import yaml
@@ -156,15 +159,18 @@ def test_the_component_carries_a_suffix_that_an_outer_layer_changes(repo):
     assert read_by_the_head(objects) != read_by_the_head(kustomize(repo / "app"))
 
 
-@pytest.mark.parametrize("where", ["inline", "file", "component", "outer"])
+HEADS_ENV = "/spec/headGroupSpec/template/spec/containers/0/envFrom"
+
+
+@pytest.mark.parametrize("where", ["inline", "escaped", "file", "component", "outer"])
 def test_a_reference_that_only_a_patch_sets_follows(hosts, repo, where):
-    path = "/spec/headGroupSpec/template/spec/containers/0/envFrom"
-    adds = patch("RayCluster", path, [{"configMapRef": {"name": "bucket"}}])
+    adds = patch("RayCluster", HEADS_ENV, [{"configMapRef": {"name": "bucket"}}])
     component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
     write(repo / "part", {"kustomization.yaml": component | {"patches": [adds]}})
     write(repo / "base", {"kustomization.yaml": LISTED, "specs.yaml": ray()})
     fields = {
         "inline": {"patches": [adds]},
+        "escaped": {"patches": [adds | {"patch": adds["patch"].replace("Ref", r"\u0052ef")}]},
         "file": {"patches": [{"target": adds["target"], "path": "patch.json"}]},
         "component": {"components": ["../part"]},
         "outer": {"patches": [adds], "resources": ["../base"]},
@@ -175,6 +181,21 @@ def test_a_reference_that_only_a_patch_sets_follows(hosts, repo, where):
     folder = overlay(repo, *specs, files=files, configMapGenerator=generator, **fields)
 
     objects = hosts.everywhere(folder)
+
+    assert read_by_the_head(objects) == objects.names("ConfigMap") != ["bucket"]
+
+
+def test_a_reference_that_a_fetched_patch_sets_follows(repo, tmp_path):
+    adds = patch("RayCluster", HEADS_ENV, [{"configMapRef": {"name": "bucket"}}])
+    served = write(tmp_path / "served", {"patch.json": adds["patch"]})
+    handler = partial(SimpleHTTPRequestHandler, directory=served)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/patch.json"
+        patches = [{"target": adds["target"], "path": url}]
+        generator = [{"name": "bucket", "literals": ["A=b"]}]
+        objects = build(overlay(repo, ray(), patches=patches, configMapGenerator=generator))
+        server.shutdown()
 
     assert read_by_the_head(objects) == objects.names("ConfigMap") != ["bucket"]
 

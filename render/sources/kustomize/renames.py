@@ -140,8 +140,9 @@ def name_references(
         groups |= own
         for holder in [*filter(is_written, sorted(own)), ""]:
             for path, kinds in sorted(workload.references.get(holder, {}).items()):
-                for kind in kinds if all(map(is_written, _WORD.findall(path))) else ():
-                    specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})
+                if all(map(is_written, _WORD.findall(path))):
+                    for kind in kinds:
+                        specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})
     return [
         {"kind": kind, **({"group": groups[kind]} if kind in groups else {"version": "v1"})}
         | {"fieldSpecs": fields}

@@ -34,6 +34,7 @@ _EDITS = {"namespace", "nameprefix", "namesuffix", "labels", "commonlabels", "co
 _EDITS |= {"patches", "patchesstrategicmerge", "patchesjson6902", "replacements", "images"}
 _EDITS |= {"replicas", "transformers"}
 _RENAMES = ("nameprefix", "namesuffix", "configmapgenerator", "secretgenerator", "namespace")
+_HIDES_WORDS = re.compile(rb"\0|\\[xuU]")  # UTF-16, or a character written by its number
 _PIPE = "Run kustomize yourself, and pipe its output to: tls-render build -"
 _LOCALIZE = "Nothing is fetched under Argo CD. `kustomize localize` copies it into the repository."
 
@@ -75,7 +76,7 @@ class SafeCopy:
         self._layers: dict[Path, Json] = {}
         self._written = 0
         self._texts: list[bytes] = []  # of every file in the copy
-        self._has_charts = self._renames = False
+        self._has_charts = self._renames = self._fetches = False
         self._remedy = ""  # for when kustomize fails
         # A chart's objects depend on the nearest namespace. So a layer that is reached under a
         # second namespace gets a second copy, in a tree of its own.
@@ -139,8 +140,7 @@ class SafeCopy:
     def _name_references(self, body: Json) -> list[Json]:
         """Only those that some file may set: kustomize is slow to learn them all."""
         copied = b"".join([*self._texts, writer.dump(body).encode()])
-        # A remote base is not seen, and UTF-16 is not searched.
-        if self._remedy or b"\0" in copied:
+        if self._fetches or _HIDES_WORDS.search(copied):
             return name_references(Workloads())
         return name_references(Workloads(), cache(lambda word: word.encode() in copied))
 
@@ -260,8 +260,10 @@ class SafeCopy:
 
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
         for entry in _file_names(body):
-            if self._disk.root and re.match("(?i)https?:", entry):
-                raise failure(at, f"{entry} is remote", _LOCALIZE, code="confined")
+            if re.match("(?i)https?:", entry):
+                if self._disk.root:
+                    raise failure(at, f"{entry} is remote", _LOCALIZE, code="confined")
+                self._fetches = True
             if os.path.isfile(path := self._path(entry, folder, at)):  # noqa: PTH113
                 self._copy_file(path, folder, at)
 
@@ -290,6 +292,7 @@ class SafeCopy:
             raise failure(at, f"{entry} {fault}", "Check the path.")
         if self._disk.root:
             raise failure(at, f"{entry} is not in the repository", _LOCALIZE, code="not-vendored")
+        self._fetches = True
         self._remedy = "If a remote base can't be fetched here, vendor it: `kustomize localize`."
         return None
 
