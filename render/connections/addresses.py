@@ -12,6 +12,7 @@ from render import annotations
 from render.connections.catalog import Ref
 from render.connections.mounts import Container
 from render.manifests.resource import Node
+from render.templating import scripts
 
 # Whether each speaks TLS. Any other, such as grpc:// or ray://, leaves that to the client.
 _SCHEMES = {"http": False, "ws": False, "https": True, "wss": True, "grpcs": True}
@@ -26,8 +27,8 @@ _HOST_THEN_PORT = re.compile(
     rf"""(host["']?[\s:=]++["']?{_HOST})["',\s]++[\w.-]{{0,40}}port["']?[\s:=]++["']?(?=\d)""",
     re.IGNORECASE,
 )
-_REFERENCE = re.compile(r"(\$[({]?(\w+)[)}]?)")
-_COMMENT = re.compile(r"#(?<![^ \t\n]#).*")
+_REFERENCE = re.compile(r"\$[({]?(\w+)[)}]?")
+_COMMENT = re.compile(r"#(?<![^ \t\n]#).*")  # from a # that starts a word
 _NOT_CALLS = re.compile("no_?proxy|origin|referr?er|allowed|audience", re.IGNORECASE)
 _NOT_CONFIG = (".md", ".txt", ".rst", ".html", ".crt", ".pem")
 _LONGEST = 4096  # of a value that is put in for a variable's name
@@ -49,8 +50,10 @@ class Address(NamedTuple):
 @lru_cache(maxsize=1024)
 def addresses_in(text: str) -> tuple[Address, ...]:
     """Each URL and host:port outside comments, if its port can be read."""
-    found, words = [], _HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text)).split()
-    for match in _ADDRESS.finditer(" ".join([word for word in words if ":" in word])):
+    words = _HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text)).split()
+    candidates = " ".join([word for word in words if ":" in word])  # the search is slow
+    found = []
+    for match in _ADDRESS.finditer(candidates):
         scheme = (match["scheme"] or "").lower()
         port = match["port"] or {True: 443, False: 80, None: None}[_SCHEMES.get(scheme)]
         if port and not match["unread"]:
@@ -80,7 +83,7 @@ def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
             yield variables[name][0], text, name
     for key in ("command", "args"):
         words = [str(word.value) for word in container.node[key]]
-        if line := " ".join(word for word in words if not _is_for_another_purpose(word)):
+        if line := " ".join(filter(_may_dial, words)):
             whole = " ".join(str(word.value) for word in container.words)
             yield container.node[key], _expanded(line, values), whole
     for mount, ref in container.files("ConfigMap"):
@@ -91,14 +94,13 @@ def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
 def _expanded(text: str, values: dict[str, str]) -> str:
     if "$" not in text:
         return text
-    parts = _REFERENCE.split(text)  # plain text, a reference, its name, plain text, ...
-    references = zip(parts[1::3], parts[2::3], parts[3::3], strict=True)
-    rest = [values.get(name, written)[:_LONGEST] + after for written, name, after in references]
-    return parts[0] + "".join(rest)
+    return _REFERENCE.sub(lambda found: values.get(found[1], found[0])[:_LONGEST], text)
 
 
-def _is_for_another_purpose(word: str) -> bool:
-    return word.startswith("-") and bool(_NOT_CALLS.search(word.partition("=")[0]))
+def _may_dial(word: str) -> bool:
+    if word.startswith("-"):
+        return not _NOT_CALLS.search(word.partition("=")[0])
+    return word not in scripts().values()  # ours get each address from a variable
 
 
 def _config_file(container: Container, ref: Ref) -> str:

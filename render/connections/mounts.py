@@ -123,9 +123,9 @@ class Container:
     def mounts(self) -> Sequence[tuple[Node, Volume]]:
         """Each entry of volumeMounts, with its volume."""
         volumes = self.catalog.once(_volumes, self.template, self.catalog)
+        missing = Volume(Node(self.node.resource, (), None))
         return [
-            (mount, volumes.get(mount["name"].text) or Volume(mount["volume"]))
-            for mount in self.node["volumeMounts"]
+            (each, volumes.get(each["name"].text, missing)) for each in self.node["volumeMounts"]
         ]
 
     def files(self, kind: str = "") -> Iterator[tuple[Node, Ref]]:

@@ -25,7 +25,6 @@ class Participant:
     charts: tuple[str, ...] = ()  # the names of Helm charts that start its servers
     # How each `key=value` starts that marks its own pods, and so is on no router or scraper.
     own_labels: tuple[str, ...] = ()
-    silent_containers: tuple[str, ...] = ()  # those that we add to its pods, and that call nothing
     lists_all_ports = False  # whether its pods listen on no port that the model lacks
 
     def endpoints(self, catalog: Catalog) -> Iterable[Endpoint]:

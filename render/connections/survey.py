@@ -11,7 +11,7 @@ from render.connections.catalog import Catalog, Material, Ref, service_ca
 from render.connections.databases import Database
 from render.connections.exposure import exposure_of
 from render.connections.model import Call, Endpoint, Exposure, Via
-from render.connections.mounts import Container, containers_of
+from render.connections.mounts import Container, all_containers
 from render.connections.participant import Participant
 from render.connections.policies import Network
 from render.connections.servers import Servers
@@ -83,7 +83,7 @@ def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     if any(map(is_known, servers.endpoints)):
         # A config's own reader knows more of an address in it than a search of its text does.
         seen = {(call.client, call.at.path, call.host, call.port) for call in configured}
-        for container in (*_may_call(servers), *_operated(servers)):
+        for container in (*all_containers(catalog), *_operated(servers)):
             for call in _dialled(container, servers):
                 if (call.client, call.at.path, call.host, call.port) not in seen:
                     yield call
@@ -97,14 +97,6 @@ def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         yield from (
             _api_server_call(at, catalog, servers) for at in callers.client_configs(resource)
         )
-
-
-def _may_call(servers: Servers) -> Iterator[Container]:
-    silent = {name for part in servers.participants.values() for name in part.silent_containers}
-    for pod in servers.catalog.pods:
-        for container in containers_of(pod.template, servers.catalog):
-            if container.name not in silent or container.name not in pod.sidecars:
-                yield container
 
 
 def _operated(servers: Servers) -> Iterator[Container]:

@@ -68,7 +68,8 @@ def qos_class(containers: Iterable[Node]) -> QoS:
         limits = resources["limits"].mapping
         requests = limits | resources["requests"].mapping
         found |= {_class_of(str(requests.get(n) or 0), str(limits.get(n) or 0)) for n in _COMPUTE}
-    return QoS.BURSTABLE if len(found) > 1 else next(iter(found), QoS.BEST_EFFORT)
+    is_mixed = len(found) > 1
+    return QoS.BURSTABLE if is_mixed else next(iter(found), QoS.BEST_EFFORT)
 
 
 @cache

@@ -12,7 +12,7 @@ from jinja2.bccache import Bucket
 from render.problems import Place, failure
 from render.templating.engine import FOLDER, Elsewhere, Engine
 
-__all__ = ["FOLDER", "Templates", "compile_templates", "template_names"]
+__all__ = ["FOLDER", "Templates", "compile_templates", "scripts", "template_names"]
 
 if TYPE_CHECKING:
     from render.templating.worker import Worker
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 def template_names() -> list[str]:
     """The file name of each built-in template, relative to `FOLDER`."""
     return sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*.j2"))
+
+
+@cache
+def scripts() -> dict[str, str]:
+    """The text of each script that a template can put in a container, by file name."""
+    paths = [*FOLDER.glob("*/*.sh"), *FOLDER.glob("*/*.py")]
+    return {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in paths}
 
 
 def compile_templates() -> None:
@@ -67,18 +74,15 @@ class Templates:
         from render.templating.worker import Worker  # slow to import, and few apps need it
 
         sources = {name: _read(name) for name in template_names()}
-        scripts = [*FOLDER.glob("*/*.sh"), *FOLDER.glob("*/*.py")]
-        names = (path.relative_to(FOLDER).as_posix() for path in scripts)
-        return Worker(sources | dict(self._overrides), {name: _read(name) for name in names})
+        return Worker(sources | dict(self._overrides), scripts())
 
 
 def _read(name: str) -> str:
     return (FOLDER / name).read_text(encoding="utf-8")
 
 
-@cache
 def _script(name: str) -> str:
-    return _read(name)
+    return scripts()[name]
 
 
 @cache  # so that many apps load and parse each template once

@@ -2,6 +2,7 @@
 
 import pytest
 
+from render.templating import FOLDER, scripts
 from tests.connections.support import (
     ONLINE,
     OPERATOR,
@@ -77,12 +78,19 @@ def test_any_spelling_of_the_head_is_known(host, namespace):
             config_map(a=JOBS),
         ],
         [pod("caller", spec={"initContainers": [{"name": "wait", "args": ["curl", JOBS]}]})],
-        # The name of one that we add to Ray's pods, and do not search.
-        [pod("caller", spec={"initContainers": [{"name": "create-cert", "args": [JOBS]}]})],
+        [pod("caller", ["sh", "-c", f"{scripts()['ray/create-cert.sh']}curl {JOBS}"])],
     ],
 )
 def test_an_address_is_found_wherever_a_container_gets_it(inputs):
     assert Said(ray(), *inputs).found == BLOCKED
+
+
+def test_what_a_template_adds_to_a_container_of_ours_is_searched(tmp_path):
+    ours = (FOLDER / "ray/pod-mtls.yaml.j2").read_text()
+    waits = "  - {name: WAIT_FOR, value: 'https://demo-head-svc:8265'}\n  - name: ROLE"
+    (tmp_path / "own/ray").mkdir(parents=True)
+    (tmp_path / "own/ray/pod-mtls.yaml.j2").write_text(ours.replace("  - name: ROLE", waits))
+    assert set(Said(ray(), base=tmp_path, templates="own").found) == {"error wrong-scheme"}
 
 
 def test_a_mounted_file_may_go_unread():

@@ -88,7 +88,8 @@ def _labels_for(group: Node) -> Json:
 
 def ports_of(group: Node, *parameters: str) -> list[int]:
     """Where each server may listen, likeliest first: a user's own command can move it."""
-    found, written = [], group["rayStartParams"]
+    written = group["rayStartParams"]
+    found = []
     for parameter in parameters:
         if parameter in written.mapping and (given := port_number(written[parameter])):
             found.append(given)

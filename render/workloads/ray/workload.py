@@ -27,7 +27,6 @@ from render.workloads.ray.kinds import (
     ray_groups,
     ray_pods,
 )
-from render.workloads.ray.sidecars import CREATE_CERT
 
 
 class Ray(Workload):
@@ -44,7 +43,6 @@ class Ray(Workload):
     references = references.REFERENCES
     charts = ("ray", "ray-cluster", "ray-service", "ray-job")
     own_labels = calls.OWN_LABELS
-    silent_containers = (CREATE_CERT.name,)
 
     pods = staticmethod(ray_pods)
     endpoints = staticmethod(connections.endpoints)
