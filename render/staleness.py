@@ -86,7 +86,7 @@ def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
     if template["metadata"]["annotations"][annotations.TRUST_HASH] and not settings.trust.sources:
         yield "trust"
     entries = template["spec"]["containers"][0]["env"]
-    given = {each["name"].text: each["value"].text for each in entries}
+    given = {each.name: each["value"].text for each in entries}
     if "$(KUBERNETES_SERVICE_HOST)" in given.get("no_proxy", ""):
         urls = {"http_proxy": settings.proxy.http, "https_proxy": settings.proxy.https}
         for name, url in urls.items():

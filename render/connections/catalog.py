@@ -195,7 +195,7 @@ class Catalog:
     def _issuer_ref(self, node: Node) -> Ref:
         kind = node["kind"].text or "Issuer"
         namespace = "" if "Cluster" in kind else self.index.namespace_of(node.resource)
-        return Ref(kind, namespace, node["name"].text)
+        return Ref(kind, namespace, node.name)
 
     def _ca_of(self, issuer: Resource, namespace: str) -> Resource | None:
         secret = issuer["spec"]["ca"]["secretName"].text

@@ -26,7 +26,7 @@ class Serving(NamedTuple):
 
 def serving(port: Node, containers: Sequence[Container]) -> Serving:
     """How a Service's port is served by one of these containers."""
-    service, name = port.resource, port["name"].text
+    service, name = port.resource, port.name
     is_evident = port["port"].value in _TLS_PORTS or port["targetPort"].value in _TLS_PORTS
     looks_plain = name in ("http", "http-metrics", "metrics") or port["port"].value == 80
     for container in containers:
@@ -86,7 +86,7 @@ def _is_flagged_port(port: Node, container: Container) -> bool:
 def _is_only_port(port: Node, container: Container) -> bool:
     declared, listed = list(container.node["ports"]), list(port.resource["spec"]["ports"])
     is_it = all(target_of(port) in (p["containerPort"].value, p["name"].value) for p in declared)
-    return is_it and (bool(declared) or len(listed) == 1) and "metrics" not in port["name"].text
+    return is_it and (bool(declared) or len(listed) == 1) and "metrics" not in port.name
 
 
 def _is_for_port(pair: Material, port: Node, container: Container) -> bool:

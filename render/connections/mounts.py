@@ -36,9 +36,9 @@ class Container:
     catalog: Catalog
     operated_pod: Peer | None = None  # if an operator makes it from `node`
 
-    @cached_property
+    @property
     def name(self) -> str:
-        return self.node["name"].text
+        return self.node.name
 
     @property
     def words(self) -> list[Node]:
@@ -50,7 +50,7 @@ class Container:
 
     def variable(self, name: str) -> Node | None:
         """The last one counts, as it does for the kubelet."""
-        found = [entry for entry in self.env if entry.mapping.get("name") == name]
+        found = [entry for entry in self.env if entry.name == name]
         return found[-1]["value"] if found else None
 
     @property
@@ -69,7 +69,7 @@ class Container:
             for name, data in (index.variables_from(source) or {}).items():
                 found[name] = source, None if source["secretRef"] else data.decode(errors="replace")
         for entry in self.env:
-            found[entry["name"].text] = entry, self._value(entry)
+            found[entry.name] = entry, self._value(entry)
         return found
 
     def value_of(self, name: str) -> str:
@@ -80,11 +80,11 @@ class Container:
 
     def secret_of(self, name: str) -> Ref | None:
         """The key of a Secret from which an entry of `env` takes this variable."""
-        entries = [entry for entry in self.env if entry["name"].value == name]
+        entries = [entry for entry in self.env if entry.name == name]
         if not entries or not (source := entries[-1]["valueFrom"]["secretKeyRef"]):
             return None
         namespace = self.catalog.index.namespace_of(source.resource)
-        return Ref("Secret", namespace, source["name"].text, source["key"].text)
+        return Ref("Secret", namespace, source.name, source["key"].text)
 
     def hides(self, name: str) -> bool:
         """Whether a Secret or the cluster gives this variable its value."""
@@ -104,7 +104,7 @@ class Container:
         namespace, key = self.catalog.index.namespace_of(entry.resource), source["configMapKeyRef"]
         if source["fieldRef"]["fieldPath"].text == "metadata.namespace":
             return namespace or None
-        holder = self.catalog.holder(Ref("ConfigMap", namespace, key["name"].text)) if key else None
+        holder = self.catalog.holder(Ref("ConfigMap", namespace, key.name)) if key else None
         return holder["data"][key["key"].text].text if holder else None
 
     def certificate_paths(self) -> Iterator[tuple[Node, str]]:
@@ -124,9 +124,7 @@ class Container:
         """Each entry of volumeMounts, with its volume."""
         volumes = self.catalog.once(_volumes, self.template, self.catalog)
         missing = Volume(Node(self.node.resource, (), None))
-        return [
-            (each, volumes.get(each["name"].text, missing)) for each in self.node["volumeMounts"]
-        ]
+        return [(each, volumes.get(each.name, missing)) for each in self.node["volumeMounts"]]
 
     def files(self, kind: str = "") -> Iterator[tuple[Node, Ref]]:
         """Each mounted file that the input knows of, or only those in one kind of object."""
@@ -178,7 +176,7 @@ class Container:
 def _volumes(template: Node, catalog: Catalog) -> dict[str, Volume]:
     namespace = catalog.index.namespace_of(template.resource)
     return {
-        each["name"].text: Volume(
+        each.name: Volume(
             each, [(Ref(kind, namespace, name), at) for kind, name, at in volume_sources(each)]
         )
         for each in template["spec"]["volumes"]

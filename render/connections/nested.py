@@ -67,7 +67,7 @@ def _charts(resource: Resource, index: Index) -> Iterator[tuple[Node, str]]:
     if resource.is_a("helm.toolkit.fluxcd.io", "HelmRelease"):
         ref = spec["chartRef"]
         where = ref["namespace"].text or index.namespace_of(resource)
-        source = index.find("source.toolkit.fluxcd.io", ref["kind"].text, where, ref["name"].text)
+        source = index.find("source.toolkit.fluxcd.io", ref["kind"].text, where, ref.name)
         named = (source["spec"]["chart"] or source["spec"]["url"]) if source else ref["name"]
         at = ref or spec["chart"]["spec"]["chart"]
         yield at, _last_part(named if ref else at)

@@ -56,7 +56,7 @@ class BackendTLS:
 
     def __init__(self, index: Index) -> None:
         self._by_target = {
-            (index.namespace_of(policy), target["name"].text, target["sectionName"].text): policy
+            (index.namespace_of(policy), target.name, target["sectionName"].text): policy
             for policy in index.of_kind(GATEWAY, "BackendTLSPolicy")
             for target in (*policy["spec"]["targetRefs"], policy["spec"]["targetRef"])
         }
@@ -84,7 +84,7 @@ class _Reader:
             backends += [(path["backend"]["service"], host) for path in rule["http"]["paths"]]
         for at, host in backends:
             wanted = at["port"]["number"].value or at["port"]["name"].value
-            for call, service, port in self._backend(at, at["name"].text, wanted):
+            for call, service, port in self._backend(at, at.name, wanted):
                 said = f"{own}\n{annotation_lines(service.at.resource)}"
                 call = call._replace(has_own_login=bool(_LOGIN.search(own)), advice=_INGRESS_ADVICE)
                 is_https = port and (port.number == 443 or port.name.startswith("https"))
@@ -104,11 +104,11 @@ class _Reader:
         termination, wanted = spec["tls"]["termination"].text.lower(), spec["port"]["targetPort"]
         for at in (spec["to"], *spec["alternateBackends"]):
             # Unlike other kinds, it gives the pod's port by number, or the Service's by name.
-            service = self._servers.service(at["name"].text, namespace)
+            service = self._servers.service(at.name, namespace)
             ports = service.ports if service else []
             same = (p.number for p in ports if wanted.value in (p.target, _target_port(p)))
             named = wanted.text or next(same, wanted.value) if wanted else None
-            for call, _, _ in self._backend(at, at["name"].text, named):
+            for call, _, _ in self._backend(at, at.name, named):
                 call = call._replace(uses_tls=termination in ("reencrypt", "passthrough"))
                 if termination == "passthrough":
                     call = call._replace(server_name=spec["host"].text)
@@ -119,7 +119,7 @@ class _Reader:
     def gateway_route(self, route: Resource) -> Iterator[Call]:
         spec = route["spec"]
         for at in backend_refs(route):
-            namespace, name = at["namespace"].text or self._namespace_of(route), at["name"].text
+            namespace, name = at["namespace"].text or self._namespace_of(route), at.name
             for call, _, port in self._backend(at, name, at["port"].value, namespace):
                 validation = self._backend_tls.validation(
                     namespace, name, port.name if port else ""
@@ -150,9 +150,9 @@ class _Reader:
 
     def ingress_route(self, resource: Resource) -> Iterator[Call]:
         for rule in resource["spec"]["routes"]:
-            has_login = any("auth" in each["name"].text for each in rule["middlewares"])
+            has_login = any("auth" in each.name for each in rule["middlewares"])
             for at in rule["services"]:
-                name, namespace = at["name"].text, at["namespace"].text
+                name, namespace = at.name, at["namespace"].text
                 for call, _, port in self._backend(at, name, at["port"].value, namespace):
                     is_https = bool(port and (port.number == 443 or port.name.startswith("https")))
                     uses_tls = at["scheme"].text == "https" if at["scheme"] else is_https
@@ -161,14 +161,14 @@ class _Reader:
 
     def ingress_route_tcp(self, resource: Resource) -> Iterator[Call]:
         for at in (each for rule in resource["spec"]["routes"] for each in rule["services"]):
-            found = self._backend(at, at["name"].text, at["port"].value, at["namespace"].text)
+            found = self._backend(at, at.name, at["port"].value, at["namespace"].text)
             yield from (call for call, _, _ in found)
 
     def http_proxy(self, resource: Resource) -> Iterator[Call]:
         spec = resource["spec"]
         has_login = bool(spec["virtualhost"]["authorization"])
         for at in (each for rule in spec["routes"] for each in rule["services"]):
-            for call, service, _ in self._backend(at, at["name"].text, at["port"].value):
+            for call, service, _ in self._backend(at, at.name, at["port"].value):
                 is_annotated = _BACKEND_TLS.search(annotation_lines(service.at.resource))
                 uses_tls = at["protocol"].text in ("tls", "h2") or bool(is_annotated)
                 advice = "Set protocol: tls (h2 for gRPC)."
@@ -198,7 +198,7 @@ class _Reader:
         match list(validation["caCertificateRefs"]):
             case [only]:
                 namespace = self._namespace_of(only.resource)
-                ref = Ref(only["kind"].text, namespace, only["name"].text, "ca.crt")
+                ref = Ref(only["kind"].text, namespace, only.name, "ca.crt")
                 return self._catalog.read(ref)
         return None
 

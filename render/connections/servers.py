@@ -90,7 +90,7 @@ class Servers:
                     dead_end = port
                 else:
                     found += (servers := [e for pod in pods for e in self._behind(port, pod)])
-            name, protocol = port["name"].text, port["appProtocol"].text
+            name, protocol = port.name, port["appProtocol"].text
             number, server = _number(port["port"].value), next(iter(servers), None)
             ports.append(Port(name, number, target_of(port), server, protocol, dead_end))
         self.endpoints += found
@@ -144,7 +144,7 @@ class Servers:
         how = serving(port, declaring or containers)
         found = Endpoint(
             resource,
-            "metrics" if port["name"].text == "metrics" else container.name,
+            "metrics" if port.name == "metrics" else container.name,
             _number(port["port"].value),
             how.security,
             how.certificate,

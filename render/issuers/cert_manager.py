@@ -78,7 +78,7 @@ class CertManagerIssuer(Issuer):
         spec = earlier["spec"]
         if annotations.is_ours(earlier) and earlier.kind == "Certificate" and spec["dnsNames"]:
             wanted = self._settings.issuer_ref or {"name": self._own_issuer}
-            if spec["issuerRef"]["name"].text != wanted["name"]:
+            if spec["issuerRef"].name != wanted["name"]:
                 return "issuerRef or trustDomain"
         return super().contradiction(earlier, owner)
 

@@ -20,4 +20,4 @@ def client_configs(resource: Resource) -> list[Node]:
 
 def service_of(client_config: Node) -> tuple[str, str]:
     """The namespace and name of the Service that it calls."""
-    return client_config["service"]["namespace"].text, client_config["service"]["name"].text
+    return client_config["service"]["namespace"].text, client_config["service"].name

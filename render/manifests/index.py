@@ -97,6 +97,6 @@ class Index:
         """What an entry of `envFrom` sets, if the index holds what it names."""
         secret = source["secretRef"]
         kind, reference = ("Secret", secret) if secret else ("ConfigMap", source["configMapRef"])
-        holder = self.find("", kind, self.namespace_of(source.resource), reference["name"].text)
+        holder = self.find("", kind, self.namespace_of(source.resource), reference.name)
         prefix = source["prefix"].text
         return {prefix + key: value for key, value in holder.files().items()} if holder else None

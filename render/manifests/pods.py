@@ -39,7 +39,7 @@ def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
     for source in (volume, *volume["projected"]["sources"]):
         for kind, node in (("Secret", source["secret"]), ("ConfigMap", source["configMap"])):
             if node:
-                yield kind, node["secretName"].text or node["name"].text, node
+                yield kind, node["secretName"].text or node.name, node
 
 
 def mounted_secrets(template: Node) -> set[str]:
@@ -88,15 +88,16 @@ class Pod(NamedTuple):
 
     @property
     def all_containers(self) -> list[Node]:
-        return [*self.spec["initContainers"], *self.spec["containers"]]
+        spec = self.spec
+        return [*spec["initContainers"], *spec["containers"]]
 
     @property
     def our_containers(self) -> list[Node]:
-        return [each for each in self.all_containers if each["name"].value in self.sidecars]
+        return [each for each in self.all_containers if each.name in self.sidecars]
 
     @property
     def users_containers(self) -> list[Node]:
-        return [each for each in self.all_containers if each["name"].value not in self.sidecars]
+        return [each for each in self.all_containers if each.name not in self.sidecars]
 
     def add(self, fragment: Json, containers: list[Node], problems: Problems) -> None:
         """Add the fragment's pod fields, and give its `env` and `volumeMounts` to `containers`."""

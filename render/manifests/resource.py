@@ -188,6 +188,12 @@ class Node:
     def mapping(self) -> Json:
         return self.value if type(self.value) is dict else {}
 
+    @property
+    def name(self) -> str:
+        """The text of its field `name`, by which Kubernetes tells the items of most lists apart."""
+        name = self.value.get("name") if type(self.value) is dict else None
+        return name if type(name) is str else ""
+
     def entries(self) -> Iterator[tuple[str, "Node"]]:
         """A mapping's keys and fields. Nothing for any other value."""
         return ((key, self[key]) for key in self.mapping)

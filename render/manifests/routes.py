@@ -39,7 +39,7 @@ def passthrough_hosts(routes: Iterable[Resource], index: Index) -> dict[ServiceK
         for backend, host in _passed_through(route):
             if DOMAIN.accepts(host.removeprefix("*.")):
                 namespace = backend["namespace"].text or index.namespace_of(route)
-                found[namespace, backend["name"].text].add(host)
+                found[namespace, backend.name].add(host)
     return dict(found)
 
 

@@ -130,7 +130,7 @@ def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest
 
 def _warn_of_routes(services: set[tuple[str, str]], ctx: Context) -> None:
     for route in ctx.index.of_kind("route.openshift.io", "Route"):
-        tls, name = route["spec"]["tls"], route["spec"]["to"]["name"].text
+        tls, name = route["spec"]["tls"], route["spec"]["to"].name
         names_no_ca = tls["termination"].text == "reencrypt" and not tls["destinationCACertificate"]
         if names_no_ca and (ctx.index.namespace_of(route), name) in services:
             message = f"the router trusts service-ca, which no longer signs for Service {name}"

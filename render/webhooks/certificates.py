@@ -121,7 +121,7 @@ def _find_signer(certificate: Resource, index: Index) -> Resource | None:
     reference = certificate["spec"]["issuerRef"]
     group, kind = reference["group"].text or CERT_MANAGER, reference["kind"].text or "Issuer"
     namespace = "" if kind == "ClusterIssuer" else index.namespace_of(certificate)
-    return index.find(group, kind, namespace, reference["name"].text)
+    return index.find(group, kind, namespace, reference.name)
 
 
 def _signer(certificate: Resource, index: Index) -> Resource:

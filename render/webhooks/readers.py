@@ -66,7 +66,7 @@ def _takes_revision(reader: Resource) -> bool:
 def _secrets_in(template: Node) -> set[str]:
     found = pods.mounted_secrets(template)
     for container in pods.Pod(template).all_containers:
-        found |= {reference["name"].text for reference in pods.secret_references(container)}
+        found |= {reference.name for reference in pods.secret_references(container)}
         # Some operators, such as Spark's, fetch their Secret from the API server, once.
         words = (word.text for key in ("command", "args") for word in container[key])
         found.update(_SECRET_FLAG.findall(" ".join(words)))

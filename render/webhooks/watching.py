@@ -50,14 +50,14 @@ def _listed(text: Node) -> list[str]:
 
 
 def _is_variable(entry: Node) -> bool:
-    return entry["name"].text == "WATCH_NAMESPACE"
+    return entry.name == "WATCH_NAMESPACE"
 
 
 def _managers(pod: Pod) -> list[Node]:
     """The containers that read the variable, or failing that the one that is the operator."""
     containers = pod.containers
     reading = [each for each in containers if any(map(_is_variable, each["env"]))]
-    return reading or [c for c in containers if c["name"].text == "manager"] or containers[:1]
+    return reading or [c for c in containers if c.name == "manager"] or containers[:1]
 
 
 def _webhooks_of(operators: list[Resource], ctx: Context) -> dict[Resource, list[Node]]:

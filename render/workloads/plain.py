@@ -35,7 +35,7 @@ class Plain(Workload):
         spec = resource["spec"]
         if spec["persistentVolumeClaimRetentionPolicy"]["whenDeleted"].text != "Delete":
             return []
-        names = (each["metadata"]["name"].text for each in spec["volumeClaimTemplates"])
+        names = (each["metadata"].name for each in spec["volumeClaimTemplates"])
         return [f"{name}-{resource.name}-*" for name in names]
 
     def restart(self, old: Resource, new: Resource) -> Effect | None:

@@ -130,10 +130,10 @@ class _ChartReader:
             *_mapping(own, path, "requirements.yaml")["dependencies"],
         ]
         for dependency in wanted:
-            if dependency["name"].text not in [each.name for each in found]:
+            if dependency.name not in [each.name for each in found]:
                 found.append(self._from_repository(dependency, path, depth + 1))
         version = str(metadata["version"].value)
-        return Chart(str(path), metadata["name"].text, version, own, found)
+        return Chart(str(path), metadata.name, version, own, found)
 
     def _vendored(self, files: Files, folder: Path, depth: int) -> Iterator[Chart]:
         """What charts/ holds. Helm passes over names that start with _ or a dot."""
@@ -148,7 +148,7 @@ class _ChartReader:
 
     def _from_repository(self, dependency: Node, path: Path, depth: int) -> Chart:
         """A dependency that charts/ lacks. Only one at a file:// path needs no download."""
-        name, source = dependency["name"].text, dependency["repository"].text
+        name, source = dependency.name, dependency["repository"].text
         if source.startswith("file://") and "\0" not in source:
             folder = path / source.removeprefix("file://")
             if self._disk.check(folder, self._at).is_dir():

@@ -79,7 +79,7 @@ def _warn_of_client_check(store: Store, ctx: Context) -> None:
 
 def _warn_of_second_bundle(store: Store, problems: Problems) -> None:
     for entry in (entry for server in store.servers.values() for entry in server.at["env"]):
-        if entry["name"].text == "FEAST_CA_CERT_FILE_PATH":
+        if entry.name == "FEAST_CA_CERT_FILE_PATH":
             message = "makes Feast trust that file in place of the CA bundle"
             problems.warn(
                 entry, message, "Remove it, and add its CA to trust.sources.", code="bundle-ignored"

@@ -73,13 +73,13 @@ def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
     found = [
         (entry, unbase64(entry["value"].text))
         for entry in container.env
-        if entry["name"].text.endswith("FEATURE_STORE_YAML_BASE64")
+        if entry.name.endswith("FEATURE_STORE_YAML_BASE64")
     ]
     if container.name == _MERGER:  # it passes the config on, and connects to nothing
         return found
-    merger = merger_beside(container)
-    mounts = [mount for mount, _ in container.mounts if mount["name"].text == "feast-config"]
-    for mount, ref in (merger if merger and mounts else container).files():
+    mounts = [mount for mount, _ in container.mounts if mount.name == "feast-config"]
+    merger = merger_beside(container) if mounts else None
+    for mount, ref in (merger or container).files():
         if ref.key == CONFIG_FILE and (holder := container.catalog.holder(ref)):
             found.append(((mounts or [mount])[0], holder.files().get(CONFIG_FILE, b"")))
     return found

@@ -131,7 +131,7 @@ def _variables_for_merge(plan: DeploymentPlan, problems: Problems) -> list[Node]
     seen: Json = {}
     for written in holders:
         for entry in written["env"]:
-            if seen.setdefault(entry["name"].text, entry.value) != entry.value:
+            if seen.setdefault(entry.name, entry.value) != entry.value:
                 message = "differs between servers, and settings from a Secret get the last value"
                 problems.warn(
                     entry,
@@ -153,7 +153,7 @@ def _add_users(container: Json, holders: list[Node], shared: Json, ctx: Context)
         inject_env_and_mounts(
             [Node(holder.resource, holder.path, clone(holder.value))], ours, ctx.index, ctx.problems
         )
-        env |= {entry["name"].text: entry.value for entry in holder["env"]}
+        env |= {entry.name: entry.value for entry in holder["env"]}
         for mount in holder["volumeMounts"]:
             mounts.setdefault(mount["mountPath"].text, mount.value)
         for source in holder["envFrom"]:

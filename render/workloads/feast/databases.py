@@ -46,11 +46,11 @@ def _operated(container: Container) -> Iterator[Database]:
     sections = (services["registry"]["local"], services["onlineStore"], services["offlineStore"])
     for holds, section in zip(_HOLDS.values(), sections, strict=True):
         database = section["persistence"]["store"]
-        kind, name = database["type"].text, database["secretRef"]["name"].text
+        kind, name = database["type"].text, database["secretRef"].name
         ref = Ref("Secret", namespace, name, database["secretKeyName"].text or kind)
         yield from _store(database, holds, kind, ref, container)
     if at := store["spec"]["openlineage"]["consumer"]["connectionStringSecretRef"]:
-        ref = Ref("Secret", namespace, at["name"].text, "connection_string")
+        ref = Ref("Secret", namespace, at.name, "connection_string")
         yield from _store(at, "lineage", "sql", ref, container)
 
 
@@ -114,8 +114,8 @@ def _variables(container: Container) -> dict[str, str]:
     for source in container.node["envFrom"]:
         found |= catalog.index.variables_from(source) or {}
     for entry in container.node["env"]:
-        name, key = entry["name"].text, entry["valueFrom"]["secretKeyRef"]
-        secret = catalog.holder(Ref("Secret", namespace, key["name"].text)) if key else None
+        name, key = entry.name, entry["valueFrom"]["secretKeyRef"]
+        secret = catalog.holder(Ref("Secret", namespace, key.name)) if key else None
         unknown = f"${{{name}}}" if container.hides(name) else container.value_of(name)
         found[name] = (secret.files() if secret else {}).get(key["key"].text, unknown.encode())
     return {name: value.decode(errors="replace") for name, value in found.items()}

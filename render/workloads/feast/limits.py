@@ -77,7 +77,7 @@ def _check_scalers(store: Store, ctx: Context) -> None:
     """Upstream's recipe for KEDA scales the FeatureStore itself, which is not in our output."""
     for scaler in (each for kind in _SCALERS for each in ctx.index.of_kind(*kind)):
         target = scaler["spec"]["scaleTargetRef"]
-        named = target["kind"].text, ctx.index.namespace_of(scaler), target["name"].text
+        named = target["kind"].text, ctx.index.namespace_of(scaler), target.name
         if named == (KIND, store.owner.namespace, store.owner.name):
             message = "scales nothing: standalone mode replaces that FeatureStore"
             ctx.problems.warn(

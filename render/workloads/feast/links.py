@@ -77,7 +77,7 @@ class Linker:
 
     def _by_reference(self, remote: Node, stores: Stores) -> Link:
         reference, owner = remote["feastRef"], self._store.owner
-        namespace, name = reference["namespace"].text or owner.namespace, reference["name"].text
+        namespace, name = reference["namespace"].text or owner.namespace, reference.name
         found = stores.get((namespace, name)) or used_store(reference, namespace, name, self._ctx)
         app = found.app if found else None
         host = host_of(name, namespace, "registry", (app or self._ctx).settings.cluster_domain)
@@ -135,7 +135,7 @@ class Linker:
         return bool(service and [each["port"].value for each in service["spec"]["ports"]] == [80])
 
     def _named_by_user(self, tls: Node) -> Anchor:
-        name, key = tls["configMapRef"]["name"].text, tls["certName"].text
+        name, key = tls["configMapRef"].name, tls["certName"].text
         holder = self._store.find("ConfigMap", tls["configMapRef"], self._ctx)
         # One with no data at all is waiting for an injector.
         files = holder.files() if holder else {}

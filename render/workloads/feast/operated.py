@@ -74,7 +74,7 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
     catalog = container.catalog
     namespace = catalog.index.namespace_of(container.node.resource)
     for mount, volume in container.mounts:
-        match = _CLIENT_CONFIG.fullmatch(volume.node["configMap"]["name"].text)
+        match = _CLIENT_CONFIG.fullmatch(volume.node["configMap"].name)
         if not match or not catalog.find(GROUP, KIND, namespace, match[1]):
             continue
         for role in ("registry", "online", "offline"):
@@ -166,7 +166,7 @@ def _endpoints(role: str, server: Node, catalog: Catalog) -> Iterator[Endpoint]:
 def _certificate(server: Node, service: str, catalog: Catalog) -> Material | None:
     store, tls = server.resource, server["tls"]
     key = tls["secretKeyNames"]["tlsCrt"].text or "tls.crt"
-    ref = Ref("Secret", catalog.index.namespace_of(store), tls["secretRef"]["name"].text, key)
+    ref = Ref("Secret", catalog.index.namespace_of(store), tls["secretRef"].name, key)
     if tls:
         return catalog.read(ref) if ref.name and not tls["disable"].value else None
     # A render leaves `tls` out only so that the operator asks service-ca.
@@ -216,7 +216,7 @@ def _to_remote_registry(remote: Node, servers: Servers) -> Call:
     call = Call(tls or remote["hostname"] or target, host, port, bool(tls), server)
     served = server.certificate if server else None
     if tls:
-        ref = Ref("ConfigMap", namespace, tls["configMapRef"]["name"].text, tls["certName"].text)
+        ref = Ref("ConfigMap", namespace, tls["configMapRef"].name, tls["certName"].text)
         call = call._replace(anchors=catalog.read(ref))
     elif target and served and served.source == "service-ca":
         call = call._replace(uses_tls=True, anchors=served)  # the operator mounts that CA itself

@@ -99,7 +99,7 @@ def _warn_of_domain(store: Store, ctx: Context) -> None:
     reference = store.services["registry"]["remote"]["feastRef"]
     if reference and (domain := ctx.settings.cluster_domain) != "cluster.local":
         namespace = reference["namespace"].text or store.owner.namespace
-        host = host_of(reference["name"].text, namespace, "registry", domain)
+        host = host_of(reference.name, namespace, "registry", domain)
         ctx.problems.warn(
             reference,
             f"the operator dials it under cluster.local, not {domain}",

@@ -42,8 +42,8 @@ def _with_remedy(cost: RestartCost, more: str) -> RestartCost:
 
 def _standalone(deployment: Resource, index: Index) -> RestartCost:
     spec, pod = deployment["spec"], deployment["spec"]["template"]["spec"]
-    servers = {each["name"].text: each for each in pod["containers"]}
-    variables = {entry["name"].text for each in servers.values() for entry in each["env"]}
+    servers = {each.name: each for each in pod["containers"]}
+    variables = {entry.name for each in servers.values() for entry in each["env"]}
     holder = index.find("", "ConfigMap", deployment.namespace, f"{deployment.name}-config")
     # A packaged repository that nothing prepares has a config of its own.
     is_read = pod["initContainers"] or "FEAST_FS_YAML_FILE_PATH" in variables
@@ -88,12 +88,12 @@ def _operated(store: Resource) -> RestartCost:
 def _mounts(container: Node, pod: Node) -> dict[str, bool]:
     """Whether the volume at each path outlives the pod."""
     lasting = {
-        volume["name"].text
+        volume.name
         for volume in pod["volumes"]
         if volume.mapping.keys() - {"name", "emptyDir", "ephemeral"}
     }
     mounts = container["volumeMounts"]
-    return {mount["mountPath"].text: mount["name"].text in lasting for mount in mounts}
+    return {mount["mountPath"].text: mount.name in lasting for mount in mounts}
 
 
 def _is_lost(path: str, mounts: dict[str, bool]) -> bool:

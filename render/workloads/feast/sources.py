@@ -27,7 +27,7 @@ class ConfigSource(NamedTuple):
     @property
     def context(self) -> Json:
         fields = {"section": self.section, "key": self.key, "file": self.file, "kind": self.kind}
-        return fields | {"name": self.at["name"].text}
+        return fields | {"name": self.at.name}
 
 
 def sources_of(plan: DeploymentPlan, ctx: Context) -> list[ConfigSource]:

@@ -16,7 +16,7 @@ _IMAGE_FOLDERS = ("", "bin", "dev", "etc", "lib", "lib64", "opt", "proc", "sbin"
 def claim_of(role: str, store: Store) -> tuple[Node, str]:
     """A store's `pvc` field, and the name of its claim."""
     pvc = store.persistence(role)["file"]["pvc"]
-    return pvc, pvc["ref"]["name"].text or f"{store.prefix}-{role}"
+    return pvc, pvc["ref"].name or f"{store.prefix}-{role}"
 
 
 def data_volumes(plan: DeploymentPlan, problems: Problems) -> Json:

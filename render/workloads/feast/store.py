@@ -36,7 +36,7 @@ class Server(NamedTuple):
 
     @property
     def own_secret(self) -> str:
-        return "" if self.tls_is_off else self.config["tls"]["secretRef"]["name"].text
+        return "" if self.tls_is_off else self.config["tls"]["secretRef"].name
 
     @property
     def serves_grpc(self) -> bool:
@@ -100,7 +100,7 @@ class Store(NamedTuple):
 
     def find(self, kind: str, reference: Node, ctx: Context) -> Resource | None:
         """The Secret or ConfigMap that a reference names, if the input has it."""
-        namespace, name = self.owner.namespace, reference["name"].text
+        namespace, name = self.owner.namespace, reference.name
         found = ctx.index.find_generated(kind, namespace, name) if name else None
         if found and found.name != name:
             message = f"names {name}, which kustomize has renamed to {found.name}"

@@ -73,7 +73,7 @@ def has_own_auth(container: Node, index: Index) -> bool:
 def asks_for_token(head: Node, index: Index) -> bool:
     """Whether the head's Ray container surely does. Its own `env` beats `authOptions`."""
     mode = cluster_spec(head.resource)["authOptions"]["mode"].text
-    if mode != "token" or any(entry["name"].text == MODE for entry in head["env"]):
+    if mode != "token" or any(entry.name == MODE for entry in head["env"]):
         mode = variables(head, index).get(MODE, "").lower()
     return mode == "token" and not ignores_tokens(head)
 
@@ -161,7 +161,7 @@ def _head(resource: Resource) -> Node:
 
 
 def _head_variables(resource: Resource) -> list[Json]:
-    return [entry.value for entry in _head(resource)["env"] if entry["name"].text in (MODE, _TOKEN)]
+    return [entry.value for entry in _head(resource)["env"] if entry.name in (MODE, _TOKEN)]
 
 
 def _head_declines(cluster: Cluster) -> bool:
@@ -275,7 +275,7 @@ def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None
 
 
 def _in_env(container: Node) -> bool:
-    return any(entry["name"].text in VARIABLES for entry in container["env"])
+    return any(entry.name in VARIABLES for entry in container["env"])
 
 
 def _unseen_source(containers: list[Node], index: Index) -> Node | None:

@@ -75,7 +75,7 @@ class Cluster(NamedTuple):
         mounts. Its autoscaler copies nothing, but takes both from `autoscalerOptions`.
         """
         ray, *others = [*pod.spec["containers"], *pod.spec["initContainers"]]
-        found = [ray, *(each for each in others if each["name"].value in _KUBERAY_CONTAINERS)]
+        found = [ray, *(each for each in others if each.name in _KUBERAY_CONTAINERS)]
         if pod is self.head and self.is_autoscaled:
             found.append(self.spec["autoscalerOptions"])
         return found
@@ -160,4 +160,4 @@ def variables(container: Node, index: Index) -> dict[str, str]:
         for source in container["envFrom"]
         for name, value in (index.variables_from(source) or {}).items()
     }
-    return found | {entry["name"].text: entry["value"].text for entry in container["env"]}
+    return found | {entry.name: entry["value"].text for entry in container["env"]}

@@ -165,7 +165,7 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoin
     """Any cluster can run Serve, on a port that our policy leaves open."""
     resource = plain.workload
     config, http = serve_config(resource), plain
-    declared = {p["name"].text: port_number(p["containerPort"]) for p in head.node["ports"]}
+    declared = {p.name: port_number(p["containerPort"]) for p in head.node["ports"]}
     port = serve_http_port(resource)
     named = {number for name, number in declared.items() if name.startswith("serve-") and number}
     is_started = re.search(

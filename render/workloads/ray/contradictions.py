@@ -31,7 +31,7 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
         yield "gateway.parentRefs"
 
     # The name alone may be that of a user's own container.
-    has_proxy = OAUTH_PROXY.volumes[-1] in [each["name"].text for each in head["volumes"]]
+    has_proxy = OAUTH_PROXY.volumes[-1] in [each.name for each in head["volumes"]]
     if has_proxy != settings.oauth:
         yield "ray.oauth"
 

@@ -131,13 +131,13 @@ def _users_containers(cluster: Cluster) -> list[Node]:
 
 def _settings_of(container: Node) -> set[tuple[str, str]]:
     """Its variables and mounts, but for Ray's own and those that Flux may fill in."""
-    mounts = [(each["name"].text, each["mountPath"].text) for each in container["volumeMounts"]]
+    mounts = [(each.name, each["mountPath"].text) for each in container["volumeMounts"]]
     found = [*_variables(container).items(), *mounts]
     return {each for each in found if each[0] not in _RAYS and "${" not in each[1]}
 
 
 def _variables(container: Node) -> dict[str, str]:
-    return {entry["name"].text: entry["value"].text for entry in container["env"]}
+    return {entry.name: entry["value"].text for entry in container["env"]}
 
 
 def _digest(value: object) -> str:

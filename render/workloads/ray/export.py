@@ -29,7 +29,7 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
     if certificate := catalog.find(CERT_MANAGER, "Certificate", namespace, secret.name):
         bundle.request(certificate)
     for entry in container.node["env"]:
-        name, source = entry["name"].text, entry["valueFrom"]["secretKeyRef"]
+        name, source = entry.name, entry["valueFrom"]["secretKeyRef"]
         if file := _RAY_FILES.get(name.removeprefix("RAY_TLS_")):
             bundle.export(name, f'"{bundle.take(file, secret._replace(key=file))}"')
         elif name == JOB_ADDRESS:
@@ -38,7 +38,7 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
                 call, _gateway_address(names.dashboard_route, namespace, catalog), bundle
             )
         elif source:
-            ref = Ref("Secret", namespace, source["name"].text, source["key"].text)
+            ref = Ref("Secret", namespace, source.name, source["key"].text)
             bundle.export(name, f'"$(cat "{bundle.take(name.lower(), ref)}")"')
         else:
             bundle.export(name, quote(entry["value"].text))

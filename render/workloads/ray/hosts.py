@@ -116,7 +116,7 @@ def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]
 def told_names(group: Node) -> list[str]:
     """The names that a rendered group's create-cert is given."""
     entries = (entry for container in pod_of(group).our_containers for entry in container["env"])
-    return next((e["value"].text.split() for e in entries if e["name"].text == "DNS_NAMES"), [])
+    return next((e["value"].text.split() for e in entries if e.name == "DNS_NAMES"), [])
 
 
 def head_labels(cluster: Cluster) -> Json:

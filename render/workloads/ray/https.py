@@ -70,7 +70,7 @@ def _join_serve_service(cluster: Cluster, problems: Problems) -> None:
             "serve": serve_http_port(cluster.resource),
         }
         ports.value.extend({"name": name, "containerPort": n} for name, n in defaults.items())
-    for port in (port for port in ports if port["name"].text == SERVE_TLS_NAME):
+    for port in (port for port in ports if port.name == SERVE_TLS_NAME):
         problems.error(port, "clashes with tls-render's own port", "Rename yours.", code="clash")
     ports.value.insert(0, {"name": SERVE_TLS_NAME, "containerPort": SERVE_TLS_PORT})
 

@@ -96,7 +96,7 @@ def _auth(cluster: Cluster, _: Index) -> Readings:
     if has_submitter_pod(cluster.job):
         found.append(submitter_container(cluster.job))
     for container in found:
-        given = {e["name"].text: e["value"].text for e in container["env"]}
+        given = {e.name: e["value"].text for e in container["env"]}
         # A token's value stays out of the digest.
         value = [given.get(auth.MODE), sorted(given.keys() & auth.VARIABLES)]
         yield Reading(container["env"], value)
@@ -184,7 +184,7 @@ def _qos(cluster: Cluster, _: Index) -> Readings:
 @_input("serve", "the port or Service of Serve, which ray.https leads to,")
 def _serve(cluster: Cluster, _: Index) -> Readings:
     resource, ports = cluster.resource, cluster.ray_containers()[0]["ports"]
-    ours = [target(port) for port in ports if port["name"].text == SERVE_TLS_NAME]
+    ours = [target(port) for port in ports if port.name == SERVE_TLS_NAME]
     service = has_known_serve_service(resource) and serve_service(resource)
     yield Reading(cluster.spec, [serve_http_port(resource), service, ours])
 
@@ -209,7 +209,7 @@ def _submitter(cluster: Cluster, _: Index) -> Readings:
 @_input("tls", "who manages TLS")
 def _tls(cluster: Cluster, _: Index) -> Readings:
     enabled, found = cluster.spec["tlsOptions"]["enabled"], cluster.ray_containers()
-    in_env = any(e["name"].text == "RAY_USE_TLS" for each in found for e in each["env"])
+    in_env = any(e.name == "RAY_USE_TLS" for each in found for e in each["env"])
     yield Reading(enabled, ["tlsOptions", bool(enabled.value)])
     yield Reading(found[0], [in_env, in_env or any(each["envFrom"].value for each in found)])
 

@@ -41,7 +41,7 @@ def job_spec(resource: Resource) -> Node:
 
 def own_head_service(resource: Resource) -> str:
     """The name that the user gave the head's Service, if any."""
-    return cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"]["name"].text
+    return cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"].name
 
 
 def ray_groups(resource: Resource) -> list[Node]:
@@ -96,7 +96,7 @@ def ports_of(group: Node, *parameters: str) -> list[int]:
         elif parameter in _PORTS:
             default, names = _PORTS[parameter]
             ports = group["template"]["spec"]["containers"][0]["ports"] if names else ()
-            named = (p["containerPort"] for p in ports if p.mapping.get("name") in names)
+            named = (port["containerPort"] for port in ports if port.name in names)
             found += [*filter(None, map(port_number, named)), default]
     return found
 

@@ -7,7 +7,7 @@ from render.problems import Problems
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.hosts import has_random_name
-from render.workloads.ray.kinds import ray_pods
+from render.workloads.ray.kinds import submitter_pod
 from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
 _CA_KEYS = ("ca.key", "tls.key")
@@ -63,7 +63,7 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
 
 def check_ca_key(cluster: Cluster, problems: Problems) -> None:
     """Report each way by which a container of the user's would get the CA's key."""
-    for pod in ray_pods(cluster.resource):
+    for pod in (*cluster.pods, submitter_pod(cluster.resource)):
         keep_ca_key_private(pod, cluster.names.ca_secret, problems)
     for pod in cluster.pods:
         _refuse_ca_mounts([*pod.users_containers, *cluster.grpc_containers(pod)], problems)
@@ -71,15 +71,15 @@ def check_ca_key(cluster: Cluster, problems: Problems) -> None:
 
 def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
     """Whoever holds the key can sign themselves into the cluster for ten years."""
-    ours = [each["name"].text for c in pod.our_containers for each in c["volumeMounts"]]
+    ours = [each.name for c in pod.our_containers for each in c["volumeMounts"]]
     uses = [
         source
         for volume in pod.spec["volumes"]
         for kind, name, source in volume_sources(volume)
-        if (kind, name) == ("Secret", secret) and volume["name"].text not in ours
+        if (kind, name) == ("Secret", secret) and volume.name not in ours
     ]
     for container in pod.users_containers:
-        uses += [each for each in secret_references(container) if each["name"].value == secret]
+        uses += [each for each in secret_references(container) if each.name == secret]
     for use in uses:
         keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]
         if not keys or any(key in _CA_KEYS for key in keys):
@@ -90,6 +90,6 @@ def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
 
 def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:
     for mount in (mount for container in containers for mount in container["volumeMounts"]):
-        if mount["name"].value == CA_VOLUME:
+        if mount.name == CA_VOLUME:
             remedy = "Rename or remove it. The CA's certificate is in the volume server-cert."
             problems.error(mount["name"], _EXPOSES_KEY, remedy, code="key-exposed")

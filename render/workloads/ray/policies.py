@@ -127,7 +127,7 @@ def _serve_ports(cluster: Cluster) -> set[int]:
 def _plain_ports(cluster: Cluster) -> set[int]:
     """Serve's and the metrics', which are open to anyone unless `ray.https` is on."""
     declared = (port for container in cluster.ray_containers() for port in container["ports"])
-    named = (target(port) for port in declared if _SERVE_OR_METRICS.fullmatch(port["name"].text))
+    named = (target(port) for port in declared if _SERVE_OR_METRICS.fullmatch(port.name))
     metrics = _listening(cluster, range(len(cluster.groups)), "metrics-export-port") | _HEAD_METRICS
     return _serve_ports(cluster) | metrics | set(filter(None, named))
 

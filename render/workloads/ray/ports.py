@@ -42,7 +42,7 @@ def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
 def serve_http_port(resource: Resource) -> int:
     """Where Serve's HTTP listens, on every node that runs its proxy."""
     head = cluster_spec(resource)["headGroupSpec"]["template"]["spec"]["containers"][0]
-    declared = (target(port) for port in head["ports"] if port["name"].text == "serve")
+    declared = (target(port) for port in head["ports"] if port.name == "serve")
     configured = port_number(serve_config(resource)["http_options"]["port"])
     return configured or next(declared, None) or SERVE_PORT
 
@@ -61,10 +61,10 @@ def taken_ports(group: Node, pod: Pod) -> Iterator[tuple[Container[int | None], 
         # From 0, the kernel picks each worker's port.
         yield range(low, high + 1) if low else (), next(iter(bounds.values()))[1]
     for port in (port for container in pod.users_containers for port in container["ports"]):
-        is_ours = port["name"].text == SERVE_TLS_NAME and HTTPS_PROXY.name in pod.sidecars
+        is_ours = port.name == SERVE_TLS_NAME and HTTPS_PROXY.name in pod.sidecars
         if port["protocol"].text in ("", "TCP") and not is_ours:
             yield [target(port)], port
     for entry in pod.spec["containers"][0]["env"]:
-        if entry["name"].text in _VARIABLES:
+        if entry.name in _VARIABLES:
             yield [port_number(entry["value"])], entry
     yield from (([port], field) for port, field in serve_ports(group.resource))

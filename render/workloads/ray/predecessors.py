@@ -44,8 +44,8 @@ def report(cluster: Cluster, ctx: Context) -> bool:
 def _in(cluster: Cluster, wiring: _Wiring) -> Node | None:
     """Its first container in the cluster's pods."""
     for pod in cluster.pods:
-        if any(volume["name"].text == wiring.volume for volume in pod.spec["volumes"]):
+        if any(volume.name == wiring.volume for volume in pod.spec["volumes"]):
             for container in pod.all_containers:
-                if container["name"].text in wiring.containers:
+                if container.name in wiring.containers:
                     return container
     return None

@@ -26,12 +26,12 @@ def serve_service(resource: Resource) -> str:
     is_asked = resource.annotation("ray.io/enable-serve-service").text == "true"
     if resource.kind != "RayService" and not is_asked:
         return ""
-    return resource["spec"]["serveService"]["metadata"]["name"].text or f"{resource.name}-serve-svc"
+    return resource["spec"]["serveService"]["metadata"].name or f"{resource.name}-serve-svc"
 
 
 def has_known_serve_service(resource: Resource) -> bool:
     """Whether KubeRay makes one, under a name with no random part."""
-    is_named = resource.name or resource["spec"]["serveService"]["metadata"]["name"].text
+    is_named = resource.name or resource["spec"]["serveService"]["metadata"].name
     return bool(serve_service(resource) and is_named) and not resource.kind.endswith("Job")
 
 
@@ -70,7 +70,7 @@ def _labels(service: Node) -> dict[str, object]:
 def _automatic_ports(head: Node, endpoints: list[Endpoint]) -> list[Port]:
     """The Ray container's, or else the defaults; and always one for metrics."""
     declared = {
-        port["name"].text or f"{number}-port": number
+        port.name or f"{number}-port": number
         for port in head["template"]["spec"]["containers"][0]["ports"]
         if (number := port_number(port["containerPort"]))
     }
@@ -83,7 +83,7 @@ def _written_ports(service: Node, endpoints: list[Endpoint]) -> Iterator[Port]:
     for port in service["spec"]["ports"]:
         target = port["targetPort"].value or port["port"].value
         number = endpoints[0].pods[0].port_named(target) if type(target) is str else target
-        yield Port(port["name"].text, port_number(port["port"]), target, _at(number, endpoints))
+        yield Port(port.name, port_number(port["port"]), target, _at(number, endpoints))
 
 
 def _at(port: object, endpoints: list[Endpoint]) -> Endpoint | None:

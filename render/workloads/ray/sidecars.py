@@ -33,6 +33,8 @@ SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 def added_containers(template: Node) -> tuple[str, ...]:
     """The names of those that we added to a pod template. A user's may have the same names."""
     written = template["metadata"]["annotations"]
+    if not written:
+        return ()
     if listed := written[annotations.SIDECARS]:
         return tuple(listed.text.split())
     # The first release kept no list.
@@ -53,5 +55,5 @@ def sidecars_in(template: Node) -> list[Sidecar]:
 
 def ca_file(create_cert: Node) -> str:
     """Where that container finds the CA's certificate, which depends on its template."""
-    mounts = (each for each in create_cert["volumeMounts"] if each["name"].text == CA_VOLUME)
+    mounts = (each for each in create_cert["volumeMounts"] if each.name == CA_VOLUME)
     return next((f"{each['mountPath'].text}/ca.crt" for each in mounts), "")

@@ -37,7 +37,7 @@ def _expanded(text: str, container: Node) -> str:
 
     for entry in container["env"]:
         if field := entry["valueFrom"]["fieldRef"]["fieldPath"].text:
-            known[entry["name"].text] = f"${{{field}}}"
+            known[entry.name] = f"${{{field}}}"
         elif entry["value"]:
-            known[entry["name"].text] = fill(entry["value"].text[:_LONGEST])[:_LONGEST]
+            known[entry.name] = fill(entry["value"].text[:_LONGEST])[:_LONGEST]
     return fill(text)

@@ -55,10 +55,10 @@ def recorded(group: Node) -> dict[str, str]:
 def record_wiring(resource: Resource, originals: list[Pod]) -> None:
     """Note each container that the user's pods lacked, and the digests where we added TLS."""
     for group, original in zip(kinds.ray_groups(resource), originals, strict=True):
-        own = [each["name"].text for each in original.all_containers]
+        own = [each.name for each in original.all_containers]
         for container in kinds.pod_of(group).users_containers:
-            if container["name"].text not in own:
-                note_added(group["template"], container["name"].text)
+            if container.name not in own:
+                note_added(group["template"], container.name)
         written = group["template"]["metadata"]["annotations"].mapping
         if annotations.TLS_HASH in written:
             written[annotations.WIRING] = " ".join(map("=".join, wiring(group).items()))
