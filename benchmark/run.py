@@ -22,7 +22,7 @@ class Row(NamedTuple):
     title: str
     ours: Job
     peer: Job
-    rounds: int = 3
+    rounds: int = 5
 
 
 def write_input(folder: Path, count: int, *specs: str) -> Path:
