@@ -101,7 +101,9 @@ def test_each_object_costs_the_same(shape):
             check(rendered(output, **spec).resources, TODAY, 30, "ml")
         return sum(entry.callcount for entry in profile.getstats())
 
-    calls(3 * STEP)  # fills the caches
-    few, more, most = (calls(STEP * times) for times in (1, 2, 3))
+    sizes = (STEP, 2 * STEP, 3 * STEP)
+    for size in sizes:
+        calls(size)  # fills the caches; one too small for this many objects fails here too
+    few, more, most = map(calls, sizes)
     # One call for each pair of objects would make this 2 * STEP**2.
     assert (most - more) - (more - few) < STEP**2

@@ -129,7 +129,7 @@ def _is_among(names: tuple[str, ...], service: Resource) -> bool:
     return bool(is_named) or service.namespace in places.get("*", ())
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)  # each port of each Service asks again
 def _namespaces_by_service(names: tuple[str, ...]) -> dict[str, set[str]]:
     """A short name fits any namespace, and gives an empty one. `*` stands for every Service."""
     found = defaultdict(set)

@@ -91,7 +91,7 @@ def merger_beside(container: Container) -> Container | None:
     return next((each for each in others if each.name == _MERGER), None)
 
 
-@lru_cache(maxsize=16)  # an app's render, survey and audit read the same few
+@lru_cache(maxsize=128)  # render, survey and audit each read every config of an app
 def read_config(data: bytes) -> Json:
     """A feature_store.yaml, or a section of one, not to be edited. Empty if it is no mapping."""
     with suppress(Failure):
