@@ -49,9 +49,9 @@ class Container:
         return list(self.node["env"])
 
     def variable(self, name: str) -> Node | None:
-        """The last one counts, as it does for the kubelet."""
-        found = [entry for entry in self.env if entry.name == name]
-        return found[-1]["value"] if found else None
+        """The field `value` of the entry of `env` that sets this variable."""
+        entry = self._entry(name)
+        return entry["value"] if entry else None
 
     @property
     def peer(self) -> Peer:
@@ -80,8 +80,8 @@ class Container:
 
     def secret_of(self, name: str) -> Ref | None:
         """The key of a Secret from which an entry of `env` takes this variable."""
-        entries = [entry for entry in self.env if entry.name == name]
-        if not entries or not (source := entries[-1]["valueFrom"]["secretKeyRef"]):
+        entry = self._entry(name)
+        if not entry or not (source := entry["valueFrom"]["secretKeyRef"]):
             return None
         namespace = self.catalog.index.namespace_of(source.resource)
         return Ref("Secret", namespace, source.name, source["key"].text)
@@ -94,6 +94,11 @@ class Container:
     def shows_all_variables(self) -> bool:
         """Whether the input holds all that its `envFrom` names."""
         return all(self.catalog.index.variables_from(s) is not None for s in self.node["envFrom"])
+
+    def _entry(self, name: str) -> Node | None:
+        """The last one counts, as it does for the kubelet."""
+        found = [entry for entry in self.env if entry.name == name]
+        return found[-1] if found else None
 
     def _may_set(self, name: str) -> bool:
         return bool(self.node["envFrom"]) or self.variable(name) is not None

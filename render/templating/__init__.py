@@ -27,7 +27,8 @@ def template_names() -> list[str]:
 def scripts() -> dict[str, str]:
     """The text of each script that a template can put in a container, by file name."""
     paths = [*FOLDER.glob("*/*.sh"), *FOLDER.glob("*/*.py")]
-    return {path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in paths}
+    names = (path.relative_to(FOLDER).as_posix() for path in paths)
+    return {name: _read(name) for name in names}
 
 
 def compile_templates() -> None:
