@@ -1,7 +1,7 @@
 """Checks of one Secret, ConfigMap or caBundle at a time: keys, chains and dates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
@@ -24,6 +24,7 @@ _INJECTORS = (
     "service.alpha.openshift.io/inject-cabundle",
 )
 _RENEW = "Render it again, or renew it. For pinned certificates: tls-render rotate --renew"
+Certificates = Sequence[pem.Certificate]
 
 
 class FileAudit:
@@ -59,69 +60,66 @@ class FileAudit:
             self._problems.warn(field, message, "Remove this field.", code="clash")
 
     def _check_ca_file(self, at: Node, data: bytes) -> None:
-        holder, text = at.resource, data.decode(errors="replace")
+        text = data.decode(errors="replace")
         if not at.text.strip() or any(map(_UNREADABLE_HERE.search, (at.text, text))):
             return
-        # Without a key, it has no bytes of its own: so this asks whether the cluster fills it.
-        ref = Ref(holder.kind, self._catalog.index.namespace_of(holder), holder.name)
-        if self._catalog.read(ref).source != "inline":
+        if self._is_placeholder(at.resource):
             return
         try:
             pem.read_certificates(data, allow_key=True)
         except pem.PemError as reason:
-            remedy = "Put the CA's certificate there, as PEM, or remove it."
-            self._problems.error(at, str(reason), remedy, code="bad-certificate")
+            self._report_bad(
+                at, str(reason), "Put the CA's certificate there, as PEM, or remove it."
+            )
 
     def _check_pair(self, secret: Resource, files: dict[str, bytes], crt: str, key: str) -> None:
-        at, error = _field(secret, crt), self._problems.error
-        ref = Ref("Secret", self._catalog.index.namespace_of(secret), secret.name, crt)
-        if self._catalog.read(ref).source != "inline":
-            return  # a placeholder that the cluster fills
+        if self._is_placeholder(secret, crt):
+            return
         try:
             chain = pem.read_certificates(files.get(crt, b""), allow_key=True)
         except pem.PemError as reason:
-            error(at, str(reason), code="bad-certificate")
+            self._report_bad(_field(secret, crt), str(reason))
             return
         try:
             if pem.public_key_id(pem.read_key(files.get(key, b""))) != pem.public_key_id(chain[0]):
                 remedy = f"Use the key of the first certificate in {crt}."
-                error(
-                    _field(secret, key), f"is not the key of {crt}", remedy, code="bad-certificate"
-                )
+                self._report_bad(_field(secret, key), f"is not the key of {crt}", remedy)
         except pem.PemError as reason:
-            error(_field(secret, key), str(reason), code="bad-certificate")
-        path = chains.path_up(chain[0], chain[1:])
-        anchors = self._catalog.certificates_in(files.get("ca.crt", b""))
-        if anchors and chain[0] not in anchors and not chains.verifies(chain, anchors):
-            signer = chains.issuer_title(path[-1])
-            error(
-                at,
-                f"does not verify against ca.crt: its chain ends at {signer}",
-                code="bad-certificate",
-            )
-        elif len(chain) > len(path) == 1 and not chains.signed(chain[0], chain[0]):
-            error(
-                at,
-                "has a broken chain: none of the certificates after the first signed it",
-                code="bad-certificate",
-            )
-        if chains.may_serve(chain[0]) and chains.alt_names(chain[0]):
-            for ca in chains.path_up(chain[0], [*anchors, *chain[1:]])[1:]:
-                if not chains.may_serve(ca):
-                    message = f"is signed by {chains.title_of(ca)}, whose usages leave out servers"
-                    error(at, message, code="bad-certificate")
+            self._report_bad(_field(secret, key), str(reason))
+        for fault in _chain_faults(chain, self._catalog.certificates_in(files.get("ca.crt", b""))):
+            self._report_bad(_field(secret, crt), fault)
 
-    def _check_dates(self, at: Node, certificates: Sequence[pem.Certificate]) -> None:
+    def _is_placeholder(self, holder: Resource, key: str = "") -> bool:
+        """Whether the cluster fills this file. With no `key`, whether it fills any."""
+        ref = Ref(holder.kind, self._catalog.index.namespace_of(holder), holder.name, key)
+        return self._catalog.read(ref).source != "inline"
+
+    def _report_bad(self, at: Node, message: str, remedy: str = "") -> None:
+        self._problems.error(at, message, remedy, code="bad-certificate")
+
+    def _check_dates(self, at: Node, certificates: Certificates) -> None:
         for certificate in certificates:
             subject, end = chains.subject_of(certificate), chains.expiry_of(certificate)
             start, left = certificate.not_valid_before_utc.date(), (end - self._today).days
             if start > self._today:
-                self._problems.error(
-                    at, f"{subject} is not valid until {start}", code="not-yet-valid"
-                )
+                message = f"{subject} is not valid until {start}"
+                self._problems.error(at, message, code="not-yet-valid")
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
                 self._problems.error(at, f"{subject} {when} {end}", _RENEW, code="expired")
+
+
+def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:
+    leaf, *others = chain
+    path = chains.path_up(leaf, others)
+    if anchors and leaf not in anchors and not chains.verifies(chain, anchors):
+        yield f"does not verify against ca.crt: its chain ends at {chains.issuer_title(path[-1])}"
+    elif others and len(path) == 1 and not chains.signed(leaf, leaf):
+        yield "has a broken chain: none of the certificates after the first signed it"
+    if chains.may_serve(leaf) and chains.alt_names(leaf):
+        for ca in chains.path_up(leaf, [*anchors, *others])[1:]:
+            if not chains.may_serve(ca):
+                yield f"is signed by {chains.title_of(ca)}, whose usages leave out servers"
 
 
 def _injected_fields(resource: Resource) -> list[tuple[Node, str]]:
