@@ -46,10 +46,9 @@ class WiringAudit:
             message = (
                 f"{certificate.ref} is served at Service {endpoint.service}, but names {listed}"
             )
+            is_for_a_route = any(chains.covers(certificate.names, host) for host in hosts)
             report, remedy = self._problems.note, ""
-            if found.is_published(endpoint) or any(
-                chains.covers(certificate.names, h) for h in hosts
-            ):
+            if found.is_published(endpoint) or is_for_a_route:
                 message += ", so only outside clients can verify it"
             elif endpoint.key in named:
                 message += ", so only callers of its other Service can verify it"
@@ -80,43 +79,37 @@ class WiringAudit:
     def paths(self, container: Container) -> None:
         """Report certificate files that it reads, and that no volume provides."""
         for key, ref in container.missing_files():
-            self._problems.error(
-                key, f"{ref} has no {key.text}, so the pod can't start", code="missing-file"
-            )
+            message = f"{ref} has no {key.text}, so the pod can't start"
+            self._problems.error(key, message, code="missing-file")
         paths = list(container.certificate_paths())
         for workload in self._workloads:
             paths += workload.configured_paths(container)
         for at, path in paths:
-            location = container.locate(path)
+            location, reads = container.locate(path), f"container {container.name} reads {path}"
             if not location.is_mounted and not path.startswith(_IN_THE_IMAGE):
-                message = f"container {container.name} reads {path}, and nothing is mounted there"
+                message = f"{reads}, and nothing is mounted there"
                 if annotations.is_skipped(at.resource):
                     self._problems.note(at, message, code="missing-file")
                 else:
                     self._problems.error(at, message, _MOUNT, code="missing-file")
             elif location.lacking:
-                message = f"container {container.name} reads {path}"
-                self._problems.error(
-                    at, f"{message}, which {location.lacking} does not provide", code="missing-file"
-                )
+                message = f"{reads}, which {location.lacking} does not provide"
+                self._problems.error(at, message, code="missing-file")
             elif location.ref and self._catalog.keys(location.ref) is None:
                 self._is_readable(Material(location.ref, "outside"), at)
 
     def client_cas(self, endpoints: list[Endpoint]) -> None:
         """A workload's CA ConfigMap is for clients that may all be outside the input."""
-        for endpoint in endpoints:
-            if (served := endpoint.certificate) and served.holder:
-                workload, owner = (
-                    self._workloads.owner_of(served.holder),
-                    annotations.owner_name(served.holder),
-                )
-                if (
-                    anchors := workload.published_ca(served, owner, self._catalog)
-                ) and anchors.holder:
-                    self._note_unknown_trust(anchors.holder, anchors, served)
-                    if fault := distrust(anchors, served):
-                        at = anchors.holder
-                        self._problems.error(at, fault.message, fault.remedy, code=fault.code)
+        for served in (each.certificate for each in endpoints):
+            if not served or not served.holder:
+                continue
+            workload = self._workloads.owner_of(served.holder)
+            owner = annotations.owner_name(served.holder)
+            anchors = workload.published_ca(served, owner, self._catalog)
+            if anchors and (at := anchors.holder):
+                self._note_unknown_trust(at, anchors, served)
+                if fault := distrust(anchors, served):
+                    self._problems.error(at, fault.message, fault.remedy, code=fault.code)
 
     def _names(self, certificate: Material, endpoint: Endpoint) -> bool:
         namespace = self._catalog.index.namespace_of(endpoint.workload)
@@ -131,13 +124,9 @@ class WiringAudit:
 
     def _check_no_bundle(self, at: Node) -> None:
         if not at["insecureSkipTLSVerify"].value:
+            message = "is missing, so the API server can't verify"
             remedy = f"Annotate it {annotations.INJECT_CA}, unless a controller fills it."
-            self._problems.error(
-                at["caBundle"],
-                "is missing, so the API server can't verify",
-                remedy,
-                code="untrusted-ca",
-            )
+            self._problems.error(at["caBundle"], message, remedy, code="untrusted-ca")
 
     def _is_readable(self, material: Material, at: Located) -> bool:
         ref = material.ref
@@ -145,13 +134,10 @@ class WiringAudit:
             state = "is not in the input" if material.source == "outside" else "can't be read here"
             is_empty = material.source == "outside" and self._catalog.holder(ref)
             self._note_once(at, str(ref), f"{ref} {'is empty' if is_empty else state}")
-        elif material.source == "inline" and not material.certificates:
-            self._problems.error(
-                at, f"{ref.key} of {ref} holds no certificate", code="bad-certificate"
-            )
-        else:
-            return True
-        return False
+        elif not material.is_readable:
+            message = f"{ref.key} of {ref} holds no certificate"
+            self._problems.error(at, message, code="bad-certificate")
+        return material.is_readable
 
     def _note_once(self, at: Located, subject: str, message: str) -> None:
         if subject not in self._noted:
