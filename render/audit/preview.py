@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from render import annotations
 from render.audit import drawing, reach
 from render.audit.redact import redacted
+from render.config.settings import Settings
 from render.connections.catalog import Catalog, Material, Ref, accepts, without_key_id
 from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import containers_of
@@ -27,10 +28,8 @@ _SHOW_PORTS = (Via.ADDRESS, Via.ROUTE)  # a port that is seldom used is shown if
 
 def outline(rendered: Rendered, today: date) -> Json:
     """What `preview -o json` prints: each workload with what it serves, calls and trusts."""
-    settings = rendered.settings
     found = rendered.connections()
-    period = issuer_class(settings).lifetime(settings.issuer).restart_days
-    describer = _Describer(found, today, period, is_pinned=bool(settings.issuer.issued_at))
+    describer = _Describer(found, rendered.settings, today)
     serves: dict[Resource, list[Json]] = defaultdict(list)
     trusts: dict[Resource, list[Json]] = defaultdict(list)
     called = {call.server.key for call in found.calls if call.server and call.via in _SHOW_PORTS}
@@ -63,9 +62,8 @@ def outline(rendered: Rendered, today: date) -> Json:
 
 def certificates(rendered: Rendered, today: date) -> list[Json]:
     """Each that the app holds, asks for or serves, whether or not any workload shows it."""
-    found, issuer = rendered.connections(), rendered.settings.issuer
-    period = issuer_class(rendered.settings).lifetime(issuer).restart_days
-    describer = _Describer(found, today, period, is_pinned=bool(issuer.issued_at))
+    found = rendered.connections()
+    describer = _Describer(found, rendered.settings, today)
     used = [each.certificate for each in found.endpoints] + [c.certificate for c in found.calls]
     held = (each for each in map(found.catalog.read, _secrets(found.catalog)) if each.is_readable)
     known = (each for each in (*used, *held) if each and each.is_known)
@@ -94,10 +92,10 @@ def _shown(calls: list[Call]) -> Iterator[Call]:
 
 
 class _Describer:
-    def __init__(self, found: Connections, today: date, period: int, *, is_pinned: bool) -> None:
-        self._period = period  # days
-        self._found, self._catalog = found, found.catalog
-        self._today, self._is_pinned = today, is_pinned
+    def __init__(self, found: Connections, settings: Settings, today: date) -> None:
+        self._found, self._catalog, self._today = found, found.catalog, today
+        self._period = issuer_class(settings).lifetime(settings.issuer).restart_days
+        self._is_pinned = bool(settings.issuer.issued_at)
 
     def endpoint(self, endpoint: Endpoint) -> Json:
         exposure = self._found.exposure(endpoint)
@@ -179,10 +177,8 @@ class _Describer:
             annotations.is_ours(holder) or (in_cluster and annotations.is_rendered(holder))
         ):
             return material.source if in_cluster else "user", None
-        owner = (
-            holder.annotation(annotations.OWNER).text
-            or f"{holder.kind}/{annotations.identity(holder)}"
-        )
+        own_name = f"{holder.kind}/{annotations.identity(holder)}"
+        owner = holder.annotation(annotations.OWNER).text or own_name
         start = period_start(owner, self._today, self._period)
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
         if in_cluster:

@@ -17,22 +17,18 @@ def as_data(exposure: Exposure) -> Json:
 
 def notes(endpoint: Endpoint, exposure: Exposure) -> list[str]:
     """What guards it, and what opens it. A policy that another one undoes is no guard."""
-    found = []
+    found, is_wide = [], any(each.is_wide for each in exposure.openings)
     if endpoint.meant_for and not endpoint.has_unseen_policy:
         found += _admitted(endpoint, exposure)
     elif endpoint.runs_code and endpoint.login != Login.CERTIFICATE:
-        is_wide = any(each.is_wide for each in exposure.openings)
         guards = []
         if (exposure.policies or endpoint.has_unseen_policy) and not is_wide:
             guards.append("a NetworkPolicy")
         if endpoint.login not in (Login.NONE, Login.UNVERIFIED, Login.UNKNOWN):
             guards.append("a token" if endpoint.login == Login.TOKEN else endpoint.login)
-        found.append(
-            f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
-        )
-        found += _openings(exposure)
+        note = f"behind {' and '.join(guards)}" if guards else "anyone who reaches it can run code"
+        found += [note, *_openings(exposure)]
     elif exposure.is_meant_closed and endpoint.lets_strangers_in:
-        is_wide = any(each.is_wide for each in exposure.openings)
         found += ["behind a NetworkPolicy"] if exposure.policies and not is_wide else []
         found += _openings(exposure)
     for call in exposure.published:
