@@ -54,6 +54,5 @@ def _arrow(call: Call, cluster: Cluster) -> str:
 
 def _name(resource: Resource, cluster: Cluster) -> Name:
     owner = resource.annotation(annotations.OWNER).text
-    return cluster.apps[resource].name, owner.replace("/", " ", 1) if "/" in owner else str(
-        resource
-    )
+    title = owner.replace("/", " ", 1) if "/" in owner else str(resource)
+    return cluster.apps[resource].name, title

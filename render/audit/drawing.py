@@ -165,33 +165,28 @@ def mermaid(outline: Json) -> str:
 
     for workload in outline["workloads"]:
         this = node(workload["name"])
+        plain = []
         for each in workload["serves"]:
+            if each["security"] == Security.PLAINTEXT:
+                plain.append(each["title"])
             if certificate := each["certificate"]:
                 signer = certificate["issuer"] or certificate["secret"]
-                is_own = (
-                    each["security"] == Security.MUTUAL_TLS
-                )  # two namespaces may share the name
-                scope = f" ({workload['name']})" if signer.endswith(" CA") and is_own else ""
-                edge(node(signer + scope, '(["{}"])'), "==>", f"signs {each['title']}", this)
-        if plain := [
-            each["title"] for each in workload["serves"] if each["security"] == Security.PLAINTEXT
-        ]:
+                if signer.endswith(" CA") and each["security"] == Security.MUTUAL_TLS:
+                    signer += f" ({workload['name']})"  # two namespaces may share the name
+                edge(node(signer, '(["{}"])'), "==>", f"signs {each['title']}", this)
+        if plain:
             edge(node("plaintext", '{{{{"{}"}}}}'), "-.->", ", ".join(plain), this)
         for call in workload["calls"]:
             arrow, label = _EDGES[call["tls"]]
-            if call["verifies"] is False or _fails(call):
-                label = (
-                    "FAILS to verify" if call["verifies"] is False else f"FAILS: {call['verdict']}"
-                )
+            if call["verifies"] is False:
+                label = "FAILS to verify"
+            elif _fails(call):
+                label = f"FAILS: {call['verdict']}"
             edge(this, arrow, label, node(call["workload"] or call["host"]))
         for each in workload["databases"]:
             store = node(f"{each['product']}: {each['holds']} of {workload['name']}", '[("{}")]')
-            edge(
-                this,
-                "-->" if each["security"] == Protection.VERIFIED else "-.->",
-                each["security"],
-                store,
-            )
+            arrow = "-->" if each["security"] == Protection.VERIFIED else "-.->"
+            edge(this, arrow, each["security"], store)
         for bundle in workload["bundles"]:
             edge(this, "-->", "trusts", node(bundle["name"], '(["{}"])'))
     return "\n".join(dict.fromkeys(lines))
