@@ -15,7 +15,7 @@ from render.manifests.index import Index, Key
 from render.manifests.kinds import CLUSTER_SCOPED
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
-from render.problems import Problem
+from render.problems import Problem, Severity
 from render.words import counted
 from render.workloads.registry import Workloads
 
@@ -57,13 +57,9 @@ class Cluster:
         """An object that several have is the first one's."""
         listed = {str(k.value): k.value for app in apps for k in app.spec["podTemplates"]}
         self.workloads = Workloads(listed.values())
-        self.apps: dict[Resource, App] = {}
-        index = Index(None, self.workloads.pods)
-        for app in apps:
-            for resource in app.resources:
-                if not index.find(*index.key(resource)):
-                    index.add(resource)
-                    self.apps[resource] = app
+        owners = {resource: app for app in apps for resource in app.resources}
+        index = Index(None, self.workloads.pods).joined(owners)
+        self.apps = {resource: owners[resource] for resource in index}
         self.connections = survey(Catalog(index), self.workloads)
 
     def needs_the_seed(self, call: Call) -> bool:
@@ -122,6 +118,5 @@ def _fights(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterator[Proble
         if more := len(objects) - 1:
             message += f"; they share {counted(more, 'more object')}"
         remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
-        yield Problem(
-            "warning" if is_same else "error", resource.place(), message, remedy, "shared-object"
-        )
+        severity: Severity = "warning" if is_same else "error"
+        yield Problem(severity, resource.place(), message, remedy, "shared-object")
