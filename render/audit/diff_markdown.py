@@ -2,13 +2,14 @@
 
 import html
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from click import unstyle
 
 from render.audit import diff_text
 from render.audit.diff_report import AppDiff, headline
-from render.problems import mask
+from render.problems import Problem, mask
 from render.words import counted
 
 MAX_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
@@ -19,15 +20,18 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 # GitHub makes links and notifications of these even when they are escaped.
 _LINK = re.compile(r"[@#](?=\w)|:(?=[/a-z+])|(?<=www)\.", re.IGNORECASE)
 _COMMAND = re.compile(r"(?<!\S)(`\w[-\w .]*`)(?![`\w])")  # as our remedies quote one
-Items = Callable[[AppDiff], Iterator[str]]
+_NO_ALARM = {"Restarts", "Also", "Details"}  # of the sections
 
 
 def markdown(apps: list[AppDiff]) -> str:
     """Within GitHub's limit. What does not fit is counted. No text of the input becomes markup."""
-    lists = {title: [i for each in apps for i in items(each)] for title, items in _SECTIONS.items()}
+    lists: dict[str, list[str]] = defaultdict(list)
+    for each in apps:
+        for title, items in _sections(each).items():
+            lists[title] += items
     shown = {title: items for title, items in lists.items() if items}
     comment = f"## tls-render: {headline(apps)}\n"
-    if shown and not shown.keys() & _ALARMS:
+    if shown and shown.keys() <= _NO_ALARM:
         comment += "\nNothing breaks, loses data or needs a hand, as far as these manifests show.\n"
     if shown and apps[1:]:
         comment += "\nOnly `check --recursive` sees calls into an app that is not in `uses`.\n"
@@ -48,20 +52,24 @@ def _section(title: str, items: list[str], room: int) -> str:
     return text
 
 
-def _failures(each: AppDiff) -> Iterator[str]:
-    for problem in (one for one in each.problems if one.severity == "error"):
-        yield _item(each, str(problem.at), problem.message, problem.remedy)
-
-
-def _refusals(each: AppDiff) -> Iterator[str]:
-    for problem in each.strict_errors:
-        yield _item(each, str(problem.at), problem.message, problem.remedy)
-
-
-def _warnings(each: AppDiff) -> Iterator[str]:
+def _sections(each: AppDiff) -> dict[str, Iterable[str]]:
+    """One app's items under each title, in the order of the comment."""
     told = {call.message for call in each.diff.calls}
-    for problem in (one for one in each.new_warnings if one.message not in told):
-        yield _item(each, str(problem.at), problem.message, problem.remedy)
+    return {
+        "Can't be rendered": (_problem(each, p) for p in each.problems if p.severity == "error"),
+        "Won't sync under `strict`": (_problem(each, p) for p in each.strict_errors),
+        "Breaks": _breaks(each),
+        "Loses data": _losses(each),
+        "Needs a hand": _by_hand(each),
+        "New warnings": (_problem(each, p) for p in each.new_warnings if p.message not in told),
+        "Restarts": _restarts(each),
+        "Also": _others(each),
+        "Details": _details(each),
+    }
+
+
+def _problem(each: AppDiff, problem: Problem) -> str:
+    return _item(each, str(problem.at), problem.message, problem.remedy)
 
 
 def _breaks(each: AppDiff) -> Iterator[str]:
@@ -105,20 +113,6 @@ def _details(each: AppDiff) -> Iterator[str]:
         fence, name = _fence(body, 3), html.escape(_line(each.app))
         summary = f"<code>{name}</code>: {counted(each.diff.objects, 'object')}"
         yield f"<details><summary>{summary}</summary>\n\n{fence}diff\n{body}\n{fence}\n\n</details>"
-
-
-_SECTIONS: dict[str, Items] = {
-    "Can't be rendered": _failures,
-    "Won't sync under `strict`": _refusals,
-    "Breaks": _breaks,
-    "Loses data": _losses,
-    "Needs a hand": _by_hand,
-    "New warnings": _warnings,
-    "Restarts": _restarts,
-    "Also": _others,
-    "Details": _details,
-}
-_ALARMS = list(_SECTIONS)[:6]
 
 
 def _item(each: AppDiff, subject: str, message: str, remedy: str = "") -> str:
