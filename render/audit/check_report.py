@@ -11,7 +11,7 @@ from urllib.parse import quote
 from click import style
 
 from render import programs
-from render.manifests.resource import Json
+from render.manifests.resource import Json, Resource
 from render.problems import Problem, mask
 from render.words import counted
 
@@ -22,7 +22,7 @@ class Report(NamedTuple):
     """The findings of one app."""
 
     problems: list[Problem]
-    objects: int
+    resources: list[Resource]  # that were checked
     app: str = ""  # only under --recursive
     file: str = ""  # stands for the app, where a problem names no file
 
@@ -31,7 +31,7 @@ def _text(reports: list[Report]) -> str:
     counts = Counter(each.severity for report in reports for each in report.problems)
     parts = [counted(counts["error"], "fault")]
     parts += [counted(counts[name], name) for name in ("warning", "note") if counts[name]]
-    checked = counted(sum(report.objects for report in reports), "object")
+    checked = counted(sum(len(report.resources) for report in reports), "object")
     if reports[0].app:
         checked += f" of {counted(len(reports), 'app')}"
     # What matters most comes last, where it is seen.
@@ -73,7 +73,7 @@ def _json(reports: list[Report]) -> str:
         for each in report.problems
     ]
     totals = {
-        "objects": sum(report.objects for report in reports),
+        "objects": sum(len(report.resources) for report in reports),
         "faults": sum(each["severity"] == "error" for each in problems),
     }
     apps = {"apps": [report.app for report in reports]} if reports[0].app else {}

@@ -58,27 +58,21 @@ def run(
 
 
 def _report(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
-    subject = read(renderer)
-    return Report(_audited(subject, days, renderer), len(subject.resources))
+    resources, earlier, spec, namespace, used = read(renderer)
+    listed = spec["podTemplates"].value or ()
+    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed, used))
+    return Report(weighing.for_check(found, spec, namespace, strict=renderer.strict), resources)
 
 
 def _for_scanning(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
     """Each problem has a source file, and input that can't be read is a finding too."""
     files: list[Path] = []
     try:
-        subject = read(renderer._replace(disk=renderer.disk._replace(log=files)))
-        resources, found = subject.resources, _audited(subject, days, renderer)
+        report = _report(read, days, renderer._replace(disk=renderer.disk._replace(log=files)))
     except Failure as failed:
-        resources, found = [], list(failed.problems)
+        report = Report(list(failed.problems), [])
     first = next(map(str, filter(Path.is_file, files)), "")
-    return Report(located(found, resources, files), len(resources), file=first)
-
-
-def _audited(subject: _Subject, days: int, renderer: Renderer) -> list[Problem]:
-    resources, earlier, spec, namespace, used = subject
-    listed = spec["podTemplates"].value or ()
-    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed, used))
-    return weighing.for_check(found, spec, namespace, strict=renderer.strict)
+    return report._replace(problems=located(report.problems, report.resources, files), file=first)
 
 
 def _rendered(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:

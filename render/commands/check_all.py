@@ -73,4 +73,4 @@ def _report(checked: _Checked, later: list[Problem], renderer: Renderer) -> Repo
     if checked.app:
         found = weighing.for_check(found, checked.app.spec, None, strict=renderer.strict)
     found = located(found, resources, checked.files)
-    return Report(found, len(resources), str(checked.folder), str(config_file_in(checked.folder)))
+    return Report(found, resources, str(checked.folder), str(config_file_in(checked.folder)))
