@@ -1,12 +1,10 @@
 """From paths to a validated render, for every command that needs one."""
 
-from collections.abc import Mapping, Sequence
-from datetime import date
+from collections.abc import Sequence
 from pathlib import Path
 
 from render import config
 from render.audit import weighing
-from render.config.settings import Settings
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Problem, merged
@@ -37,14 +35,10 @@ def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:
     accept, namespace = settings.at["accept"], settings.namespace
     found = weighing.not_accepted(rendered.problems, accept, namespace)
     if idle := weighing.unused(accept, rendered.problems, namespace):  # they may be for `check`
-        audited = _check(
-            rendered.resources,
-            renderer.today,
-            config.EXPIRES_WITHIN,
-            namespace,
-            settings.at,
-            rendered.used,
-        )
+        from render.audit.check import check  # slow to import, and most renders need no audit
+
+        days, listed = config.EXPIRES_WITHIN, settings.pod_templates
+        audited = check(rendered.resources, renderer.today, days, namespace, listed, rendered.used)
         found += (
             Problem("warning", entry.place(), "matches nothing", "Remove it.", "unused-accept")
             for entry in weighing.unused(idle, audited, namespace)
@@ -60,25 +54,13 @@ def validate(
     validator: Resource, resources: list[Resource], spec: Node, renderer: Renderer
 ) -> list[Problem]:
     """Audit as a TLSCheck asks, less what `spec` accepts. Returns warnings and raises faults."""
+    from render.audit.check import check  # slow to import, and most renders need no audit
+
     require(config.CHECK, validator.root)
-    days, namespace = validator["spec"]["expiresWithin"], renderer.overrides.namespace
-    audited = _check(
-        resources, renderer.today, days.value if days else config.EXPIRES_WITHIN, namespace, spec
-    )
+    within, namespace = validator["spec"]["expiresWithin"], renderer.overrides.namespace
+    days = within.value if within else config.EXPIRES_WITHIN
+    audited = check(resources, renderer.today, days, namespace, spec["podTemplates"].value or ())
     found = weighing.not_accepted(audited, spec["accept"], namespace or spec["namespace"].text)
     if faults := [problem for problem in found if problem.severity == "error"]:
         raise Failure(faults)
     return [problem for problem in found if problem.severity == "warning"]
-
-
-def _check(
-    resources: list[Resource],
-    today: date,
-    days: int,
-    namespace: str | None,
-    spec: Node,
-    used: Mapping[Resource, Settings] = {},
-) -> list[Problem]:
-    from render.audit.check import check  # slow to import, and most renders need no audit
-
-    return check(resources, today, days, namespace, spec["podTemplates"].value or (), used)
