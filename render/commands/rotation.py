@@ -8,7 +8,6 @@ from render import annotations, config
 from render.audit.rollovers import roots_of
 from render.commands import naming
 from render.commands.rendering import render_paths
-from render.config.reading import read_settings
 from render.config.settings import SEED_ENTRY
 from render.issuers import issuer_class
 from render.issuers.local import derived_root
@@ -19,7 +18,7 @@ from render.pki import pem
 from render.pki.seed import Seed
 from render.problems import Failure, Place, failure
 from render.sources import keys
-from render.sources.files import ConfigFiles, config_file_in
+from render.sources.files import config_file_in
 from render.sources.inputs import read_config
 from render.sources.renderer import Renderer
 
@@ -41,19 +40,13 @@ class Rotation:
     def __init__(self, path: Path | None, config_file: Path | None, renderer: Renderer) -> None:
         if path and path.is_file() and not config_file:
             path, config_file = None, path
-        self._paths, self._config_file, self._renderer = (
-            [path] if path else [],
-            config_file,
-            renderer,
-        )
+        self._paths = [path] if path else []
+        self._config_file, self._renderer = config_file, renderer
         self.file = config_file or config_file_in(path or Path())
         if not self.file.exists():
             remedy = "Name the config with --config, or write one with `tls-render init`."
             raise failure(Place(str(self.file)), "does not exist", remedy)
-        given = read_config(self.file, renderer.disk)
-        settings = read_settings(
-            given.resource, renderer.overrides, ConfigFiles(renderer.disk, given.base)
-        )
+        settings = renderer.settings(read_config(self.file, renderer.disk))
         self._issuer, self._at = settings.issuer, settings.at["issuer"]
         self._capabilities = issuer_class(settings)
         self._trusted = list(self._issuer.also_trust)
@@ -128,9 +121,8 @@ class Rotation:
         old = self._renderer.keys.seed(self._issuer.seed_fingerprint)
         if entry:
             trusted = [*others, self._root_entry("previous", old)]
-            self._write(
-                seedFingerprint=self._renderer.keys.seed(entry[2]).fingerprint, alsoTrust=trusted
-            )
+            new = self._renderer.keys.seed(entry[2])
+            self._write(seedFingerprint=new.fingerprint, alsoTrust=trusted)
             return f"Step 2 of 3: the seed {entry[2]} signs, and Ray's CAs change.\n{_AGAIN}"
         new, file = self._successor(old)
         share = f"The new seed is {file}.\nPut it, by that suffix, beside each copy of the old one."
