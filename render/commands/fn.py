@@ -5,7 +5,6 @@ from pathlib import Path
 
 from render import annotations, config
 from render.commands.rendering import validate, weighed
-from render.manifests.parse import parse
 from render.manifests.resource import Json, Node, Resource
 from render.outputs import secrets, terminal
 from render.problems import Problems, failure
@@ -18,7 +17,7 @@ from render.sources.kustomize.plugin import (
     warn_of_unused_resources,
 )
 from render.sources.kustomize.renames import follow_hashes, follow_renames
-from render.sources.kustomize.safe_copy import LOCAL_CONFIG, is_inline, read_kustomization, texts
+from render.sources.kustomize.safe_copy import LOCAL_CONFIG, read_kustomization
 from render.sources.renderer import Config, Renderer, is_config
 
 
@@ -82,17 +81,9 @@ def _layer(renderer: Renderer) -> Json:
 
 def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
     """There, printing nothing would delete every object, and the build would succeed."""
-    layer = _layer(renderer)
-    listed = [
-        each
-        for entry in texts(layer.get("transformers"))
-        if is_inline(entry) or Path(entry).is_file()
-        for each in parse(
-            entry.encode() if is_inline(entry) else renderer.disk.read(Path(entry)),
-            entry,
-            Problems(),
-        )
-    ]
+    from render.commands.listing import plugins  # slow to import, and only a validator needs it
+
+    listed = plugins(_layer(renderer), Path(), "transformers")
     if any(each.is_a(annotations.GROUP, config.CHECK_KIND) for each in listed):
         raise failure(validator, "can't be listed under transformers", "Move it to validators.")
 

@@ -54,7 +54,7 @@ def changes(config_file: Path) -> dict[Path, bytes]:
     if not _lists(body, config_file):
         found |= _made_runnable(config_file)
         added.append(config_file.name)
-    if not any(map(is_guard, _plugins(body, folder, "transformers"))):
+    if not any(map(is_guard, plugins(body, folder, "transformers"))):
         found |= _guard(folder / _GUARD_FILE)
         added.append(_GUARD_FILE)
 
@@ -71,11 +71,12 @@ def changes(config_file: Path) -> dict[Path, bytes]:
 def _lists(body: Json, config_file: Path) -> bool:
     keys = "transformers", "generators"
     entries = (os.path.normpath(entry) for key in keys for entry in texts(body.get(key)))
-    plugins = (each for key in keys for each in _plugins(body, config_file.parent, key))
-    return config_file.name in entries or any(map(is_config, plugins))
+    listed = (each for key in keys for each in plugins(body, config_file.parent, key))
+    return config_file.name in entries or any(map(is_config, listed))
 
 
-def _plugins(body: Json, folder: Path, key: str) -> list[Resource]:
+def plugins(body: Json, folder: Path, key: str) -> list[Resource]:
+    """Those that the kustomization in `folder` lists under `key`, inline or in files."""
     found = []
     for entry in texts(body.get(key)):
         if is_inline(entry):
