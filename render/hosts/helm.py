@@ -8,7 +8,6 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -17,22 +16,16 @@ from render.commands import post_render
 from render.hosts import options
 from render.hosts.main import exit_code
 from render.outputs import terminal
-from render.sources.renderer import Renderer
-
-
-@click.command(add_help_option=False)
-@options.common
-def _command(config_file: Path | None, renderer: Renderer) -> None:
-    post_render.run(config_file, renderer)
 
 
 def main() -> NoReturn:
     """Answer the manifests on stdin, and pass on what we have to say in a way that Helm shows."""
+    command = click.command(add_help_option=False)(options.common(post_render.run))
     with tempfile.TemporaryFile() as messages:
         stderr = os.dup(2)
         os.dup2(messages.fileno(), 2)
         try:
-            code = exit_code(_command, sys.argv[1:])
+            code = exit_code(command, sys.argv[1:])
         finally:
             os.dup2(stderr, 2)
         messages.seek(0)
