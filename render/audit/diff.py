@@ -1,7 +1,7 @@
 """`diff`: what changes between two renders, as data. Each format prints it in its own way."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from render import annotations
@@ -90,9 +90,8 @@ def compare(old: Rendered, new: Rendered) -> Diff:
             harms += diff_harms.of_edit(earlier, resource, workloads)
             if resource in effects and effects[resource].restarts:
                 cost = workloads.restart_cost(resource, index)
-                harms += diff_harms.of_restart(
-                    resource, cost.after(workloads.restart_cost(earlier, old_index))
-                )
+                earlier_cost = workloads.restart_cost(earlier, old_index)
+                harms += diff_harms.of_restart(resource, cost.after(earlier_cost))
     return Diff(
         count,
         sorted(report.found, key=lambda change: change.resource),
@@ -133,13 +132,11 @@ class _Changes:
                     for kind, name, _ in pods.volume_sources(volume):
                         self._readers[kind, index.namespace_of(resource), name][resource] = None
 
-    def add(
-        self, resource: Resource, sign: str, words: str, details: list[str] | None = None
-    ) -> None:
+    def add(self, resource: Resource, sign: str, words: str, details: Iterable[str] = ()) -> None:
         """One change, under the resource that this object is for."""
         owner = resource.annotation(annotations.OWNER).text.replace("/", " ", 1)
         heading = owner if " " in owner else str(resource)
-        self.found.append(Change(heading, sign, str(resource), words, tuple(details or ())))
+        self.found.append(Change(heading, sign, str(resource), words, tuple(details)))
 
     def edit(self, old: Resource, new: Resource) -> None:
         """The change to an object that both sides have."""

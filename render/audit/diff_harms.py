@@ -13,7 +13,7 @@ _BACK_UP = "Back that data up first."
 # How Argo CD, Helm and Flux are told to leave an object in the cluster.
 _KEEP = {
     annotations.SYNC_OPTIONS: "Prune=false",
-    "helm.sh/resource-policy": "keep",
+    annotations.HELM_POLICY: "keep",
     "kustomize.toolkit.fluxcd.io/prune": "disabled",
 }
 

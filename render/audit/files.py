@@ -68,9 +68,8 @@ class FileAudit:
         try:
             pem.read_certificates(data, allow_key=True)
         except pem.PemError as reason:
-            self._report_bad(
-                at, str(reason), "Put the CA's certificate there, as PEM, or remove it."
-            )
+            remedy = "Put the CA's certificate there, as PEM, or remove it."
+            self._report_bad(at, str(reason), remedy)
 
     def _check_pair(self, secret: Resource, files: dict[str, bytes], crt: str, key: str) -> None:
         if self._is_placeholder(secret, crt):

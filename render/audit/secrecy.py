@@ -79,17 +79,15 @@ def is_secret_text(text: str, layers: int = _LAYERS) -> bool:
 
 def encoded_texts(text: str) -> list[str]:
     """The texts that stand in `text` as base64."""
-    decoded = (
-        each.decode(errors="replace") for each in decoded_runs(text.encode(errors="replace"))
-    )
+    runs = decoded_runs(text.encode(errors="replace"))
+    decoded = (each.decode(errors="replace") for each in runs)
     return [each for each in decoded if "\ufffd" not in each]
 
 
 def _looks_random(word: str) -> bool:
-    changes_case = len(re.findall("[a-z][A-Z]", word))
-    return (changes_case > 0 and len(re.findall("[0-9]+", word)) > 1) or changes_case * 5 > len(
-        word
-    )
+    case_changes = len(re.findall("[a-z][A-Z]", word))
+    numbers = len(re.findall("[0-9]+", word))
+    return (case_changes > 0 and numbers > 1) or case_changes * 5 > len(word)
 
 
 def _snake_case(name: str) -> str:

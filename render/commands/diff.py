@@ -43,9 +43,8 @@ def run(
     if output != "text":
         terminal.show((markdown if output == "markdown" else diff_report.as_json)(apps))
     elif any(each.diff for each in apps):
-        terminal.show(
-            diff_report.text(apps) if recursive else "\n".join(diff_text.lines(apps[0].diff))
-        )
+        text = diff_report.text(apps) if recursive else "\n".join(diff_text.lines(apps[0].diff))
+        terminal.show(text)
     if any(each.status == "failed" for each in apps):
         raise click.exceptions.Exit(2)
     if any(each.diff for each in apps):

@@ -86,7 +86,7 @@ def _spec_in(file: Path) -> Node:
     return next(filter(is_config, found), Resource({}))["spec"]
 
 
-def _require_same(written: Node, wanted: str | None, default: str = "") -> None:
+def _require_same(written: Node, wanted: str | None, default: str) -> None:
     if wanted and wanted != (written.text or default):
         remedy = "Change it yourself: that replaces every certificate."
         raise failure(written, f"is not {wanted}, and init keeps a config that exists", remedy)

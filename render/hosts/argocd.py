@@ -63,9 +63,8 @@ def _repository() -> Path:
     if _WORK_FOLDER in here.parts[:-1]:
         return Path(*here.parts[: here.parts.index(_WORK_FOLDER) + 2])
     steps = Path(os.path.normpath(os.environ.get("ARGOCD_APP_SOURCE_PATH") or ".")).parts
-    return (
-        here.parents[len(steps) - 1] if steps and here.parts[1:][-len(steps) :] == steps else here
-    )
+    ends_in_source_path = steps and here.parts[1:][-len(steps) :] == steps
+    return here.parents[len(steps) - 1] if ends_in_source_path else here
 
 
 def _parameters() -> dict[str, str]:
