@@ -13,18 +13,15 @@ def main() -> NoReturn:
     """Run the command in `sys.argv`, and exit with its code."""
     # Manifests are trees, with no cycles to find, and a fleet's are slow to search.
     gc.disable()
-    code = _run(sys.argv[1:])
-    gc.freeze()  # or Python would search them all on its way out
+    from render.hosts.cli import cli  # only now that the collector is off
+
+    arguments = sys.argv[1:]
+    is_piped = sys.stdin and not sys.stdin.isatty()
+    if not arguments and is_piped and "_TLS_RENDER_COMPLETE" not in os.environ:
+        arguments = ["fn"]
+    code = exit_code(cli, arguments)
+    gc.freeze()  # or Python would search every manifest on its way out
     sys.exit(code)
-
-
-def _run(arguments: list[str]) -> int:
-    # Imported here, where the collector is already off.
-    from render.hosts.cli import cli
-
-    if not arguments and sys.stdin and not sys.stdin.isatty():
-        arguments = [] if "_TLS_RENDER_COMPLETE" in os.environ else ["fn"]
-    return exit_code(cli, arguments)
 
 
 def exit_code(command: "click.Command", arguments: list[str]) -> int:

@@ -17,15 +17,11 @@ Command = Callable[..., None]
 
 PATH = click.Path(path_type=Path, allow_dash=True)
 paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=PATH)
-_config = click.option(
-    "--config", "config_file", type=PATH, help="The TLSRender file. Default: the input's."
-)
 namespace = click.option("--namespace", "-n", help="For resources that name none.")
 issuer = click.option("--issuer", type=click.Choice(settings.ISSUER_TYPE.choices))
 seed_file = click.option("--seed-file", type=PATH, help="Default: TLS_RENDER_SEED_FILE.")
 strict = click.option("--strict", is_flag=True, default=None, help="Fail on warnings too.")
 recursive = click.option("--recursive", is_flag=True, help="Every app at or below that folder.")
-now = click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
 
 
 def formats(*names: str) -> Callable[[Command], Command]:
@@ -49,20 +45,21 @@ def _no_dash(context: click.Context, option: click.Parameter, folder: Path | Non
 def common(command: Command) -> Command:
     """The options of every command that renders. It gets them as `renderer` and `config_file`."""
 
-    @_config
+    @click.option(
+        "--config", "config_file", type=PATH, help="The TLSRender file. Default: the input's."
+    )
     @namespace
     @click.option("--platform", type=click.Choice(settings.PLATFORM.choices))
     @issuer
     @seed_file
-    @now
+    @click.option("--now", metavar="DATE", help="Act as on this date. Default: TLS_RENDER_NOW.")
     @functools.wraps(command)
     def with_renderer(**given: Any) -> None:
-        chosen = [given.pop(name) for name in ("namespace", "platform", "issuer")]
-        overrides = Overrides(*chosen)._replace(apis=cluster_apis())
+        chosen = {name: given.pop(name) for name in ("namespace", "platform", "issuer")}
+        overrides = Overrides(**chosen, apis=cluster_apis())
         own, day = keys.from_environment(given.pop("seed_file")), today(given.pop("now"))
-        renderer = Renderer(
-            overrides, own, day, progress=terminal.progress, strict=given.pop("strict", None)
-        )
+        is_strict = given.pop("strict", None)
+        renderer = Renderer(overrides, own, day, progress=terminal.progress, strict=is_strict)
         command(renderer=renderer, **given)
 
     return with_renderer
