@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,9 +15,10 @@ from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
 from render.outputs import terminal
-from render.pipeline import Rendered
 from render.problems import Problem, mask
 from render.sources.renderer import Renderer
+
+_AS_DATA = {"json": preview.outline, "table": preview.certificates}  # joined before they are text
 
 
 class _Previewed(NamedTuple):
@@ -40,14 +40,10 @@ def run(folders: list[Path], output: str, renderer: Renderer) -> None:
 
 def _preview(output: str, renderer: Renderer, folder: Path) -> _Previewed:
     rendered = render_paths([folder], None, renderer)
-    return _Previewed(folder, rendered.problems, _part(output, folder, rendered, renderer.today))
-
-
-def _part(output: str, folder: Path, rendered: Rendered, today: date) -> Any:
     if output == "mermaid":
-        return App.of(str(folder), rendered)
-    as_data = {"json": preview.outline, "table": preview.certificates}.get(output)
-    return (as_data or preview.FORMATS[output])(rendered, today)
+        return _Previewed(folder, rendered.problems, App.of(str(folder), rendered))
+    describe = _AS_DATA.get(output) or preview.FORMATS[output]
+    return _Previewed(folder, rendered.problems, describe(rendered, renderer.today))
 
 
 def _text(parts: dict[str, str]) -> str:
