@@ -1,18 +1,14 @@
 """The trust step of the pipeline: give each consumer the CA bundle and the proxy."""
 
-from typing import TYPE_CHECKING
-
 from render import annotations
 from render.config.settings import Settings
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Json, Resource
+from render.trust.bundle import Bundle, read_bundle
 from render.trust.consumers import inject_trust
 from render.workloads.protocol import TrustConsumer
 from render.workloads.registry import Workloads
-
-if TYPE_CHECKING:
-    from render.trust.bundle import Bundle
 
 
 def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Context) -> None:
@@ -25,8 +21,6 @@ def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Contex
         return
     consumers, bundle = _consumers(unasked, workloads, ctx), None
     if ctx.settings.trust.sources:
-        from render.trust.bundle import read_bundle  # loads cryptography
-
         bundle = read_bundle(ctx)
         # A namespace's bundle takes the sync wave of its first consumer.
         latest_first = sorted((each.owner for each in consumers), key=lambda owner: -owner.wave)
@@ -68,7 +62,7 @@ def _proxy_fragment(resource: Resource, workloads: Workloads, ctx: Context) -> J
     )
 
 
-def _names(bundle: "Bundle", settings: Settings) -> Json:
+def _names(bundle: Bundle, settings: Settings) -> Json:
     name = f"tls-render-trust-{settings.name}"
     return {
         "own": name if bundle.pem else None,
@@ -76,7 +70,7 @@ def _names(bundle: "Bundle", settings: Settings) -> Json:
     }
 
 
-def _publish(bundle: "Bundle", owner: Owner, ctx: Context) -> None:
+def _publish(bundle: Bundle, owner: Owner, ctx: Context) -> None:
     names = _names(bundle, ctx.settings)
     earlier = ctx.index.find("", "ConfigMap", owner.namespace, names["own"])
     if (
@@ -93,7 +87,7 @@ def _publish(bundle: "Bundle", owner: Owner, ctx: Context) -> None:
     )
 
 
-def _bundle_fragment(bundle: "Bundle", resource: Resource, ctx: Context) -> Json:
+def _bundle_fragment(bundle: Bundle, resource: Resource, ctx: Context) -> Json:
     return ctx.templates.fragment(
         "trust/pod-bundle",
         revision=bundle.revision,

@@ -8,6 +8,7 @@ from render.issuers.base import INJECT_CA_FROM, INJECTORS, Injection
 from render.managed import Owner
 from render.manifests.callers import client_configs, service_of
 from render.manifests.resource import Json, Node, Resource, to_base64, unbase64
+from render.pki import chains, pem
 from render.problems import Problems, failure
 from render.shapes import LABEL, NAME
 from render.webhooks.serving import Serving
@@ -99,8 +100,6 @@ def _warn_if_unnamed(config: Node, serving: Serving, problems: Problems) -> None
 
 
 def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace: str) -> Injection:
-    from render.pki import chains, pem
-
     if own.kind == "Certificate":
         return Injection(None, {INJECT_CA_FROM: f"{namespace}/{own.name}"})
     if own.kind != "Secret":
@@ -141,6 +140,4 @@ def _holds_another_ca(present: Node, ca_pem: str | None) -> bool:
     data = present.text.encode() if "-----" in present.text else unbase64(present.text)
     if b"BEGIN CERTIFICATE" not in data:
         return False
-    from render.pki import pem
-
     return not set(pem.certificates_in(data)) <= set(pem.certificates_in((ca_pem or "").encode()))

@@ -9,6 +9,7 @@ from render.issuers import expiry
 from render.issuers.base import CERT_MANAGER, Anchor, Issuer, Request, service_names
 from render.managed import Owner
 from render.manifests.resource import Json, Node
+from render.pki import chains, pem
 from render.problems import failure
 from render.used import UsedApp, find_used
 from render.workloads.feast.names import CONTAINER_PORTS, GROUP, ISSUED, KIND, host_of
@@ -221,8 +222,6 @@ def _warn_if_refused(
     listener: Listener, data: bytes, title: str, store: Store, ctx: Context
 ) -> None:
     """Clients of the UI and the REST API choose their own host name and CA."""
-    from render.pki import chains, pem
-
     chain, role, at = pem.certificates_in(data), listener.role, listener.server.at["tls"]
     if not chain or role == "ui" or role not in listener.services:
         return
@@ -253,8 +252,6 @@ def copied_anchor(
 
     It is in the namespace `source`, and in this app's input unless in that of `app`.
     """
-    from render.pki import pem
-
     holder = (app or ctx).index.find("", anchor.kind, source, anchor.name)
     certificates = pem.certificates_in(holder.files().get(anchor.key, b"")) if holder else []
     if not certificates:
