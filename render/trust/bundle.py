@@ -7,7 +7,7 @@ from render import annotations, config
 from render.config.settings import TrustSource
 from render.context import Context
 from render.managed import Owner
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Json, Node, Resource
 from render.pki import chains, pem
 from render.problems import Problems, failure, suggest
 
@@ -17,7 +17,7 @@ _CONFIG_MAP_LIMIT = 2**20
 class Bundle(NamedTuple):
     pem: str  # empty if OpenShift's is the only source
     revision: str
-    injected: bool  # whether OpenShift's bundle is part of it
+    config_maps: Json  # the names of our `own` and of OpenShift's `injected`, or None for each
     large: bool  # whether it needs server-side apply
 
 
@@ -49,7 +49,9 @@ def read_bundle(ctx: Context) -> Bundle:
     # A reissued root of ours verifies the same leaves, so no pod restarts for a date.
     own_keys = sorted(map(pem.public_key_id, own))
     revision = annotations.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
-    return Bundle(text, revision, bool(injected), large)
+    name = f"tls-render-trust-{ctx.settings.name}"
+    names = {"own": name if text else None, "injected": f"{name}-openshift" if injected else None}
+    return Bundle(text, revision, names, large)
 
 
 def _mentions(sources: tuple[TrustSource, ...], key: str) -> list[Node]:

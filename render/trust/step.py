@@ -1,7 +1,6 @@
 """The trust step of the pipeline: give each consumer the CA bundle and the proxy."""
 
 from render import annotations
-from render.config.settings import Settings
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Json, Resource
@@ -62,16 +61,8 @@ def _proxy_fragment(resource: Resource, workloads: Workloads, ctx: Context) -> J
     )
 
 
-def _names(bundle: Bundle, settings: Settings) -> Json:
-    name = f"tls-render-trust-{settings.name}"
-    return {
-        "own": name if bundle.pem else None,
-        "injected": f"{name}-openshift" if bundle.injected else None,
-    }
-
-
 def _publish(bundle: Bundle, owner: Owner, ctx: Context) -> None:
-    names = _names(bundle, ctx.settings)
+    names = bundle.config_maps
     earlier = ctx.index.find("", "ConfigMap", owner.namespace, names["own"])
     if (
         earlier
@@ -92,5 +83,5 @@ def _bundle_fragment(bundle: Bundle, resource: Resource, ctx: Context) -> Json:
         "trust/pod-bundle",
         revision=bundle.revision,
         optional=resource.kind == "Subscription",
-        **_names(bundle, ctx.settings),
+        **bundle.config_maps,
     )
