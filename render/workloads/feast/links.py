@@ -29,9 +29,9 @@ _SAY_HOW = (
 class Linker:
     """Links one store. Its CA object is made once, and only if something needs it."""
 
-    def __init__(self, settled: ResolvedStore, ctx: Context, *, standalone: bool) -> None:
+    def __init__(self, settled: ResolvedStore, ctx: Context) -> None:
         self._settled, self._store = settled, settled.store
-        self._ctx, self._standalone = ctx, standalone
+        self._ctx, self._standalone = ctx, ctx.settings.feast.is_standalone
         self._stated = self._store.resource.annotation(annotations.REGISTRY_TLS)
         self._registry_ca = f"{self._store.prefix}-registry-ca"
 

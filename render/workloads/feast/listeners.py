@@ -114,7 +114,7 @@ def ui_host(store: Store, settings: Settings) -> str | None:
     return domain and f"{label}.{domain}"
 
 
-def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener]:
+def settle_tls(store: Store, ctx: Context) -> list[Listener]:
     """A listener for each server. Certificates are asked of the issuer here."""
     listeners = []
     for role, server in store.servers.items():
@@ -132,7 +132,9 @@ def settle_tls(store: Store, ctx: Context, *, standalone: bool) -> list[Listener
                 server.at, message, "Set tls.disable: true to accept that.", code="plaintext"
             )
             listeners.append(listener)
-        elif standalone and len(services) > 1 and not ctx.issuer.signs_any_name:
+        elif (
+            ctx.settings.feast.is_standalone and len(services) > 1 and not ctx.issuer.signs_any_name
+        ):
             # One process has one certificate, and service-ca puts one Service in each.
             parts = (Listener(server, service, (service,)) for service in services)
             listeners += [_issued(part, store, ctx) for part in parts]
@@ -161,7 +163,7 @@ def _issued(listener: Listener, store: Store, ctx: Context) -> Listener:
 
 def _operator_asks_service_ca(settings: Settings) -> bool:
     """It asks for `<Service>-tls` once a server has run with no `tls`, and never withdraws that."""
-    return settings.openshift and settings.feast.mode == "operator"
+    return settings.openshift and not settings.feast.is_standalone
 
 
 def _warn_if_overwritten(listener: Listener, store: Store, ctx: Context) -> None:

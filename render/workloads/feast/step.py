@@ -31,17 +31,17 @@ def render_feast(ctx: Context) -> list[TrustConsumer]:
         with ctx.problems.collect():
             store = read_store(resource, own)
             advise(store, own)
-            listeners = settle_tls(store, own, standalone=own.settings.feast.is_standalone)
+            listeners = settle_tls(store, own)
             settled[store.owner.namespace, store.owner.name] = ResolvedStore(store, listeners, {})
 
     stores: Stores = {}
     consumers: list[TrustConsumer] = []
     for resource in ctx.progress([each.store.resource for each in settled.values()]):
         key, own = (resource.namespace, resource.name), contexts[resource]
-        standalone = own.settings.feast.is_standalone
+        render = render_standalone if own.settings.feast.is_standalone else render_for_operator
         with ctx.problems.collect():
-            stores[key] = resolved = Linker(settled[key], own, standalone=standalone).link(settled)
-            made = (render_standalone if standalone else render_for_operator)(resolved, own)
+            stores[key] = resolved = Linker(settled[key], own).link(settled)
+            made = render(resolved, own)
             consumers += made if resolved.store.wants_trust else ()
             if ctx.offers is not None:
                 ctx.offers[resource] = resolved._replace(config=client_config(resolved, own))
