@@ -10,6 +10,7 @@ from render.connections.mounts import Container, all_containers
 from render.manifests.resource import Json, Node
 from render.workloads.feast import operated
 from render.workloads.feast.connections import configs_of, merger_beside, read_config
+from render.workloads.feast.spec import stores_in
 
 _HOLDS = {"registry": "registry", "online_store": "online store", "offline_store": "offline store"}
 _PRODUCTS = {"postgres": "PostgreSQL", "redis": "Redis", "sql": "SQL"}
@@ -42,9 +43,8 @@ def _configured(at: Node, config: Json, container: Container) -> Iterator[Databa
 
 def _operated(container: Container) -> Iterator[Database]:
     store = container.node.resource
-    services, namespace = store["spec"]["services"], container.catalog.index.namespace_of(store)
-    sections = (services["registry"]["local"], services["onlineStore"], services["offlineStore"])
-    for holds, section in zip(_HOLDS.values(), sections, strict=True):
+    namespace = container.catalog.index.namespace_of(store)
+    for holds, section in zip(_HOLDS.values(), stores_in(store["spec"]).values(), strict=True):
         database = section["persistence"]["store"]
         kind, name = database["type"].text, database["secretRef"].name
         ref = Ref("Secret", namespace, name, database["secretKeyName"].text or kind)

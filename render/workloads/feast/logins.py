@@ -4,7 +4,7 @@ from render.connections.model import Call, Endpoint, Login
 from render.manifests.resource import Json
 
 NAME_THE_CA = "Name the registry's CA in remote.tls."
-_BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
+BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
 _NOTES = {
     Login.NONE: "asks for no login",
     Login.UNVERIFIED: "its Kubernetes auth does not keep strangers out",
@@ -16,7 +16,7 @@ def of_config(config: Json) -> Login:
     """What a feature_store.yaml makes a server ask for, or a client show."""
     auth = config.get("auth")
     kind = auth.get("type", "no_auth") if type(auth) is dict else "no_auth"
-    return _BY_TYPE.get(str(kind), Login.UNKNOWN) if config else Login.UNKNOWN
+    return BY_TYPE.get(str(kind), Login.UNKNOWN) if config else Login.UNKNOWN
 
 
 def with_login(endpoint: Endpoint, login: Login) -> Endpoint:

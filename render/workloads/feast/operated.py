@@ -12,7 +12,7 @@ from render.connections.policies import Peer
 from render.connections.servers import Servers
 from render.connections.services import Service, services_named_by
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import logins, versions
+from render.workloads.feast import logins
 from render.workloads.feast.names import (
     CONTAINER_PORTS,
     GROUP,
@@ -25,6 +25,7 @@ from render.workloads.feast.names import (
     object_name,
     split_address,
 )
+from render.workloads.feast.spec import auth_type, stores_in
 
 _CLIENT_CONFIG = re.compile("feast-(.*)-client")
 _DOMAIN = "cluster.local"  # the operator's client config knows no other
@@ -89,26 +90,13 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
 
 def claims(resource: Resource) -> list[str]:
     """One for each `pvc.create`. The operator deletes a claim that is not asked for."""
-    asked = (
-        role
-        for role, each in _stores(resource).items()
-        if each["persistence"]["file"]["pvc"]["create"]
-    )
+    stores = stores_in(resource["spec"])
+    asked = (role for role, each in stores.items() if each["persistence"]["file"]["pvc"]["create"])
     return [object_name(resource.name, role) for role in asked]
 
 
-def _stores(store: Resource) -> dict[str, Node]:
-    services = store["spec"]["services"]
-    registry, online, offline = (
-        services["registry"]["local"],
-        services["onlineStore"],
-        services["offlineStore"],
-    )
-    return {"registry": registry, "online": online, "offline": offline}
-
-
 def _is_flat(store: Resource) -> bool:
-    registry, *stores = _stores(store).values()
+    registry, *stores = stores_in(store["spec"]).values()
     keys = {key for each in (registry, *stores) for key in each.mapping}
     if store.version == "v1" or "server" in keys:
         return False
@@ -119,7 +107,8 @@ def _is_flat(store: Resource) -> bool:
 def _servers(store: Resource) -> dict[str, Node]:
     """The settings of each server that runs. Those of a default server may be missing."""
     services, is_flat = store["spec"]["services"], _is_flat(store)
-    found = {role: each if is_flat else each["server"] for role, each in _stores(store).items()}
+    stores = stores_in(store["spec"])
+    found = {role: each if is_flat else each["server"] for role, each in stores.items()}
     default = "online" if not is_flat else "" if services["registry"]["remote"] else "registry"
     found = {role: each for role, each in found.items() if each or role == default}
     if services["onlineStore"]["disabled"].value:
@@ -177,19 +166,12 @@ def _certificate(server: Node, service: str, catalog: Catalog) -> Material | Non
 
 
 def _login(store: Resource, catalog: Catalog) -> Login:
-    authz = store["spec"]["authz"]
-    if authz:
-        return (
-            Login.OIDC
-            if authz["oidc"]
-            else Login.NONE
-            if authz["noAuth"].value
-            else Login.UNVERIFIED
-        )
-    if _is_flat(store) or not (settings := catalog.settings_of(store)):
-        return Login.NONE if _is_flat(store) else Login.UNKNOWN
-    is_on = settings.feast.version >= versions.KUBERNETES_AUTH_BY_DEFAULT
-    return Login.UNVERIFIED if is_on else Login.NONE
+    authz, settings = store["spec"]["authz"], catalog.settings_of(store)
+    if not authz and _is_flat(store):
+        return Login.NONE
+    if not authz and not settings:
+        return Login.UNKNOWN
+    return logins.BY_TYPE[auth_type(authz, settings.feast.version if settings else ())]
 
 
 def _pod(store: Resource, role: str, catalog: Catalog) -> Peer:

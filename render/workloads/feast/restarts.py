@@ -7,6 +7,7 @@ from render.manifests.resource import Node, Resource
 from render.problems import Located, Problems
 from render.workloads.feast.connections import read_config
 from render.workloads.feast.names import CONFIG_FILE, DATA_PATH, KIND, is_within
+from render.workloads.feast.spec import stores_in
 from render.workloads.restarts import RestartCost
 
 _RELOAD = "With feast.renewal: reload, a renewal keeps the pod."
@@ -65,9 +66,9 @@ def _standalone(deployment: Resource, index: Index) -> RestartCost:
 
 def _operated(store: Resource) -> RestartCost:
     spec = store["spec"]
-    services = spec["services"]
-    registry, online = services["registry"]["local"], services["onlineStore"]
-    files = [each["persistence"]["file"] for each in (registry, online, services["offlineStore"])]
+    services, stores = spec["services"], stores_in(spec)
+    registry, online = stores["registry"], stores["online"]
+    files = [each["persistence"]["file"] for each in stores.values()]
     claims = {file["pvc"]["mountPath"].text: True for file in files if file["pvc"]}
     erases = []
     for title, holder, is_elsewhere in (

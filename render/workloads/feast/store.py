@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from render import annotations
-from render.config.settings import Settings
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource, clone, without_nulls
 from render.problems import Problems, failure
 from render.shapes import LABEL
-from render.workloads.feast import layout, versions
-from render.workloads.feast.names import NAME_LABEL, object_name
+from render.workloads.feast import layout
+from render.workloads.feast.names import NAME_LABEL, STORES, object_name
+from render.workloads.feast.spec import auth_type, stores_in
 
 _NOT_INHERITED = (
     *(annotations.PREFIX, "kubectl.kubernetes.io/", "meta.helm.sh/", "feast.dev/"),
@@ -89,9 +89,7 @@ class Store(NamedTuple):
 
     def persistence(self, role: str) -> Node:
         """The `persistence` field of the registry, online or offline store."""
-        services = self.services
-        holder = services["registry"]["local"] if role == "registry" else services[f"{role}Store"]
-        return holder["persistence"]
+        return stores_in(self.spec)[role]["persistence"]
 
     def needs_account(self, name: str, index: Index) -> bool:
         """A ServiceAccount of the user's, with a cloud identity or pull Secrets, replaces ours."""
@@ -123,49 +121,33 @@ def read_store(resource: Resource, ctx: Context) -> Store:
     written = resource["spec"]
     value = layout.as_nested(written.value) if flat else without_nulls(written.value)
     spec = Node(resource, written.path, value)
-    servers = _servers(spec, written, flat)
-    if not servers.keys() & {"registry", "online", "offline"}:
+    servers = _servers(spec, flat)
+    if not servers.keys() & STORES:
         message = "runs no registry, online or offline server"
         raise failure(written["services"], message, "Turn one on.")
     owner = ctx.managed.take_ownership(resource)._replace(
         labels=_inherited(resource.labels) | {NAME_LABEL: resource.name},
         annotations=_inherited(resource.annotations),
     )
-    return Store(owner, resource, flat, spec, servers, _auth(spec["authz"], ctx.settings))
+    auth = auth_type(spec["authz"], ctx.settings.feast.version)
+    return Store(owner, resource, flat, spec, servers, auth)
 
 
-def _servers(spec: Node, written: Node, flat: bool) -> dict[str, Server]:
+def _servers(spec: Node, flat: bool) -> dict[str, Server]:
     """Turns on the nested layout's default server by writing it into `spec`."""
     online = spec.ensure("services", {}).ensure("onlineStore", {})
     lineage = spec["openlineage"]["consumer"]["lineageServer"]
     for holder in (online, lineage):
         if holder and not holder["disabled"].value:
             holder.ensure("server", {})
-    services = spec["services"]
-    configs = {
-        "registry": services["registry"]["local"]["server"],
-        "online": online["server"],
-        "offline": services["offlineStore"]["server"],
-        "ui": services["ui"],
-        "lineage": lineage["server"],
-    }
+    configs = {role: each["server"] for role, each in stores_in(spec).items()}
+    configs |= {"ui": spec["services"]["ui"], "lineage": lineage["server"]}
     servers = {}
     for role, config in configs.items():
         if config and not (role == "online" and online["disabled"].value):
-            at = written
-            for step in config.path[1:]:
-                at = at if flat and step == "server" else at[step]
-            servers[role] = Server(role, config, at)
+            path = tuple(step for step in config.path if not (flat and step == "server"))
+            servers[role] = Server(role, config, spec.resource.at(path))
     return servers
-
-
-def _auth(authz: Node, settings: Settings) -> str:
-    if authz["oidc"]:
-        return "oidc"
-    if not authz:
-        is_on = settings.feast.version >= versions.KUBERNETES_AUTH_BY_DEFAULT
-        return "kubernetes" if is_on else "no_auth"
-    return "no_auth" if authz["noAuth"].value else "kubernetes"
 
 
 def _inherited(entries: Json) -> Json:
