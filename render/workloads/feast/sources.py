@@ -1,13 +1,11 @@
 """The Secrets and ConfigMaps that a pod merges into its feature_store.yaml when it starts."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from render.context import Context
-from render.manifests import reader
 from render.manifests.resource import Json, Node
-from render.problems import Failure
+from render.workloads.feast.connections import read_config
 from render.workloads.feast.plan import DeploymentPlan
 from render.workloads.feast.store import Store
 
@@ -44,14 +42,10 @@ def sources_of(plan: DeploymentPlan, ctx: Context) -> list[ConfigSource]:
 
 
 def batch_engine(store: Store, ctx: Context) -> Json:
-    """The engine's settings, if the input has them."""
+    """The engine's settings, not to be edited. Empty unless the input has them."""
     source = _engine_source(store)
     holder = store.find(source.kind, source.at, ctx)
-    with suppress(Failure):
-        match reader.documents(holder["data"][source.key].text if holder else "", ""):
-            case [reader.Document(dict() as settings)]:
-                return settings
-    return {}
+    return read_config(holder["data"][source.key].text.encode()) if holder else {}
 
 
 def _candidates(plan: DeploymentPlan) -> Iterator[ConfigSource]:
