@@ -13,7 +13,7 @@ from render.workloads.feast.listeners import (
     ResolvedStore,
     Stores,
     copied_anchor,
-    needs_shared_issuer,
+    issuer_of,
     used_store,
 )
 from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, object_name
@@ -96,9 +96,7 @@ def _carried_over(
         return link
     if not link.is_ours:
         return link._replace(anchor=copied_anchor(link.anchor, source, app, owner, name, at, ctx))
-    issuer = app.issuer.lent_to(ctx.issuer, owner) if app else ctx.issuer
-    if not is_near:
-        needs_shared_issuer(at, issuer)
+    issuer = issuer_of(source, app, owner, at, ctx)
     return link._replace(anchor=issuer.anchor(owner, name if link.app else f"{prefix}-ca"))
 
 

@@ -15,7 +15,7 @@ from render.workloads.feast.listeners import (
     ResolvedStore,
     Stores,
     copied_anchor,
-    needs_shared_issuer,
+    issuer_of,
     used_store,
 )
 from render.workloads.feast.names import GROUP, KIND, STORES, host_of, object_name
@@ -98,9 +98,7 @@ class Linker:
             return link.trusting(self._named_by_user(remote["tls"]))
         if target and target.anchor and not target.is_issued:
             return self._to_users_certificate(link, target.anchor, namespace, app, reference)
-        issuer = app.issuer.lent_to(self._ctx.issuer, owner) if app else self._ctx.issuer
-        if namespace != owner.namespace:
-            needs_shared_issuer(reference, issuer)
+        issuer = issuer_of(namespace, app, owner, reference, self._ctx)
         # Another app's roots differ from this one's while either rolls over.
         anchor = issuer.anchor(owner, self._registry_ca) if app else self._own_anchor
         return link._replace(app=app).trusting(anchor, ours=True)

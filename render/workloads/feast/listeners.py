@@ -267,8 +267,10 @@ def copied_anchor(
     return Anchor("ConfigMap", name, "ca.crt", annotations.digest(text))
 
 
-def needs_shared_issuer(at: Node, issuer: Issuer) -> None:
-    """Raises at `at` unless one CA signs for every namespace."""
-    if not issuer.spans_namespaces():
+def issuer_of(source: str, app: UsedApp | None, owner: Owner, at: Node, ctx: Context) -> Issuer:
+    """That of a server in the namespace `source`. Raises at `at` if `owner` can't get its CA."""
+    issuer = app.issuer.lent_to(ctx.issuer, owner) if app else ctx.issuer
+    if source != owner.namespace and not issuer.spans_namespaces():
         message = "is in another namespace, which a namespaced issuerRef does not sign for"
         raise failure(at, message, "Use a ClusterIssuer.")
+    return issuer
