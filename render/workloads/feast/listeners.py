@@ -178,42 +178,36 @@ def _warn_if_overwritten(listener: Listener, store: Store, ctx: Context) -> None
 
 
 def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener:
-    server = listener.server
+    server, at = listener.server, listener.server.at["tls"]
     keys = server.config["tls"]["secretKeyNames"]
     cert, key = keys["tlsCrt"].text or "tls.crt", keys["tlsKey"].text or "tls.key"
     if cert == key:
         message = (
             "names one entry for both, so clients that mount the certificate would get the key"
         )
-        raise failure(
-            server.at["tls"]["secretKeyNames"],
-            message,
-            "Split it into two entries.",
-            code="key-exposed",
-        )
+        remedy = "Split it into two entries."
+        raise failure(at["secretKeyNames"], message, remedy, code="key-exposed")
     revision, is_watched = "", False
     if secret := store.find("Secret", server.written["tls"]["secretRef"], ctx):
         files = secret.files()
+        data, title = files.get(cert, b""), f"{cert} of {secret}"
         for missing in sorted({cert, key} - files.keys()):
             remedy = "Name its entries in secretKeyNames."
-            ctx.problems.error(server.at["tls"], f"{secret} has no {missing}", remedy)
-        if b"PRIVATE KEY" in files.get(cert, b""):
-            message = f"{cert} of {secret} holds a private key, which clients would mount"
-            ctx.problems.error(
-                server.at["tls"], message, f"Keep the key in {key} alone.", code="key-exposed"
-            )
+            ctx.problems.error(at, f"{secret} has no {missing}", remedy)
+        if b"PRIVATE KEY" in data:
+            message = f"{title} holds a private key, which clients would mount"
+            ctx.problems.error(at, message, f"Keep the key in {key} alone.", code="key-exposed")
         else:
-            _warn_if_refused(listener, files.get(cert, b""), f"{cert} of {secret}", store, ctx)
-        data, title = files.get(cert, b""), f"{cert} of {secret}"
+            _warn_if_refused(listener, data, title, store, ctx)
         revision = annotations.digest(data.hex())
-        is_watched = expiry.check_own(data, title, ctx.today, server.at["tls"], ctx.problems)
+        is_watched = expiry.check_own(data, title, ctx.today, at, ctx.problems)
     if not is_watched and not ctx.settings.feast.reloads:
         message = (
             f"the input does not show the certificate in Secret {server.own_secret}, so nothing "
             "restarts this server for a renewal, and it will serve an expired one"
         )
         remedy = "Restart it after each renewal, or run it standalone with feast.renewal: reload."
-        ctx.problems.warn(server.at["tls"], message, remedy, code="outlives-certificate")
+        ctx.problems.warn(at, message, remedy, code="outlives-certificate")
     anchor = Anchor("Secret", server.own_secret, cert, revision)
     return listener._replace(
         secret=server.own_secret, cert=cert, key=key, revision=revision, anchor=anchor
