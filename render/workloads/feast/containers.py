@@ -13,7 +13,6 @@ from render.workloads.feast import versions
 from render.workloads.feast.listeners import Listener
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import DeploymentPlan
-from render.workloads.feast.sources import ConfigSource
 from render.workloads.feast.store import Store
 
 
@@ -45,11 +44,7 @@ def server_container(
 
 
 def init_containers(
-    plan: DeploymentPlan,
-    sources: list[ConfigSource],
-    servers: list[Json],
-    shared: Json,
-    ctx: Context,
+    plan: DeploymentPlan, sources: list[Json], servers: list[Json], shared: Json, ctx: Context
 ) -> list[Json]:
     """Those that wait for the registry, merge the config, and make and apply the repo.
 
@@ -68,7 +63,7 @@ def init_containers(
         image=image,
         pull_policy=_pull_policy(image, plan, ctx.settings),
         registry=registry.context if registry and repo.is_prepared else None,
-        sources=[each.context for each in sources],
+        sources=sources,
         repo=repo._asdict(),
         source=source.mapping,
         git_configs=json.dumps([_git_config(*each) for each in source["configs"].mapping.items()]),

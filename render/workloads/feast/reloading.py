@@ -15,14 +15,13 @@ def reload_fragment(listener: Listener, plan: DeploymentPlan, ctx: Context) -> J
     cas = [link.context["cert"] for link in plan.links.values() if link.anchor]
     if plan.auth == "oidc" and plan.store.spec["authz"]["oidc"]["caCertConfigMap"]:
         cas.append(_OIDC_CA)
-    fragment: Json = ctx.templates.fragment(
+    return ctx.templates.fragment(
         "feast/reload",
         name=listener.role,
         tls=bool(listener.secret),
         cas=cas,
         replicas_service=_replicas_service(plan),
     )
-    return fragment
 
 
 def add_replicas_service(plan: DeploymentPlan, ctx: Context) -> None:

@@ -28,8 +28,8 @@ class ConfigSource(NamedTuple):
         return fields | {"name": self.at.name}
 
 
-def sources_of(plan: DeploymentPlan, ctx: Context) -> list[ConfigSource]:
-    """Those that this pod mounts. A key that the input shows to be missing is an error."""
+def sources_of(plan: DeploymentPlan, ctx: Context) -> list[Json]:
+    """The context of each that it mounts. A key that the input shows to be missing is an error."""
     if plan.repo.has_own_config:
         return []
     sources = [source for source in _candidates(plan) if source.at]
@@ -38,7 +38,7 @@ def sources_of(plan: DeploymentPlan, ctx: Context) -> list[ConfigSource]:
         if holder and source.key and source.key not in holder.files():
             remedy = f"It has: {', '.join(sorted(holder.files())) or 'nothing'}."
             ctx.problems.error(source.at, f"{holder} has no key {source.key}", remedy)
-    return sources
+    return [source.context for source in sources]
 
 
 def batch_engine(store: Store, ctx: Context) -> Json:

@@ -12,7 +12,7 @@ from render.workloads.feast.listeners import ResolvedStore
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import MAIN, DeploymentPlan, plan_pods
 from render.workloads.feast.restarts import warn_of_renewal
-from render.workloads.feast.sources import ConfigSource, batch_engine, sources_of
+from render.workloads.feast.sources import batch_engine, sources_of
 from render.workloads.feast.storage import data_volumes
 from render.workloads.protocol import TrustConsumer
 
@@ -72,7 +72,7 @@ def _deployment(plan: DeploymentPlan, ctx: Context) -> list[TrustConsumer]:
         revision=_revision(plan, config, ctx),
         init_containers=containers.init_containers(plan, sources, servers, shared, ctx),
         containers=servers,
-        volumes=_volumes(plan, {"volumes": volumes}, ctx.problems),
+        volumes=_volumes(plan, volumes, ctx.problems),
     )
     deployments = [each for each in made if each.kind == "Deployment"]
     for each in deployments if any(listener.revision for listener in plan.listeners) else ():
@@ -105,12 +105,12 @@ def _services(plan: DeploymentPlan, managed: ManagedObjects) -> None:
             )
 
 
-def _shared_by_containers(plan: DeploymentPlan, sources: list[ConfigSource], ctx: Context) -> Json:
+def _shared_by_containers(plan: DeploymentPlan, sources: list[Json], ctx: Context) -> Json:
     oidc = plan.store.spec["authz"]["oidc"]
     return ctx.templates.fragment(
         "feast/pod-volumes",
         config_map=f"{plan.name}-config",
-        sources=[source.context for source in sources],
+        sources=sources,
         links=[link.context for link in plan.links.values() if link.anchor],
         secrets={each.role: each.secret for each in plan.listeners if each.secret},
         data=data_volumes(plan, ctx.problems),
@@ -119,10 +119,10 @@ def _shared_by_containers(plan: DeploymentPlan, sources: list[ConfigSource], ctx
     )
 
 
-def _volumes(plan: DeploymentPlan, shared: Json, problems: Problems) -> list[Json]:
+def _volumes(plan: DeploymentPlan, ours: list[Json], problems: Problems) -> list[Json]:
     written = plan.store.services
     services = Node(written.resource, written.path, {"volumes": clone(written["volumes"].value)})
-    add_items(services, "volumes", shared, problems)
+    add_items(services, "volumes", {"volumes": ours}, problems)
     volumes: list[Json] = services["volumes"].value or []
     mounts = [mount["name"] for server in plan.servers for mount in server.written["volumeMounts"]]
     for name in mounts:
@@ -131,7 +131,7 @@ def _volumes(plan: DeploymentPlan, shared: Json, problems: Problems) -> list[Jso
     if plan.role != "lineage":
         return volumes
     # The main pods' other volumes may be claims that only one node can hold.
-    wanted = {name.text for name in mounts} | {each["name"] for each in shared.get("volumes", ())}
+    wanted = {name.text for name in mounts} | {each["name"] for each in ours}
     return [volume for volume in volumes if volume["name"] in wanted]
 
 
