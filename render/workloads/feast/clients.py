@@ -3,7 +3,7 @@
 from render import annotations
 from render.context import Context
 from render.managed import Owner
-from render.manifests.resource import Json, Node, Resource
+from render.manifests.resource import Node, Resource
 from render.problems import failure, nearest
 from render.shapes import LABEL
 from render.workloads.feast import repo_config
@@ -20,12 +20,7 @@ from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, obj
 from render.workloads.feast.policies import has_policy
 
 
-def add_client(
-    workload: Resource,
-    request: Node,
-    stores: Stores,
-    ctx: Context,
-) -> tuple[str, str]:
+def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) -> tuple[str, str]:
     """Give a workload's pods the config and CAs of the store that `request` names.
 
     Returns that store's namespace and name.
@@ -41,10 +36,8 @@ def add_client(
     resolved = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
     if resolved:
         config = resolved.config or repo_config.client_config(resolved, ctx)
-        links, is_apart = (
-            list(resolved.links.values()),
-            namespace != owner.namespace or resolved.app,
-        )
+        links = list(resolved.links.values())
+        is_apart = namespace != owner.namespace or resolved.app
         if "registry" not in resolved.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
             ctx.problems.warn(
@@ -58,7 +51,7 @@ def add_client(
             links = [_carried_over(link, resolved, owner, prefix, request, ctx) for link in links]
         elif workload.kind != "CronJob":  # it is healthy before any pod has started
             warn_of_wave(request, resolved.store, ctx.problems)
-        mounts = [_mount(link, [link.file]) for link in links if link.anchor]
+        mounts = [link.context | {"files": [link.file]} for link in links if link.anchor]
     elif (store := ctx.index.find(GROUP, KIND, namespace, name)) and store in ctx.managed.owners:
         return namespace, name  # it has errors of its own
     else:
@@ -66,7 +59,7 @@ def add_client(
         # Our CA, at every path that the config of a store that is rendered elsewhere may name.
         anchor = ctx.issuer.anchor(owner, f"{prefix}-ca")
         links = [Link(role, "", 443, "tls.crt", anchor) for role in STORES]
-        mounts = [_mount(link, ["tls.crt", anchor.key]) for link in links]
+        mounts = [link.context | {"files": ["tls.crt", anchor.key]} for link in links]
     revision = annotations.digest(config, *(link.anchor.revision for link in links if link.anchor))
     for pod in targets:
         ctx.patch(
@@ -80,10 +73,6 @@ def add_client(
         if has_policy((namespace, name), resolved, ctx):
             pod.add({"labels": client_labels(namespace, name)}, [], ctx.problems)
     return namespace, name
-
-
-def _mount(link: Link, files: list[str]) -> Json:
-    return link.context | {"files": files}
 
 
 def _carried_over(

@@ -23,9 +23,9 @@ def is_flat(resource: Resource, ctx: Context) -> bool:
     flat, feast = shape is schema.FLAT, ctx.settings.feast
     if feast.mode == "operator":
         newer.warn_of_newer(spec, shape, feast.version, ctx.problems)
-    if feast.mode == "operator" and not flat:  # the flat layout gets no new fields
-        is_ahead = feast.version >= versions.FIRST_UNKNOWN
-        shape = newer.admitting(shape, spec, ctx.problems, slips_too=is_ahead)
+        if not flat:  # the flat layout gets no new fields
+            is_ahead = feast.version >= versions.FIRST_UNKNOWN
+            shape = newer.admitting(shape, spec, ctx.problems, slips_too=is_ahead)
     require(shape, spec)
     return flat
 

@@ -118,7 +118,7 @@ def settle_tls(store: Store, ctx: Context) -> list[Listener]:
     """A listener for each server. Certificates are asked of the issuer here."""
     listeners = []
     for role, server in store.servers.items():
-        services = [role] if role != "registry" or server.serves_grpc else []
+        services = [role] if role != "registry" or server.config["grpc"].value is not False else []
         services += ["registry-rest"] if server.config["restAPI"].value else []
         listener = Listener(server, role, tuple(services))
         if server.own_secret:

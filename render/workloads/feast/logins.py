@@ -3,7 +3,6 @@
 from render.connections.model import Call, Endpoint, Login
 from render.manifests.resource import Json
 
-NAME_THE_CA = "Name the registry's CA in remote.tls."
 BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
 _NOTES = {
     Login.NONE: "asks for no login",

@@ -28,6 +28,7 @@ from render.workloads.feast.names import (
 from render.workloads.feast.spec import auth_type, stores_in
 
 _CLIENT_CONFIG = re.compile("feast-(.*)-client")
+_NAME_THE_CA = "Name the registry's CA in remote.tls."
 _DOMAIN = "cluster.local"  # the operator's client config knows no other
 
 
@@ -59,11 +60,11 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     for store in catalog.index.of_kind(GROUP, KIND):
         if remote := store["spec"]["services"]["registry"]["remote"]:
             yield _to_remote_registry(remote, servers)
-        written = _servers(store)
+        written, namespace = _servers(store), catalog.index.namespace_of(store)
         for server in (each for each in servers.of(store) if each.title in written):
-            at, host = written[server.title], _host(store, server.title, catalog)
+            at, host = written[server.title], host_of(store.name, namespace, server.title, _DOMAIN)
             call = Call(at, host, server.port, server.is_encrypted, server)
-            if server.title in STORES and catalog.index.namespace_of(store):
+            if server.title in STORES and namespace:
                 yield call._replace(via=Via.UNMOUNTED, caller="the operator's client config")
             elif server.title == "ui" and catalog.settings and catalog.settings.openshift:
                 call = call._replace(via=Via.ROUTE, caller="the operator's Route")
@@ -183,17 +184,13 @@ def _pod(store: Resource, role: str, catalog: Catalog) -> Peer:
     return Peer(catalog.index.namespace_of(store), Labels(labels, is_partial=True, never=never))
 
 
-def _host(store: Resource, role: str, catalog: Catalog) -> str:
-    return host_of(store.name, catalog.index.namespace_of(store), role, _DOMAIN)
-
-
 def _to_remote_registry(remote: Node, servers: Servers) -> Call:
     store, catalog = remote.resource, servers.catalog
     namespace, target, tls = catalog.index.namespace_of(store), remote["feastRef"], remote["tls"]
     host, port = split_address(remote["hostname"].text)
     if target:
         where = target["namespace"].text or namespace
-        host, port = f"{object_name(target['name'].text, 'registry')}.{where}.svc", None
+        host, port = f"{object_name(target.name, 'registry')}.{where}.svc", None
     server = servers.at(host, port, namespace)
     call = Call(tls or remote["hostname"] or target, host, port, bool(tls), server)
     served = server.certificate if server else None
@@ -204,5 +201,5 @@ def _to_remote_registry(remote: Node, servers: Servers) -> Call:
         call = call._replace(uses_tls=True, anchors=served)  # the operator mounts that CA itself
     elif target and not served:
         call = call._replace(uses_tls=None)
-    call = call._replace(source=_pod(store, "online", catalog), advice=logins.NAME_THE_CA)
+    call = call._replace(source=_pod(store, "online", catalog), advice=_NAME_THE_CA)
     return logins.showing(call, _login(store, catalog))

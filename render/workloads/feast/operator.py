@@ -25,7 +25,7 @@ def render_for_operator(resolved: ResolvedStore, ctx: Context) -> list[TrustCons
         if listener.role == "lineage":
             layout.drop_verify_client(listener.server.at.mapping)
             continue
-        server = _ensure(listener.server.at if stays_flat else listener.server.config, store)
+        server = _ensure(listener.server.at if stays_flat else listener.server.config)
         if not stays_flat or listener.service_annotations:
             layout.drop_verify_client(server.value)
         # On OpenShift the operator asks service-ca itself, for servers with no `tls`.
@@ -69,9 +69,9 @@ def _convert(store: Store, ctx: Context) -> None:
         )
 
 
-def _ensure(node: Node, store: Store) -> Node:
+def _ensure(node: Node) -> Node:
     """The same place in the resource itself. Only a default server can be missing there."""
-    found = store.resource.root
+    found = node.resource.root
     for step in node.path:
         found = found.ensure(str(step), {})
     return found

@@ -38,10 +38,6 @@ class Server(NamedTuple):
     def own_secret(self) -> str:
         return "" if self.tls_is_off else self.config["tls"]["secretRef"].name
 
-    @property
-    def serves_grpc(self) -> bool:
-        return self.role == "registry" and self.config["grpc"].value is not False
-
 
 class Store(NamedTuple):
     owner: Owner
