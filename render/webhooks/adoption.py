@@ -11,8 +11,9 @@ from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Problems, failure
 from render.shapes import TEXT_MAP, partial, require
-from render.webhooks.certificates import LEAVE, adopt_certificates, issuers_in
+from render.webhooks.certificates import adopt_certificates, issuers_in
 from render.webhooks.injection import CABundleRequest
+from render.webhooks.requested import LEAVE
 from render.webhooks.serving import Serving
 
 _SERVING = (base.SERVING_CERT_SECRET, "service.alpha.openshift.io/serving-cert-secret-name")

@@ -24,10 +24,9 @@ from render.shapes import (
     require,
 )
 from render.webhooks.readers import Readers
-from render.webhooks.requested import with_key_and_subject
+from render.webhooks.requested import LEAVE, with_key_and_subject
 from render.webhooks.serving import PendingCertificate, Serving, service_dns_names
 
-LEAVE = f'To leave it to cert-manager, annotate it {annotations.SKIP}: "true".'
 _USE_LOCAL = "Use the local issuer."
 _BY_OUR_CALENDAR = ("duration", "renewBefore", "renewBeforePercentage", "revisionHistoryLimit")
 
@@ -176,7 +175,7 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
         spec["commonName"].text,
     )
     with problems.collect():
-        request = with_key_and_subject(request, spec, LEAVE, ctx)
+        request = with_key_and_subject(request, spec, ctx)
     if ctx.issuer.signs_any_name:
         return PendingCertificate(owner, request, None)
     if addresses or "client" in usages:

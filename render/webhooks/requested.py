@@ -1,5 +1,6 @@
 """The private key and the subject that an adopted Certificate asks for."""
 
+from render import annotations
 from render.context import Context
 from render.issuers.base import Request
 from render.manifests.resource import Node
@@ -7,6 +8,7 @@ from render.pki.key_types import KEY_TYPES, P256, SIZES, KeyType
 from render.problems import Problems, failure
 from render.shapes import INTEGER, TEXT, choice, list_of, matching, partial, record, require
 
+LEAVE = f'To leave it to cert-manager, annotate it {annotations.SKIP}: "true".'
 _PRIVATE_KEY = record(
     {
         "algorithm": choice(" ".join(SIZES)),
@@ -26,13 +28,13 @@ _SUBJECT = record(
 )
 
 
-def with_key_and_subject(request: Request, spec: Node, leave: str, ctx: Context) -> Request:
+def with_key_and_subject(request: Request, spec: Node, ctx: Context) -> Request:
     """`request` with what the Certificate's `spec` asks for. Reports all that it won't get."""
     private_key, subject, problems = spec["privateKey"], spec["subject"], ctx.problems
     chosen = ctx.settings.issuer.key_type
     is_named_client = bool(subject.value) and "client auth" in (u.text for u in spec["usages"])
     if not ctx.issuer.signs_any_name:
-        _report_left_to_service_ca(spec, leave, problems)
+        _report_left_to_service_ca(spec, problems)
         return request
     # A seed's keys and certificates never change unasked. A named client never had any.
     if not chosen and not is_named_client:
@@ -41,14 +43,14 @@ def with_key_and_subject(request: Request, spec: Node, leave: str, ctx: Context)
     require(partial({"privateKey": _PRIVATE_KEY, "subject": _SUBJECT}), spec)
     parts = {key: _values(subject[key]) for key in subject.mapping}
     if is_named_client:
-        _refuse_kubernetes_identity(spec, leave)
+        _refuse_kubernetes_identity(spec)
     elif "client" in request.usages and parts.get("organizations"):
         del parts["organizations"]
         message = "is left out: in a certificate that clients can use too, it names groups"
         remedy = "Set usages: [server auth]."
         problems.warn(subject["organizations"], message, remedy, code="request-altered")
     return request._replace(
-        key_type=_key_type(private_key, KEY_TYPES[chosen or "rsa"], leave),
+        key_type=_key_type(private_key, KEY_TYPES[chosen or "rsa"]),
         subject=tuple((key, values) for key, values in sorted(parts.items()) if values),
     )
 
@@ -57,7 +59,7 @@ def _values(field: Node) -> tuple[str, ...]:
     return tuple(sorted({each.text for each in (field, *field)} - {""}))
 
 
-def _key_type(at: Node, default: KeyType, leave: str) -> KeyType:
+def _key_type(at: Node, default: KeyType) -> KeyType:
     """What cert-manager would give, but `default` stands in for its default algorithm."""
     algorithm, size, encoding = at["algorithm"].text, at["size"].value, at["encoding"].text
     if algorithm == "Ed25519":
@@ -67,18 +69,18 @@ def _key_type(at: Node, default: KeyType, leave: str) -> KeyType:
     algorithm = algorithm or ("RSA" if size else default.algorithm)
     if size and size not in SIZES[algorithm]:
         sizes = ", ".join(map(str, SIZES[algorithm]))
-        raise failure(at["size"], f"must be one of {sizes} for {algorithm}", leave)
+        raise failure(at["size"], f"must be one of {sizes} for {algorithm}", LEAVE)
     return KeyType(algorithm, size or SIZES[algorithm][0], encoding or "PKCS1")
 
 
-def _refuse_kubernetes_identity(spec: Node, leave: str) -> None:
+def _refuse_kubernetes_identity(spec: Node) -> None:
     """Whoever trusts our root for clients would grant these rights."""
     if (groups := spec["subject"]["organizations"]).value:
         message = "would be a client's groups to Kubernetes, which may grant it rights"
-        raise failure(groups, message, leave)
+        raise failure(groups, message, LEAVE)
     if spec["commonName"].text.startswith("system:"):
         message = "would be one of Kubernetes' own users, which has rights"
-        raise failure(spec["commonName"], message, leave)
+        raise failure(spec["commonName"], message, LEAVE)
 
 
 def _report_left_out(spec: Node, problems: Problems) -> None:
@@ -94,12 +96,12 @@ def _report_left_out(spec: Node, problems: Problems) -> None:
         problems.warn(spec["subject"], message, remedy, code="request-altered")
 
 
-def _report_left_to_service_ca(spec: Node, leave: str, problems: Problems) -> None:
+def _report_left_to_service_ca(spec: Node, problems: Problems) -> None:
     key = spec["privateKey"]
     asked = key["algorithm"].text or "RSA", key["size"].value or 2048, key["encoding"].text
     if asked not in (("RSA", 2048, ""), ("RSA", 2048, "PKCS1")):
         message = "is left to service-ca, which gives RSA-2048 in PKCS#1"
-        problems.warn(key, message, leave, code="request-altered")
+        problems.warn(key, message, LEAVE, code="request-altered")
     if spec["subject"].value:
         message = "is left out of the certificate"
-        problems.warn(spec["subject"], message, leave, code="request-altered")
+        problems.warn(spec["subject"], message, LEAVE, code="request-altered")
