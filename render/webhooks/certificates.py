@@ -23,7 +23,7 @@ from render.shapes import (
     record,
     require,
 )
-from render.webhooks.readers import Readers
+from render.webhooks.readers import secret_readers
 from render.webhooks.requested import LEAVE, with_key_and_subject
 from render.webhooks.serving import PendingCertificate, Serving, service_dns_names
 
@@ -59,7 +59,7 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
     certificates = [each for each in ctx.inputs if each.is_a(CERT_MANAGER, "Certificate")]
     kept = set(_signers_left(certificates, ctx.index))
     made = {each["spec"]["secretName"].text for each in certificates}
-    secrets, replaced, readers = {}, set(), Readers(ctx.index)
+    secrets, replaced, readers = {}, set(), secret_readers(ctx.index)
     signing_with = defaultdict(set)  # the Issuers, by the Secret of their CA
     for issuer in issuers_in(ctx.index):
         signing_with[issuer["spec"]["ca"]["secretName"].text].add(issuer)
@@ -79,7 +79,7 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
                 )
             secret = spec["secretName"].text
             if spec["isCA"].value and (signers := signing_with[secret]):
-                _require_unused(spec["isCA"], signers & kept, readers.of(namespace, secret))
+                _require_unused(spec["isCA"], signers & kept, readers[namespace, secret])
             else:
                 serving.add(_ask(certificate, ctx))
             ctx.index.remove(certificate)
@@ -91,7 +91,7 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
 
 def issuers_in(index: Index) -> list[Resource]:
     """Every Issuer and ClusterIssuer."""
-    return index.of_kind(CERT_MANAGER, "Issuer") + index.of_kind(CERT_MANAGER, "ClusterIssuer")
+    return index.of_kind(CERT_MANAGER, "Issuer", "ClusterIssuer")
 
 
 def _signers_left(adopted: list[Resource], index: Index) -> Iterator[Resource | None]:

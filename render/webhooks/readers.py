@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 
 from render import annotations
-from render.context import Context
 from render.managed import ManagedObjects
 from render.manifests import pods
 from render.manifests.index import Index
@@ -17,34 +16,27 @@ SecretKey = tuple[str, str]  # namespace, name
 _SECRET_FLAG = re.compile(r"--?[\w.-]*secret[\w.-]*[= ]([-.a-z0-9]+)", re.IGNORECASE)
 
 
-class Readers:
-    def __init__(self, index: Index) -> None:
-        self._templates: dict[SecretKey, list[Node]] = defaultdict(list)
-        for resource in index:
-            for template in index.pod_templates(resource):
-                for secret in _secrets_in(template):
-                    self._templates[index.namespace_of(resource), secret].append(template)
+def secret_readers(index: Index) -> defaultdict[SecretKey, list[Node]]:
+    """The pod templates that name each Secret in a volume, a variable or a flag."""
+    readers = defaultdict(list)
+    for resource in index:
+        for template in index.pod_templates(resource):
+            for secret in _secrets_in(template):
+                readers[index.namespace_of(resource), secret].append(template)
+    return readers
 
-    def of(self, namespace: str, secret: str) -> list[Node]:
-        """The pod templates that name this Secret in a volume, a variable or a flag."""
-        return self._templates.get((namespace, secret), [])
 
-    def restart_for(self, revisions: dict[SecretKey, str], ctx: Context) -> None:
-        """Put each Secret's revision into its readers, so that a new one rolls them."""
-        for key, revision in sorted(revisions.items()):
-            for template in self.of(*key):
-                if _takes_revision(template.resource):
-                    with ctx.problems.collect():
-                        self._stamp(template, revision, ctx.managed)
-
-    def _stamp(self, template: Node, revision: str, managed: ManagedObjects) -> None:
-        require(pods.TEMPLATE, template)
-        if not annotations.is_rendered(template.resource):
-            managed.take_ownership(template.resource)  # it must land in its Secret's namespace
-        written = template.ensure("metadata", {}).ensure("annotations", {})
-        # A pod may read several Secrets, some of them from an earlier render.
-        earlier = written[annotations.SERVING_HASH].text
-        written.value[annotations.SERVING_HASH] = annotations.digest(earlier, revision)
+def stamp_revision(template: Node, revision: str, managed: ManagedObjects) -> None:
+    """Put a Secret's revision into a reader that takes one, so that a new one rolls it."""
+    if not _takes_revision(template.resource):
+        return
+    require(pods.TEMPLATE, template)
+    if not annotations.is_rendered(template.resource):
+        managed.take_ownership(template.resource)  # it must land in its Secret's namespace
+    written = template.ensure("metadata", {}).ensure("annotations", {})
+    # A pod may read several Secrets, some of them from an earlier render.
+    earlier = written[annotations.SERVING_HASH].text
+    written.value[annotations.SERVING_HASH] = annotations.digest(earlier, revision)
 
 
 def rolls(reader: Resource) -> bool:

@@ -15,7 +15,7 @@ from render.manifests import pods
 from render.manifests.resource import Node, Resource
 from render.problems import failure
 from render.shapes import NAME, require
-from render.webhooks.readers import Readers, keeps_running, rolls
+from render.webhooks.readers import SecretKey, keeps_running, rolls, secret_readers, stamp_revision
 
 _Item = TypeVar("_Item")
 
@@ -47,7 +47,7 @@ class Serving:
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._asks: dict[tuple[str, str], list[PendingCertificate]] = defaultdict(list)
+        self._asks: dict[SecretKey, list[PendingCertificate]] = defaultdict(list)
         self._secret_by_name: dict[tuple[str, str], str] = {}
 
     def ask(self, service: Resource, secret: Node) -> None:
@@ -109,20 +109,23 @@ class Serving:
         """Issue one certificate for each Secret, with all the names asked of it."""
         if not self._asks:
             return
-        readers, revisions = Readers(self._ctx.index), {}
+        readers, revisions = secret_readers(self._ctx.index), {}
         for key, asks in sorted(self._asks.items()):
             with self._ctx.problems.collect():
                 if own := self.users_own(*key):
                     secret = own.name if own.kind == "Secret" else key[1]
                     revisions[key[0], secret] = _revision_of(own, asks[0].owner)
-                    self._check_own(own, secret, readers.of(key[0], secret))
+                    self._check_own(own, secret, readers[key[0], secret])
                 else:
                     asks.sort(key=lambda ask: str(ask.owner))
-                    revisions[key] = self._issue(asks, readers.of(*key))
-        readers.restart_for(revisions, self._ctx)
+                    revisions[key] = self._issue(asks, readers[key])
+        for key, revision in sorted(revisions.items()):
+            for template in readers[key]:
+                with self._ctx.problems.collect():
+                    stamp_revision(template, revision, self._ctx.managed)
 
     @cached_property
-    def _makers(self) -> dict[tuple[str, str], Resource]:
+    def _makers(self) -> dict[SecretKey, Resource]:
         """Read once adoption has removed the Certificates that it replaces."""
         return {
             (self._ctx.index.namespace_of(each), each.at(path).text or each.name): each
