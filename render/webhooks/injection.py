@@ -32,17 +32,9 @@ def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
     if not configs:
         remedy = "Remove it. For a url, give the Secret as namespace/name."
         raise failure(request, "does nothing: this calls no Service", remedy)
-    if (
-        named
-        and not caller.adopted
-        and not (serving.is_issued(*named) or serving.users_own(*named))
-    ):
-        ctx.problems.warn(
-            request,
-            f"nothing in the input makes {caller.source}",
-            _SAME_ISSUER,
-            code="not-in-input",
-        )
+    if named and not caller.adopted and not serving.is_made(*named):
+        message = f"nothing in the input makes {caller.source}"
+        ctx.problems.warn(request, message, _SAME_ISSUER, code="not-in-input")
 
     owner, injections = ctx.managed.take_ownership(resource), []
     for config in configs:

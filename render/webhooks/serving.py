@@ -72,14 +72,11 @@ class Serving:
         found = self._makers.get((namespace, secret), found)
         return found if found and not annotations.is_ours(found) else None
 
-    def is_issued(self, namespace: str, secret: str) -> bool:
+    def is_made(self, namespace: str, secret: str) -> bool:
         """Whether anything in the input makes this Secret."""
         key = namespace, secret
-        return (
-            key in self._asks
-            or key in self._makers
-            or bool(self._ctx.index.find("", "Secret", *key))
-        )
+        found = self._ctx.index.find("", "Secret", *key) or self.users_own(*key)
+        return bool(found) or key in self._asks or key in self._makers
 
     def has_name(self, namespace: str, host: str) -> bool:
         """Whether a certificate that was asked for names this host."""
@@ -194,14 +191,11 @@ class Serving:
 
 def _refuse_other_identity(asks: list[PendingCertificate]) -> None:
     """Usages add up, so one Certificate could make another's subject a client's."""
-    first, *others = asks
+    (first_owner, first, _), *others = asks
     for owner, request, _ in others:
-        same = (request.key_type, request.subject) == (
-            first.request.key_type,
-            first.request.subject,
-        )
+        same = request.key_type == first.key_type and request.subject == first.subject
         if owner.kind == "Certificate" and not same:
-            message = f"shares its Secret with {first.owner}, which asks for another key or subject"
+            message = f"shares its Secret with {first_owner}, which asks for another key or subject"
             raise failure(owner.at, message, "Use two Secrets.", code="clash")
 
 
