@@ -97,13 +97,9 @@ def _report_unmet(ctx: Context) -> None:
                 ctx.problems.error(request, "is a request that can't be met offline", LEAVE)
     for resource in () if ctx.problems.failed else ctx.inputs:
         if resource.group == CERT_MANAGER and ctx.index.find(*ctx.index.key(resource)):
+            message = "stays, so the cluster needs cert-manager"
             remedy = f"Remove it. {LEAVE}"
-            ctx.problems.warn(
-                resource,
-                "stays, so the cluster needs cert-manager",
-                remedy,
-                code="needs-cert-manager",
-            )
+            ctx.problems.warn(resource, message, remedy, code="needs-cert-manager")
 
 
 def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:

@@ -71,12 +71,8 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
             replaced.add(signer := _signer(certificate, ctx.index))
             if (ca := signer["spec"]["ca"]["secretName"]) and ca.text not in made:
                 message = "no longer signs: the chosen issuer takes its place"
-                ctx.problems.warn(
-                    ca,
-                    message,
-                    "Clients that trust only this CA need the new one.",
-                    code="untrusted-ca",
-                )
+                remedy = "Clients that trust only this CA need the new one."
+                ctx.problems.warn(ca, message, remedy, code="untrusted-ca")
             secret = spec["secretName"].text
             if spec["isCA"].value and (signers := signing_with[secret]):
                 _require_unused(spec["isCA"], signers & kept, readers[namespace, secret])
@@ -156,11 +152,8 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     if not (names or addresses or spec["commonName"].text):
         raise failure(spec, "names nothing", "Add dnsNames, ipAddresses or commonName.")
     if spec["isCA"].value:
-        problems.warn(
-            spec["isCA"],
-            "is issued as a serving certificate, which can't sign others",
-            code="request-altered",
-        )
+        message = "is issued as a serving certificate, which can't sign others"
+        problems.warn(spec["isCA"], message, code="request-altered")
 
     template = spec["secretTemplate"]
     owner = ctx.managed.take_ownership(certificate)._replace(
@@ -200,11 +193,7 @@ def _service_named(at: Node, names: tuple[str, ...], namespace: str, ctx: Contex
         message = "service-ca signs for one Service's own names, and these fit none in the input"
         raise failure(at, message, _USE_LOCAL)
     if short := [each for each in names if each in (name, f"{name}.{namespace}")]:
+        message = f"service-ca leaves out {' and '.join(short)}"
         remedy = f"Clients must call {name}.{namespace}.svc, as the API server does."
-        ctx.problems.warn(
-            at,
-            f"service-ca leaves out {' and '.join(short)}",
-            remedy,
-            code="name-not-in-certificate",
-        )
+        ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
     return service

@@ -104,12 +104,8 @@ def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace
     host = f"{service_of(config)[1]}.{namespace}.svc" if config else None
     if host and chain and not chains.covers(chains.alt_names(chain[0]), host):
         message = f"its certificate does not name {host}, which the API server verifies"
-        raise failure(
-            own,
-            message,
-            "Reissue it, or remove the Secret to have one issued.",
-            code="name-not-in-certificate",
-        )
+        remedy = "Reissue it, or remove the Secret to have one issued."
+        raise failure(own, message, remedy, code="name-not-in-certificate")
     return Injection(pem.to_pem(anchors), {})
 
 

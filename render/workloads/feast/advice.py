@@ -51,11 +51,8 @@ def _warn_of_no_effect(store: Store, problems: Problems) -> None:
             )
         for key in ("workerConfigs", "metrics"):
             if server.role != "online" and server.config[key].value:
-                warn(
-                    server.at[key],
-                    "has no effect: only the online server reads it",
-                    code="no-effect",
-                )
+                message = "has no effect: only the online server reads it"
+                warn(server.at[key], message, code="no-effect")
     if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
         warn(url, "has no effect: events go to the lineageServer", code="no-effect")
 
@@ -69,12 +66,8 @@ def _warn_of_client_check(store: Store, ctx: Context) -> None:
     is_passed = settings.feast.mode == "operator" and keeps_tls
     if not (is_passed and server.config["tls"]["verifyClient"].value is False):
         message = "refuses every client under Feast 0.42, which asks them for a certificate"
-        ctx.problems.warn(
-            server.at,
-            message,
-            "Use Feast 0.43 or later, and set feast.version.",
-            code="wrong-version",
-        )
+        remedy = "Use Feast 0.43 or later, and set feast.version."
+        ctx.problems.warn(server.at, message, remedy, code="wrong-version")
 
 
 def _warn_of_second_bundle(store: Store, problems: Problems) -> None:

@@ -99,10 +99,8 @@ def _check_outsider(
     meant = nearest(request.text, set(known) - {request.text})
     hint = f"Did you mean {meant}?" if meant else ""
     if namespace != owner.namespace:
-        raise failure(
-            request,
-            "names a FeatureStore that is neither in the input nor in this namespace",
-            hint or "List the folder of its app in spec.uses, or render the two together.",
-        )
+        message = "names a FeatureStore that is neither in the input nor in this namespace"
+        remedy = hint or "List the folder of its app in spec.uses, or render the two together."
+        raise failure(request, message, remedy)
     message = "that FeatureStore is not in the input; it must use the same issuer"
     ctx.problems.warn(request, message, hint, code="not-in-input")

@@ -55,12 +55,8 @@ def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
     host = ui_host(store, ctx.settings)
     if ui.is_issued and not reencrypt and not host:
         message = "its certificate lacks the Route's host, so browsers will refuse it"
-        ctx.problems.warn(
-            ui.server.at,
-            message,
-            "Set ingressDomain in the config.",
-            code="name-not-in-certificate",
-        )
+        remedy = "Set ingressDomain in the config."
+        ctx.problems.warn(ui.server.at, message, remedy, code="name-not-in-certificate")
     remedy = "The UI has no login. Remove it, or accept this if only your users reach the router."
     message = "gets a Route, as under the operator, where anyone can browse the registry"
     ctx.problems.warn(ui.server.at, message, remedy, code="no-login")
@@ -105,11 +101,8 @@ def add_scaling(store: Store, ctx: Context) -> None:
             budget=budget.value,
         )
     elif budget:
-        ctx.problems.warn(
-            budget,
-            "has no effect on one replica, where it would block node drains",
-            code="no-effect",
-        )
+        message = "has no effect on one replica, where it would block node drains"
+        ctx.problems.warn(budget, message, code="no-effect")
 
 
 def add_service_monitor(store: Store, ctx: Context) -> None:

@@ -128,12 +128,8 @@ def _variables_for_merge(plan: DeploymentPlan, problems: Problems) -> list[Node]
         for entry in written["env"]:
             if seen.setdefault(entry.name, entry.value) != entry.value:
                 message = "differs between servers, and settings from a Secret get the last value"
-                problems.warn(
-                    entry,
-                    message,
-                    "If a Secret names it, give each its own name.",
-                    code="setting-lost",
-                )
+                remedy = "If a Secret names it, give each its own name."
+                problems.warn(entry, message, remedy, code="setting-lost")
         written.value.pop("volumeMounts", None)
     return holders
 

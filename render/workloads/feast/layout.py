@@ -43,12 +43,9 @@ def _alpha_shape(resource: Resource, ctx: Context) -> Shape:
     flat = any(spec["services"][key].value == {} for key in ("offlineStore", "onlineStore"))
     if not as_flat:
         reading = "flat, a Deployment for each server" if flat else "nested, one Deployment"
-        ctx.problems.warn(
-            spec,
-            f"fits both v1alpha1 layouts, and is read as {reading}",
-            "Set feast.version to choose: flat up to 0.45.0, nested from 0.46.0.",
-            code="ambiguous-layout",
-        )
+        message = f"fits both v1alpha1 layouts, and is read as {reading}"
+        remedy = "Set feast.version to choose: flat up to 0.45.0, nested from 0.46.0."
+        ctx.problems.warn(spec, message, remedy, code="ambiguous-layout")
     return schema.FLAT if flat else schema.NESTED
 
 

@@ -104,13 +104,9 @@ def ui_host(store: Store, settings: Settings) -> str | None:
     domain = settings.ingress_domain if settings.openshift else None
     label = f"{store.prefix}-ui-{store.owner.namespace}"
     if settings.openshift and (excess := len(label) - 63) > 0:
+        message = f"is too long for the host {label}"
         remedy = f"Shorten the name or the namespace by {excess}."
-        raise failure(
-            store.resource["metadata"]["name"],
-            f"is too long for the host {label}",
-            remedy,
-            code="name-too-long",
-        )
+        raise failure(store.resource["metadata"]["name"], message, remedy, code="name-too-long")
     return domain and f"{label}.{domain}"
 
 
@@ -224,12 +220,8 @@ def _warn_if_refused(
     host = host_of(store.owner.name, store.owner.namespace, role, ctx.settings.cluster_domain)
     if not chains.covers(chains.alt_names(chain[0]), host):
         message = f"{title} does not name {host}, which Feast's clients verify"
-        ctx.problems.warn(
-            at,
-            message,
-            "Reissue it, or leave tls out to use the issuer.",
-            code="name-not-in-certificate",
-        )
+        remedy = "Reissue it, or leave tls out to use the issuer."
+        ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
     if role == "online" and not any(chains.signed(each, each) for each in chain):
         message = f"{title} lacks its root CA, so Feast's online client can refuse it"
         ctx.problems.warn(at, message, "Append the CA's certificate to it.", code="untrusted-ca")

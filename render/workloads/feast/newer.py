@@ -51,12 +51,9 @@ def warn_of_newer(spec: Node, shape: Shape, version: tuple[int, ...], problems: 
         for ending, minor in lacking.items():
             field, _, value = ending.partition("=")
             if path.endswith(field) and value in ("", node.text):
-                problems.warn(
-                    node,
-                    "is newer than feast.version, so the cluster will drop or refuse it",
-                    f"Use the operator 0.{minor} or later, and set feast.version.",
-                    code="wrong-version",
-                )
+                message = "is newer than feast.version, so the cluster will drop or refuse it"
+                remedy = f"Use the operator 0.{minor} or later, and set feast.version."
+                problems.warn(node, message, remedy, code="wrong-version")
                 return True
         return False
 
@@ -78,12 +75,9 @@ def admitting(shape: Shape, node: Node, problems: Problems, *, slips_too: bool =
     def admits(at: Node, name: str, slips: bool) -> bool:
         if slips and not slips_too:
             return False
-        problems.warn(
-            at,
-            f"{name} is unknown to tls-render, and passes to the operator unchecked",
-            "Check its spelling. A server that it starts gets no certificate.",
-            code="unknown-field",
-        )
+        message = f"{name} is unknown to tls-render, and passes to the operator unchecked"
+        remedy = "Check its spelling. A server that it starts gets no certificate."
+        problems.warn(at, message, remedy, code="unknown-field")
         return True
 
     def widened(shape: Shape, node: Node) -> Shape:

@@ -61,12 +61,8 @@ def _convert(store: Store, ctx: Context) -> None:
     store.resource.body |= {"apiVersion": f"{GROUP}/v1", "spec": spec}
     if ctx.settings.feast.version < versions.OPTIONAL_ONLINE_SERVER:
         message = "is rewritten as v1, with fields that the operator knows from 0.66 on"
-        ctx.problems.warn(
-            store.spec,
-            message,
-            "Upgrade the operator, or write it as nested.",
-            code="wrong-version",
-        )
+        remedy = "Upgrade the operator, or write it as nested."
+        ctx.problems.warn(store.spec, message, remedy, code="wrong-version")
 
 
 def _ensure(node: Node) -> Node:
@@ -100,12 +96,9 @@ def _warn_of_domain(store: Store, ctx: Context) -> None:
     if reference and (domain := ctx.settings.cluster_domain) != "cluster.local":
         namespace = reference["namespace"].text or store.owner.namespace
         host = host_of(reference.name, namespace, "registry", domain)
-        ctx.problems.warn(
-            reference,
-            f"the operator dials it under cluster.local, not {domain}",
-            f"Use remote.hostname: {host}, with its port.",
-            code="name-not-in-certificate",
-        )
+        message = f"the operator dials it under cluster.local, not {domain}"
+        remedy = f"Use remote.hostname: {host}, with its port."
+        ctx.problems.warn(reference, message, remedy, code="name-not-in-certificate")
 
 
 def _remote_tls(resolved: ResolvedStore) -> None:

@@ -63,8 +63,6 @@ def _check_mode(settings: Settings) -> None:
             "the operator runs deletes its volumes.",
         )
     if not settings.feast.is_standalone and settings.feast.reloads:
-        raise failure(
-            settings.at["feast"]["renewal"],
-            "can't be reload in operator mode: the operator decides how its servers start",
-            "Use restart, or standalone mode.",
-        )
+        message = "can't be reload in operator mode: the operator decides how its servers start"
+        remedy = "Use restart, or standalone mode."
+        raise failure(settings.at["feast"]["renewal"], message, remedy)
