@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.feast.specs import ALL_SERVERS, OPERATOR, everything, flat_store, online, secret, store
-from tests.support import TODAY, render
+from tests.support import TODAY, render, rendered
 
 HASH = "tls-render.dev/tls-hash"
 
@@ -167,3 +167,10 @@ def test_a_feast_ref_that_the_operator_would_dial_in_another_domain():
     warnings = render(spec, feast=OPERATOR, clusterDomain="corp.example").warnings
     assert "remote.hostname: feast-hub-registry.ml.svc.corp.example" in warnings
     assert "dials it under" not in render(spec, feast=OPERATOR).warnings
+
+
+def test_grpc_false_hides_no_server_but_the_registry():
+    registry = {"local": {"server": {"grpc": False, "restAPI": True}}}
+    spec = store(services=online(grpc=False) | {"registry": registry})
+    endpoints = rendered(spec, feast=OPERATOR).connections().endpoints
+    assert {each.title for each in endpoints} == {"online", "registry-rest"}

@@ -123,7 +123,7 @@ def _servers(store: Resource) -> dict[str, Node]:
 
 def _endpoints(role: str, server: Node, catalog: Catalog) -> Iterator[Endpoint]:
     store, tls = server.resource, server["tls"]
-    serves = {role: server["grpc"].value is not False}
+    serves = {role: role != "registry" or server["grpc"].value is not False}
     serves["registry-rest"] = role == "registry" and bool(server["restAPI"].value)
     titles = [title for title, is_on in serves.items() if is_on]
     # With both, the operator asks service-ca only for the first Service.
