@@ -31,14 +31,14 @@ def create(path: Path, data: bytes, mode: int = 0o644) -> None:
     with locked(path.parent):
         if os.path.lexists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
-        _publish(path, data, mode)
+        _publish({path: data}, mode)
 
 
-def replace(path: Path, data: bytes, mode: int = 0o644) -> None:
-    """Readers see the old file or the new one, whenever we are killed."""
+def replace(path: Path, data: bytes, mode: int | None) -> None:
+    """Readers see the old file or the new one, whenever we are killed. None keeps its mode."""
     real = Path(os.path.realpath(path))
     with locked(real.parent):
-        _publish(real, data, mode)
+        _publish({real: data}, mode)
 
 
 def edited(path: Path, edit: Callable[[str], str]) -> bytes:
@@ -50,24 +50,12 @@ def edited(path: Path, edit: Callable[[str], str]) -> bytes:
 
 def rewrite(path: Path, data: bytes) -> None:
     """Replace a user's file and keep its mode, or create it."""
-    replace(path, data, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
+    replace(path, data, None if path.exists() else 0o644)
 
 
 def rewrite_all(contents: Mapping[Path, bytes]) -> None:
     """As `rewrite`, but all are written before any is replaced: a full disk changes nothing."""
-    real = {Path(os.path.realpath(path)): data for path, data in contents.items()}
-    staged = {path: path.with_name(f"{path.name}.{_PARTIAL}") for path in real}
-    try:
-        for path, partial in staged.items():
-            partial.unlink(missing_ok=True)
-            _write(partial, real[path], stat.S_IMODE(path.stat().st_mode))
-        for path, partial in staged.items():
-            partial.replace(path)
-    finally:
-        for partial in filter(Path.exists, staged.values()):
-            partial.unlink()
-    for path in real:
-        _sync(path.parent)
+    _publish({Path(os.path.realpath(path)): data for path, data in contents.items()}, mode=None)
 
 
 def update_folder(
@@ -94,12 +82,19 @@ def update_folder(
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def _publish(path: Path, data: bytes, mode: int) -> None:
-    partial = path.with_name(f"{path.name}.{_PARTIAL}")
-    partial.unlink(missing_ok=True)
-    _write(partial, data, mode)
-    partial.replace(path)
-    _sync(path.parent)
+def _publish(contents: Mapping[Path, bytes], mode: int | None) -> None:
+    staged = {path: path.with_name(f"{path.name}.{_PARTIAL}") for path in contents}
+    try:
+        for path, partial in staged.items():
+            partial.unlink(missing_ok=True)
+            _write(partial, contents[path], mode or stat.S_IMODE(path.stat().st_mode))
+        for path, partial in staged.items():
+            partial.replace(path)
+    finally:
+        for partial in filter(Path.exists, staged.values()):
+            partial.unlink()
+    for path in contents:
+        _sync(path.parent)
 
 
 def _write(path: Path, data: bytes, mode: int) -> None:
