@@ -89,7 +89,7 @@ class SafeCopy:
 
     def finish(self, file: Path, rendered: list[Resource]) -> bytes:
         """Run `afterwards`, in the folder that holds the files they name."""
-        copied = self._copy_of(file.parent, Place(str(file)))
+        copied = self._copy_of(file.parent)
         body = {
             "resources": [self._write(copied, [each.body for each in rendered])],
             "transformers": [self._write(copied, self.afterwards)],
@@ -104,12 +104,13 @@ class SafeCopy:
 
     def _copy_layer(self, file: Path, outer: Json | None) -> Path:
         """`outer` holds the edits of the layers around this one, and is None for the outermost."""
-        at, namespace, tree = Place(str(file)), self._namespace, self._tree
-        if (key := (self._disk.check(file.parent, at), namespace)) in self._copies:
+        namespace, tree = self._namespace, self._tree
+        key = self._disk.check(file.parent, Place(str(file))), namespace
+        if key in self._copies:
             return self._copies[key]
-        if self._has_charts and self._copy_of(file.parent, at) in self._layers:
+        if self._has_charts and self._copy_of(file.parent) in self._layers:
             self._tree = self._top / "copy" / f".{len(self._copies)}"
-        self._copies[key] = copied = self._copy_of(file.parent, at)
+        self._copies[key] = copied = self._copy_of(file.parent)
         if copied not in self._layers:
             self._layers[copied] = body = read_kustomization(file, self._disk)
             self._namespace = str(body.get("namespace") or namespace)
@@ -118,17 +119,14 @@ class SafeCopy:
         return copied
 
     def _write_layer(self, file: Path, body: Json, copied: Path, outer: Json | None) -> None:
-        folder, at = file.parent, Place(str(file))
         copied.mkdir(parents=True, exist_ok=True)
         self.affixes.update(texts([body.get("nameprefix"), body.get("namesuffix")]))
-        self._copy_named_files(body, folder, at)
+        self._copy_named_files(body, file.parent, Place(str(file)))
         generated = self._take_charts(file, body) + self._take_our_plugins(file, body, outer)
         edits = {key: value for key, value in body.items() if value and key in _EDITS}
         for key in _LAYERS:
             if entries := texts(body.get(key)):
-                body[key] = [
-                    self._input(each, folder, at, edits | (outer or {})) for each in entries
-                ]
+                body[key] = [self._input(each, file, edits | (outer or {})) for each in entries]
         if generated:
             body["resources"] = [*texts(body.get("resources")), self._write(copied, generated)]
         self._renames |= any(map(body.get, _RENAMES))
@@ -185,8 +183,7 @@ class SafeCopy:
             elif before_us is not None and outer is not None:
                 later = {"transformers": kept[before_us:]} if kept[before_us:] else {}
                 self._warn_of_later_edits(file, body, later | outer)
-            copied = self._copy_of(file.parent, Place(str(file)))
-            body[key] = [self._write(copied, kept)] if kept else []
+            body[key] = [self._write(self._copy_of(file.parent), kept)] if kept else []
         return generated
 
     def _warn_of_later_edits(self, file: Path, body: Json, later: Json) -> None:
@@ -232,24 +229,21 @@ class SafeCopy:
         ]
 
     def _builtin(self, plugin: Resource, folder: Path) -> Json:
-        if plugin.body["apiVersion"] == "builtin" and plugin.kind.startswith("Helm"):
-            raise failure(
-                plugin,
-                "would run Helm unconfined",
-                "List the chart under helmCharts.",
-                code="confined",
-            )
         if plugin.body["apiVersion"] != "builtin":
             raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE, code="confined")
+        if plugin.kind.startswith("Helm"):
+            remedy = "List the chart under helmCharts."
+            raise failure(plugin, "would run Helm unconfined", remedy, code="confined")
         self._copy_named_files(plugin.body, folder, plugin.place())
         return plugin.body
 
-    def _input(self, entry: str, folder: Path, at: Place, outer: Json) -> str:
+    def _input(self, entry: str, file: Path, outer: Json) -> str:
+        folder, at = file.parent, Place(str(file))
         if not (path := self._local(entry, folder, at)):
             return entry
         copy = self._layer(path, at, outer) if path.is_dir() else self._copy_file(path, folder, at)
         # With ./ in front, no name can pass for a URL.
-        return f"./{os.path.relpath(copy, self._copy_of(folder, at))}"
+        return f"./{os.path.relpath(copy, self._copy_of(folder))}"
 
     def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
         if not (file := one_of(KUSTOMIZATION_FILES, folder)):
@@ -268,7 +262,7 @@ class SafeCopy:
                 self._copy_file(path, folder, at)
 
     def _copy_file(self, path: Path, folder: Path, at: Place) -> Path:
-        copied = self._copy_of(folder, at) / self._require_below(path, folder, at)
+        copied = self._copy_of(folder) / self._require_below(path, folder, at)
         copied.parent.mkdir(parents=True, exist_ok=True)
         if not copied.exists():
             self._save(copied, self._disk.read(path, at))
@@ -313,8 +307,8 @@ class SafeCopy:
         self._texts.append(data)
         file.write_bytes(data)
 
-    def _copy_of(self, folder: Path, at: Place) -> Path:
-        return self._tree.joinpath(*self._disk.check(folder, at).parts[1:])
+    def _copy_of(self, folder: Path) -> Path:
+        return self._tree.joinpath(*self._disk.check(folder).parts[1:])
 
 
 def _file_names(value: Any, key: str = "") -> Iterator[str]:
