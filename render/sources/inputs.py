@@ -23,9 +23,7 @@ def read_paths(
 
     A kustomization that edits our output is rendered on the way, unless `renders` is false.
     """
-    inputs = Inputs(
-        renderer, renders, read_config(config_file, renderer.disk) if config_file else None
-    )
+    inputs = Inputs(renderer, config_file, renders=renders)
     for path in paths or [config_file.parent if config_file else Path()]:
         inputs._add(path)
     # A config that is given alone stands for its inputs.
@@ -39,8 +37,7 @@ def read_objects(
     objects: list[Resource], found: Problems, config_file: Path | None, renderer: Renderer
 ) -> "Inputs":
     """An app that a host has read for us, with the problems `found`. No other input is added."""
-    chosen = read_config(config_file, renderer.disk) if config_file else None
-    inputs = Inputs(renderer, True, chosen)
+    inputs = Inputs(renderer, config_file, renders=True)
     inputs.problems.extend(found)
     inputs._take(objects, Path())
     return inputs
@@ -48,7 +45,7 @@ def read_objects(
 
 def read_listed(generator: Config, renderer: Renderer) -> tuple[list[Resource], Problems]:
     """What a generator's config names as its input, and the problems in reading that."""
-    inputs = Inputs(renderer, renders=False)
+    inputs = Inputs(renderer, config_file=None, renders=False)
     inputs._configs.append(generator)
     inputs._add_listed(generator)
     for file in inputs._partial:
@@ -72,16 +69,16 @@ def read_config(file: Path, disk: Disk) -> Config:
 
 
 class Inputs:
-    """One app as it was read. What went wrong is in `problems`, and is not raised."""
+    """One app as it was read. Only a `config_file` that can't be read raises: see `problems`."""
 
-    def __init__(self, renderer: Renderer, renders: bool, chosen: Config | None = None) -> None:
+    def __init__(self, renderer: Renderer, config_file: Path | None, *, renders: bool) -> None:
         self.renderer, self.disk, self.renders = renderer, renderer.disk, renders
         self.problems = Problems()
         self.resources: list[Resource] = []
         self.validators: list[Resource] = []
         self.originals: list[Resource] = []  # as they were before a kustomization rendered them
         self._partial: list[Path] = []  # kustomizations that are incomplete without a render
-        self._chosen = chosen
+        self._chosen = read_config(config_file, self.disk) if config_file else None
         self._configs: list[Config] = []
         self._seen: set[Path] = set()
         self._files: list[Path] = []
