@@ -8,6 +8,7 @@ from render.config.settings import HelmSettings
 from render.manifests.resource import Resource
 from render.problems import Located, Place, Problems, failure
 from render.shapes import LABEL, require
+from render.sources.files import Disk
 from render.sources.helm import Release, read_values, template
 from render.sources.helm.chart import Chart, read_chart
 from render.sources.renderer import Config, Renderer
@@ -21,10 +22,8 @@ def chart_objects(
     `given` has the release's name and values. `namespace` is that of the app's config, if any.
     """
     disk, overrides = renderer.disk, renderer.overrides
-    base, at = (
-        given.base if given else Path(),
-        (given.resource if given else Resource({}))["spec"]["helm"],
-    )
+    config, base = given or Config(Resource({}), Path())
+    at = config["spec"]["helm"]
     if at:
         require(shape_of(HelmSettings), at)
     settings = read_section(HelmSettings, at)
@@ -33,14 +32,14 @@ def chart_objects(
         if path:
             chart = read_chart(path, disk, Place(str(path)))
         else:
-            chart = _vendored(base, settings.chart, renderer, at["chart"])
+            chart = _vendored(base, settings.chart, disk, at["chart"])
     for entry in at["valuesFiles"]:
         with found.collect():
             values.append(read_values(base, entry.text, disk, entry))
     namespace = overrides.namespace or namespace or overrides.destination or ""
     if not namespace:
         found.error(
-            at if at else Place(str(path)),
+            at or Place(str(path)),
             "a chart needs a namespace, and a guess would be signed into a certificate",
             "Set spec.namespace in tls-render.yaml, or give --namespace.",
         )
@@ -52,8 +51,8 @@ def chart_objects(
     return template(chart, release, problems, confined=bool(disk.root))
 
 
-def _vendored(base: Path, entry: str, renderer: Renderer, at: Located) -> Chart:
-    if not os.path.exists(renderer.disk.check(base / entry, at)):  # noqa: PTH110
+def _vendored(base: Path, entry: str, disk: Disk, at: Located) -> Chart:
+    if not os.path.exists(disk.check(base / entry, at)):  # noqa: PTH110
         source = entry if "://" in entry else "CHART --repo URL --version VERSION"
         raise failure(
             at,
@@ -61,4 +60,4 @@ def _vendored(base: Path, entry: str, renderer: Renderer, at: Located) -> Chart:
             f"Vendor it: run `helm pull {source}`, commit the archive, and give its path here.",
             code="not-vendored",
         )
-    return read_chart(base / entry, renderer.disk, at)
+    return read_chart(base / entry, disk, at)
