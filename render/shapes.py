@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from render.manifests.resource import Json, Node
 from render.problems import Failure, Problem, nearest, suggest
@@ -115,11 +115,10 @@ def faults(shape: Shape, node: Node) -> Iterator[Fault]:
         quote = shape.type is str and isinstance(value, int | float)
         yield node, f"must be {expected}, not {found}", "Put it in quotes." if quote else ""
         return
-    sound = True
-    for fault in _value_faults(option, node):
-        sound = False
-        yield fault
-    for rule in option.rules if sound else ():
+    if inner := list(_value_faults(option, node)):
+        yield from inner
+        return
+    for rule in option.rules:
         if message := rule(node):
             yield node, message, ""
 
@@ -160,7 +159,7 @@ def _field_faults(shape: Shape, fields: Mapping[str, Shape], node: Node) -> Iter
 
 def json_schema(shape: Shape) -> Json:
     """The shape for editors, without its rules."""
-    schema: dict[str, Any] = {
+    schema: Json = {
         "description": shape.doc,
         "type": shape.type and _JSON_TYPES[shape.type],
         "anyOf": [json_schema(option) for option in shape.alternatives],

@@ -84,8 +84,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         settings = settings._replace(ingress_domain=overrides.ingress_domain)
     if domain := overrides.trust_domain:
         settings = settings._replace(issuer=settings.issuer._replace(trust_domain=domain))
-    _check_together(settings, problems)
-    for each in per_resource.variants(settings):
+    for each in (settings, *per_resource.variants(settings)):
         _check_together(each, problems)
     problems.stop_on_error()
     return settings

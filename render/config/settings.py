@@ -90,10 +90,7 @@ _FIELD_PATHS = list_of(
 ).checked(lambda paths: None if paths.value else "is empty")
 _KIND = matching(r"[A-Z]\w*", "a kind")
 _POD_KINDS = list_of(
-    record(
-        {"group": DOMAIN, "kind": _KIND, "paths": _FIELD_PATHS},
-        "group kind paths",
-    )
+    record({"group": DOMAIN, "kind": _KIND, "paths": _FIELD_PATHS}, "group kind paths")
 )
 _DATE = TEXT.checked(_is_date)
 _DURATION = TEXT.checked(_is_duration)
