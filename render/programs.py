@@ -31,12 +31,8 @@ def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
     elif program := _find("kubectl"):
         command = [program, "kustomize", str(folder)]
     else:
-        raise failure(
-            Place(),
-            "a kustomization needs kustomize or kubectl on PATH",
-            "Install one.",
-            code="program-failed",
-        )
+        message = "a kustomization needs kustomize or kubectl on PATH"
+        raise failure(Place(), message, "Install one.", code="program-failed")
     # With no PATH it finds no git, and so no remote base.
     environment = {} if offline else _environment()
     # With no home, kubectl would take flags from the working folder's .kube/kuberc.
@@ -151,7 +147,6 @@ def _run(
             if not isinstance(error, subprocess.TimeoutExpired):
                 raise
             message = f"{Path(command[0]).name} did not finish within {given} seconds"
-            raise failure(
-                Place(), message, "TLS_RENDER_TIMEOUT sets the limit.", code="limit"
-            ) from None
+            remedy = "TLS_RENDER_TIMEOUT sets the limit."
+            raise failure(Place(), message, remedy, code="limit") from None
     return subprocess.CompletedProcess(command, process.returncode, output, errors)

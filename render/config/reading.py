@@ -154,11 +154,8 @@ def _check_together(settings: Settings, problems: Problems) -> None:
         problems.error(at["proxy"], "names no proxy", "Set http, https or both.")
     parents, v1 = at["gateway"]["parentRefs"], f"{GATEWAY}/v1"
     if parents.value and f"{v1}/Gateway" in settings.apis and f"{v1}/TLSRoute" not in settings.apis:
-        problems.error(
-            parents,
-            f"the cluster does not serve {v1}/TLSRoute",
-            "It needs Gateway API 1.5 or later.",
-        )
+        remedy = "It needs Gateway API 1.5 or later."
+        problems.error(parents, f"the cluster does not serve {v1}/TLSRoute", remedy)
     platform_api = _OPENSHIFT_API if settings.openshift else ""
     for group, node in (
         (platform_api, at["platform"]),

@@ -27,12 +27,8 @@ def create_seed(file: Path, data: bytes, project: Path) -> None:
     # A home folder holds everything, and may be a repository of dotfiles that ignores the rest.
     is_inside = real.is_relative_to(top) and not Path.home().is_relative_to(top)
     if is_inside or programs.would_track(real.parent, [real.name]):
+        message = "a seed here could be committed with the project"
         remedy = "Name a file outside it with --seed-file."
-        raise failure(
-            Place(str(file)),
-            "a seed here could be committed with the project",
-            remedy,
-            code="key-exposed",
-        )
+        raise failure(Place(str(file)), message, remedy, code="key-exposed")
     real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     files.create(real, data, 0o600)

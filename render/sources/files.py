@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from render import config
 from render.manifests.resource import Node
-from render.problems import Located, Place, failure
+from render.problems import Failure, Located, Place, failure
 
 MAX_BYTES = 128 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -45,10 +45,9 @@ class Disk(NamedTuple):
         """The real path, if we may read it."""
         real = Path(os.path.realpath(path))
         if self.root and not real.is_relative_to(self.root):
+            message = f"{path} is outside the repository"
             remedy = "Keep what it names in the repository, and link to nothing outside."
-            raise failure(
-                at or Place(), f"{path} is outside the repository", remedy, code="confined"
-            )
+            raise failure(at or Place(), message, remedy, code="confined")
         return real
 
     def read(self, path: Path, at: Located | None = None) -> bytes:
@@ -65,9 +64,7 @@ class Disk(NamedTuple):
                     self.refuse_output(target.parent, at)
                 return _read_limited(stream, str(path))
         except OSError as error:
-            raise failure(
-                at or Place(), f"can't read {path}: {error.strerror}", code="io"
-            ) from None
+            raise _unreadable(path, at, error) from None
 
     def entries(
         self, folder: Path, at: Located | None = None, *, hidden: bool = False
@@ -76,9 +73,7 @@ class Disk(NamedTuple):
         try:
             names = sorted(entry.name for entry in self.check(folder, at).iterdir())
         except OSError as error:
-            raise failure(
-                at or Place(), f"can't read {folder}: {error.strerror}", code="io"
-            ) from None
+            raise _unreadable(folder, at, error) from None
         return [folder / name for name in names if hidden or not name.startswith(".")]
 
 
@@ -106,6 +101,10 @@ class ConfigFiles(NamedTuple):
                     seen.add(real)
                     pending.append(entry)
         return found
+
+
+def _unreadable(path: Path, at: Located | None, error: OSError) -> Failure:
+    return failure(at or Place(), f"can't read {path}: {error.strerror}", code="io")
 
 
 def _is_manifest(path: Path) -> bool:

@@ -105,9 +105,6 @@ def _extract(repository: Path, tree: str, copy: Path) -> None:
 def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     done = programs.git(repository, *arguments, stdin=stdin)
     if done.returncode:
-        raise failure(
-            Place(),
-            f"git failed: {done.stderr.decode(errors='replace').strip()}",
-            code="program-failed",
-        )
+        reason = done.stderr.decode(errors="replace").strip()
+        raise failure(Place(), f"git failed: {reason}", code="program-failed")
     return done.stdout

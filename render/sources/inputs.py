@@ -166,10 +166,9 @@ class Inputs:
                 message = "is not read, because it ends in .txt"
                 self.problems.error(Place(str(entry)), message, "Rename it, or move it away.")
             elif self._holds_manifests(entry):
+                message = "subfolders are not read"
                 remedy = "List it, with the other inputs, in spec.resources or a kustomization."
-                self.problems.warn(
-                    Place(str(entry)), "subfolders are not read", remedy, code="file-not-read"
-                )
+                self.problems.warn(Place(str(entry)), message, remedy, code="file-not-read")
 
     def _add_chart(self, path: Path | None, given: Config | None) -> None:
         """The chart at `path`, or else `given`'s. The release's name and values are `given`'s."""
@@ -225,6 +224,5 @@ class Inputs:
         for folder in dict.fromkeys(file.parent for file in self._files):
             if file := one_of(config.FILE_NAMES, folder):
                 message = "is not used, because files were named and not their folder"
-                self.problems.warn(
-                    Place(str(file)), message, f"Add: --config {file}", code="file-not-read"
-                )
+                remedy = f"Add: --config {file}"
+                self.problems.warn(Place(str(file)), message, remedy, code="file-not-read")

@@ -34,26 +34,19 @@ class Keys(NamedTuple):
 
         if self.seed_file is None:
             if not self.seed_text:
-                raise failure(
-                    Place(), "there is no seed to derive keys from", self.remedy, code="wrong-seed"
-                )
+                raise _wrong_seed(Place(), "there is no seed to derive keys from", self.remedy)
             origin, data = "TLS_RENDER_SEED", os.fsencode(self.seed_text)
         else:
             beside = sibling(self.seed_file, fingerprint)
             file = beside if beside and beside.exists() else self.seed_file
             if not file.exists():
-                raise failure(
-                    Place(), f"there is no seed at {file}", self.remedy, code="wrong-seed"
-                )
+                raise _wrong_seed(Place(), f"there is no seed at {file}", self.remedy)
             origin, data = str(file), Disk().read(file)
         seed = Seed.read(data, origin)
         if fingerprint and seed.fingerprint != fingerprint:
-            raise failure(
-                _FINGERPRINT,
-                f"is {fingerprint}, but the seed in {origin} is {seed.fingerprint}",
-                "Use the right seed: this one would replace every key.",
-                code="wrong-seed",
-            )
+            message = f"is {fingerprint}, but the seed in {origin} is {seed.fingerprint}"
+            remedy = "Use the right seed: this one would replace every key."
+            raise _wrong_seed(_FINGERPRINT, message, remedy)
         return seed
 
     def authority(self, fingerprint: str) -> "Authority | None":
@@ -61,9 +54,7 @@ class Keys(NamedTuple):
         if self.ca_file is None:
             if fingerprint:
                 remedy = "Name it with TLS_RENDER_CA_FILE, or under Argo CD TLS_RENDER_CA_DIR."
-                raise failure(
-                    _CA_FINGERPRINT, "is set, but there is no CA file", remedy, code="wrong-seed"
-                )
+                raise _wrong_seed(_CA_FINGERPRINT, "is set, but there is no CA file", remedy)
             return None
         from render.pki.own_ca import read_authority, root_fingerprint
 
@@ -71,12 +62,8 @@ class Keys(NamedTuple):
         actual = root_fingerprint(authority)
         if fingerprint and fingerprint.upper() != actual:
             message = f"does not fit the root in {self.ca_file}, which is {actual}"
-            raise failure(
-                _CA_FINGERPRINT,
-                message,
-                "Use the right CA: clients trust the other.",
-                code="wrong-seed",
-            )
+            remedy = "Use the right CA: clients trust the other."
+            raise _wrong_seed(_CA_FINGERPRINT, message, remedy)
         return authority
 
 
@@ -136,6 +123,10 @@ def for_project(project: str) -> Keys:
         return Keys(seeds / project, "", ca_file, remedy)
     text = os.environ.get("TLS_RENDER_SEED", "")
     return Keys(_path("TLS_RENDER_SEED_FILE"), text, ca_file, remedy)
+
+
+def _wrong_seed(at: Place, message: str, remedy: str) -> Failure:
+    return failure(at, message, remedy, code="wrong-seed")
 
 
 def _path(variable: str) -> Path | None:

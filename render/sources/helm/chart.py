@@ -95,11 +95,8 @@ class _ChartReader:
                     self._count(member.size if member.issparse() else 0)
                     name = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
                     if name.split("/")[0] in ("", "..") or "\0" in name:
-                        raise failure(
-                            self._at,
-                            f"{path} holds {member.name}, outside its chart",
-                            code="confined",
-                        )
+                        message = f"{path} holds {member.name}, outside its chart"
+                        raise failure(self._at, message, code="confined")
                     if member.isfile() and name != "." and (stream := archive.extractfile(member)):
                         files[name] = stream.read()
         except (tarfile.TarError, zlib.error, EOFError, OSError):
@@ -111,9 +108,8 @@ class _ChartReader:
         self._bytes, self._files = self._bytes + size, self._files + 1
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
             message = f"the chart exceeds {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files"
-            raise failure(
-                self._at, message, f"List what it doesn't need in {IGNORE_FILE}.", code="limit"
-            )
+            remedy = f"List what it doesn't need in {IGNORE_FILE}."
+            raise failure(self._at, message, remedy, code="limit")
 
     def _chart(self, files: Files, path: Path, depth: int) -> Chart:
         if CHART_FILE not in files:

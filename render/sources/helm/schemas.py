@@ -41,12 +41,8 @@ def _self_contained(data: bytes, at: Place, problems: Problems) -> Files:
     if outside is None:
         return {_SCHEMA: text.encode()}
     message = f"refers to {outside}, which is not fetched, so the values are not validated"
-    problems.warn(
-        at,
-        message,
-        "Copy what it refers to into the schema, under $defs.",
-        code="values-not-validated",
-    )
+    remedy = "Copy what it refers to into the schema, under $defs."
+    problems.warn(at, message, remedy, code="values-not-validated")
     return {}
 
 

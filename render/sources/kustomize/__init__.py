@@ -114,10 +114,6 @@ class _KeyTokens:
                     astray -= 1
         if astray > 0:
             message = "a patch or replacement moves a private key out of its Secret"
-            raise failure(
-                Place(self._name),
-                message,
-                "Mount the Secret where the key is needed.",
-                code="key-exposed",
-            )
+            remedy = "Mount the Secret where the key is needed."
+            raise failure(Place(self._name), message, remedy, code="key-exposed")
         return resources

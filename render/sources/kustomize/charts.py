@@ -68,12 +68,8 @@ def inflate(
             objects = template(chart, release, problems, confined=bool(disk.root))
             if not chosen and any(each.namespace == "default" for each in objects):
                 message = "has no namespace, so Helm puts its objects in default"
-                problems.warn(
-                    at,
-                    message,
-                    "Set namespace here, or in the kustomization.",
-                    code="default-namespace",
-                )
+                remedy = "Set namespace here, or in the kustomization."
+                problems.warn(at, message, remedy, code="default-namespace")
             found += objects
     failed.stop_on_error()
     for resource in found:

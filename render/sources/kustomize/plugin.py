@@ -51,12 +51,10 @@ def generate(
 def warn_of_unused_resources(transformer: Resource, problems: Problems) -> None:
     """Warn if a transformer has `spec.resources` or `spec.helm`, which only a generator reads."""
     if chart := transformer["spec"]["helm"]:
+        message = "is not read, because the kustomization is the input"
         remedy = "Remove it, and list the chart under helmCharts in the kustomization."
-        problems.warn(
-            chart, "is not read, because the kustomization is the input", remedy, code="no-effect"
-        )
+        problems.warn(chart, message, remedy, code="no-effect")
     if (listed := transformer["spec"]["resources"]).value:
+        message = "is not read, because this is a transformer"
         remedy = "Remove it, and list the inputs under resources in the kustomization."
-        problems.warn(
-            listed, "is not read, because this is a transformer", remedy, code="file-not-read"
-        )
+        problems.warn(listed, message, remedy, code="file-not-read")
