@@ -30,9 +30,8 @@ class Changes(NamedTuple):
 
     def differences(self) -> list[str]:
         """A line for each file that would be written or removed."""
-        return [f"{name} is out of date" for name in self.changed] + [
-            f"{name} is no longer rendered" for name in self.stale
-        ]
+        outdated = [f"{name} is out of date" for name in self.changed]
+        return outdated + [f"{name} is no longer rendered" for name in self.stale]
 
 
 def write(folder: Path, rendered: Rendered) -> Changes:
@@ -71,9 +70,8 @@ def _changes(folder: Path, rendered: Rendered) -> Changes:
     index = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
     bodies = {name: resource.body for name, resource in named.items()}
     bodies[_INDEX] = index | {"resources": list(named)}
-    for name in sorted(
-        (present.keys() & {*bodies, "kustomization.yml", "Kustomization"}) - {*ours}
-    ):
+    reserved = {*bodies, "kustomization.yml", "Kustomization"}
+    for name in sorted((present.keys() - ours.keys()) & reserved):
         message = "is in the way, and tls-render did not write it"
         problems.error(Place(str(folder / name)), message, "Move it, or choose another folder.")
     private = [name for name, resource in named.items() if secrets.holds_key(resource)]

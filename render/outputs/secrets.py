@@ -17,9 +17,9 @@ def holds_key(resource: Resource) -> bool:
     """Whether this is a Secret that we derived, or a user's with a private key in it."""
     if not resource.is_a("", "Secret"):
         return False
-    return annotations.is_ours(resource) or any(
-        b"PRIVATE KEY" in v for v in resource.files().values()
-    )
+    if annotations.is_ours(resource):
+        return True
+    return any(b"PRIVATE KEY" in data for data in resource.files().values())
 
 
 def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
