@@ -5,7 +5,6 @@ import fcntl
 import json
 import os
 import shutil
-import stat
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,7 +86,9 @@ def _publish(contents: Mapping[Path, bytes], mode: int | None) -> None:
     try:
         for path, partial in staged.items():
             partial.unlink(missing_ok=True)
-            _write(partial, contents[path], mode or stat.S_IMODE(path.stat().st_mode))
+            _write(partial, contents[path], mode or 0o600)
+            if mode is None:
+                shutil.copymode(path, partial)  # a new file's mode is cut by the umask
         for path, partial in staged.items():
             partial.replace(path)
     finally:

@@ -50,6 +50,13 @@ def three_steps(folder, option):
     return states
 
 
+@pytest.mark.parametrize("options", [(), ("--recursive",)])
+def test_the_config_keeps_a_mode_that_the_umask_would_not_give(folder, options):
+    (file := folder / "tls-render.yaml").chmod(0o664)
+    run("rotate", folder, "--rollover", *options, seed=None)
+    assert file.stat().st_mode & 0o777 == 0o664
+
+
 def test_a_rollover_has_no_outage_and_leaves_ray_alone(folder):
     states = three_steps(folder, "--rollover")
     for state in states:
