@@ -50,6 +50,11 @@ class Disk(NamedTuple):
             raise failure(at or Place(), message, remedy, code="confined")
         return real
 
+    def shortened(self, path: Path, at: Located) -> Path:
+        """For messages: without each `x/..`, or the real path if a link makes the two differ."""
+        short, real = os.path.normpath(path), self.check(path, at)
+        return Path(short) if Path(os.path.realpath(short)) == real else real
+
     def read(self, path: Path, at: Located | None = None) -> bytes:
         """A file's bytes. One that the input names, at `at`, must be a regular file."""
         if self.log is not None:

@@ -37,11 +37,8 @@ def used_apps(
 
 def _folder(entry: Node, given: Config, disk: Disk) -> Path:
     """The folder that an entry of `uses` names. Raises unless it is an app that we may read."""
-    real = disk.check(given.base / entry.text, entry)
-    # Messages show the short path, unless a link makes it lead elsewhere.
-    short = Path(os.path.normpath(given.base / entry.text))
-    folder = short if disk.check(short, entry) == real else real
-    if not os.path.isdir(real):  # noqa: PTH112
+    folder = disk.shortened(given.base / entry.text, entry)
+    if not os.path.isdir(folder):  # noqa: PTH112
         remedy = "Name the folder of another app, from that of this file."
         if disk.root:
             remedy += " If the Application has manifest-generate-paths, list it there too."

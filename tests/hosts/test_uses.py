@@ -70,6 +70,14 @@ def test_argo_cd_reads_no_app_outside_the_repository(sidecar, repo):
         assert build(repo / "app").one("Secret")
 
 
+def test_argo_cd_follows_a_link_before_it_goes_up(sidecar, repo):
+    used = platform(repo, PLATFORMS["transformer"])
+    (repo / "a/b/c").mkdir(parents=True)
+    (repo / "link").symlink_to("a/b/c")
+    overlay(repo, *callers(), namespace="team", spec={"uses": ["../link/../../../platform"]})
+    assert_fits(sidecar.generate(repo), build(used))
+
+
 def test_argo_cds_trust_domain_holds_for_both_but_its_destination_does_not(sidecar, repo):
     parameters = {"trustDomain": "prod"}
     write(repo / "app", {"tls-render.yaml": config(uses=["../platform"]), "a.yaml": callers()})

@@ -248,9 +248,7 @@ class SafeCopy:
     def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
         if not (file := one_of(KUSTOMIZATION_FILES, folder)):
             raise failure(at, f"{folder} is a folder with no kustomization.yaml")
-        # Messages show the short path, unless a link makes it lead elsewhere.
-        short, real = Path(os.path.normpath(folder)), self._disk.check(folder, at)
-        return self._copy_layer((short if short.resolve() == real else real) / file.name, outer)
+        return self._copy_layer(self._disk.shortened(folder, at) / file.name, outer)
 
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
         for entry in _file_names(body):
