@@ -23,7 +23,7 @@ class QoS(StrEnum):
 
 def fitted(fragment: Json, pod: Pod) -> Json:
     """The fragment, with containers that keep the pod's QoS class and share its main group."""
-    gid = pod.spec["containers"][0]["securityContext"]["runAsGroup"]  # the pod's is inherited
+    gid = pod.main_container["securityContext"]["runAsGroup"]  # the pod's is inherited
     group, qos = {"runAsGroup": gid.value} if gid else {}, qos_of(pod)
 
     def fit(container: Json) -> Json:
@@ -46,7 +46,7 @@ def sized(container: Json, qos: QoS) -> Json:
 
 def run_as(pod: Pod, field: str) -> Node:
     """A field of the main container's securityContext, or else of the pod's."""
-    return pod.spec["containers"][0]["securityContext"][field] or pod.spec["securityContext"][field]
+    return pod.main_container.at("securityContext", field) or pod.spec.at("securityContext", field)
 
 
 def qos_of(pod: Pod) -> QoS:

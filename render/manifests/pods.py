@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
@@ -32,13 +32,15 @@ TEMPLATE = partial(
     },
     "spec",
 )
+_SOURCES = {"secret": "Secret", "configMap": "ConfigMap"}  # a volume's field, and the kind
 
 
 def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
     """The kind, name and settings of each Secret and ConfigMap in a volume."""
-    for source in (volume, *volume["projected"]["sources"]):
-        for kind, node in (("Secret", source["secret"]), ("ConfigMap", source["configMap"])):
-            if node:
+    for source in (volume, *volume.at("projected", "sources")):
+        for key, kind in _SOURCES.items():
+            if source.mapping.get(key) is not None:
+                node = source[key]
                 yield kind, node["secretName"].text or node.name, node
 
 
@@ -51,7 +53,7 @@ def mounted_secrets(template: Node) -> set[str]:
 def secret_references(container: Node) -> list[Node]:
     """For each entry of `envFrom` and `env`, the field where it would name a Secret."""
     whole = [source["secretRef"] for source in container["envFrom"]]
-    return whole + [entry["valueFrom"]["secretKeyRef"] for entry in container["env"]]
+    return whole + [entry.at("valueFrom", "secretKeyRef") for entry in container["env"]]
 
 
 def selects(selector: Json, labels: Json) -> bool:
@@ -64,7 +66,8 @@ def job_labels(name: str | None) -> Json:
     return dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), name)
 
 
-class Pod(NamedTuple):
+@dataclass(eq=False)
+class Pod:
     """A pod template. Edits take a fragment: a template's output, with the keys used below."""
 
     template: Node
@@ -74,13 +77,16 @@ class Pod(NamedTuple):
     has_metadata: bool = True  # if not, its controller gives the pod the resource's labels
     init_feature: str = ""  # what must be enabled before it may have init containers
 
-    @property
-    def labels(self) -> Json:
-        return self._labelled["metadata"]["labels"].mapping | (self.added_labels or {})
+    def __post_init__(self) -> None:
+        self.spec = self.template["spec"]
 
     @property
-    def spec(self) -> Node:
-        return self.template["spec"]
+    def labels(self) -> Json:
+        return self._labelled.at("metadata", "labels").mapping | (self.added_labels or {})
+
+    @property
+    def main_container(self) -> Node:
+        return self.spec.at("containers", 0)
 
     @property
     def containers(self) -> list[Node]:
@@ -88,8 +94,7 @@ class Pod(NamedTuple):
 
     @property
     def all_containers(self) -> list[Node]:
-        spec = self.spec
-        return [*spec["initContainers"], *spec["containers"]]
+        return [*self.spec["initContainers"], *self.spec["containers"]]
 
     @property
     def our_containers(self) -> list[Node]:
@@ -108,7 +113,7 @@ class Pod(NamedTuple):
             if key in fragment:
                 add_entries(self._labelled.ensure("metadata", {}), key, fragment[key], problems)
         if not self.has_metadata:
-            add_to_container(self.containers[0], hashes_as_variables(fragment), problems)
+            add_to_container(self.main_container, hashes_as_variables(fragment), problems)
         for key in ("initContainers", "containers"):
             if added := fragment.get(key):
                 self._add_containers(key, added, problems)

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from render.manifests.events import line_of
@@ -108,7 +108,7 @@ class Resource:
 
     def at(self, path: Path) -> "Node":
         """The field at the end of a path, which is empty if any step is missing."""
-        return reduce(Node.__getitem__, path, self.root)
+        return Node(self, path, value_at(self.body, path))
 
     def is_a(self, group: str, *kinds: str) -> bool:
         """Whether it is any of these kinds of this API group."""
@@ -116,7 +116,7 @@ class Resource:
 
     def annotation(self, key: str) -> "Node":
         """The field of one annotation, set or not."""
-        return self["metadata"]["annotations"][key]
+        return self.at(("metadata", "annotations", key))
 
     def annotate(self, annotations: Json) -> None:
         """Set annotations, replacing any with the same key."""
@@ -144,7 +144,7 @@ class Node:
 
     def __init__(self, resource: Resource, path: Path, value: Any) -> None:
         self.resource, self.value = resource, value
-        # Few nodes are asked for their path, so one with a parent keeps only its last step.
+        # Few nodes are asked for their path, so each keeps only the steps from its parent.
         self._parent: Node | None = None
         self._key: Any = path
 
@@ -158,6 +158,12 @@ class Node:
             child.value = value[key]
         else:
             child.value = None
+        return child
+
+    def at(self, *steps: str | int) -> "Node":
+        """The same as `self[first][second]`, and so on, without the nodes in between."""
+        child = Node(self.resource, steps, value_at(self.value, steps))
+        child._parent = self
         return child
 
     def __iter__(self) -> Iterator["Node"]:
@@ -174,11 +180,8 @@ class Node:
 
     @property
     def path(self) -> Path:
-        keys, node = [], self
-        while node._parent is not None:
-            keys.append(node._key)
-            node = node._parent
-        return (*node._key, *reversed(keys))
+        steps: Path = self._key if type(self._key) is tuple else (self._key,)
+        return steps if self._parent is None else self._parent.path + steps
 
     @property
     def text(self) -> str:
@@ -210,6 +213,18 @@ class Node:
         return Place(
             origin.source.name, origin.line(self.path), str(self.resource), field_path(self.path)
         )
+
+
+def value_at(value: Any, path: Path) -> Any:
+    """What a JSON value holds at the end of a path. None if a step is missing or mistyped."""
+    for step in path:
+        if type(value) is dict:
+            value = value.get(step)
+        elif type(value) is list and type(step) is int and 0 <= step < len(value):
+            value = value[step]
+        else:
+            return None
+    return value
 
 
 def field_path(path: Path) -> str:

@@ -8,7 +8,7 @@ from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.images import parse_version, tag_of_ray_image, tagged_version
-from render.workloads.ray.kinds import cluster_spec
+from render.workloads.ray.kinds import cluster_spec, head_group, main_container
 from render.workloads.ray.names import MAX_KUBERAY_NAME, Names, ray_names
 from render.workloads.ray.submitter import (
     editable_submitter,
@@ -157,7 +157,7 @@ def assumed_client_variables(names: Names, at: Node, ctx: Context) -> list[Json]
 
 
 def _head(resource: Resource) -> Node:
-    return cluster_spec(resource)["headGroupSpec"]["template"]["spec"]["containers"][0]
+    return main_container(head_group(resource))
 
 
 def _head_variables(resource: Resource) -> list[Json]:

@@ -208,7 +208,7 @@ def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
 
 
 def _is_operator(pod: Pod) -> bool:
-    return bool(_OPERATOR_IMAGE.search(pod.spec["containers"][0]["image"].text))
+    return bool(_OPERATOR_IMAGE.search(pod.main_container["image"].text))
 
 
 def _of_operators(
@@ -217,7 +217,7 @@ def _of_operators(
     if not operators:
         yield _unasked(resource["spec"], "KubeRay's operator", _USUAL_OPERATOR, dashboard)
     for pod in operators:
-        line = " ".join(str(word.value) for word in pod.spec["containers"][0]["args"])
+        line = " ".join(str(word.value) for word in pod.main_container["args"])
         watched = re.search(r"-watch-namespace[ =]([a-z0-9,-]+)", line)
         is_watched = not watched or catalog.index.namespace_of(resource) in watched[1].split(",")
         # With this flag it calls through the API server.

@@ -66,7 +66,7 @@ class Cluster(NamedTuple):
 
     def ray_containers(self) -> list[Node]:
         """The container that runs Ray in each group."""
-        return [pod.spec["containers"][0] for pod in self.pods]
+        return [pod.main_container for pod in self.pods]
 
     def grpc_containers(self, pod: Pod) -> list[Node]:
         """The pod's containers that call the cluster over gRPC.
@@ -86,17 +86,17 @@ class Cluster(NamedTuple):
             self.spec.ensure("autoscalerOptions", {})
         return self.grpc_containers(pod)
 
-    def ports(self, parameter: str, group: int = 0) -> list[int]:
-        """Where a group's server may listen, by its parameter of `ray start`."""
-        return kinds.ports_of(self.groups[group], parameter)
+    def port(self, parameter: str) -> int:
+        """Where a server of the head likely listens, by its parameter of `ray start`."""
+        return kinds.ports_of(self.groups[0])[parameter][0]
 
     @property
     def dashboard_port(self) -> int:
-        return self.ports("dashboard-port")[0]
+        return self.port("dashboard-port")
 
     @property
     def client_port(self) -> int:
-        return self.ports("ray-client-server-port")[0]
+        return self.port("ray-client-server-port")
 
 
 def read_cluster(resource: Resource, ctx: Context) -> Cluster:

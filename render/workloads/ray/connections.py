@@ -32,9 +32,9 @@ _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.M
 
 
 def ray_container(resource: Resource, group: int, catalog: Catalog) -> Container:
-    """The one that runs Ray, which KubeRay takes to be the first. Group 0 is the head."""
-    template = catalog.pods_of[resource][group].template
-    return Container(template["spec"]["containers"][0], template, catalog)
+    """The one that runs Ray. Group 0 is the head."""
+    pod = catalog.pods_of[resource][group]
+    return Container(pod.main_container, pod.template, catalog)
 
 
 def uses_tls(container: Container) -> bool:
@@ -88,17 +88,17 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
 
     jobs = plain._replace(login=_login(container), runs_code=True)
     grpc = _secured(jobs, container)
-    yield on(CLUSTER_TRAFFIC, ports_of(head, "ray-client-server-port")[0], grpc)
-    yield on(GCS, ports_of(head, "port")[0], grpc, is_listed=False)
-    dashboard = on(DASHBOARD, ports_of(head, "dashboard-port")[0], jobs)
+    ports = {parameter: numbers[0] for parameter, numbers in ports_of(head).items()}
+    yield on(CLUSTER_TRAFFIC, ports["ray-client-server-port"], grpc)
+    yield on(GCS, ports["port"], grpc, is_listed=False)
+    dashboard = on(DASHBOARD, ports["dashboard-port"], jobs)
     if head["rayStartParams"]["dashboard-host"].text in ("127.0.0.1", "localhost"):
         dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
-    agent = ports_of(head, "dashboard-agent-listen-port")[0]
     serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
     http = [
         dashboard,
-        on("dashboard agent", agent, jobs, service="", pods=pods),
-        on("metrics", ports_of(head, "metrics-export-port")[0], pods=pods),
+        on("dashboard agent", ports["dashboard-agent-listen-port"], jobs, service="", pods=pods),
+        on("metrics", ports["metrics-export-port"], pods=pods),
         *(on(title, port, is_listed=False) for title, port in _HEAD_METRICS.items()),
         *(on(title, port, each) for title, port, each in _serve(serve, container)),
     ]

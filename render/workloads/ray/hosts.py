@@ -99,7 +99,7 @@ def certificate_names(
 
 def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]]:
     """The parameter, host and field of each address that create-cert would not name unasked."""
-    on_host = group["template"]["spec"]["hostNetwork"].value is True
+    on_host = group.at("template", "spec", "hostNetwork").value is True
     for parameter, value, field in start_parameters(group):
         host = _NAMESPACE.sub(namespace, value)
         if parameter == "address" and group.path[-1] != "headGroupSpec":

@@ -64,7 +64,7 @@ def _join_serve_service(cluster: Cluster, problems: Problems) -> None:
     if not ports.value:
         # KubeRay gives its Services these only while the container declares none.
         defaults = {
-            "gcs-server": cluster.ports("port")[0],
+            "gcs-server": cluster.port("port"),
             "dashboard": cluster.dashboard_port,
             "client": cluster.client_port,
             "serve": serve_http_port(cluster.resource),

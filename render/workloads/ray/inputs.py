@@ -146,7 +146,7 @@ def _hosts(cluster: Cluster, _: Index) -> Readings:
 @_input("image", "the image, which create-cert shares,")
 def _image(cluster: Cluster, _: Index) -> Readings:
     for pod in cluster.pods:
-        ray = pod.containers[0]
+        ray = pod.main_container
         ours = [_image_of(each) for each in pod.our_containers]
         yield Reading(ray["image"], _image_of(ray), _image_of(ray) in ours)
 
@@ -178,7 +178,7 @@ def _qos(cluster: Cluster, _: Index) -> Readings:
     for pod in cluster.pods:
         wanted, ours = qos_of(pod), qos_class(pod.our_containers)
         is_kept = wanted in (ours, QoS.BURSTABLE) or not pod.sidecars
-        yield Reading(pod.containers[0]["resources"], [wanted.value, ours.value], is_kept)
+        yield Reading(pod.main_container["resources"], [wanted.value, ours.value], is_kept)
 
 
 @_input("serve", "the port or Service of Serve, which ray.https leads to,")
@@ -198,7 +198,7 @@ def _submission(cluster: Cluster, _: Index) -> Readings:
 
 @_input("submitter", "the image or user that the submitter copies")
 def _submitter(cluster: Cluster, _: Index) -> Readings:
-    image, head = cluster.head.containers[0]["image"], cluster.head
+    image, head = cluster.head.main_container["image"], cluster.head
     submitter = submitter_container(cluster.job)
     yield Reading(image, image.text, image.text == submitter["image"].text)
     is_assigned = not submitter["securityContext"]["runAsUser"]
@@ -236,7 +236,7 @@ def _user(cluster: Cluster, _: Index) -> Readings:
     for pod in (pod for pod in cluster.pods if pod.sidecars):
         ours = [each["securityContext"] for each in pod.our_containers]
         ids = [[each["runAsUser"].value, each["runAsGroup"].value] for each in ours]
-        context, chosen = pod.containers[0]["securityContext"], run_as(pod, "runAsUser")
+        context, chosen = pod.main_container["securityContext"], run_as(pod, "runAsUser")
         is_set = chosen or any(each["runAsUser"] for each in ours)
         user = (chosen.value or RAY_UID) if is_set else None
         yield Reading(context, [user, context["runAsGroup"].value, ids])

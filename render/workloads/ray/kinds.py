@@ -14,13 +14,19 @@ CLUSTER_SPECS: dict[str, Path] = {
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
 _PORT = re.compile("[1-9][0-9]{0,4}")
-# For each parameter of `ray start`: its default, and the names of container ports that declare it.
-_PORTS = {
-    "port": (6379, ("gcs-server", "gcs")),
-    "dashboard-port": (8265, ("dashboard",)),
-    "ray-client-server-port": (10001, ("client",)),
-    "dashboard-agent-listen-port": (52365, ("dashboard-agent",)),
-    "metrics-export-port": (8080, ()),
+_DEFAULT_PORTS = {  # by parameter of `ray start`
+    "port": 6379,
+    "dashboard-port": 8265,
+    "ray-client-server-port": 10001,
+    "dashboard-agent-listen-port": 52365,
+    "metrics-export-port": 8080,
+}
+_DECLARES = {  # the name of a container's port, and the parameter that it stands for
+    "gcs-server": "port",
+    "gcs": "port",
+    "dashboard": "dashboard-port",
+    "client": "ray-client-server-port",
+    "dashboard-agent": "dashboard-agent-listen-port",
 }
 
 
@@ -39,9 +45,19 @@ def job_spec(resource: Resource) -> Node:
     return resource.at(CLUSTER_SPECS[resource.kind][:-1])
 
 
+def head_group(resource: Resource) -> Node:
+    """Its headGroupSpec. Empty where `cluster_spec` is."""
+    return resource.at((*CLUSTER_SPECS[resource.kind], "headGroupSpec"))
+
+
+def main_container(group: Node) -> Node:
+    """The one that runs Ray, which KubeRay takes to be the first."""
+    return group.at("template", "spec", "containers", 0)
+
+
 def own_head_service(resource: Resource) -> str:
     """The name that the user gave the head's Service, if any."""
-    return cluster_spec(resource)["headGroupSpec"]["headService"]["metadata"].name
+    return head_group(resource).at("headService", "metadata").name
 
 
 def ray_groups(resource: Resource) -> list[Node]:
@@ -59,8 +75,8 @@ def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
 def ray_pods(resource: Resource) -> list[Pod]:
     """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
     found = [pod_of(group, _labels_for(group)) for group in ray_groups(resource)]
-    submitter = submitter_pod(resource)
-    return [*found, submitter] if submitter.template else found
+    has_submitter = job_spec(resource)["submitterPodTemplate"]
+    return [*found, submitter_pod(resource)] if has_submitter else found
 
 
 def submitter_pod(resource: Resource) -> Pod:
@@ -83,27 +99,35 @@ def _labels_for(group: Node) -> Json:
     fixed = {"ray.io/cluster": cluster, "ray.io/node-type": role}
     fixed["ray.io/group"] = "headgroup" if role == "head" else group["groupName"].text
     serves = {"ray.io/serve": "true"} if resource.kind == "RayService" else {}
-    return defaults | group["template"]["metadata"]["labels"].mapping | fixed | serves
+    return defaults | group.at("template", "metadata", "labels").mapping | fixed | serves
 
 
-def ports_of(group: Node, *parameters: str) -> list[int]:
-    """Where each server may listen, likeliest first: a user's own command can move it."""
-    written = group["rayStartParams"]
-    found = []
-    for parameter in parameters:
-        if parameter in written.mapping and (given := port_number(written[parameter])):
-            found.append(given)
-        elif parameter in _PORTS:
-            default, names = _PORTS[parameter]
-            ports = group["template"]["spec"]["containers"][0]["ports"] if names else ()
-            named = (port["containerPort"] for port in ports if port.name in names)
-            found += [*filter(None, map(port_number, named)), default]
+def ports_of(group: Node) -> dict[str, list[int]]:
+    """Where each server may listen, by its parameter of `ray start`.
+
+    The likeliest port is first: a user's own command can move it.
+    """
+    found = {parameter: [default] for parameter, default in _DEFAULT_PORTS.items()}
+    for name, number in declared_ports(group):
+        if name in _DECLARES:
+            found[_DECLARES[name]].insert(-1, number)
+    for parameter, field in group["rayStartParams"].entries():
+        if parameter.endswith("port") and (given := port_number(field)):
+            found[parameter] = [given]
     return found
+
+
+def declared_ports(group: Node) -> list[tuple[str, int]]:
+    """The name and number of each port of its Ray container."""
+    ports = main_container(group)["ports"]
+    return [(port.name, number) for port in ports if (number := port_number(port["containerPort"]))]
 
 
 def port_number(node: Node) -> int | None:
     """A valid port, written as a number or as text."""
-    value = int(node.text) if _PORT.fullmatch(node.text) else node.value
+    value = node.value
+    if type(value) is str and _PORT.fullmatch(value):
+        value = int(value)
     return value if type(value) is int and 0 < value < 2**16 else None
 
 

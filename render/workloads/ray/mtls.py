@@ -40,7 +40,7 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
     ca = ctx.issuer.cluster_ca(cluster.owner, secret)
     check_ca_key(cluster, ctx.problems)
     for group, pod, hosts in zip(cluster.groups, cluster.pods, dns_names, strict=True):
-        container, grpc = pod.containers[0], cluster.editable_grpc_containers(pod)
+        container, grpc = pod.main_container, cluster.editable_grpc_containers(pod)
         is_head = pod is cluster.head
         own_image = ctx.settings.images.create_cert
         if not own_image and not container["image"].text:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from render.context import Context
+from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.kinds import ports_of
@@ -18,8 +19,10 @@ _INNER_PORTS = (
     *("dashboard-agent-listen-port", "runtime-env-agent-port", "dashboard-agent-grpc-port"),
     *("node-manager-port", "object-manager-port"),
 )
+_METRICS = "metrics-export-port"
 _HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
 _SERVE_OR_METRICS = re.compile("serve(-.*)?|(as-|dash-)?metrics")  # as KubeRay names them
+_Ports = set[tuple[int, str]]  # each with its protocol
 
 
 def wants_policies(cluster: Cluster, ctx: Context) -> bool:
@@ -47,22 +50,22 @@ def obstacle(cluster: Cluster) -> Node | None:
 
 def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
     """The ports that each kind of caller may reach, as the template takes them."""
-    groups = range(len(cluster.groups))
-    job_ports = _listening(cluster, [0], "dashboard-port")
-    driver_ports = _listening(cluster, [0], "port", "ray-client-server-port")
-    guarded = job_ports | driver_ports | _listening(cluster, groups, *_INNER_PORTS)
-
-    serve = {(port, "TCP") for port in _serve_ports(cluster)}
+    listening = list(map(ports_of, cluster.groups))
+    job_ports = _listed(listening[:1], "dashboard-port")
+    driver_ports = _listed(listening[:1], "port", "ray-client-server-port")
+    guarded = job_ports | driver_ports | _listed(listening, *_INNER_PORTS)
     if has_https(cluster.resource):
-        guarded |= _plain_ports(cluster)
-    head = _declared(cluster, groups[:1]) | serve | {(port, "TCP") for port in _HEAD_METRICS}
-    head = _without(head, guarded)
+        guarded |= _plain_ports(cluster) | _listed(listening, _METRICS)
+
+    serve = _tcp(_serve_ports(cluster))
+    of_head, *of_workers = map(_declared, cluster.groups, cluster.pods, listening)
+    head = _without(of_head | serve | _tcp(_HEAD_METRICS), guarded)
+    workers = _without(serve.union(*of_workers), guarded)
     # These are encrypted, and ask for a login before they run code.
-    head |= {(cluster.client_port, "TCP")} if mtls else set()
-    head |= {(port, "TCP") for each in sidecars_in(cluster.head.template) for port in each.ports}
-    workers = _without(_declared(cluster, groups[1:]) | serve, guarded)
+    head |= _tcp(listening[0]["ray-client-server-port"][:1] if mtls else ())
+    head |= _tcp(port for each in sidecars_in(cluster.head.template) for port in each.ports)
     if any(HTTPS_PROXY in sidecars_in(pod.template) for pod in cluster.pods[1:]):
-        workers.add((SERVE_TLS_PORT, "TCP"))
+        workers |= _tcp([SERVE_TLS_PORT])
     return {
         "job_ports": sorted(job_ports),
         "driver_ports": sorted(driver_ports),
@@ -102,24 +105,19 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
     )
 
 
-def _listening(cluster: Cluster, groups: Iterable[int], *parameters: str) -> set[int]:
-    return {port for group in groups for port in ports_of(cluster.groups[group], *parameters)}
+def _listed(listening: list[dict[str, list[int]]], *parameters: str) -> set[int]:
+    return {port for group in listening for each in parameters for port in group.get(each, ())}
 
 
-def _declared(cluster: Cluster, groups: Iterable[int]) -> set[tuple[int, str]]:
-    found: set[tuple[int, str]] = set()
-    for group in groups:
-        found.add((cluster.ports("metrics-export-port", group)[0], "TCP"))
-        ports = [port for each in cluster.pods[group].all_containers for port in each["ports"]]
-        ports += cluster.groups[group]["headService"]["spec"]["ports"]
-        found |= {
-            (number, port["protocol"].text or "TCP") for port in ports if (number := target(port))
-        }
-    return found
+def _declared(group: Node, pod: Pod, listening: dict[str, list[int]]) -> _Ports:
+    ports = [port for each in pod.all_containers for port in each["ports"]]
+    ports += group.at("headService", "spec", "ports")
+    found = {(number, port["protocol"].text or "TCP") for port in ports if (number := target(port))}
+    return found | _tcp(listening[_METRICS])
 
 
 def _serve_ports(cluster: Cluster) -> set[int]:
-    published = map(target, cluster.resource["spec"]["serveService"]["spec"]["ports"])
+    published = map(target, cluster.resource.at(("spec", "serveService", "spec", "ports")))
     configured = (port for port, _ in serve_ports(cluster.resource))
     return {SERVE_PORT, *filter(None, (*published, *configured))}
 
@@ -128,13 +126,16 @@ def _plain_ports(cluster: Cluster) -> set[int]:
     """Serve's and the metrics', which are open to anyone unless `ray.https` is on."""
     declared = (port for container in cluster.ray_containers() for port in container["ports"])
     named = (target(port) for port in declared if _SERVE_OR_METRICS.fullmatch(port.name))
-    metrics = _listening(cluster, range(len(cluster.groups)), "metrics-export-port") | _HEAD_METRICS
-    return _serve_ports(cluster) | metrics | set(filter(None, named))
+    return _serve_ports(cluster) | _HEAD_METRICS | set(filter(None, named))
 
 
-def _without(ports: set[tuple[int, str]], guarded: set[int]) -> set[tuple[int, str]]:
+def _tcp(numbers: Iterable[int]) -> _Ports:
+    return {(number, "TCP") for number in numbers}
+
+
+def _without(ports: _Ports, guarded: set[int]) -> _Ports:
     return {port for port in ports if port[0] not in guarded}
 
 
-def _ports(ports: set[tuple[int, str]]) -> list[Json]:
+def _ports(ports: _Ports) -> list[Json]:
     return [{"port": number, "protocol": protocol} for number, protocol in sorted(ports)]

@@ -8,7 +8,7 @@ from render.manifests import reader
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Failure
-from render.workloads.ray.kinds import cluster_spec, port_number
+from render.workloads.ray.kinds import head_group, main_container, port_number
 from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_NAME
 from render.workloads.ray.start import start_parameters
 
@@ -41,7 +41,7 @@ def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
 
 def serve_http_port(resource: Resource) -> int:
     """Where Serve's HTTP listens, on every node that runs its proxy."""
-    head = cluster_spec(resource)["headGroupSpec"]["template"]["spec"]["containers"][0]
+    head = main_container(head_group(resource))
     declared = (target(port) for port in head["ports"] if port.name == "serve")
     configured = port_number(serve_config(resource)["http_options"]["port"])
     return configured or next(declared, None) or SERVE_PORT
@@ -64,7 +64,7 @@ def taken_ports(group: Node, pod: Pod) -> Iterator[tuple[Container[int | None], 
         is_ours = port.name == SERVE_TLS_NAME and HTTPS_PROXY.name in pod.sidecars
         if port["protocol"].text in ("", "TCP") and not is_ours:
             yield [target(port)], port
-    for entry in pod.spec["containers"][0]["env"]:
+    for entry in pod.main_container["env"]:
         if entry.name in _VARIABLES:
             yield [port_number(entry["value"])], entry
     yield from (([port], field) for port, field in serve_ports(group.resource))

@@ -38,7 +38,7 @@ def has_known_serve_service(resource: Resource) -> bool:
 def services(endpoints: list[Endpoint]) -> Iterator[Service]:
     """Those of the resource that has these endpoints."""
     resource = endpoints[0].workload
-    head = kinds.ray_groups(resource)[0]
+    head = kinds.head_group(resource)
     own, automatic = head["headService"], _automatic_ports(head, endpoints)
     kind = own["spec"]["type"] or head["serviceType"]
     is_headless = own["spec"]["clusterIP"].text == "None" if own else kind.text in ("", "ClusterIP")
@@ -69,11 +69,7 @@ def _labels(service: Node) -> dict[str, object]:
 
 def _automatic_ports(head: Node, endpoints: list[Endpoint]) -> list[Port]:
     """The Ray container's, or else the defaults; and always one for metrics."""
-    declared = {
-        port.name or f"{number}-port": number
-        for port in head["template"]["spec"]["containers"][0]["ports"]
-        if (number := port_number(port["containerPort"]))
-    }
+    declared = {name or f"{number}-port": number for name, number in kinds.declared_ports(head)}
     numbers = dict(declared or _DEFAULT_PORTS)
     numbers.setdefault("metrics", _METRICS_PORT)
     return [Port(name, each, each, _at(each, endpoints)) for name, each in numbers.items()]

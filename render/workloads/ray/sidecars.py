@@ -32,13 +32,11 @@ SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 
 def added_containers(template: Node) -> tuple[str, ...]:
     """The names of those that we added to a pod template. A user's may have the same names."""
-    written = template["metadata"]["annotations"]
-    if not written:
-        return ()
-    if listed := written[annotations.SIDECARS]:
-        return tuple(listed.text.split())
+    written = template.at("metadata", "annotations").mapping
+    if isinstance(listed := written.get(annotations.SIDECARS), str):
+        return tuple(listed.split())
     # The first release kept no list.
-    return (CREATE_CERT.name, OAUTH_PROXY.name) if written[annotations.WIRING] else ()
+    return (CREATE_CERT.name, OAUTH_PROXY.name) if written.get(annotations.WIRING) else ()
 
 
 def note_added(template: Node, name: str) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from render.manifests.resource import Node
+from render.workloads.ray.kinds import main_container
 
 # A shell word ends at a space, unless that is in quotes or in a command substitution.
 _FLAG = re.compile(r"""--([a-z-]+)(?:=| +(?!-))((?:\$\([^()]*\)|`[^`]*`|"[^"]*"|[^\s;&|\\])+)""")
@@ -14,11 +15,11 @@ _REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\((\w+)\))")
 
 def start_parameters(group: Node) -> Iterator[tuple[str, str, Node]]:
     """Each one's name, its value with the container's own variables filled in, and its field."""
-    ray = group["template"]["spec"]["containers"][0]
+    ray = main_container(group)
     given = [
         (name, str(node.value), node) for name, node in group["rayStartParams"].entries() if node
     ]
-    line = " ".join(str(word.value) for field in ("command", "args") for word in ray[field])
+    line = " ".join([str(word.value) for word in (*ray["command"], *ray["args"])])
     for flags in _COMMAND.findall(line):
         field = ray["args"] or ray["command"]
         given += [(name, value, field) for name, value in _FLAG.findall(flags)]

@@ -26,7 +26,7 @@ def editable_submitter(cluster: Cluster, ctx: Context) -> Pod:
         head = cluster.head
         cluster.job.value["submitterPodTemplate"] = ctx.templates.fragment(
             "ray/submitter",
-            image=head.containers[0]["image"].value,
+            image=head.main_container["image"].value,
             user=user_for(head, ctx),
             identity=identity_of(head, openshift=ctx.settings.openshift),
         )
@@ -40,7 +40,7 @@ def identity_of(head: Pod, *, openshift: bool) -> Json:
     """
     user = run_as(head, "runAsUser").value
     is_assigned = openshift and user is None
-    if not user and not is_assigned and tag_of_ray_image(head.containers[0]) is not None:
+    if not user and not is_assigned and tag_of_ray_image(head.main_container) is not None:
         user = RAY_UID
     pod = head.spec["securityContext"]
     return {

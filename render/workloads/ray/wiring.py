@@ -16,18 +16,17 @@ canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 def has_mtls(resource: Resource) -> bool:
     """Whether a render gave its head our TLS."""
-    head = kinds.cluster_spec(resource)["headGroupSpec"]
-    return bool(head["template"]["metadata"]["annotations"][annotations.TLS_HASH])
+    return bool(_annotations(kinds.head_group(resource))[annotations.TLS_HASH])
 
 
 def has_https(resource: Resource) -> bool:
     """Whether a render gave its head the proxy of `ray.https`."""
-    return HTTPS_PROXY in sidecars_in(kinds.cluster_spec(resource)["headGroupSpec"]["template"])
+    return HTTPS_PROXY in sidecars_in(kinds.head_group(resource)["template"])
 
 
 def wiring(group: Node) -> dict[str, str]:
     """A digest of each part that we add to a group, as it stands now."""
-    spec = group["template"]["spec"].mapping
+    spec = group.at("template", "spec").mapping
     containers = [c for key in ("initContainers", "containers") for c in _dicts(spec.get(key))]
     grpc = _dicts(spec.get("containers"))[:1]
     if group.path[-1] == "headGroupSpec":
@@ -48,7 +47,7 @@ def wiring(group: Node) -> dict[str, str]:
 
 def recorded(group: Node) -> dict[str, str]:
     """The same, as it stood when it was rendered."""
-    text = group["template"]["metadata"]["annotations"][annotations.WIRING].text
+    text = _annotations(group)[annotations.WIRING].text
     return {name: value for name, _, value in (item.partition("=") for item in text.split())}
 
 
@@ -59,9 +58,13 @@ def record_wiring(resource: Resource, originals: list[Pod]) -> None:
         for container in kinds.pod_of(group).users_containers:
             if container.name not in own:
                 note_added(group["template"], container.name)
-        written = group["template"]["metadata"]["annotations"].mapping
+        written = _annotations(group).mapping
         if annotations.TLS_HASH in written:
             written[annotations.WIRING] = " ".join(map("=".join, wiring(group).items()))
+
+
+def _annotations(group: Node) -> Node:
+    return group.at("template", "metadata", "annotations")
 
 
 def _dicts(items: object) -> list[dict[str, object]]:
