@@ -150,7 +150,7 @@ def _children(node: Node) -> list[Node]:
 
 def _report_templates(node: Node, problems: Problems) -> None:
     """Those that parse as text. A script or a Vault annotation may mean its braces."""
-    if "{{" in node.text and node.path[-1] == "image":
+    if "{{" in node.text and node.key == "image":
         problems.error(
             node, "holds an unrendered template ({{ }})", RENDER_FIRST, code="unrendered-template"
         )

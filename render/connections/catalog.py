@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
 
 from render.config.per_resource import settings_for
@@ -33,16 +34,31 @@ class Ref(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ")
 
 
-class Material(NamedTuple):
-    """A server's certificate, or the CAs of a client."""
+@dataclass(frozen=True)
+class Material:
+    """A server's certificate, or the CAs of a client. Its bytes are parsed when a check asks."""
 
     ref: Ref
     source: Provider
     holder: Resource | None = None  # the object that holds it, or asks for it
-    certificates: tuple[pem.Certificate, ...] = ()
-    names: tuple[str, ...] = ()
-    issuer: str = ""
+    data: bytes = field(default=b"", repr=False)  # if the input holds it; may include a key
+    asked_names: tuple[str, ...] | None = None  # if it is yet to be issued
+    asked_issuer: str = ""
     root: str = ""  # of an in-cluster CA, when the input shows it
+
+    @cached_property
+    def certificates(self) -> tuple[pem.Certificate, ...]:
+        return tuple(pem.certificates_in(self.data)) if self.data else ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        if self.asked_names is None and self.certificates:
+            return tuple(chains.alt_names(self.certificates[0]))
+        return self.asked_names or ()
+
+    @cached_property
+    def issuer(self) -> str:
+        return chains.issuer_title(self.certificates[0]) if self.certificates else self.asked_issuer
 
     @property
     def is_known(self) -> bool:
@@ -149,7 +165,7 @@ class Catalog:
         """What the input tells of this file, whoever fills it."""
         holder = self.holder(ref)
         if holder and (data := holder.files().get(ref.key)):
-            return self.inline(ref, holder, data)
+            return Material(ref, "inline", holder, data)
         if asker := self._asker(ref):
             return self.requested(ref, asker)
         if holder and holder.annotations.get(INJECT_CA_BUNDLE):
@@ -158,23 +174,15 @@ class Catalog:
             return Material(ref, "hidden", hidden)
         return Material(ref, "inline" if holder else "outside", holder)
 
-    def inline(self, ref: Ref, holder: Resource, data: bytes) -> Material:
-        """The material of bytes that the input holds."""
-        if not (found := self.certificates_in(data)):
-            return Material(ref, "inline", holder)
-        names = tuple(chains.alt_names(found[0]))
-        return Material(ref, "inline", holder, found, names, chains.issuer_title(found[0]))
-
     def requested(self, ref: Ref, asker: Resource) -> Material:
         """What the cluster will issue for a Certificate, or for an annotated Service."""
         namespace = self.index.namespace_of(asker)
         if asker.kind == "Service":
-            names = service_names(asker.name, namespace, "cluster.local")[2:]
-            return service_ca(ref, asker)._replace(names=names)
+            return service_ca(ref, asker, service_names(asker.name, namespace, "cluster.local")[2:])
         spec = asker["spec"]
         names = tuple(node.text for key in ("dnsNames", "ipAddresses") for node in spec[key])
         issuer, root = self._signers(asker)
-        return Material(ref, "cert-manager", asker, (), names, issuer, root)
+        return Material(ref, "cert-manager", asker, b"", names, issuer, root)
 
     def _signers(self, certificate: Resource) -> tuple[str, str]:
         """Its issuer, and the self-signed Certificate that its chain ends in."""
@@ -213,9 +221,9 @@ class Catalog:
         return found if ref.kind == "Secret" else None
 
 
-def service_ca(ref: Ref, holder: Resource) -> Material:
+def service_ca(ref: Ref, holder: Resource, names: tuple[str, ...] = ()) -> Material:
     """Material that OpenShift fills in for `holder`."""
-    return Material(ref, "service-ca", holder, issuer=SERVICE_CA, root=SERVICE_CA)
+    return Material(ref, "service-ca", holder, b"", names, SERVICE_CA, SERVICE_CA)
 
 
 def without_key_id(title: str) -> str:

@@ -77,6 +77,7 @@ class Network:
         for policy, options in filings.items():
             anywhere = (index.namespace_of(policy),)
             self._filed[min(options, key=counts.__getitem__, default=anywhere)].append(policy)
+        self._limited = {each for each in Direction if any(_limits(p, each) for p in policies)}
         self._selecting: dict[Peer, list[tuple[Resource, Answer]]] = {}
         self._peers: dict[tuple[Resource, Path], _Filed] = {}
 
@@ -121,7 +122,7 @@ class Network:
         self, direction: Direction, source: Peer, target: Peer, port: int, protocol: str
     ) -> Admission:
         pod, other = (target, source) if direction is Direction.INGRESS else (source, target)
-        if not (applying := self._applying(pod, direction)):
+        if direction not in self._limited or not (applying := self._applying(pod, direction)):
             return Admission(True)
         rules, peers = direction.value
         is_admitted = any_of(

@@ -191,7 +191,7 @@ class _Reader:
     def _destination_ca(self, route: Resource) -> Material:
         ref = Ref("Route", self._namespace_of(route), route.name, "destinationCACertificate")
         if given := route["spec"]["tls"][ref.key].text:
-            return self._catalog.inline(ref, route, given.encode())
+            return Material(ref, "inline", route, given.encode())
         return service_ca(ref._replace(key="the default CA"), route)
 
     def _backend_ca(self, validation: Node) -> Material | None:

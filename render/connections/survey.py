@@ -150,4 +150,4 @@ def _api_server_anchors(config: Node, catalog: Catalog) -> Material | None:
         namespace, _, name = source.partition("/")
         return catalog.read(Ref("Secret", namespace, name, "ca.crt"))
     bundle = config["caBundle"].text
-    return catalog.inline(ref, resource, unbase64(bundle)) if bundle else None
+    return Material(ref, "inline", resource, unbase64(bundle)) if bundle else None

@@ -60,7 +60,7 @@ class LocalIssuer(Issuer):
         self._check_dates(chains.validity_of(*authority.chain))
         public = {"ca.crt": pem.to_pem(authority.chain)}
         self._secret(owner, secret, "Opaque", public, "ca.key", certificates.key_pem(authority.key))
-        return ClusterCA("ca.crt", "ca.key", _identity(list(authority.chain)))
+        return ClusterCA("ca.crt", "ca.key", annotations.digest(pem.public_key_id(authority.key)))
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         authority = self._cluster_authority(cluster, self._issue_date(owner))

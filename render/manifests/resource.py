@@ -184,6 +184,12 @@ class Node:
         return steps if self._parent is None else self._parent.path + steps
 
     @property
+    def key(self) -> str | int:
+        """The last step of its path."""
+        step: str | int = self._key[-1] if type(self._key) is tuple else self._key
+        return step
+
+    @property
     def text(self) -> str:
         return self.value if type(self.value) is str else ""
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import cache
 from typing import NamedTuple
 
 from render.manifests.resource import Node
@@ -19,6 +20,7 @@ class Lifetime(NamedTuple):
     restart_days: int
 
     @classmethod
+    @cache
     def of(cls, duration: timedelta) -> "Lifetime":
         """In proportion to a year, which renews with 240 days left and restarts every 180."""
         unit = HOUR if duration >= DAY else HOUR / 60

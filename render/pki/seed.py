@@ -31,8 +31,7 @@ class Label(NamedTuple):
 
 def framed(*fields: str) -> bytes:
     """Each field after its length, so that no two lists of fields give the same bytes."""
-    encoded = (field.encode() for field in fields)
-    return b"".join(len(field).to_bytes(4) + field for field in encoded)
+    return b"".join([len(field).to_bytes(4) + field for field in map(str.encode, fields)])
 
 
 class Seed:

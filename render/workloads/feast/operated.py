@@ -162,7 +162,7 @@ def _certificate(server: Node, service: str, catalog: Catalog) -> Material | Non
     # A render leaves `tls` out only so that the operator asks service-ca.
     if annotations.is_rendered(store) or (catalog.settings and catalog.settings.openshift):
         names = tuple(f"{service}.{ref.namespace}.svc{end}" for end in ("", f".{_DOMAIN}"))
-        return service_ca(ref._replace(name=f"{service}-tls"), store)._replace(names=names)
+        return service_ca(ref._replace(name=f"{service}-tls"), store, names)
     return None
 
 

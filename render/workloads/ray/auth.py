@@ -7,7 +7,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
 from render.workloads.ray.cluster import Cluster, variables
-from render.workloads.ray.images import parse_version, tag_of_ray_image, tagged_version
+from render.workloads.ray.images import parse_version, tag_of_ray_image, tagged_version, version_in
 from render.workloads.ray.kinds import cluster_spec, head_group, main_container
 from render.workloads.ray.names import MAX_KUBERAY_NAME, Names, ray_names
 from render.workloads.ray.submitter import (
@@ -192,7 +192,7 @@ def _turn_on(cluster: Cluster, ctx: Context) -> None:
     if cluster.resource.version != "v1":
         raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
     for field in too_old_for_tokens(cluster):
-        if field.path[-1] == "rayVersion":
+        if field.key == "rayVersion":
             remedy = "Set it to the image's version of Ray."
             raise failure(field, "must be 2.52.0 or later for ray.tokenAuth", remedy)
         message = "is older than Ray 2.52, so it would ignore the token"
@@ -286,7 +286,9 @@ def _unseen_source(containers: list[Node], index: Index) -> Node | None:
 
 def _needs_a_choice(spec: Node, container: Node) -> bool:
     """Unless the spec shows an older Ray: a tag such as `latest` may be any version."""
-    versions = [parse_version(spec["rayVersion"].text)]
-    if tag_of_ray_image(container) is not None:
-        versions = [tagged_version(container), *filter(None, versions)]
-    return any(not version or version >= TOKENS_BY_DEFAULT_SINCE for version in versions)
+    declared = parse_version(spec["rayVersion"].text)
+    if declared and declared >= TOKENS_BY_DEFAULT_SINCE:
+        return True
+    tag = tag_of_ray_image(container)
+    shown = declared if tag is None else version_in(tag)
+    return not shown or shown >= TOKENS_BY_DEFAULT_SINCE

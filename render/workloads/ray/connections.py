@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from render.connections.catalog import Catalog, Material, Ref
@@ -191,5 +192,5 @@ def _authority(template: Node, catalog: Catalog) -> Material | None:
             found = container.read(ca_file(container.node))
             names = container.variable("DNS_NAMES")
             listed = tuple(names.text.split()) if names is not None else ()
-            return found._replace(names=listed) if found else None
+            return replace(found, asked_names=listed) if found else None
     return None

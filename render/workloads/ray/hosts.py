@@ -102,7 +102,7 @@ def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]
     on_host = group.at("template", "spec", "hostNetwork").value is True
     for parameter, value, field in start_parameters(group):
         host = _NAMESPACE.sub(namespace, value)
-        if parameter == "address" and group.path[-1] != "headGroupSpec":
+        if parameter == "address" and group.key != "headGroupSpec":
             host = re.sub(r":[^:]+\Z", "", host).strip("\"'")
             is_named = bool(_HEAD_ADDRESS.fullmatch(host))
         elif parameter == "node-ip-address":

@@ -75,8 +75,12 @@ def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
 def ray_pods(resource: Resource) -> list[Pod]:
     """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
     found = [pod_of(group, _labels_for(group)) for group in ray_groups(resource)]
-    has_submitter = job_spec(resource)["submitterPodTemplate"]
-    return [*found, submitter_pod(resource)] if has_submitter else found
+    return found + submitter_pods(resource)
+
+
+def submitter_pods(resource: Resource) -> list[Pod]:
+    """The pod that would submit a job, if the resource has a template for it."""
+    return [submitter_pod(resource)] if job_spec(resource)["submitterPodTemplate"] else []
 
 
 def submitter_pod(resource: Resource) -> Pod:
@@ -88,7 +92,7 @@ def submitter_pod(resource: Resource) -> Pod:
 
 def _labels_for(group: Node) -> Json:
     """A value of None has a random part."""
-    resource, role = group.resource, "head" if group.path[-1] == "headGroupSpec" else "worker"
+    resource, role = group.resource, "head" if group.key == "headGroupSpec" else "worker"
     cluster = (resource.kind == "RayCluster" and resource.name) or None
     defaults = {
         "ray.io/is-ray-node": "yes",

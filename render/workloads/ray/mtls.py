@@ -7,7 +7,7 @@ from render.problems import Problems
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.hosts import has_random_name
-from render.workloads.ray.kinds import submitter_pod
+from render.workloads.ray.kinds import submitter_pods
 from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
 _CA_KEYS = ("ca.key", "tls.key")
@@ -63,20 +63,20 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
 
 def check_ca_key(cluster: Cluster, problems: Problems) -> None:
     """Report each way by which a container of the user's would get the CA's key."""
-    for pod in (*cluster.pods, submitter_pod(cluster.resource)):
-        keep_ca_key_private(pod, cluster.names.ca_secret, problems)
+    secret = cluster.names.ca_secret
+    for pod in (*cluster.pods, *submitter_pods(cluster.resource)):
+        keep_ca_key_private(pod, secret, problems)
     for pod in cluster.pods:
         _refuse_ca_mounts([*pod.users_containers, *cluster.grpc_containers(pod)], problems)
 
 
 def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
     """Whoever holds the key can sign themselves into the cluster for ten years."""
-    ours = [each.name for c in pod.our_containers for each in c["volumeMounts"]]
     uses = [
         source
         for volume in pod.spec["volumes"]
         for kind, name, source in volume_sources(volume)
-        if (kind, name) == ("Secret", secret) and volume.name not in ours
+        if (kind, name) == ("Secret", secret) and not _is_mounted_by_us(volume, pod)
     ]
     for container in pod.users_containers:
         uses += [each for each in secret_references(container) if each.name == secret]
@@ -86,6 +86,10 @@ def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
             problems.error(
                 use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt.", code="key-exposed"
             )
+
+
+def _is_mounted_by_us(volume: Node, pod: Pod) -> bool:
+    return any(each.name == volume.name for c in pod.our_containers for each in c["volumeMounts"])
 
 
 def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:

@@ -31,7 +31,7 @@ def wants_policies(cluster: Cluster, ctx: Context) -> bool:
         return False
     if (field := obstacle(cluster)) is None:
         return True
-    if field.path[-1] == "networkPolicy":
+    if field.key == "networkPolicy":
         message, remedy = "KubeRay manages NetworkPolicies here, so tls-render adds none", ""
     else:
         message = "NetworkPolicies can't select these pods and would shut them out; none added"

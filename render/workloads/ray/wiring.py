@@ -29,7 +29,7 @@ def wiring(group: Node) -> dict[str, str]:
     spec = group.at("template", "spec").mapping
     containers = [c for key in ("initContainers", "containers") for c in _dicts(spec.get(key))]
     grpc = _dicts(spec.get("containers"))[:1]
-    if group.path[-1] == "headGroupSpec":
+    if group.key == "headGroupSpec":
         grpc.append(kinds.cluster_spec(group.resource)["autoscalerOptions"].mapping)
     sidecars = sidecars_in(group["template"])
     names = tuple(each.name for each in sidecars)
