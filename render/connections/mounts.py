@@ -50,7 +50,7 @@ class Container:
 
     def variable(self, name: str) -> Node | None:
         """The field `value` of the entry of `env` that sets this variable."""
-        entry = self._entry(name)
+        entry = self._entries.get(name)
         return entry["value"] if entry else None
 
     @property
@@ -80,7 +80,7 @@ class Container:
 
     def secret_of(self, name: str) -> Ref | None:
         """The key of a Secret from which an entry of `env` takes this variable."""
-        entry = self._entry(name)
+        entry = self._entries.get(name)
         if not entry or not (source := entry["valueFrom"]["secretKeyRef"]):
             return None
         namespace = self.catalog.index.namespace_of(source.resource)
@@ -95,19 +95,20 @@ class Container:
         """Whether the input holds all that its `envFrom` names."""
         return all(self.catalog.index.variables_from(s) is not None for s in self.node["envFrom"])
 
-    def _entry(self, name: str) -> Node | None:
-        """The last one counts, as it does for the kubelet."""
-        found = [entry for entry in self.env if entry.name == name]
-        return found[-1] if found else None
+    @cached_property
+    def _entries(self) -> dict[str, Node]:
+        """By name. The last one counts, as it does for the kubelet."""
+        return {entry.name: entry for entry in self.env}
 
     def _may_set(self, name: str) -> bool:
         return bool(self.node["envFrom"]) or self.variable(name) is not None
 
     def _value(self, entry: Node) -> str | None:
-        if not (source := entry["valueFrom"]):
-            return str(value.value) if (value := entry["value"]) else ""
-        namespace, key = self.catalog.index.namespace_of(entry.resource), source["configMapKeyRef"]
-        if source["fieldRef"]["fieldPath"].text == "metadata.namespace":
+        if entry.mapping.get("valueFrom") is None:
+            return "" if (value := entry.mapping.get("value")) is None else str(value)
+        namespace = self.catalog.index.namespace_of(entry.resource)
+        key = entry.at("valueFrom", "configMapKeyRef")
+        if entry.at("valueFrom", "fieldRef", "fieldPath").text == "metadata.namespace":
             return namespace or None
         holder = self.catalog.holder(Ref("ConfigMap", namespace, key.name)) if key else None
         return holder["data"][key["key"].text].text if holder else None

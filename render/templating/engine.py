@@ -41,7 +41,7 @@ class Engine:
         jinja = _Sandbox(
             loader=loader,
             undefined=jinja2.StrictUndefined,
-            finalize=jinja2.pass_eval_context(lambda _, value: self._hole(value)),
+            finalize=self._hole,
             autoescape=True,  # only so that macro output and `| safe` arrive marked as text
             trim_blocks=True,
             lstrip_blocks=True,
@@ -65,7 +65,8 @@ class Engine:
         except Exception as error:  # an override can raise anything
             raise template_failure(name, str(error), getattr(error, "lineno", 0) or 0) from None
 
-    def _hole(self, value: Any) -> Any:
+    @jinja2.pass_eval_context  # or Jinja would call it for constants as it compiles
+    def _hole(self, _: object, value: Any) -> Any:
         if type(value) is Markup:
             return value
         self._values.append(value if type(value) is str else _plain(value))

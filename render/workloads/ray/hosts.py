@@ -67,9 +67,8 @@ def certificate_names(
 ) -> list[list[str]]:
     """Those of each group, the head's first. Warns of each name that only a running pod knows."""
     namespace, domain = cluster.owner.namespace, ctx.settings.cluster_domain
-    head = [
-        name for s in _kuberay_services(cluster) for name in service_names(s, namespace, domain)
-    ]
+    kuberays = _kuberay_services(cluster)
+    head = [name for each in kuberays for name in service_names(each, namespace, domain)]
 
     groups = [head, *([] for _ in cluster.groups[1:])]
     if ctx.settings.ray.https:
@@ -80,7 +79,7 @@ def certificate_names(
     head += _names_of(selecting, cluster, ctx)
     head += _names_of(services.aliases_of(head), cluster, ctx)
     head += external
-    routed = [*_kuberay_services(cluster), cluster.names.of("client"), cluster.names.https_service]
+    routed = [*kuberays, cluster.names.of("client"), cluster.names.https_service]
     head += ctx.passthrough_hosts(namespace, [*routed, *(each.name for each in selecting)])
     for group, own in zip(cluster.groups, groups, strict=True):
         for parameter, host, field in written_hosts(group, namespace):

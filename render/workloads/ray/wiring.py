@@ -6,7 +6,7 @@ from render import annotations
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
-from render.workloads.ray.sidecars import HTTPS_PROXY, note_added, sidecars_in
+from render.workloads.ray.sidecars import HTTPS_PROXY, added_containers, note_added, sidecars_in
 
 VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
 # Overlays rightly swap images and size containers, and the API server fills in defaults.
@@ -21,7 +21,7 @@ def has_mtls(resource: Resource) -> bool:
 
 def has_https(resource: Resource) -> bool:
     """Whether a render gave its head the proxy of `ray.https`."""
-    return HTTPS_PROXY in sidecars_in(kinds.head_group(resource)["template"])
+    return HTTPS_PROXY.name in added_containers(kinds.head_group(resource)["template"])
 
 
 def wiring(group: Node) -> dict[str, str]:
