@@ -57,6 +57,15 @@ def test_so_does_one_for_the_workers_agent():
     assert said.found == OPENED and "dashboard agent" in said.text
 
 
+@pytest.mark.parametrize(("selects", "found"), [("gpu", OPENED), ("cpu", [])])
+def test_a_groups_labels_override_those_of_its_template(selects, found):
+    cluster = ray()
+    [workers] = cluster["spec"]["workerGroupSpecs"]
+    workers["labels"] = {"pool": "gpu"}
+    workers["template"]["metadata"] = {"labels": {"pool": "cpu"}}
+    assert Said(cluster, policy(selects={"pool": selects}, ingress=[{}])).found == found
+
+
 @pytest.mark.parametrize(
     "theirs",
     [

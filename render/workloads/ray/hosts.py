@@ -11,7 +11,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.shapes import DOMAIN, LABEL
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import own_head_service, pod_of, ray_pods
+from render.workloads.ray.kinds import own_head_service, pod_labels, pod_of, ray_pods
 from render.workloads.ray.names import clipped
 from render.workloads.ray.services import has_known_serve_service, serve_service
 from render.workloads.ray.start import start_parameters
@@ -75,7 +75,7 @@ def certificate_names(
         head += service_names(cluster.names.https_service, namespace, domain)
         for own, names in zip(groups, _serve_names(cluster, services, ctx), strict=False):
             own += names
-    selecting = services.selecting(namespace, head_labels(cluster))
+    selecting = services.selecting(namespace, pod_labels(cluster.groups[0]))
     head += _names_of(selecting, cluster, ctx)
     head += _names_of(services.aliases_of(head), cluster, ctx)
     head += external
@@ -116,18 +116,6 @@ def told_names(group: Node) -> list[str]:
     """The names that a rendered group's create-cert is given."""
     entries = (entry for container in pod_of(group).our_containers for entry in container["env"])
     return next((e["value"].text.split() for e in entries if e.name == "DNS_NAMES"), [])
-
-
-def head_labels(cluster: Cluster) -> Json:
-    """All that KubeRay gives the head's pod, as far as they are known before it runs."""
-    names, group = cluster.names, cluster.groups[0]
-    defaults = {"app.kubernetes.io/name": "kuberay"}
-    defaults["app.kubernetes.io/created-by"] = "kuberay-operator"
-    defaults["ray.io/is-ray-node"] = "yes"
-    if names.is_plain_cluster:
-        defaults["ray.io/identifier"] = f"{names.name}-head"
-    own = cluster.head.labels | group["labels"].mapping
-    return defaults | own | cluster.head_selector | {"ray.io/group": "headgroup"}
 
 
 def has_random_name(cluster: Cluster) -> bool:

@@ -74,7 +74,8 @@ def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
 
 def ray_pods(resource: Resource) -> list[Pod]:
     """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
-    found = [pod_of(group, _labels_for(group)) for group in ray_groups(resource)]
+    serves = {"ray.io/serve": "true"} if resource.kind == "RayService" else {}
+    found = [pod_of(group, pod_labels(group) | serves) for group in ray_groups(resource)]
     return found + submitter_pods(resource)
 
 
@@ -90,8 +91,8 @@ def submitter_pod(resource: Resource) -> Pod:
     return Pod(job_spec(resource)["submitterPodTemplate"], added_labels=origin | job_labels(name))
 
 
-def _labels_for(group: Node) -> Json:
-    """A value of None has a random part."""
+def pod_labels(group: Node) -> Json:
+    """Those that KubeRay starts a group's pods with. A value of None has a random part."""
     resource, role = group.resource, "head" if group.key == "headGroupSpec" else "worker"
     cluster = (resource.kind == "RayCluster" and resource.name) or None
     defaults = {
@@ -102,8 +103,8 @@ def _labels_for(group: Node) -> Json:
     }
     fixed = {"ray.io/cluster": cluster, "ray.io/node-type": role}
     fixed["ray.io/group"] = "headgroup" if role == "head" else group["groupName"].text
-    serves = {"ray.io/serve": "true"} if resource.kind == "RayService" else {}
-    return defaults | group.at("template", "metadata", "labels").mapping | fixed | serves
+    own = group.at("template", "metadata", "labels").mapping | group["labels"].mapping
+    return defaults | own | fixed
 
 
 def ports_of(group: Node) -> dict[str, list[int]]:
