@@ -85,6 +85,17 @@ def is_ours(resource: Resource) -> bool:
     return resource.annotations.get(OWNER) is not None
 
 
+def owner_of(resource: Resource) -> str:
+    """As Kind/namespace/name, the resource that we made it for. Empty if there is no one such."""
+    owner = resource.annotation(OWNER).text
+    return owner if "/" in owner else ""
+
+
+def owner_title(resource: Resource) -> str:
+    """The same, as messages name a resource."""
+    return owner_of(resource).replace("/", " ", 1)
+
+
 def owner_name(resource: Resource) -> str:
     """The name of the resource that we made it for, if we did."""
     return resource.annotation(OWNER).text.rpartition("/")[2]

@@ -58,7 +58,7 @@ def warn_of_idle_overrides(
         name = resource.kind, index.namespace_of(resource), resource.name_or_prefix
         workload = workloads.of(resource)
         # In our own output, what was made for a resource may stand in its place.
-        if len(owner := resource.annotation(annotations.OWNER).text.split("/")) == 3:
+        if len(owner := annotations.owner_of(resource).split("/")) == 3:
             name, workload = (owner[0], owner[1], owner[2]), workloads.owner_of(resource)
         known.add((workload.name, "/".join(name)))
         applied |= {(each.path, workload.name) for each in entries_for(settings, *name)}

@@ -14,6 +14,7 @@ from render.managed import Owner
 from render.manifests.callers import client_configs
 from render.manifests.resource import Node, Resource, unbase64
 from render.manifests.routes import GATEWAY
+from render.pki import chains, pem
 from render.problems import Problems
 from render.workloads.registry import Workloads
 
@@ -73,8 +74,6 @@ def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool
         return False
     names = [each.text for each in resource["spec"]["dnsNames"]]
     if resource["data"]["tls.crt"]:
-        from render.pki import chains, pem
-
         leaves = pem.certificates_in(resource.files()["tls.crt"])[:1]
         names += (name for leaf in leaves for name in chains.alt_names(leaf))
     domains = {name.partition(".svc.")[2] for name in names} - {""}
@@ -95,7 +94,7 @@ def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
 
 
 def _owner_of(resource: Resource) -> Owner:
-    parts = resource.annotation(annotations.OWNER).text.split("/", 2)
+    parts = annotations.owner_of(resource).split("/", 2)
     kind, namespace, name = (
         parts if parts[2:] else (resource.kind, resource.namespace, resource.name_or_prefix)
     )
@@ -107,11 +106,9 @@ def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:
     if annotations.is_our_secret(resource):
         held += [resource["data"]["tls.crt"] or resource["data"]["ca.crt"]]
     for field in filter(None, held):
-        from render.pki import chains, pem  # slow to import, and cert-manager's output has none
-
         ends = list(map(chains.expiry_of, pem.certificates_in(unbase64(field.text))))
         # A bundle serves while any of its CAs does, and a chain while all of it does.
-        end = (max if field.path[-1] == "caBundle" else min)(ends, default=date.max)
+        end = (max if field.key == "caBundle" else min)(ends, default=date.max)
         if end <= today:
             problems.warn(field, f"expired on {end}", _REMEDY, code="expired")
         elif end - today <= expiry.NOTICE:

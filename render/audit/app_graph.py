@@ -53,6 +53,4 @@ def _arrow(call: Call, cluster: Cluster) -> str:
 
 
 def _name(resource: Resource, cluster: Cluster) -> Name:
-    owner = resource.annotation(annotations.OWNER).text
-    title = owner.replace("/", " ", 1) if "/" in owner else str(resource)
-    return cluster.apps[resource].name, title
+    return cluster.apps[resource].name, annotations.owner_title(resource) or str(resource)

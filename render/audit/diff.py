@@ -134,8 +134,7 @@ class _Changes:
 
     def add(self, resource: Resource, sign: str, words: str, details: Iterable[str] = ()) -> None:
         """One change, under the resource that this object is for."""
-        owner = resource.annotation(annotations.OWNER).text.replace("/", " ", 1)
-        heading = owner if " " in owner else str(resource)
+        heading = annotations.owner_title(resource) or str(resource)
         self.found.append(Change(heading, sign, str(resource), words, tuple(details)))
 
     def edit(self, old: Resource, new: Resource) -> None:

@@ -80,9 +80,8 @@ def _reaches(call: Call, server: Endpoint) -> str:
 
 def _owner(resource: Resource, side: Connections) -> str:
     """The same for a FeatureStore and for the Deployment that replaces it."""
-    owner = resource.annotation(annotations.OWNER).text
-    if "/" in owner:
-        return owner.replace("/", " ", 1)
+    if owner := annotations.owner_title(resource):
+        return owner
     namespace = side.catalog.index.namespace_of(resource)
     return f"{resource.kind} {namespace}/{resource.name_or_prefix}".replace(" /", " ")
 

@@ -7,7 +7,7 @@ from render.connections.model import Call, Endpoint, Security, Via
 from render.connections.mounts import Container
 from render.connections.survey import Connections
 from render.connections.verdicts import distrust, trust_between
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Node
 from render.pki import chains
 from render.problems import Located, Problems
 from render.words import some
@@ -113,8 +113,7 @@ class WiringAudit:
 
     def _names(self, certificate: Material, endpoint: Endpoint) -> bool:
         namespace = self._catalog.index.namespace_of(endpoint.workload)
-        metadata = {"name": endpoint.service, "namespace": namespace}
-        return names_service(certificate, Resource({"metadata": metadata}))
+        return names_service(certificate.names, endpoint.service, namespace)
 
     def _note_unknown_trust(self, at: Located, anchors: Material, served: Material) -> None:
         if accepts(anchors, served) is None:

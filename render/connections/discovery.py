@@ -42,7 +42,7 @@ def serving(port: Node, containers: Sequence[Container]) -> Serving:
         return Serving(Security.PLAINTEXT, is_guess=True)
     mounted = [found for each in containers for found in _key_pairs(each)]
     best = [each for each in mounted if _asks_for(service, each)]
-    best += [each for each in mounted if names_service(each, service)]
+    best += [each for each in mounted if names_service(each.names, service.name, service.namespace)]
     # A key pair may be mounted for another purpose, unless the port is plainly for TLS.
     if is_evident := is_evident or "https" in name:
         best += [each for each in mounted if not services_named(each, containers[0])]
@@ -71,7 +71,7 @@ def _named_by_pod(
     found: dict[tuple[Resource, Path], dict[Resource, None]] = defaultdict(dict)
     for name in dict.fromkeys(each.split(".")[0] for each in names):
         service = catalog.find("", "Service", namespace, name)
-        if service and _is_among(names, service):
+        if service and names_service(names, name, service.namespace):
             for pod in catalog.selected(namespace, service["spec"]["selector"].mapping):
                 found[pod.template.resource, pod.template.path][service] = None
     return found
@@ -117,16 +117,12 @@ def _key_pairs(container: Container) -> Iterator[Material]:
             yield catalog.read(ref)
 
 
-def names_service(certificate: Material, service: Resource) -> bool:
-    """Whether any spelling of the Service's name is in the certificate."""
-    return _is_among(certificate.names, service)
-
-
-def _is_among(names: tuple[str, ...], service: Resource) -> bool:
+def names_service(names: tuple[str, ...], service: str, namespace: str) -> bool:
+    """Whether any spelling of a Service's name is among a certificate's names."""
     places = _namespaces_by_service(names)
-    found = places.get(service.name, set())
-    is_named = found & {"", service.namespace} if service.namespace else found
-    return bool(is_named) or service.namespace in places.get("*", ())
+    found = places.get(service, set())
+    is_named = found & {"", namespace} if namespace else found
+    return bool(is_named) or namespace in places.get("*", ())
 
 
 @lru_cache(maxsize=128)  # each port of each Service asks again

@@ -3,6 +3,7 @@
 from datetime import date
 
 from render.manifests.resource import Node
+from render.pki import chains, pem
 from render.pki.lifetime import DAY, Lifetime, format_duration
 from render.problems import Located, Problems
 
@@ -37,8 +38,6 @@ def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems:
 
 def check_own(data: bytes, title: str, today: date, at: Located, problems: Problems) -> bool:
     """Warn as a user's own certificate or its chain ends. False if `data` holds none."""
-    from render.pki import chains, pem
-
     if not (found := pem.certificates_in(data)):
         return False
     for certificate in chains.path_up(found[0], found[1:]):

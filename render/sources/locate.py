@@ -36,7 +36,7 @@ def _place(at: Place, rendered: dict[str, Resource], files: Sequence[Path]) -> P
         files = [Path(at.file)]
     kind, _, identity = at.resource.partition(" ")
     resource, field = rendered.get(at.resource), at.field
-    if resource and "/" in (owner := resource.annotation(annotations.OWNER).text):
+    if resource and (owner := annotations.owner_of(resource)):
         (kind, _, identity), field = owner.partition("/"), ""
     path = [int(index) if index else key or word for index, key, word in _STEP.findall(field)]
     found = [_follow(path, each, resource) for each in _sources(kind, identity, files)]

@@ -97,7 +97,7 @@ def _warn_of_shared_prefixes(ctx: Context) -> None:
 
 
 def _warn_of_multikueue(ctx: Context) -> None:
-    served = {resource.annotation(annotations.OWNER).text for resource in ctx.index}
+    served = set(map(annotations.owner_of, ctx.index))
     for resource, owner in ctx.managed.owners.items():
         if kinds.is_ray(resource) and str(owner) in served:
             for spec in (kinds.job_spec(resource), kinds.cluster_spec(resource)):
@@ -113,7 +113,7 @@ def _warn_of_multikueue(ctx: Context) -> None:
 
 def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
     """Output of an earlier render passes through, so what it lacks would stay missing."""
-    owners = {resource.annotation(annotations.OWNER).text for resource in ctx.index}
+    owners = set(map(annotations.owner_of, ctx.index))
     for resource in filter(annotations.is_rendered, filter(kinds.is_ray, ctx.index)):
         cluster = report_edits(resource, ctx.index, ctx.problems)
         if not cluster or not wiring.has_mtls(resource):
