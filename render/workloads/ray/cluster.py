@@ -138,7 +138,7 @@ def cluster_of(resource: Resource, index: Index) -> Cluster:
     wave = wave_of(resource) - (annotated or bool(spec["gcsFaultToleranceOptions"]))
     labels, namespace = {"ray.openshift.ai/cluster-name": names.stem}, index.namespace_of(resource)
     owner = Owner(names.kind, namespace, names.name, resource.root, labels, {}, wave)
-    return Cluster(owner, names, spec, groups, list(map(kinds.pod_of, groups)))
+    return Cluster(owner, names, spec, groups, list(map(kinds.RayPod, groups)))
 
 
 def _check_name(resource: Resource, problems: Problems) -> None:

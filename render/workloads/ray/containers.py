@@ -8,7 +8,7 @@ from render.manifests.pods import Pod
 from render.manifests.resource import Node
 from render.problems import Problems
 from render.workloads.ray.images import RAY_UID
-from render.workloads.ray.kinds import pod_of
+from render.workloads.ray.kinds import RayPod
 from render.workloads.ray.ports import taken_ports
 from render.workloads.ray.sidecars import Sidecar, note_added
 
@@ -20,7 +20,7 @@ def add_sidecar(
 
     The template gets `user` beside the `values`. The pod keeps its QoS class.
     """
-    pod = pod_of(group)
+    pod = RayPod(group)
     check_ports(sidecar, group, ctx.problems)
     fragment = ctx.templates.fragment(sidecar.template, user=user_for(pod, ctx), **values)
     pod.add(fitted(fragment, pod), wired, ctx.problems)
@@ -29,7 +29,7 @@ def add_sidecar(
 
 def check_ports(sidecar: Sidecar, group: Node, problems: Problems) -> None:
     """Report each field that takes a port of the sidecar's, which our policy opens to anyone."""
-    for taken, field in taken_ports(group, pod_of(group)) if sidecar.ports else ():
+    for taken, field in taken_ports(group, RayPod(group)) if sidecar.ports else ():
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
             problems.error(field, f"clashes with {sidecar.name}'s port", remedy, code="clash")

@@ -11,7 +11,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.shapes import DOMAIN, LABEL
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import own_head_service, pod_labels, pod_of, ray_pods
+from render.workloads.ray.kinds import RayPod, own_head_service, pod_labels, ray_pods
 from render.workloads.ray.names import clipped
 from render.workloads.ray.services import has_known_serve_service, serve_service
 from render.workloads.ray.start import start_parameters
@@ -114,7 +114,7 @@ def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]
 
 def told_names(group: Node) -> list[str]:
     """The names that a rendered group's create-cert is given."""
-    entries = (entry for container in pod_of(group).our_containers for entry in container["env"])
+    entries = (entry for container in RayPod(group).our_containers for entry in container["env"])
     return next((e["value"].text.split() for e in entries if e.name == "DNS_NAMES"), [])
 
 

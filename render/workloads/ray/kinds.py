@@ -66,17 +66,22 @@ def ray_groups(resource: Resource) -> list[Node]:
     return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
 
 
-def pod_of(group: Node, added_labels: Json | None = None) -> Pod:
+class RayPod(Pod):
     """A group's pod, which knows the containers that we have added so far."""
-    template = group["template"]
-    return Pod(template, added_containers(template), added_labels)
+
+    def __init__(self, group: Node) -> None:
+        template, self._group = group["template"], group
+        super().__init__(template, added_containers(template))
+
+    @property
+    def labels(self) -> Json:
+        serves = {"ray.io/serve": "true"} if self._group.resource.kind == "RayService" else {}
+        return pod_labels(self._group) | serves
 
 
 def ray_pods(resource: Resource) -> list[Pod]:
-    """Each group's, with the labels that KubeRay adds and selectors use; then the submitter's."""
-    serves = {"ray.io/serve": "true"} if resource.kind == "RayService" else {}
-    found = [pod_of(group, pod_labels(group) | serves) for group in ray_groups(resource)]
-    return found + submitter_pods(resource)
+    """Each group's, then the submitter's."""
+    return [*map(RayPod, ray_groups(resource)), *submitter_pods(resource)]
 
 
 def submitter_pods(resource: Resource) -> list[Pod]:

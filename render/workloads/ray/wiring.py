@@ -55,7 +55,7 @@ def record_wiring(resource: Resource, originals: list[Pod]) -> None:
     """Note each container that the user's pods lacked, and the digests where we added TLS."""
     for group, original in zip(kinds.ray_groups(resource), originals, strict=True):
         own = [each.name for each in original.all_containers]
-        for container in kinds.pod_of(group).users_containers:
+        for container in kinds.RayPod(group).users_containers:
             if container.name not in own:
                 note_added(group["template"], container.name)
         written = _annotations(group).mapping
