@@ -87,7 +87,7 @@ def against_helm(work: Path, apps: int, rounds: int) -> Row:
 def clusters(work: Path, count: int) -> Row:
     file = write_input(work / "clusters", count, "raycluster.yaml")
     peer = Job(["kustomize", "build", str(file.parent)], b"kind: RayCluster", count)
-    return Row(f"{count:,} RayClusters, against kustomize", build(file, count), peer)
+    return Row(f"{count:,} RayClusters, against kustomize", build(file, count), peer, 21)
 
 
 def cluster_scale(work: Path, count: int) -> Row:
