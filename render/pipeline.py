@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import date
 from typing import NamedTuple
 
+from render import forking
 from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog
@@ -27,6 +28,8 @@ from render.used import UsedApp, surroundings
 from render.webhooks.step import render_webhooks
 from render.workloads.protocol import TrustConsumer
 from render.workloads.registry import Workloads
+
+WORTH_A_FORK = 100  # edited resources that have pods
 
 
 class Rendered(NamedTuple):
@@ -58,10 +61,19 @@ def render(
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
     problems, workloads = Problems(), Workloads(settings.pod_templates)
     problems.extend(earlier)
-    index = _run(resources, settings, keys, today, problems, progress, used).index
+    ctx = _run(resources, settings, keys, today, problems, progress, used)
     problems.stop_on_error()
-    around = dict(surroundings(used))
-    problems.extend(findings.warnings(survey(Catalog(index, settings, around), workloads)))
+    index, around = ctx.index, dict(surroundings(used))
+
+    def judge() -> Iterable[Problem]:
+        return findings.warnings(survey(Catalog(index, settings, around), workloads))
+
+    if len(ctx.managed.originals) >= WORTH_A_FORK and forking.can_fork():
+        problems.extend(forking.find_while(judge, lambda: _finish(ctx)))
+    else:
+        problems.extend(judge())
+        _finish(ctx)
+    problems.stop_on_error()
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
         problems.note(app.at, message, "`tls-render build` there says why.", code="not-checked")
@@ -80,6 +92,8 @@ def render_used(
     problems, offers = Problems(), dict[Resource, object]()
     problems.extend(earlier)
     ctx = _run(resources, settings, keys, today, problems, iter, used, offers)
+    if not problems.failed:
+        _finish(ctx)
     specs = Index(settings.namespace, ctx.index.pods, resources)
     errors = tuple(each for each in problems if each.severity == "error")
     return UsedApp(settings.at, settings, ctx.issuer, specs, ctx.index, offers, errors, used)
@@ -132,10 +146,13 @@ def _run(
             render_webhooks(ctx)
         if problems.failed:
             return ctx
-        for workload in workloads.asked_for(index):
-            workload.finish(ctx)
         managed.stamp()
         if settings.gateway.is_on:
             with problems.collect():
                 render_gateway(workloads, ctx)
     return ctx
+
+
+def _finish(ctx: Context) -> None:
+    for workload in Workloads(ctx.settings.pod_templates).asked_for(ctx.index):
+        workload.finish(ctx)

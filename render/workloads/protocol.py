@@ -63,7 +63,7 @@ class Workload(Participant):
         return ()
 
     def finish(self, ctx: Context) -> None:
-        """Called once every step has run without an error."""
+        """Add annotations that need the final result. No step or verdict can depend on them."""
 
     def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
         """Those of its settings that an object of an earlier render, of any kind, does not fit."""
