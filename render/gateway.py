@@ -113,7 +113,7 @@ def _anchor(served: Material, owner: Owner, name: str, ctx: Context) -> Anchor |
         if served.holder["spec"]["isCA"].value:  # no Gateway should be led to a CA's key
             return ctx.issuer.cluster_anchor(owner, served.ref.name, name)
         return Anchor("Secret", served.ref.name, "ca.crt")
-    roots = pem.certificates_in(served.holder.files().get("ca.crt", b""))
+    roots = pem.certificates_in(served.holder.file("ca.crt"))
     roots = roots or [each for each in served.certificates if chains.signed(each, each)]
     if not roots:
         return None

@@ -74,7 +74,7 @@ def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool
         return False
     names = [each.text for each in resource["spec"]["dnsNames"]]
     if resource["data"]["tls.crt"]:
-        leaves = pem.certificates_in(resource.files()["tls.crt"])[:1]
+        leaves = pem.certificates_in(resource.file("tls.crt"))[:1]
         names += (name for leaf in leaves for name in chains.alt_names(leaf))
     domains = {name.partition(".svc.")[2] for name in names} - {""}
     return bool(domains) and domain not in domains

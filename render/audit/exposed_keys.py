@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from render.manifests.resource import Json, Path, Resource
-from render.pki.private_keys import holds_private_key
+from render.pki.private_keys import SHORTEST, holds_private_key
 from render.problems import Problems
 
 _REMEDY = "Move it to a Secret, and replace the key."
@@ -26,7 +26,7 @@ def _keys_in(holder: Json | list[Any], path: Path) -> Iterator[Path]:
         return
     for step, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         if type(value) is str:
-            if _holds_key(value):
+            if len(value) >= SHORTEST and _holds_key(value):
                 yield (*path, step)
         elif type(value) in (dict, list):
             yield from _keys_in(value, (*path, step))

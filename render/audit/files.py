@@ -37,7 +37,7 @@ class FileAudit:
         self._check_injected(resource)
         for config in callers.client_configs(resource):
             bundle = config["caBundle"]
-            self._check_dates(bundle, self._catalog.certificates_in(unbase64(bundle.text)))
+            self._check_dates(bundle, pem.certificates_in(unbase64(bundle.text)))
         if not resource.is_a("", "Secret", "ConfigMap"):
             return
         files = resource.files()
@@ -45,7 +45,7 @@ class FileAudit:
             if _CA_FILE.fullmatch(key):
                 self._check_ca_file(_field(resource, key), data)
             if b"-----BEGIN" in data and not resource.labels.get(TRUSTED_BUNDLE):
-                self._check_dates(_field(resource, key), self._catalog.certificates_in(data))
+                self._check_dates(_field(resource, key), pem.certificates_in(data))
         pairs = [key[:-4] for key in files if key.endswith(".crt") and f"{key[:-4]}.key" in files]
         if resource["type"].text == "kubernetes.io/tls" and "tls" not in pairs:
             pairs.append("tls")
@@ -85,7 +85,7 @@ class FileAudit:
                 self._report_bad(_field(secret, key), f"is not the key of {crt}", remedy)
         except pem.PemError as reason:
             self._report_bad(_field(secret, key), str(reason))
-        for fault in _chain_faults(chain, self._catalog.certificates_in(files.get("ca.crt", b""))):
+        for fault in _chain_faults(chain, pem.certificates_in(files.get("ca.crt", b""))):
             self._report_bad(_field(secret, crt), fault)
 
     def _is_placeholder(self, holder: Resource, key: str = "") -> bool:
@@ -98,14 +98,15 @@ class FileAudit:
 
     def _check_dates(self, at: Node, certificates: Certificates) -> None:
         for certificate in certificates:
-            subject, end = chains.subject_of(certificate), chains.expiry_of(certificate)
-            start, left = certificate.not_valid_before_utc.date(), (end - self._today).days
+            start, end = chains.validity_of(certificate)
+            left = (end - self._today).days
             if start > self._today:
-                message = f"{subject} is not valid until {start}"
+                message = f"{chains.subject_of(certificate)} is not valid until {start}"
                 self._problems.error(at, message, code="not-yet-valid")
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
-                self._problems.error(at, f"{subject} {when} {end}", _RENEW, code="expired")
+                message = f"{chains.subject_of(certificate)} {when} {end}"
+                self._problems.error(at, message, _RENEW, code="expired")
 
 
 def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:

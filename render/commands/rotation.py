@@ -16,6 +16,7 @@ from render.manifests.resource import Node
 from render.outputs import files, seeds
 from render.pki import pem
 from render.pki.seed import Seed
+from render.pki.validity import ca_validity
 from render.problems import Failure, Place, failure
 from render.sources import keys
 from render.sources.files import config_file_in
@@ -148,7 +149,8 @@ class Rotation:
 
     def _root_entry(self, role: str, seed: Seed) -> str:
         issuer = self._issuer
-        root = derived_root(seed, issuer.trust_domain, issuer.generation, self._renderer.today)
+        validity = ca_validity(self._renderer.today)
+        root = derived_root(seed, issuer.trust_domain, issuer.generation, validity)
         return f"{role} seed {seed.fingerprint}\n{pem.to_pem(root.chain)}"
 
     def _successor(self, old: Seed) -> tuple[Seed, Path]:

@@ -73,7 +73,7 @@ class Material:
 def accepts(anchors: Material, served: Material) -> bool | None:
     """Whether a client with these CAs accepts that certificate. None if the input can't tell."""
     if anchors.source == served.source == "inline":
-        return _is_trusted(served.certificates, anchors.certificates)
+        return _is_trusted(served.data, anchors.data)
     if anchors.source == served.source and anchors.issuer and anchors.issuer == served.issuer:
         return True
     if anchors.root and served.root:
@@ -84,7 +84,8 @@ def accepts(anchors: Material, served: Material) -> bool | None:
 
 
 @lru_cache(maxsize=2**13)  # several passes over a repository's calls each ask again
-def _is_trusted(chain: tuple[pem.Certificate, ...], anchors: tuple[pem.Certificate, ...]) -> bool:
+def _is_trusted(served: bytes, trusted: bytes) -> bool:
+    chain, anchors = pem.certificates_in(served), pem.certificates_in(trusted)
     return bool(chain) and (chain[0] in anchors or chains.verifies(chain, anchors))
 
 
@@ -112,7 +113,6 @@ class Catalog:
                 self._labelled[index.namespace_of(pod.template.resource), key, str(value)].append(
                     pod
                 )
-        self.certificates_in = cache(lambda data: tuple(pem.certificates_in(data)))
         self.read, self.keys = cache(self._read), cache(self._keys)  # many pods may share a file
         self._answers: dict[tuple[object, ...], Any] = {}
 
@@ -147,7 +147,7 @@ class Catalog:
     def _keys(self, ref: Ref) -> set[str] | None:
         """Those that it will have in the cluster, if the input says."""
         holder = self.holder(ref)
-        found = set(holder.files()) if holder else set()
+        found = set(holder.file_names()) if holder else set()
         if holder and holder.annotations.get(INJECT_CA_BUNDLE):
             return found | {"service-ca.crt"}
         if holder and holder.labels.get(TRUSTED_BUNDLE):
@@ -164,7 +164,7 @@ class Catalog:
     def _read(self, ref: Ref) -> Material:
         """What the input tells of this file, whoever fills it."""
         holder = self.holder(ref)
-        if holder and (data := holder.files().get(ref.key)):
+        if holder and (data := holder.file(ref.key)):
             return Material(ref, "inline", holder, data)
         if asker := self._asker(ref):
             return self.requested(ref, asker)

@@ -1,7 +1,7 @@
 """The local issuer: every key is derived from the seed, and signed here."""
 
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from render import annotations
 from render.issuers import expiry
@@ -18,11 +18,12 @@ from render.problems import Failure
 Certificates = list[pem.Certificate]
 
 
-def derived_root(seed: Seed, trust_domain: str, generation: int, day: date) -> Authority:
-    """A stored format: the root of this generation, as it is issued on `day`."""
+@lru_cache(maxsize=32)  # every leaf asks, and so does every app of a repository
+def derived_root(seed: Seed, trust_domain: str, generation: int, validity: Validity) -> Authority:
+    """A stored format: the root of this generation."""
     key = seed.key(Label(trust_domain, "root", generation=str(generation)))
     title = f"tls-render {trust_domain[:36]} root {generation}"
-    return certificates.self_signed(key, title, ca_validity(day))
+    return certificates.self_signed(key, title, validity)
 
 
 class LocalIssuer(Issuer):
@@ -113,10 +114,6 @@ class LocalIssuer(Issuer):
         return sorted(pem.canonical(roots), key=pem.public_key_id)
 
     @cached_property
-    def _roots(self) -> dict[tuple[int, Validity], Authority]:
-        return {}
-
-    @cached_property
     def _seed(self) -> Seed:
         try:
             return self._keys.seed(self._settings.seed_fingerprint)
@@ -187,12 +184,7 @@ class LocalIssuer(Issuer):
         return self._label(owner, purpose, day.isoformat())
 
     def _root(self, generation: int, day: date) -> Authority:
-        key = generation, ca_validity(day)
-        if key not in self._roots:
-            self._roots[key] = derived_root(
-                self._seed, self._settings.trust_domain, generation, day
-            )
-        return self._roots[key]
+        return derived_root(self._seed, self._settings.trust_domain, generation, ca_validity(day))
 
     def _cluster_authority(self, cluster: Owner, day: date | None = None) -> Authority:
         key = self._seed.key(self._label(cluster, "cluster-ca"))

@@ -131,10 +131,22 @@ class Resource:
 
     def files(self) -> dict[str, bytes]:
         """What a volume of this Secret or ConfigMap holds. Broken base64 reads as empty."""
-        encoded, plain = ("data", "stringData") if self.kind == "Secret" else ("binaryData", "data")
-        return {key: unbase64(node.text) for key, node in self[encoded].entries()} | {
-            key: node.text.encode() for key, node in self[plain].entries()
-        }
+        return {key: self.file(key) for key in self.file_names()}
+
+    def file(self, key: str) -> bytes:
+        """One of its `files`. Empty if it has no such key."""
+        encoded, plain = self._file_fields()
+        return plain[key].text.encode() if key in plain.mapping else unbase64(encoded[key].text)
+
+    def file_names(self) -> list[str]:
+        """The keys of its `files`."""
+        encoded, plain = self._file_fields()
+        return list(encoded.mapping | plain.mapping)
+
+    def _file_fields(self) -> tuple["Node", "Node"]:
+        if self.kind == "Secret":
+            return self["data"], self["stringData"]
+        return self["binaryData"], self["data"]
 
 
 class Node:

@@ -38,6 +38,11 @@ class PemError(ValueError):
 
 def read_certificates(data: bytes, *, allow_key: bool = False) -> list[Certificate]:
     """One or more certificates from PEM, DER or PKCS#7."""
+    return list(_read(data, allow_key))
+
+
+@lru_cache(maxsize=128)  # several checks read each file of an app
+def _read(data: bytes, allow_key: bool) -> list[Certificate]:
     if data[:1] == b"0" and data[1:2] >= b"\x80":  # DER, and no text, starts so
         return _from_binary(data)
     text = _text(data)
@@ -136,7 +141,7 @@ def _from_binary(data: bytes) -> list[Certificate]:
     raise PemError("holds binary data that is neither one DER certificate nor PKCS#7")
 
 
-@lru_cache(maxsize=64)  # a CA stands in every chain, and several checks read each
+@lru_cache(maxsize=64)  # a CA stands in every chain
 def _from_der(data: bytes) -> tuple[Certificate, ...]:
     # Some public roots break RFC 5280 in ways that the library warns of.
     with warnings.catch_warnings(action="ignore"), suppress(*_BROKEN):

@@ -20,12 +20,13 @@ _DER = re.compile(
 _JWK_PRIVATE_PART = re.compile(rb'"d\\*"\s*:\s*\\*"[\w-]{40}')
 _LINE_END = rb"(?:\\+r)?(?:\\+n|\r?\n)[ \t]*+"
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]{16,}+(?:%s[A-Za-z0-9+/]++)*+" % _LINE_END)
+SHORTEST = 48  # bytes, in any form
 _LAYERS = 3  # as in a Secret's data, in a kubeconfig, in a variable
 
 
 def holds_private_key(data: bytes, layers: int = _LAYERS) -> bool:
     """Whether `data` has a private key in it. Text that only names one, or a public key, is not."""
-    if len(data) < 48:
+    if len(data) < SHORTEST:
         return False
     if _DER.match(data) or _FORMS.search(data):
         return True

@@ -1,5 +1,6 @@
 """The seed and all that is derived from it. A stored format: docs/derivation.md defines it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
@@ -34,9 +35,10 @@ def framed(*fields: str) -> bytes:
     return b"".join([len(field).to_bytes(4) + field for field in map(str.encode, fields)])
 
 
+@dataclass(frozen=True, repr=False)
 class Seed:
-    def __init__(self, material: bytes, *, is_stand_in: bool = False) -> None:
-        self._material, self.is_stand_in = material, is_stand_in
+    _material: bytes
+    is_stand_in: bool = False
 
     def __repr__(self) -> str:
         return "Seed(hidden)"

@@ -133,7 +133,7 @@ class Serving:
     def _check_own(self, own: Resource, secret: str, readers: list[Node]) -> None:
         today, problems = self._ctx.today, self._ctx.problems
         if own.kind == "Secret":
-            expiry.check_own(own.files()["tls.crt"], "its tls.crt", today, own, problems)
+            expiry.check_own(own.file("tls.crt"), "its tls.crt", today, own, problems)
             readers = [each for each in readers if not rolls(each.resource)]
         self._note_no_restart(secret, readers)
 

@@ -30,7 +30,7 @@ class ClientBundle:
     def take(self, name: str, ref: Ref) -> str:
         """A file from the render, or else from the cluster. Returns its path."""
         holder = self._catalog.holder(ref)
-        if data := holder and holder.files().get(ref.key):
+        if data := holder and holder.file(ref.key):
             self.files[name] = data
         else:
             value = f'index .data "{ref.key}"' + (" | base64decode" if ref.kind == "Secret" else "")

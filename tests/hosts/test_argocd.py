@@ -9,6 +9,7 @@ from render.hosts.argocd import PARAMETERS
 from render.issuers.local import derived_root
 from render.pki import certificates, pem
 from render.pki.seed import Seed
+from render.pki.validity import ca_validity
 from tests.hosts.support import (
     CERT_MANAGER,
     KUBERNETES,
@@ -178,7 +179,7 @@ def test_the_fingerprint_picks_among_a_projects_own_seeds(sidecar, repo):
 
 @pytest.fixture(scope="module")
 def company():
-    return derived_root(Seed(OTHER_SEED.encode()), "company", 1, date(2026, 1, 1))
+    return derived_root(Seed(OTHER_SEED.encode()), "company", 1, ca_validity(date(2026, 1, 1)))
 
 
 def ca_file(authority):

@@ -7,6 +7,7 @@ sees them final. Both must find the same objects.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from render import config
@@ -20,7 +21,7 @@ from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
 _HISTORY = "internal.config.kubernetes.io/"
-_WORD = re.compile(r"\w+")
+_words = cache(re.compile(r"\w+").findall)  # every app asks for those of every path
 _HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
 
 _TABLES: list[Mapping[str, Fields]] = [
@@ -140,7 +141,7 @@ def name_references(
         groups |= own
         for holder in [*filter(is_written, sorted(own)), ""]:
             for path, kinds in sorted(workload.references.get(holder, {}).items()):
-                if all(map(is_written, _WORD.findall(path))):
+                if all(map(is_written, _words(path))):
                     for kind in kinds:
                         specs[kind].append(({"kind": holder} if holder else {}) | {"path": path})
     return [

@@ -81,7 +81,7 @@ def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
     merger = merger_beside(container) if mounts else None
     for mount, ref in (merger or container).files():
         if ref.key == CONFIG_FILE and (holder := container.catalog.holder(ref)):
-            found.append(((mounts or [mount])[0], holder.files().get(CONFIG_FILE, b"")))
+            found.append(((mounts or [mount])[0], holder.file(CONFIG_FILE)))
     return found
 
 

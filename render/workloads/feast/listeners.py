@@ -241,7 +241,7 @@ def copied_anchor(
     It is in the namespace `source`, and in this app's input unless in that of `app`.
     """
     holder = (app or ctx).index.find("", anchor.kind, source, anchor.name)
-    certificates = pem.certificates_in(holder.files().get(anchor.key, b"")) if holder else []
+    certificates = pem.certificates_in(holder.file(anchor.key)) if holder else []
     if not certificates:
         raise failure(
             at,

@@ -48,7 +48,7 @@ def _standalone(deployment: Resource, index: Index) -> RestartCost:
     holder = index.find("", "ConfigMap", deployment.namespace, f"{deployment.name}-config")
     # A packaged repository that nothing prepares has a config of its own.
     is_read = pod["initContainers"] or "FEAST_FS_YAML_FILE_PATH" in variables
-    data = holder.files().get(CONFIG_FILE, b"") if holder and is_read else b""
+    data = holder.file(CONFIG_FILE) if holder and is_read else b""
     config = Node(deployment, (), read_config(data))
     registry, online = servers.get("registry"), servers.get("online")
     stores = {

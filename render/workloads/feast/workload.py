@@ -64,7 +64,7 @@ class Feast(Workload):
     def published_ca(self, served: Material, owner: str, catalog: Catalog) -> Material | None:
         name = object_name(owner, "client-ca")
         found = catalog.read(Ref("ConfigMap", served.ref.namespace, name, "ca.crt"))
-        return found if found.holder and "ca.crt" in found.holder.files() else None
+        return found if found.holder and "ca.crt" in found.holder.file_names() else None
 
     def certificate_title(self, secret: str, owner: str) -> str:
         return secret.removeprefix(object_name(owner, "")).removesuffix(ISSUED)

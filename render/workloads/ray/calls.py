@@ -100,7 +100,7 @@ def _lacks_token(container: Container, server: Endpoint) -> bool:
 
 def _token(ref: Ref | None, catalog: Catalog) -> bytes:
     holder = catalog.holder(ref) if ref else None
-    return holder.files().get(ref.key, b"").strip() if ref and holder else b""
+    return holder.file(ref.key).strip() if ref and holder else b""
 
 
 def advice(call: Call, catalog: Catalog) -> str:
