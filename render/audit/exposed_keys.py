@@ -1,6 +1,5 @@
 """Private keys outside Secrets, where far more people may read them."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -21,15 +20,17 @@ def report_exposed_keys(resource: Resource, problems: Problems) -> None:
             report(resource.at(path), "holds a private key", _REMEDY, code="key-exposed")
 
 
-def _keys_in(holder: Json | list[Any], path: Path) -> Iterator[Path]:
+def _keys_in(holder: Json | list[Any], path: Path) -> list[Path]:
     if isinstance(holder, dict) and holder.get("kind") == "Secret":
-        return
+        return []
+    found = []
     for step, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
         if type(value) is str:
             if len(value) >= SHORTEST and _holds_key(value):
-                yield (*path, step)
+                found.append((*path, step))
         elif type(value) in (dict, list):
-            yield from _keys_in(value, (*path, step))
+            found += _keys_in(value, (*path, step))
+    return found
 
 
 @lru_cache(maxsize=1024)  # a fleet repeats its scripts and bundles

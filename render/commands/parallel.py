@@ -56,6 +56,7 @@ def _attempt(
 def _start_worker() -> None:
     gc.disable()
     gc.freeze()
+    os.environ.setdefault("GOMAXPROCS", "1")  # for kustomize and Helm: each core has its worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops us, with no traceback
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -27,6 +27,7 @@ class Location(NamedTuple):
 class Volume(NamedTuple):
     node: Node  # empty if the pod lacks it
     sources: Sequence[tuple[Ref, Node]] = ()  # each Secret and ConfigMap, with its settings
+    files: Sequence[Ref] = ()  # those that the input knows of
 
 
 @dataclass(eq=False)
@@ -36,11 +37,11 @@ class Container:
     catalog: Catalog
     operated_pod: Peer | None = None  # if an operator makes it from `node`
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.node.name
 
-    @property
+    @cached_property
     def words(self) -> list[Node]:
         return [*self.node["command"], *self.node["args"]]
 
@@ -53,7 +54,7 @@ class Container:
         entry = self._entries.get(name)
         return entry["value"] if entry else None
 
-    @property
+    @cached_property
     def peer(self) -> Peer:
         """Its pod, as policies see it."""
         if self.operated_pod:
@@ -132,14 +133,14 @@ class Container:
         missing = Volume(Node(self.node.resource, (), None))
         return [(each, volumes.get(each.name, missing)) for each in self.node["volumeMounts"]]
 
+    @cached_property
+    def _mounts_by_path(self) -> dict[tuple[str, ...], tuple[Node, Volume]]:
+        return {_steps(each[0]["mountPath"].text): each for each in reversed(self.mounts)}
+
     def files(self, kind: str = "") -> Iterator[tuple[Node, Ref]]:
         """Each mounted file that the input knows of, or only those in one kind of object."""
         for mount, volume in self.mounts:
-            for ref, source in volume.sources:
-                if kind in ("", ref.kind):
-                    listed = [item["key"].text for item in source["items"]]
-                    for key in listed or sorted(self.catalog.keys(ref) or ()):
-                        yield mount, Ref(*ref[:3], key)
+            yield from ((mount, ref) for ref in volume.files if kind in ("", ref.kind))
 
     def missing_files(self) -> Iterator[tuple[Node, Ref]]:
         """Certificates and keys that a volume lists, and that its source does not hold."""
@@ -151,15 +152,14 @@ class Container:
 
     def locate(self, path: str) -> Location:
         """Where the file at this path comes from."""
+        return self.catalog.once(Container._locate, self, path)
+
+    def _locate(self, path: str) -> Location:
         wanted = _steps(posixpath.normpath(path))
-        above = [
-            (steps, mount, volume)
-            for mount, volume in self.mounts
-            if (steps := _steps(mount["mountPath"].text)) and wanted[: len(steps)] == steps
-        ]
-        if not above:
+        above = [each for each in self._mounts_by_path if wanted[: len(each)] == each]
+        if not (steps := max(above, key=len, default=())):
             return Location(is_mounted=False)
-        steps, mount, (volume, sources) = max(above, key=lambda each: len(each[0]))
+        mount, (volume, sources, _) = self._mounts_by_path[steps]
         inner = "/".join(_steps(mount["subPath"].text) + wanted[len(steps) :]) or "."
         if not volume:
             # A StatefulSet's claims, and what KubeRay adds, are not among the pod's volumes.
@@ -180,13 +180,17 @@ class Container:
 
 
 def _volumes(template: Node, catalog: Catalog) -> dict[str, Volume]:
-    namespace = catalog.index.namespace_of(template.resource)
-    return {
-        each.name: Volume(
-            each, [(Ref(kind, namespace, name), at) for kind, name, at in volume_sources(each)]
-        )
-        for each in template["spec"]["volumes"]
-    }
+    return {each.name: _volume(each, catalog) for each in template.at("spec", "volumes")}
+
+
+def _volume(node: Node, catalog: Catalog) -> Volume:
+    namespace = catalog.index.namespace_of(node.resource)
+    sources = [(Ref(kind, namespace, name), at) for kind, name, at in volume_sources(node)]
+    files = []
+    for ref, source in sources:
+        listed = [item["key"].text for item in source["items"]]
+        files += [Ref(*ref[:3], key) for key in listed or sorted(catalog.keys(ref) or ())]
+    return Volume(node, sources, files)
 
 
 @lru_cache(maxsize=128)  # pods mount and read the same few paths

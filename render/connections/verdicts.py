@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from render import annotations
-from render.connections.catalog import Material, accepts
+from render.connections.catalog import Material, accepts, misnames_anchor
 from render.connections.labels import Labels, all_of, any_of
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Via
 from render.connections.policies import Admission, Network, Peer
@@ -240,8 +240,7 @@ def distrust(anchors: Material, served: Material, *, by_key_id: bool = True) -> 
     if accepts(anchors, served) is False:
         message += f", which {served.issuer} signs" if served.issuer else ""
         return Finding("untrusted-ca", message, "Take both from the same issuer, seed and root.")
-    chain = served.certificates
-    if by_key_id and chain and chains.misnames_anchor(chain, anchors.certificates):
+    if by_key_id and misnames_anchor(served.data, anchors.data):
         message += ", which names the same CA key by another identifier"
         return Finding("untrusted-ca", message, "Trust the CA as it was before its renewal too.")
     return None

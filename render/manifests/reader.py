@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import islice, pairwise, takewhile
 from typing import Any, NamedTuple
 
@@ -30,6 +29,7 @@ _NO_KEY, _MERGE = object(), object()
 _TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 _TOO_MANY_DOCUMENTS = "this holds more than {:,} documents"
 _TOO_MANY_VALUES = "one document holds more than {:,} values"
+_JSON_START = re.compile(r"\s*(?=\{)")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TEMPLATE = "this line holds an unrendered template ({{ }})"
 RENDER_FIRST = "Render the template first, as in: helm template CHART | tls-render build -"
@@ -65,7 +65,8 @@ def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document
     try:
         markers = sum(text.count(f"{end}---") for end in "\n\x85\u2028\u2029")
         _limit(markers, MAX_DOCUMENTS, _TOO_MANY_DOCUMENTS)
-        found = (not markers and _json_documents(text, builder)) or builder.documents()
+        may_be_json = not markers and _JSON_START.match(text)
+        found = (may_be_json and _json_documents(text, builder)) or builder.documents()
     except _PastLimit as error:
         raise failure(Place(name, builder.line + 1), str(error), code="limit") from None
     except ValueError as error:
@@ -111,12 +112,11 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
 
 def _json_documents(text: str, builder: "_Builder") -> list[Document]:
     """JSON is not quite YAML: it has surrogate escapes, and values may follow one another."""
-    start, line, found = re.compile(r"\s*(?=\{)"), 0, list[Document]()
+    position, line, found = 0, 0, list[Document]()
     decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=scalars.as_kubectl)
-    position = 0
-    if len(text) > MAX_VALUES and start.match(text):  # the decoder can't be stopped halfway
+    if len(text) > MAX_VALUES:  # the decoder can't be stopped halfway
         _limit(_json_values(text), MAX_VALUES, _TOO_MANY_VALUES)
-    while match := start.match(text, position):
+    while match := _JSON_START.match(text, position):
         _limit(len(found) + 1, MAX_DOCUMENTS, _TOO_MANY_DOCUMENTS)
         line += match[0].count("\n")
         try:
@@ -149,8 +149,6 @@ class _Builder:
     def __init__(self, text: str, dialect: Dialect) -> None:
         self.text, self.dialect = text, dialect
         self.line = 0
-        # Most words of a manifest repeat, so this saves memory as well as time.
-        self.resolve = cache(dialect.resolve)
         self.allowance = MAX_ALIAS_BYTES + len(text)
 
     def documents(self) -> list[Document]:
@@ -185,7 +183,7 @@ class _Builder:
             yield Document(value, start.start_mark.line, parser.get_event().start_mark.line + 1)
 
     def _value(self, parser: Any) -> Any:
-        resolve, merges = self.resolve, self.dialect.merges
+        resolve, merges = self.dialect.resolve, self.dialect.merges
         anchors: dict[str, Any] = {}
         # One entry per open collection: its parent's state, and its own anchor.
         stack: list[tuple[Any, Any, set[str] | None, str | None]] = []

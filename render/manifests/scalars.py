@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 Resolve = Callable[[str], Any]
@@ -56,6 +57,7 @@ def _number(text: str) -> Any:
 
 
 def _resolver(words: dict[str, bool | None]) -> Resolve:
+    @lru_cache(maxsize=4096)  # most words of a manifest repeat, so this saves memory too
     def resolve(text: str) -> Any:
         if text in words:
             return words[text]

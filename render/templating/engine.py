@@ -97,6 +97,8 @@ def _literal(value: str | None) -> str | None:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): v if type(v) is str else _plain(v) for key, v in value.items()}
     if value is None or type(value) in (str, bool):
         return value
     if type(value) in (int, float):
@@ -105,10 +107,8 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, jinja2.Undefined):
         return str(value)  # raises, and names what is undefined
-    if isinstance(value, dict):
-        return {str(key): v if type(v) is str else _plain(v) for key, v in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [item if type(item) is str else _plain(item) for item in value]
     raise TypeError(f"it prints a {type(value).__name__}, which is not a YAML value")
 
 
