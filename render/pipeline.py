@@ -36,7 +36,12 @@ class Rendered(NamedTuple):
     resources: list[Resource]
     settings: Settings
     problems: tuple[Problem, ...]  # warnings and notes
-    used: Mapping[Resource, Settings] = {}  # the objects of the apps that it uses: never written
+    catalog: Catalog  # of the resources and `used`, with all that the render has read from them
+
+    @property
+    def used(self) -> Mapping[Resource, Settings]:
+        """The objects of the apps that it uses. They are never written."""
+        return self.catalog.used
 
     def indexed(self) -> Index:
         """A new index of the resources, in their order."""
@@ -63,10 +68,10 @@ def render(
     problems.extend(earlier)
     ctx = _run(resources, settings, keys, today, problems, progress, used)
     problems.stop_on_error()
-    index, around = ctx.index, dict(surroundings(used))
+    catalog = Catalog(ctx.index, settings, dict(surroundings(used)))
 
     def judge() -> Iterable[Problem]:
-        return findings.warnings(survey(Catalog(index, settings, around), workloads))
+        return findings.warnings(survey(catalog, workloads))
 
     if len(ctx.managed.originals) >= WORTH_A_FORK and forking.can_fork():
         problems.extend(forking.find_while(judge, lambda: _finish(ctx)))
@@ -77,7 +82,7 @@ def render(
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
         problems.note(app.at, message, "`tls-render build` there says why.", code="not-checked")
-    return Rendered(sorted(index, key=apply_order), settings, tuple(problems), around)
+    return Rendered(sorted(ctx.index, key=apply_order), settings, tuple(problems), catalog)
 
 
 def render_used(

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from render.audit import check, diff, preview
 from render.manifests.parse import parse
-from render.pipeline import Rendered
 from render.problems import Failure, Problems, mask
 from tests.commands.test_check import INPUTS
 from tests.manifests.test_round_trip import PIECES
@@ -111,7 +110,7 @@ def test_a_mutated_spec_gives_output_or_a_clean_error(data, file, value, issuer,
 def test_check_and_diff_read_any_mutated_output(data, value, issuer):
     before = rendered(*INPUTS, issuer={"type": issuer}, **SPEC)
     text = dump(mutated(data, [each.body for each in before.resources], value))
-    after = Rendered(parse(text.encode(), "", Problems()), before.settings, ())
+    after = before._replace(resources=parse(text.encode(), "", Problems()))
     assert all(each.message for each in check.check(after.resources, TODAY, 30, None))
     is_same = [each.body for each in before.resources] == [each.body for each in after.resources]
     assert bool(diff.compare(before, after)) != is_same

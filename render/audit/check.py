@@ -29,7 +29,7 @@ def check(
     """Every problem of these manifests. A certificate that ends `within_days` is a fault."""
     workloads = Workloads(pod_templates)
     audit = Audit(Catalog(Index(namespace, workloads.pods, resources), used=used), workloads)
-    audit.objects(today, within_days)
+    audit.objects(resources, today, within_days)
     audit.connections(survey(audit.catalog, workloads))
     return list(audit.problems)
 
@@ -41,11 +41,11 @@ class Audit:
         self.catalog, self._workloads, self.problems = catalog, workloads, Problems()
         self._wiring = WiringAudit(catalog, workloads, self.problems)
 
-    def objects(self, today: date, within_days: int) -> None:
-        """Each object, the files that it holds, and those that its containers read."""
+    def objects(self, resources: list[Resource], today: date, within_days: int) -> None:
+        """Each of these, the files that it holds, and those that its containers read."""
         catalog, problems = self.catalog, self.problems
         files = FileAudit(catalog, today, within_days, problems)
-        for resource in (each for each in catalog.index if each not in catalog.used):
+        for resource in resources:
             if annotations.is_rendered(resource) and not annotations.is_copy(resource):
                 problems.extend(changes_since_render(resource))
             self._workloads.of(resource).audit(resource, catalog, problems)

@@ -124,7 +124,8 @@ def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:
 
 def _injected_fields(resource: Resource) -> list[tuple[Node, str]]:
     """The fields that are set though an injector is asked to fill them, each with that request."""
-    asked = [key for key in _INJECTORS if resource.annotation(key).text not in ("", "false")]
+    given = filter(resource.annotations.get, _INJECTORS)
+    asked = [key for key in given if resource.annotation(key).text not in ("", "false")]
     fields = [each["caBundle"] for each in callers.client_configs(resource)]
     if resource.is_a("", "ConfigMap"):
         fields = [resource["data"]["service-ca.crt"]]

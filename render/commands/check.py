@@ -76,8 +76,8 @@ def _for_scanning(read: Callable[[Renderer], _Subject], days: int, renderer: Ren
 
 
 def _rendered(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:
-    resources, settings, problems, used = render_paths(paths, config_file, renderer.seedless())
-    return _Subject(resources, list(problems), settings.at, settings.namespace, used)
+    resources, settings, problems, catalog = render_paths(paths, config_file, renderer.seedless())
+    return _Subject(resources, list(problems), settings.at, settings.namespace, catalog.used)
 
 
 def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:

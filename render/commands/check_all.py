@@ -12,7 +12,6 @@ from render.audit.check_report import Report
 from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
-from render.connections.catalog import Catalog
 from render.manifests.resource import Resource
 from render.problems import Failure, Problem, merged
 from render.sources.files import config_file_in
@@ -47,8 +46,8 @@ def _check(days: int, renderer: Renderer, folder: Path) -> _Checked:
         rendered = render_paths([folder], None, renderer)
     except Failure as failed:
         return _Checked(folder, failed.problems, tuple(files))
-    audit = Audit(Catalog(rendered.indexed()), Workloads(rendered.settings.pod_templates))
-    audit.objects(renderer.today, days)
+    audit = Audit(rendered.catalog, Workloads(rendered.settings.pod_templates))
+    audit.objects(rendered.resources, renderer.today, days)
     resources, found = rendered.resources, merged(rendered.problems, audit.problems)
     before = list(map(str, resources))
     app = App.of(str(folder), rendered)

@@ -81,11 +81,11 @@ def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
         text = f"{value}:{port}" if port else value
         if ":" in text and not _NOT_CALLS.search(name):
             yield variables[name][0], text, name
-    for key in ("command", "args"):
-        words = [str(word.value) for word in container.node[key]]
+    fields = [container.node["command"], container.node["args"]]
+    command, arguments = ([str(word.value) for word in each] for each in fields)
+    for at, words in zip(fields, (command, arguments), strict=True):
         if line := " ".join(filter(_may_dial, words)):
-            whole = " ".join(str(word.value) for word in container.words)
-            yield container.node[key], _expanded(line, values), whole
+            yield at, _expanded(line, values), " ".join(command + arguments)
     for mount, ref in container.files("ConfigMap"):
         if text := _config_file(container, ref):
             yield mount, text, ""

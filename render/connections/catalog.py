@@ -89,7 +89,7 @@ def _is_trusted(served: bytes, trusted: bytes) -> bool:
     return bool(chain) and (chain[0] in anchors or chains.verifies(chain, anchors))
 
 
-@lru_cache(maxsize=128)  # the calls of an app meet the same few certificates
+@lru_cache(maxsize=2**13)
 def misnames_anchor(served: bytes, trusted: bytes) -> bool:
     """As `chains.misnames_anchor`, for the `data` of two materials."""
     chain = pem.certificates_in(served)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from render import annotations
 from render.connections.model import Endpoint, Security
 from render.connections.participant import Participant
 from render.manifests.index import Index
@@ -41,9 +42,10 @@ def endpoints(index: Index, participants: Collection[Participant]) -> Iterator[E
 def _may_nest(resource: Resource) -> bool:
     is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
     is_custom = not is_built_in or resource.group.endswith("x-k8s.io")
-    return resource.kind in ("Template", "ConfigMap") or (
+    may_hold_one = resource.kind in ("Template", "ConfigMap") or (
         is_custom and not resource.group.endswith(_PATTERNS)
     )
+    return may_hold_one and not annotations.is_ours(resource)
 
 
 def _specs(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from render import annotations, config, pipeline
 from render.config.reading import Overrides, read_settings
 from render.config.settings import Settings
+from render.connections.catalog import Catalog
 from render.context import Progress
 from render.issuers.base import KeySource
 from render.manifests.resource import Resource, clone
@@ -58,7 +59,7 @@ class Renderer(NamedTuple):
             # A kustomization of a used app renders on the way. Its errors are weighed afterwards.
             found.stop_on_error()
             app = pipeline.render_used(resources, settings, self.keys, self.today, (), used)
-            return Rendered(list(app.index), settings, ())
+            return Rendered(list(app.index), settings, (), Catalog(app.index))
         return pipeline.render(
             resources, settings, self.keys, self.today, found, self.progress, used
         )

@@ -14,7 +14,7 @@ from render.manifests.resource import Json, Node, unbase64
 from render.manifests.text import decode
 from render.problems import Failure
 from render.workloads.feast import logins, operated
-from render.workloads.feast.names import CONFIG_FILE, split_address
+from render.workloads.feast.names import CONFIG_FILE, GROUP, KIND, split_address
 
 _MERGER = "feast-config"
 _SECTIONS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
@@ -30,7 +30,7 @@ def describe(endpoint: Endpoint, container: Container) -> Endpoint:
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     """Those that a kept FeatureStore, or any Feast config, makes."""
     yield from operated.calls(catalog, servers)
-    mounted = set()
+    mounted, has_operated_stores = set(), bool(catalog.index.of_kind(GROUP, KIND))
     for container in all_containers(catalog):
         for at, config in configs_of(container):
             for call, path in _calls_in(config, at, servers):
@@ -38,7 +38,8 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
                 anchors = container.read(path) if path else None
                 mounted.add((call.host, call.port, call.uses_tls))
                 yield call._replace(anchors=anchors, source=container.peer)
-        yield from operated.client_calls(container, servers)
+        if has_operated_stores:
+            yield from operated.client_calls(container, servers)
     for holder in catalog.index.of_kind("", "ConfigMap"):
         for key, at in holder["data"].entries():
             is_config = key.endswith(CONFIG_FILE)
