@@ -3,15 +3,14 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
-
-from render.problems import NOWHERE, Problem, failure, problems_of
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
-Find = Callable[[], Iterable[Problem]]
+Result = TypeVar("Result")
 
 
 def can_fork() -> bool:
@@ -19,33 +18,29 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def find_while(find: Find, edit: Callable[[], None]) -> list[Problem]:
-    """What `find` gives before `edit` runs. It looks at a fork, so the two run at once."""
+def find_while(find: Callable[[], Result], edit: Callable[[], None]) -> Result:
+    """Run both at once, `find` in a fork. Its result must not depend on what `edit` changes.
+
+    If the fork can't start, fails or is killed, `find` runs here. So it adds no way to fail.
+    """
     import multiprocessing  # slow to import, and few apps are large
 
     forks = multiprocessing.get_context("fork")
     receiver, sender = forks.Pipe(duplex=False)
-    # The fork never sees Ctrl-C, and so shows no traceback. As a daemon, it ends when we do.
+    # The fork never sees Ctrl-C, and so shows no traceback. Python ends a daemon as it exits.
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    with sender:
+    with sender, suppress(OSError):
         forks.Process(target=_send, args=(find, receiver, sender), daemon=True).start()
     signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     with receiver:
         edit()
-        try:
-            found: list[Problem] = receiver.recv()
-        except (EOFError, OSError):
-            remedy = "It may have run out of memory. Render fewer resources at a time."
-            raise failure(NOWHERE, "a worker process was killed", remedy, code="limit") from None
-    return found
+        with suppress(EOFError, OSError):
+            found: Result = receiver.recv()
+            return found
+    return find()
 
 
-def _send(find: Find, receiver: "Connection", sender: "Connection") -> None:
-    # If the parent is killed, sending must end this process, and not wait for ever.
-    receiver.close()
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    try:
-        found = list(find())
-    except Exception as error:
-        found = list(problems_of(error))
-    sender.send(found)
+def _send(find: Callable[[], object], receiver: "Connection", sender: "Connection") -> None:
+    receiver.close()  # or, if the parent is killed, sending would wait for ever
+    with suppress(Exception):
+        sender.send(find())

@@ -70,15 +70,14 @@ def render(
     problems.stop_on_error()
     catalog = Catalog(ctx.index, settings, dict(surroundings(used)))
 
-    def judge() -> Iterable[Problem]:
-        return findings.warnings(survey(catalog, workloads))
+    def judge() -> list[Problem]:
+        return list(findings.warnings(survey(catalog, workloads)))
 
     if len(ctx.managed.originals) >= WORTH_A_FORK and forking.can_fork():
         problems.extend(forking.find_while(judge, lambda: _finish(ctx)))
     else:
         problems.extend(judge())
         _finish(ctx)
-    problems.stop_on_error()
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
         problems.note(app.at, message, "`tls-render build` there says why.", code="not-checked")

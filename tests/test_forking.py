@@ -5,11 +5,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 from render import forking, pipeline
-from render.problems import NOWHERE, Failure, Problem
 from tests.connections.support import caller
 from tests.ray.specs import ray
 from tests.support import render
@@ -19,18 +19,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tls-render fork
 # Its fork has more to say than a pipe holds.
 STOPPED = """
 import os, sys
-from render import forking, problems
+from render import forking
 
-found = [problems.Problem("note", problems.NOWHERE, str(each)) for each in range(50_000)]
 try:
-    forking.find_while(lambda: found, lambda: os.kill(*map(int, sys.argv[1:])))
+    forking.find_while(lambda: bytes(2**20), lambda: os.kill(*map(int, sys.argv[1:])))
 except KeyboardInterrupt:
     pass
 """
-
-
-def note(message):
-    return Problem("note", NOWHERE, str(message))
 
 
 def test_a_large_app_gives_the_same_bytes_and_warnings(monkeypatch):
@@ -51,20 +46,31 @@ def test_a_large_app_gives_the_same_bytes_and_warnings(monkeypatch):
     assert forked.warnings.count("[blocked-by-policy]") == len(names)
 
 
-def test_it_finds_things_as_they_stood_before_the_edit():
-    state = ["before"]
-    found = forking.find_while(lambda: map(note, state), lambda: state.append("after"))
-    assert found == [note("before")] and state == ["before", "after"]
+def test_it_finds_in_another_process_and_edits_in_this_one():
+    edited = []
+    assert forking.find_while(os.getpid, lambda: edited.append(os.getpid())) != os.getpid()
+    assert edited == [os.getpid()]
 
 
-def test_a_bug_in_the_fork_is_an_error():
-    [problem] = forking.find_while(lambda: {}["a key"], lambda: None)
-    assert (problem.severity, problem.code) == ("error", "bug") and "a key" not in str(problem)
+def test_a_bug_is_raised_here_and_reported_once(capfd):
+    with pytest.raises(KeyError):
+        forking.find_while(lambda: {}["a key"], lambda: None)
+    assert capfd.readouterr().err == ""
 
 
-def test_a_fork_that_is_killed_is_an_error():
-    with pytest.raises(Failure, match="a worker process was killed"):
-        forking.find_while(lambda: os.kill(os.getpid(), signal.SIGKILL), lambda: None)
+def test_it_does_the_work_of_a_fork_that_is_killed():
+    here = os.getpid()
+
+    def find():
+        return "found" if os.getpid() == here else os.kill(os.getpid(), signal.SIGKILL)
+
+    assert forking.find_while(find, lambda: None) == "found"
+
+
+def test_and_of_one_that_a_limit_on_processes_refuses(monkeypatch):
+    monkeypatch.setattr(os, "fork", Mock(side_effect=BlockingIOError))
+    assert forking.find_while(os.getpid, lambda: None) == os.getpid()
+    assert signal.SIGINT not in signal.pthread_sigmask(signal.SIG_BLOCK, [])
 
 
 @pytest.mark.parametrize(
