@@ -107,6 +107,7 @@ class Catalog:
         `used` holds the objects of the apps that it uses, each with its app's settings. They are
         there to be called, and are not judged themselves.
         """
+        self.own_index = index  # all that the app's render saw
         self.index = index = index.joined(used) if used else index
         self.settings, self.used = settings, used
         asks = [each.annotation(SERVING_CERT_SECRET) for each in index.of_kind("", "Service")]

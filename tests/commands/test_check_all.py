@@ -23,6 +23,7 @@ from tests.commands.repository import (
     overlay,
 )
 from tests.connections.support import Said
+from tests.ray.specs import client, containers, core, ray
 from tests.samples import ONLINE, RAY, STORE, app, client_ca, git, handshake, online_secret
 from tests.support import load, run
 from tests.system.harness.waiting import wait_for
@@ -45,6 +46,26 @@ def test_each_app_gets_the_findings_that_it_gets_alone(tmp_path):
         alone = [(p["severity"], p["message"]) for p in json.loads(done.stdout)["problems"]]
         own = [(p["severity"], p["message"]) for p in together if p["app"] == name]
         assert sorted(own) == sorted(alone) != []
+
+
+def test_what_a_used_app_holds_is_no_edit_after_rendering(tmp_path):
+    cluster = ray(head=containers(envFrom=[{"configMapRef": {"name": "shared"}}]))
+    app(tmp_path / "a", cluster, uses=["../b"])
+    app(tmp_path / "b", core("ConfigMap", "shared", data={"RAY_USE_TLS": "1"}))
+    assert "stale-output" not in codes(findings(tmp_path))
+    run("check", "--render", "a", cwd=tmp_path, seed=None)
+
+
+@pytest.mark.parametrize(("key", "code"), [("ca.crt", 0), ("other", 1)])
+def test_a_file_in_a_used_apps_config_map_must_be_there(tmp_path, key, code):
+    mount = {"name": "shared", "mountPath": "/ca"}
+    reader = client(args=["--ca=/ca/ca.crt"], volumeMounts=[mount])
+    del reader["metadata"]["annotations"]
+    volume = {"name": "shared", "configMap": {"name": "shared"}}
+    reader["spec"]["template"]["spec"]["volumes"] = [volume]
+    app(tmp_path / "a", reader, uses=["../b"])
+    app(tmp_path / "b", core("ConfigMap", "shared", data={key: ""}))
+    assert ("missing-file" in codes(findings(tmp_path, code=code))) == bool(code)
 
 
 def test_no_cache_keeps_an_app_that_was_checked():

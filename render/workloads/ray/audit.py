@@ -16,7 +16,7 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
     if annotations.is_rendered(resource) and not annotations.is_copy(resource):
         from render.workloads.ray.edits import report_edits  # slow to import
 
-        report_edits(resource, catalog.index, problems)
+        report_edits(resource, catalog.own_index, problems)
     if not (groups := kinds.ray_groups(resource)):
         return
     ca = Ref("Secret", catalog.index.namespace_of(resource), ray_names(resource).ca_secret)
