@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from render import annotations
 from render.connections.model import Endpoint, Security
 from render.connections.participant import Participant
 from render.manifests.index import Index
@@ -42,10 +41,9 @@ def endpoints(index: Index, participants: Collection[Participant]) -> Iterator[E
 def _may_nest(resource: Resource) -> bool:
     is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
     is_custom = not is_built_in or resource.group.endswith("x-k8s.io")
-    may_hold_one = resource.kind in ("Template", "ConfigMap") or (
+    return resource.kind in ("Template", "ConfigMap") or (
         is_custom and not resource.group.endswith(_PATTERNS)
     )
-    return may_hold_one and not annotations.is_ours(resource)
 
 
 def _specs(

@@ -3,6 +3,7 @@
 import pytest
 
 from render.audit.preview import outline
+from render.manifests.resource import Resource
 from tests.connections.support import (
     OPERATOR,
     Said,
@@ -201,6 +202,12 @@ def server(*args):
     volumes = [{"name": "tls", "secret": {"secretName": "api-tls"}}]
     mounts = [{"name": "tls", "mountPath": "/tls"}]
     return pod("api", spec={"volumes": volumes}, volumeMounts=mounts, args=list(args))
+
+
+def test_a_nested_spec_is_found_whoever_owns_its_holder():
+    owned = {"tls-render.dev/owner": "RayCluster/ml/other"}
+    holder = resource("v1", "ConfigMap", annotations=owned, data={"cluster.yaml": dump(ray())})
+    assert [each.code for each in audited([Resource(holder)])] == ["nested-spec"]
 
 
 def test_flags_say_more_than_a_ports_number():
