@@ -42,7 +42,7 @@ def _with_user(bundle: Json, pod: pods.Pod) -> Json:
     """OpenShift assigns no UID to a pod that may choose its own, and ours can't run as root."""
     if not (added := bundle.get("initContainers")):
         return bundle
-    holders = (pod.containers[0], pod.spec, *pod.all_containers)
+    holders = (pod.main_container, pod.spec, *pod.all_containers)
     chosen = next(filter(None, (each["securityContext"]["runAsUser"] for each in holders)), None)
     if not chosen:
         return bundle

@@ -153,7 +153,7 @@ def _requests(ctx: Context, key: str, *kinds: str) -> list[Node]:
 
 def _take(request: Node) -> None:
     """Remove the annotation, so that nothing in the cluster answers it too."""
-    request.resource.drop_annotation(str(request.path[-1]))
+    request.resource.drop_annotation(str(request.key))
 
 
 def _take_caller(request: Node) -> bool:

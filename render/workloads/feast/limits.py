@@ -47,7 +47,8 @@ def _check_oidc(store: Store, ctx: Context) -> None:
         message = "needs issuerUrl or secretRef: only an operator has a default issuer"
         ctx.problems.error(oidc, message, f"Set one. {_USE_OPERATOR}")
     secret = store.find("Secret", oidc["secretRef"], ctx)
-    if secret and not oidc["secretKeyName"].text and "auth_discovery_url" not in secret.files():
+    reads_all_keys = not oidc["secretKeyName"].text
+    if secret and reads_all_keys and "auth_discovery_url" not in secret.file_names():
         remedy = f"Add it, or set issuerUrl. {_USE_OPERATOR}"
         ctx.problems.error(oidc["secretRef"], f"{secret} has no auth_discovery_url", remedy)
 

@@ -35,8 +35,8 @@ def sources_of(plan: DeploymentPlan, ctx: Context) -> list[Json]:
     sources = [source for source in _candidates(plan) if source.at]
     for source in sources:
         holder = plan.store.find(source.kind, source.at, ctx)
-        if holder and source.key and source.key not in holder.files():
-            remedy = f"It has: {', '.join(sorted(holder.files())) or 'nothing'}."
+        if holder and source.key and source.key not in holder.file_names():
+            remedy = f"It has: {', '.join(sorted(holder.file_names())) or 'nothing'}."
             ctx.problems.error(source.at, f"{holder} has no key {source.key}", remedy)
     return [source.context for source in sources]
 

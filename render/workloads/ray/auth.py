@@ -8,7 +8,7 @@ from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
 from render.workloads.ray.cluster import Cluster, variables
 from render.workloads.ray.images import parse_version, tag_of_ray_image, tagged_version, version_in
-from render.workloads.ray.kinds import cluster_spec, head_group, main_container
+from render.workloads.ray.kinds import cluster_spec, head_container
 from render.workloads.ray.names import MAX_KUBERAY_NAME, Names, ray_names
 from render.workloads.ray.submitter import (
     editable_submitter,
@@ -117,7 +117,8 @@ def client_variables(resource: Resource, index: Index, at: Node, ctx: Context) -
         secret = options["secretName"].text or _kuberay_secret(ray_names(resource))
         return _token_variables(secret, at, ctx.problems)
     copied = _head_variables(resource)
-    elsewhere = variables(_head(resource), index).keys() - {entry["name"] for entry in copied}
+    given = variables(head_container(resource), index)
+    elsewhere = given.keys() - {entry["name"] for entry in copied}
     if options["mode"].text == "token" or not elsewhere.isdisjoint(VARIABLES):
         ctx.problems.warn(
             at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
@@ -140,7 +141,7 @@ def distant_client_variables(
     if options["mode"].text != "token":
         if _head_variables(resource) == [_variable(MODE, "disabled")]:
             return _head_variables(resource)
-        if not has_own_auth(_head(resource), index):
+        if not has_own_auth(head_container(resource), index):
             return []
     message = "that cluster's token is not derived from the seed, and stays in its namespace"
     remedy = "Copy it to this one, and set the RAY_AUTH_ variables here yourself."
@@ -156,12 +157,9 @@ def assumed_client_variables(names: Names, at: Node, ctx: Context) -> list[Json]
     return _token_variables(secret, at, ctx.problems)
 
 
-def _head(resource: Resource) -> Node:
-    return main_container(head_group(resource))
-
-
 def _head_variables(resource: Resource) -> list[Json]:
-    return [entry.value for entry in _head(resource)["env"] if entry.name in (MODE, _TOKEN)]
+    entries = head_container(resource)["env"]
+    return [entry.value for entry in entries if entry.name in (MODE, _TOKEN)]
 
 
 def _head_declines(cluster: Cluster) -> bool:

@@ -17,8 +17,7 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
     if not kinds.is_ray(resource):
         return
     spec, settings, names = kinds.cluster_spec(resource), ctx.settings.ray, ray_names(resource)
-    head = spec["headGroupSpec"]["template"]["spec"]
-    if not (ray := head["containers"][0]):
+    if not (ray := kinds.head_container(resource)):
         return
     given = variables(ray, ctx.index)
 
@@ -31,7 +30,8 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
         yield "gateway.parentRefs"
 
     # The name alone may be that of a user's own container.
-    has_proxy = OAUTH_PROXY.volumes[-1] in [each.name for each in head["volumes"]]
+    volumes = kinds.head_group(resource).at("template", "spec", "volumes")
+    has_proxy = OAUTH_PROXY.volumes[-1] in [each.name for each in volumes]
     if has_proxy != settings.oauth:
         yield "ray.oauth"
 

@@ -55,6 +55,11 @@ def main_container(group: Node) -> Node:
     return group.at("template", "spec", "containers", 0)
 
 
+def head_container(resource: Resource) -> Node:
+    """The one that runs Ray in its head."""
+    return main_container(head_group(resource))
+
+
 def own_head_service(resource: Resource) -> str:
     """The name that the user gave the head's Service, if any."""
     return head_group(resource).at("headService", "metadata").name

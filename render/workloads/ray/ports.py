@@ -8,7 +8,7 @@ from render.manifests import reader
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Failure
-from render.workloads.ray.kinds import head_group, main_container, port_number
+from render.workloads.ray.kinds import head_container, port_number
 from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_NAME
 from render.workloads.ray.start import start_parameters
 
@@ -41,7 +41,7 @@ def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
 
 def serve_http_port(resource: Resource) -> int:
     """Where Serve's HTTP listens, on every node that runs its proxy."""
-    head = main_container(head_group(resource))
+    head = head_container(resource)
     declared = (target(port) for port in head["ports"] if port.name == "serve")
     configured = port_number(serve_config(resource)["http_options"]["port"])
     return configured or next(declared, None) or SERVE_PORT
