@@ -206,7 +206,7 @@ def setup(**given: Any) -> None:
     """Print what adds the sidecar to Argo CD.
 
     \b
-      tls-render argocd setup --for helm --image registry.example.com/tls-render:0.1.0
+      tls-render argocd setup --for helm --image registry.example.com/tls-render:0.2.0
     """
     _run("argocd_setup", given)
 

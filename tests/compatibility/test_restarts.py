@@ -1,4 +1,4 @@
-"""Which pods an upgrade from the release restarts. Each needs its row in docs/upgrading.md."""
+"""Which pods an upgrade from the release restarts. Each needs its row in CHANGELOG.md."""
 
 import pytest
 
