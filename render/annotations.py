@@ -2,6 +2,7 @@
 
 import hashlib
 
+from render.identity import ResourceId
 from render.manifests.resource import Resource
 
 GROUP = "tls-render.dev"
@@ -47,11 +48,6 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
 
-def identity(resource: Resource) -> str:
-    """Its name, after its namespace and a slash if it has one."""
-    return str(resource).partition(" ")[2]
-
-
 def is_request(key: str) -> bool:
     """Whether users write this annotation. That of a workload's clients ends in -client."""
     return key in _REQUESTS or (key.startswith(PREFIX) and key.endswith("-client"))
@@ -85,20 +81,9 @@ def is_ours(resource: Resource) -> bool:
     return resource.annotations.get(OWNER) is not None
 
 
-def owner_of(resource: Resource) -> str:
-    """As Kind/namespace/name, the resource that we made it for. Empty if there is no one such."""
-    owner = resource.annotation(OWNER).text
-    return owner if "/" in owner else ""
-
-
-def owner_title(resource: Resource) -> str:
-    """The same, as messages name a resource."""
-    return owner_of(resource).replace("/", " ", 1)
-
-
-def owner_name(resource: Resource) -> str:
-    """The name of the resource that we made it for, if we did."""
-    return resource.annotation(OWNER).text.rpartition("/")[2]
+def owner_of(resource: Resource) -> ResourceId | None:
+    """Return the resource that we made this object for, if it is for just one."""
+    return ResourceId.from_key(resource.annotation(OWNER).text)
 
 
 def is_our_secret(resource: Resource) -> bool:
@@ -110,5 +95,5 @@ def renamed_from(resource: Resource) -> str | None:
     """The name that it was rendered under, if it has another now."""
     stamp = resource.annotation(RENDERED_FOR).text
     # kustomize gives a namespace to cluster-scoped kinds that it does not know.
-    current = identity(resource) if "/" in stamp else identity(resource).rpartition("/")[2]
+    current = resource.id.namespaced_name if "/" in stamp else resource.name_or_prefix
     return stamp if stamp and stamp != current else None

@@ -40,13 +40,12 @@ class Context:
 
     def for_resource(self, resource: Resource) -> "Context":
         """With the settings that `spec.overrides` gives a resource of this app."""
-        name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
-        settings = settings_for(self.settings, *name)
+        settings = settings_for(self.settings, *self.index.id_of(resource))
         return self if settings is self.settings else replace(self, settings=settings)
 
     def for_client(self, client: Owner, server: Owner, app: UsedApp | None) -> "Context":
         """With the settings and the issuer of a server, which is of this app unless of `app`."""
-        settings = settings_for(app.settings if app else self.settings, *server[:3])
+        settings = settings_for(app.settings if app else self.settings, *server.id)
         issuer = app.issuer.lent_to(self.issuer, client) if app else self.issuer
         return replace(self, settings=settings, issuer=issuer)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.connections import routes
 from render.connections.catalog import Catalog, Material
 from render.connections.model import Call, Endpoint, Login, Security
@@ -68,7 +68,7 @@ def _warn_of_no_login(call: Call, server: Endpoint, ctx: Context) -> None:
     if server.login in (Login.NONE, Login.UNVERIFIED) and not has_login:
         message = f"publishes {server}, which does not keep strangers out"
         remedy = "Have the server or the Gateway ask for a login, such as OIDC."
-        ctx.problems.warn(call.at, message, remedy, code="no-login")
+        ctx.problems.add(codes.NO_LOGIN, call.at, message, remedy)
 
 
 def _add_policy(
@@ -86,7 +86,7 @@ def _add_policy(
             reason = "the input does not show the name and the CA of its certificate"
         message = f"gets no BackendTLSPolicy for Service {service}: {reason}"
         remedy = "Write one, with that CA as ca.crt of a ConfigMap."
-        ctx.problems.warn(call.at, message, remedy, code="untrusted-ca")
+        ctx.problems.add(codes.UNTRUSTED_CA, call.at, message, remedy)
         return
     ctx.managed.emit(
         owner,

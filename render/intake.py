@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
-from render import annotations, config
+from render import annotations, codes, config
 from render.annotations import OUTERMOST
 from render.config.per_resource import entries_for
 from render.config.settings import Settings
@@ -13,7 +13,7 @@ from render.manifests.callers import CALLER_KINDS
 from render.manifests.index import Index
 from render.manifests.reader import RENDER_FIRST
 from render.manifests.resource import Node, Resource
-from render.problems import Place, Problem, Problems, failure, nearest, suggest
+from render.problems import Place, Problem, Problems, failure, nearest, problem, suggest
 from render.shapes import TEXT, Shape, choice, require
 from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
@@ -34,8 +34,8 @@ def take_in(
         # A Helm hook may have the name of an object that exists at another time.
         if twin and _helm_hook(twin) == _helm_hook(resource):
             first = Place(*twin.place()[:2])
-            problems.error(
-                resource, f"is a duplicate of the one in {first}", "Remove one.", code="clash"
+            problems.add(
+                codes.CLASH, resource, f"is a duplicate of the one in {first}", "Remove one."
             )
             continue
         index.add(resource)
@@ -55,22 +55,21 @@ def warn_of_idle_overrides(
     """A misspelt target would leave its resource without the protection that was meant for it."""
     applied, known = set(), set()
     for resource in index if settings.overrides else ():
-        name = resource.kind, index.namespace_of(resource), resource.name_or_prefix
-        workload = workloads.of(resource)
+        name, workload = index.id_of(resource), workloads.of(resource)
         # In our own output, what was made for a resource may stand in its place.
-        if len(owner := annotations.owner_of(resource).split("/")) == 3:
-            name, workload = (owner[0], owner[1], owner[2]), workloads.owner_of(resource)
-        known.add((workload.name, "/".join(name)))
+        if owner := annotations.owner_of(resource):
+            name, workload = owner, workloads.owner_of(resource)
+        known.add((workload.name, name.key))
         applied |= {(each.path, workload.name) for each in entries_for(settings, *name)}
     for entry in settings.at["overrides"]:
         for workload in workloads:
             if entry[workload.name] and (entry.path, workload.name) not in applied:
                 names = [name for whose, name in known if whose == workload.name]
-                problems.warn(
+                problems.add(
+                    codes.NO_EFFECT,
                     entry[workload.name],
                     f"does nothing: no {workload.title} of the input is {entry['target'].text}",
                     suggest(entry["target"].text, names) if names else "Remove it.",
-                    code="no-effect",
                 )
 
 
@@ -82,18 +81,10 @@ def changes_since_render(resource: Resource) -> Iterator[Problem]:
     """Our own output passes through, but only while what we signed still holds."""
     if old := annotations.renamed_from(resource):
         message = f"was rendered as {old} and renamed afterwards, so its certificates are stale"
-        yield Problem(
-            "error", resource["metadata"].place(), message, OUTERMOST, code="stale-output"
-        )
+        yield problem(codes.STALE_OUTPUT, resource["metadata"], message, OUTERMOST)
     elif annotations.requests_digest(resource) != resource.annotations.get(annotations.FULFILLED):
         message = f"its {annotations.PREFIX} annotations changed after it was rendered"
-        yield Problem(
-            "error",
-            resource["metadata"]["annotations"].place(),
-            message,
-            OUTERMOST,
-            code="stale-output",
-        )
+        yield problem(codes.STALE_OUTPUT, resource["metadata"]["annotations"], message, OUTERMOST)
 
 
 class _Spelling:
@@ -114,14 +105,21 @@ class _Spelling:
         escape = f'If it is something else, annotate it {annotations.SKIP}: "true".'
         if kind and kind != resource.kind:
             message = "is not a kind that tls-render knows, so it would get no TLS"
-            raise failure(resource["kind"], message, f"Did you mean {kind}? {escape}")
+            raise failure(
+                codes.UNKNOWN_KIND, resource["kind"], message, f"Did you mean {kind}? {escape}"
+            )
         if kind and (given := resource.body["apiVersion"]) not in self._versions[kind]:
             message = f"{given} is not a known API version of {kind}, so it would get no TLS"
             remedy = f"{suggest(given, self._versions[kind])} {escape}"
-            raise failure(resource["apiVersion"], message, remedy)
+            raise failure(codes.UNKNOWN_KIND, resource["apiVersion"], message, remedy)
         if resource.group == annotations.GROUP and not kind and resource.kind != config.MARKER_KIND:
             remedy = suggest(resource.kind, (config.KIND, config.CHECK_KIND))
-            raise failure(resource["kind"], f"is not a kind of {annotations.GROUP}", remedy)
+            raise failure(
+                codes.UNKNOWN_KIND,
+                resource["kind"],
+                f"is not a kind of {annotations.GROUP}",
+                remedy,
+            )
         if kind and "{{" in repr(resource.body):
             _report_templates(resource.root, self._problems)
 
@@ -151,15 +149,16 @@ def _children(node: Node) -> list[Node]:
 def _report_templates(node: Node, problems: Problems) -> None:
     """Those that parse as text. A script or a Vault annotation may mean its braces."""
     if "{{" in node.text and node.key == "image":
-        problems.error(
-            node, "holds an unrendered template ({{ }})", RENDER_FIRST, code="unrendered-template"
+        problems.add(
+            codes.UNRENDERED_TEMPLATE, node, "holds an unrendered template ({{ }})", RENDER_FIRST
         )
     elif re.search(_HELM, node.text):
-        problems.warn(
+        problems.add(
+            codes.UNRENDERED_TEMPLATE,
             node,
             "looks like an unrendered template ({{ }})",
             RENDER_FIRST,
-            code="unrendered-template",
+            severity="warning",
         )
     for child in _children(node):
         _report_templates(child, problems)
@@ -197,13 +196,18 @@ def _check_annotations(
         shape, kinds = requests.get(key, (None, []))
         is_client = any(key == each.client_annotation for each in workloads)
         if not shape:
-            problems.error(node, "unknown annotation", suggest(key, requests))
+            problems.add(codes.WRONG_ANNOTATION, node, "unknown annotation", suggest(key, requests))
         elif kinds and not {(resource.group, resource.kind), (None, resource.kind)} & set(kinds):
             is_for_pods = is_client or key == annotations.TRUST
-            problems.error(node, *_misplaced(resource, kinds, is_for_pods))
+            problems.add(codes.WRONG_ANNOTATION, node, *_misplaced(resource, kinds, is_for_pods))
         elif is_client and not workloads.pods(resource):
             remedy = workloads.of(resource).without_pods(resource)
-            problems.error(node, "does nothing: this resource has no pods of its own", remedy)
+            problems.add(
+                codes.WRONG_ANNOTATION,
+                node,
+                "does nothing: this resource has no pods of its own",
+                remedy,
+            )
         else:
             with problems.collect():
                 require(shape, node)
@@ -211,7 +215,7 @@ def _check_annotations(
         for key, node in template["metadata"]["annotations"].entries() if template.path else ():
             if key in requests:
                 remedy = "Move it to the resource's own metadata.annotations."
-                problems.error(node, "does nothing on a pod template", remedy)
+                problems.add(codes.WRONG_ANNOTATION, node, "does nothing on a pod template", remedy)
     problems.stop_on_error()
 
 

@@ -3,7 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
-from render import annotations
+from render import annotations, codes
+from render.identity import ResourceId
 from render.manifests.index import Index
 from render.manifests.kinds import CLUSTER_SCOPED
 from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource, clone
@@ -27,7 +28,11 @@ class Owner(NamedTuple):
     wave: int
 
     def __str__(self) -> str:
-        return f"{self.kind}/{self.namespace}/{self.name}"
+        return self.id.key
+
+    @property
+    def id(self) -> ResourceId:
+        return ResourceId(self.kind, self.namespace, self.name)
 
 
 class ManagedObjects:
@@ -47,10 +52,11 @@ class ManagedObjects:
         if resource.name:
             require(NAME, metadata["name"])
         elif not NAME.accepts(resource.generate_name + "x"):
-            raise failure(metadata["generateName"], f"must be {NAME.expects}")
+            raise failure(codes.INVALID_FIELD, metadata["generateName"], f"must be {NAME.expects}")
         if resource.kind not in CLUSTER_SCOPED:
             if not namespace:
                 raise failure(
+                    codes.NO_NAMESPACE,
                     metadata["namespace"],
                     "is not set, and a guess would be signed into a certificate",
                     "Set it here, in spec.namespace of tls-render.yaml, or with --namespace.",
@@ -63,11 +69,11 @@ class ManagedObjects:
         resource.drop_annotation(LAST_APPLIED)
         if "pre-install" in (hook := resource.annotation(annotations.HELM_HOOK)).text:
             message = "runs before the install has made what tls-render gives it"
-            self._problems.warn(hook, message, "Make it a post-install hook.", code="sync-order")
+            self._problems.add(codes.SYNC_ORDER, hook, message, "Make it a post-install hook.")
         if "PreSync" in (hook := resource.annotation("argocd.argoproj.io/hook")).text:
             message = "runs before the first sync has made what tls-render gives it"
-            self._problems.warn(
-                hook, message, "Make it a Sync hook in an early wave.", code="sync-order"
+            self._problems.add(
+                codes.SYNC_ORDER, hook, message, "Make it a Sync hook in an early wave."
             )
         name = resource.name_or_prefix
         owner = Owner(resource.kind, namespace, name, resource.root, {}, {}, wave_of(resource))
@@ -79,7 +85,7 @@ class ManagedObjects:
     def stamp(self) -> None:
         """Mark the edited resources, so that a later render passes them through."""
         for resource in self.owners:
-            resource.annotate({annotations.RENDERED_FOR: annotations.identity(resource)})
+            resource.annotate({annotations.RENDERED_FOR: resource.id.namespaced_name})
             if fulfilled := annotations.requests_digest(resource):
                 resource.annotate({annotations.FULFILLED: fulfilled})
 
@@ -100,7 +106,7 @@ class ManagedObjects:
             metadata["annotations"] = inherited[1] | resource.annotations
             metadata["annotations"] |= {
                 annotations.OWNER: "shared" if shared else str(owner),
-                annotations.RENDERED_FOR: annotations.identity(resource),
+                annotations.RENDERED_FOR: resource.id.namespaced_name,
             }
             made.append(self._admit(resource, owner))
             # What outlives its Helm release still needs its keys and its NetworkPolicies.
@@ -112,11 +118,11 @@ class ManagedObjects:
         limit = _MAX_NAME.get(resource.kind, 253)
         if (excess := len(resource.name) - limit) > 0:
             message = f"is too long: {resource.kind} {resource.name} exceeds {limit} characters"
-            self._problems.error(
+            self._problems.add(
+                codes.NAME_TOO_LONG,
                 owner.at["metadata"]["name"],
                 message,
                 f"Shorten it by {excess}.",
-                code="name-too-long",
             )
         existing = self._index.find(*self._index.key(resource))
         if existing is None:
@@ -132,11 +138,11 @@ class ManagedObjects:
             if maker == "shared" or _same(existing, resource):
                 return existing
         where = f"one for {maker}" if maker else f"the one in {Place(*existing.place()[:2])}"
-        self._problems.error(
+        self._problems.add(
+            codes.CLASH,
             owner.at,
             f"needs a {resource}, which clashes with {where}",
             "Rename or remove one.",
-            code="clash",
         )
         return resource
 
@@ -170,4 +176,6 @@ def _checked(body: Any, template: str) -> Json:
             checked: Json = body
             return checked
     place = Place(f"template {template}.yaml.j2")
-    raise failure(place, "must give objects with apiVersion, kind and metadata.name")
+    raise failure(
+        codes.INVALID_TEMPLATE, place, "must give objects with apiVersion, kind and metadata.name"
+    )

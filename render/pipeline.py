@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import date
 from typing import NamedTuple
 
-from render import forking
+from render import codes, forking
 from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog
@@ -80,7 +80,7 @@ def render(
         _finish(ctx)
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
-        problems.note(app.at, message, "`tls-render build` there says why.", code="not-checked")
+        problems.add(codes.NOT_CHECKED, app.at, message, "`tls-render build` there says why.")
     return Rendered(sorted(ctx.index, key=apply_order), settings, tuple(problems), catalog)
 
 

@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from render.codes import Code
-
-Severity = Literal["error", "warning", "note"]
+from render import codes
+from render.codes import Code, Severity
+from render.identity import ResourceId
 
 # Messages quote the input, and a key may have been pasted anywhere in it.
 _KEY_MATERIAL = re.compile(
@@ -24,7 +24,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Place(NamedTuple):
     file: str = ""
     line: int = 0
-    resource: str = ""
+    resource: ResourceId | None = None
     field: str = ""
 
     def place(self) -> "Place":
@@ -34,7 +34,8 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         file = f"{self.file}:{self.line}" if self.file and self.line else self.file
         # A name may hold a line break, and what follows would pass for a message of its own.
-        return ": ".join(filter(None, (file, self.resource, self.field))).replace("\n", "\\n")
+        parts = filter(None, (file, self.resource, self.field))
+        return ": ".join(map(str, parts)).replace("\n", "\\n")
 
 
 class Located(Protocol):
@@ -46,11 +47,11 @@ NOWHERE = Place()
 
 
 class Problem(NamedTuple):
+    code: Code
     severity: Severity
     at: Place
     message: str
-    remedy: str = ""
-    code: Code = "invalid-input"
+    remedy: str
 
     def __str__(self) -> str:
         head = ": ".join(filter(None, (self.severity, str(self.at), self.message)))
@@ -76,11 +77,16 @@ class Failure(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-def failure(
-    at: Located, message: str, remedy: str = "", *, code: Code = "invalid-input"
-) -> Failure:
-    """One error, to raise."""
-    return Failure([Problem("error", at.place(), message, remedy, code)])
+def problem(
+    code: Code, at: Located, message: str, remedy: str = "", *, severity: Severity | None = None
+) -> Problem:
+    """Make a problem, which has its code's severity unless one is given."""
+    return Problem(code, severity or code.severity, at.place(), message, remedy)
+
+
+def failure(code: Code, at: Located, message: str, remedy: str = "") -> Failure:
+    """Make one error, to raise."""
+    return Failure([problem(code, at, message, remedy, severity="error")])
 
 
 def problems_of(error: Exception) -> tuple[Problem, ...]:
@@ -89,14 +95,14 @@ def problems_of(error: Exception) -> tuple[Problem, ...]:
         return error.problems
     if isinstance(error, MemoryError):
         remedy = "Render fewer resources at a time."
-        return failure(NOWHERE, "out of memory", remedy, code="limit").problems
+        return failure(codes.LIMIT, NOWHERE, "out of memory", remedy).problems
     if isinstance(error, OSError):
-        return failure(NOWHERE, f"{error.filename or 'I/O'}: {error.strerror}", code="io").problems
+        return failure(codes.IO, NOWHERE, f"{error.filename or 'I/O'}: {error.strerror}").problems
     if os.environ.get("TLS_RENDER_DEBUG"):
         raise error
     # The exception's own text could quote a key.
     remedy = "This is a bug in tls-render. TLS_RENDER_DEBUG=1 shows where."
-    return failure(NOWHERE, f"unexpected {type(error).__name__}", remedy, code="bug").problems
+    return failure(codes.BUG, NOWHERE, f"unexpected {type(error).__name__}", remedy).problems
 
 
 class Problems:
@@ -112,19 +118,17 @@ class Problems:
         """Add problems that were found elsewhere."""
         self._found.update(dict.fromkeys(problems))
 
-    def error(
-        self, at: Located, message: str, remedy: str = "", *, code: Code = "invalid-input"
+    def add(
+        self,
+        code: Code,
+        at: Located,
+        message: str,
+        remedy: str = "",
+        *,
+        severity: Severity | None = None,
     ) -> None:
-        """The command will fail, but goes on to find more."""
-        self._found[Problem("error", at.place(), message, remedy, code)] = None
-
-    def warn(self, at: Located, message: str, remedy: str = "", *, code: Code) -> None:
-        """The result is written, and may not be what the user wants."""
-        self._found[Problem("warning", at.place(), message, remedy, code)] = None
-
-    def note(self, at: Located, message: str, remedy: str = "", *, code: Code) -> None:
-        """Worth knowing, with nothing to correct."""
-        self._found[Problem("note", at.place(), message, remedy, code)] = None
+        """Report a problem and go on. If it is an error, the command will fail at its end."""
+        self._found[problem(code, at, message, remedy, severity=severity)] = None
 
     @contextmanager
     def collect(self) -> Iterator[None]:
@@ -136,7 +140,7 @@ class Problems:
 
     @property
     def failed(self) -> bool:
-        return any(problem.severity == "error" for problem in self._found)
+        return any(each.severity == "error" for each in self._found)
 
     def stop_on_error(self) -> None:
         """Raise all the problems so far, if any is an error."""

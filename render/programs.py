@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from render import codes
 from render.problems import Place, failure
 
 DEFAULT_TIMEOUT = 50  # seconds: Argo CD gives up at 60, with no word of why
@@ -32,7 +33,7 @@ def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
         command = [program, "kustomize", str(folder)]
     else:
         message = "a kustomization needs kustomize or kubectl on PATH"
-        raise failure(Place(), message, "Install one.", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, Place(), message, "Install one.")
     # With no PATH it finds no git, and so no remote base.
     environment = {} if offline else _environment()
     # With no home, kubectl would take flags from the working folder's .kube/kuberc.
@@ -41,7 +42,7 @@ def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
         reason = _reason(done).replace(str(copy), "")
         if re.search(r"\bSecret\b|literal sources", reason):
             reason = _QUOTED.sub("(hidden)", reason)
-        raise failure(Place(), f"kustomize failed: {reason[:2000]}", remedy, code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, Place(), f"kustomize failed: {reason[:2000]}", remedy)
     return done.stdout
 
 
@@ -59,7 +60,7 @@ def helm_template(
         reason = _reason(done).partition("\n\nUse --debug")[0]
         for copy, origin in origins.items():
             reason = reason.replace(str(copy), origin)
-        raise failure(at, f"helm failed: {reason[:2000]}", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, at, f"helm failed: {reason[:2000]}")
     return done.stdout
 
 
@@ -67,7 +68,7 @@ def ask_helm(*arguments: str) -> str:
     """What the user's Helm prints for a command that changes nothing."""
     done = _run([_helm(Place()), *arguments], _environment())
     if done.returncode:
-        raise failure(Place(), f"helm failed: {_reason(done)[:2000]}", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, Place(), f"helm failed: {_reason(done)[:2000]}")
     return os.fsdecode(done.stdout).strip()
 
 
@@ -80,7 +81,7 @@ def repository_of(path: Path) -> Path | None:
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """Run Git in `folder`. The caller judges the exit code."""
     if not (program := _find("git")):
-        raise failure(Place(), "this needs git on PATH", "Install it.", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, Place(), "this needs git on PATH", "Install it.")
     return _run([program, "-C", str(folder), *arguments], _environment(), stdin)
 
 
@@ -97,7 +98,7 @@ def would_track(folder: Path, names: list[str]) -> list[str]:
 
 def _helm(at: Place) -> str:
     if not (program := _find("helm")):
-        raise failure(at, "this needs helm on PATH", "Install Helm 3 or 4.", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, at, "this needs helm on PATH", "Install Helm 3 or 4.")
     return program
 
 
@@ -131,7 +132,11 @@ def _run(
 ) -> subprocess.CompletedProcess[bytes]:
     given = os.environ.get("TLS_RENDER_TIMEOUT") or str(DEFAULT_TIMEOUT)
     if not (given.isascii() and given.isdigit() and 0 < int(given) < 10**6):
-        raise failure(Place(field="TLS_RENDER_TIMEOUT"), "must be a whole number of seconds")
+        raise failure(
+            codes.INVALID_OPTION,
+            Place(field="TLS_RENDER_TIMEOUT"),
+            "must be a whole number of seconds",
+        )
     pipe = subprocess.PIPE
     with (
         _unwinding_on_sigterm(),
@@ -148,5 +153,5 @@ def _run(
                 raise
             message = f"{Path(command[0]).name} did not finish within {given} seconds"
             remedy = "TLS_RENDER_TIMEOUT sets the limit."
-            raise failure(Place(), message, remedy, code="limit") from None
+            raise failure(codes.LIMIT, Place(), message, remedy) from None
     return subprocess.CompletedProcess(command, process.returncode, output, errors)

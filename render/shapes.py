@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from render import codes
 from render.manifests.resource import Json, Node
-from render.problems import Failure, Problem, nearest, suggest
+from render.problems import Failure, nearest, problem, suggest
 
 # A rule sees a value whose shape is right, and returns what is wrong with it, if anything.
 Rule = Callable[[Node], str | None]
@@ -100,7 +101,7 @@ KEY = matching(r"(?!\.\.|\.$)[-._a-zA-Z0-9]{1,253}", "a key of letters, digits, 
 def require(shape: Shape, node: Node) -> None:
     """Raise every fault of a value together."""
     if found := list(faults(shape, node)):
-        raise Failure(Problem("error", at.place(), text, remedy) for at, text, remedy in found)
+        raise Failure(problem(codes.INVALID_FIELD, *fault) for fault in found)
 
 
 def faults(shape: Shape, node: Node) -> Iterator[Fault]:

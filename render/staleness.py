@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
-from render import annotations
+from render import annotations, codes
 from render.config.per_resource import settings_for
 from render.config.settings import Settings
 from render.context import Context
@@ -37,7 +37,7 @@ def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) ->
             if (str(owner), what) not in told:
                 told.add((str(owner), what))
                 message = f"is earlier output, and does not fit this render's {what}"
-                ctx.problems.warn(resource, message, _REMEDY, code="stale-output")
+                ctx.problems.add(codes.STALE_OUTPUT, resource, message, _REMEDY, severity="warning")
 
 
 def _contradictions(
@@ -94,11 +94,7 @@ def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
 
 
 def _owner_of(resource: Resource) -> Owner:
-    parts = annotations.owner_of(resource).split("/", 2)
-    kind, namespace, name = (
-        parts if parts[2:] else (resource.kind, resource.namespace, resource.name_or_prefix)
-    )
-    return Owner(kind, namespace, name, resource.root, {}, {}, 0)
+    return Owner(*annotations.owner_of(resource) or resource.id, resource.root, {}, {}, 0)
 
 
 def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:
@@ -110,6 +106,6 @@ def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:
         # A bundle serves while any of its CAs does, and a chain while all of it does.
         end = (max if field.key == "caBundle" else min)(ends, default=date.max)
         if end <= today:
-            problems.warn(field, f"expired on {end}", _REMEDY, code="expired")
+            problems.add(codes.EXPIRED, field, f"expired on {end}", _REMEDY, severity="warning")
         elif end - today <= expiry.NOTICE:
-            problems.warn(field, f"expires on {end}", _REMEDY, code="expires-soon")
+            problems.add(codes.EXPIRES_SOON, field, f"expires on {end}", _REMEDY)

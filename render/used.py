@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from render import codes
 from render.config.settings import Settings
 from render.issuers.base import Issuer
 from render.manifests.index import Index
@@ -29,7 +30,7 @@ class UsedApp:
         """All but those that are plainly about another of its resources."""
         if not self.errors:
             return []
-        others = {str(each) for each in self.specs if each.kind not in kinds or each.name != name}
+        others = {each.id for each in self.specs if each.kind not in kinds or each.name != name}
         return [each for each in self.errors if each.at.resource not in others]
 
 
@@ -55,11 +56,16 @@ def find_used(
     for app in [each.app for each in found] or apps:
         if errors := app.errors_about(kinds, name):
             message = f"needs the app in {app.at.text}, which does not render"
-            raise Failure([*failure(at, message, "Mend that app first.").problems, *errors])
+            raise Failure(
+                [
+                    *failure(codes.USED_APP_FAILS, at, message, "Mend that app first.").problems,
+                    *errors,
+                ]
+            )
     for first, second in pairwise(found):
         if first.app is not second.app:
             message = f"names a resource of both {first.app.at.text} and {second.app.at.text}"
-            raise failure(at, message, "List only one of them in spec.uses.", code="clash")
+            raise failure(codes.CLASH, at, message, "List only one of them in spec.uses.")
     return found
 
 

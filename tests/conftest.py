@@ -38,7 +38,9 @@ SLOWEST_FIRST = (
 
 
 def pytest_addoption(parser):
-    parser.addoption("--update", action="store_true", help="rewrite the golden cases' expected.txt")
+    parser.addoption(
+        "--update", action="store_true", help="rewrite generated files, such as the golden cases'"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

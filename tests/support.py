@@ -113,7 +113,7 @@ def render(*inputs, **options):
     result = rendered(*inputs, **options)
     text = "".join(writer.dump_all(resource.body for resource in result.resources))
     # Any small store gets these two. tests/feast/test_renewal.py is about them.
-    shown = (each for each in result.problems if not each.code.startswith("renewal-"))
+    shown = (each for each in result.problems if not each.code.name.startswith("renewal-"))
     return load(text, "\n".join(map(str, shown)))
 
 

@@ -53,4 +53,4 @@ def _arrow(call: Call, cluster: Cluster) -> str:
 
 
 def _name(resource: Resource, cluster: Cluster) -> Name:
-    return cluster.apps[resource].name, annotations.owner_title(resource) or str(resource)
+    return cluster.apps[resource].name, str(annotations.owner_of(resource) or resource)

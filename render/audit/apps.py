@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.audit.rollovers import Roots, roots_of
+from render.codes import Severity
 from render.connections.catalog import Catalog
 from render.connections.model import Call
 from render.connections.survey import survey
@@ -15,7 +16,7 @@ from render.manifests.index import Index, Key
 from render.manifests.kinds import CLUSTER_SCOPED
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
-from render.problems import Problem, Severity
+from render.problems import Problem, problem
 from render.words import counted
 from render.workloads.registry import Workloads
 
@@ -100,7 +101,7 @@ def _unplaced(app: App) -> Iterator[Problem]:
     known = (each for each in app.resources if "." not in each.group)
     if loose := [r for r in known if not r.namespace and r.kind not in CLUSTER_SCOPED]:
         message = "has no namespace, so this app was not compared with the others"
-        yield Problem("note", loose[0].place(), message, "Set spec.namespace.", "not-checked")
+        yield problem(codes.NOT_CHECKED, loose[0], message, "Set spec.namespace.")
 
 
 def _fights(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterator[Problem]:
@@ -119,4 +120,4 @@ def _fights(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterator[Proble
             message += f"; they share {counted(more, 'more object')}"
         remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
         severity: Severity = "warning" if is_same else "error"
-        yield Problem(severity, resource.place(), message, remedy, "shared-object")
+        yield problem(codes.SHARED_OBJECT, resource, message, remedy, severity=severity)

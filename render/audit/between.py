@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
+from render import codes
 from render.audit.apps import App, Cluster, by_trust_domain, clusters_of
 from render.audit.check import Audit
 from render.audit.rollovers import Roots
-from render.problems import Place, Problem
+from render.identity import ResourceId
+from render.problems import Place, Problem, problem
 from render.words import some
 
 
@@ -23,18 +25,18 @@ def problems_of(apps: list[App]) -> Iterator[tuple[App, Problem]]:
 
 def _connections(cluster: Cluster) -> Iterator[tuple[App, Problem]]:
     found = cluster.connections
-    by_name = {str(resource): app for resource, app in cluster.apps.items()}
+    by_id: dict[ResourceId | None, App] = {each.id: app for each, app in cluster.apps.items()}
     unsure: set[Place] = {
         call.at.place() for call in found.calls if call.findings and cluster.needs_the_seed(call)
     }
     audit = Audit(found.catalog, cluster.workloads)
     audit.connections(found)
-    for problem in audit.problems:
-        if problem.code == "untrusted-ca" and problem.at in unsure:
+    for each in audit.problems:
+        if each.code == codes.UNTRUSTED_CA and each.at in unsure:
             message = "calls an app that names another seed, so its CA was not checked"
             remedy = "Give both apps the same issuer.seedFingerprint."
-            problem = Problem("note", problem.at, message, remedy, "not-checked")
-        yield by_name[problem.at.resource], problem
+            each = problem(codes.NOT_CHECKED, each.at, message, remedy)
+        yield by_id[each.at.resource], each
 
 
 def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:
@@ -48,4 +50,4 @@ def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:
             if apart := [e.name for e in steps[other] if not (app.uses(e) or e.uses(app))]:
                 message = f"does not trust {other.signs}, which signs in {some(apart, 2)}"
                 at = app.spec["issuer"]["alsoTrust"].place()
-                yield app, Problem("error", at, message, remedy, "rollover-gap")
+                yield app, problem(codes.ROLLOVER_GAP, at, message, remedy)

@@ -56,10 +56,10 @@ def as_data(problem: Problem) -> Json:
     """A problem as every JSON output has it."""
     return {
         "severity": problem.severity,
-        "code": problem.code,
+        "code": problem.code.name,
         "file": mask(problem.at.file),
         "line": problem.at.line or None,
-        "resource": mask(problem.at.resource),
+        "resource": mask(str(problem.at.resource or "")),
         "field": mask(problem.at.field),
         "message": mask(problem.message),
         "remedy": mask(problem.remedy),
@@ -105,7 +105,11 @@ def _result(problem: Problem, report: Report) -> Json:
     text = mask(f"{text}\n{problem.remedy}".rstrip())
     # SARIF reads braces as placeholders, and [a](b) as a link.
     text = text.replace("{", "{{").replace("}", "}}").replace("](", "] (")
-    result: Json = {"ruleId": problem.code, "level": problem.severity, "message": {"text": text}}
+    result: Json = {
+        "ruleId": problem.code.name,
+        "level": problem.severity,
+        "message": {"text": text},
+    }
     if file := at.file if is_file else report.file:
         region = {"startLine": at.line if is_file and at.line else 1}
         location = {"artifactLocation": {"uri": _uri(Path(file))}, "region": region}

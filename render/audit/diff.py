@@ -134,7 +134,7 @@ class _Changes:
 
     def add(self, resource: Resource, sign: str, words: str, details: Iterable[str] = ()) -> None:
         """One change, under the resource that this object is for."""
-        heading = annotations.owner_title(resource) or str(resource)
+        heading = str(annotations.owner_of(resource) or resource)
         self.found.append(Change(heading, sign, str(resource), words, tuple(details)))
 
     def edit(self, old: Resource, new: Resource) -> None:
@@ -191,7 +191,7 @@ def _title(resource: Resource) -> str:
 
 def _role(resource: Resource, workloads: Workloads) -> str:
     """A certificate by its server, as in "online certificate"."""
-    owner = annotations.owner_name(resource)
+    owner = made_for.name if (made_for := annotations.owner_of(resource)) else ""
     if resource["data"]["ca.key"]:
         return f"CA {resource.name}"
     if resource.kind == "Certificate" or resource["data"]["tls.crt"]:

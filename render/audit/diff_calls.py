@@ -80,10 +80,7 @@ def _reaches(call: Call, server: Endpoint) -> str:
 
 def _owner(resource: Resource, side: Connections) -> str:
     """The same for a FeatureStore and for the Deployment that replaces it."""
-    if owner := annotations.owner_title(resource):
-        return owner
-    namespace = side.catalog.index.namespace_of(resource)
-    return f"{resource.kind} {namespace}/{resource.name_or_prefix}".replace(" /", " ")
+    return str(annotations.owner_of(resource) or side.catalog.index.id_of(resource))
 
 
 def _by_service(side: Connections) -> dict[tuple[str, str], list[Endpoint]]:

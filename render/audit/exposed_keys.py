@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any
 
+from render import codes
+from render.codes import Severity
 from render.manifests.resource import Json, Path, Resource
 from render.pki.private_keys import SHORTEST, holds_private_key
 from render.problems import Problems
@@ -14,10 +16,11 @@ _ROUTE_KEY = ("spec", "tls", "key")
 
 def report_exposed_keys(resource: Resource, problems: Problems) -> None:
     """A key in a ConfigMap is a fault. Another kind may have a use for one, so it is a warning."""
-    report = problems.error if resource.is_a("", "ConfigMap") else problems.warn
+    severity: Severity = "error" if resource.is_a("", "ConfigMap") else "warning"
     for path in _keys_in(resource.body, ()):
         if path != _ROUTE_KEY:
-            report(resource.at(path), "holds a private key", _REMEDY, code="key-exposed")
+            at = resource.at(path)
+            problems.add(codes.KEY_EXPOSED, at, "holds a private key", _REMEDY, severity=severity)
 
 
 def _keys_in(holder: Json | list[Any], path: Path) -> list[Path]:

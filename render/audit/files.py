@@ -7,6 +7,7 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+from render import codes
 from render.audit.exposed_keys import report_exposed_keys
 from render.connections.catalog import TRUSTED_BUNDLE, Catalog, Ref
 from render.issuers.base import INJECTORS
@@ -57,7 +58,9 @@ class FileAudit:
             return  # it was read from a cluster, where the injector has been at work
         for field, injector in _injected_fields(resource):
             message = f"is also written by the injector for {injector}, so each sync undoes it"
-            self._problems.warn(field, message, "Remove this field.", code="clash")
+            self._problems.add(
+                codes.CLASH, field, message, "Remove this field.", severity="warning"
+            )
 
     def _check_ca_file(self, at: Node, data: bytes) -> None:
         text = data.decode(errors="replace")
@@ -94,7 +97,7 @@ class FileAudit:
         return self._catalog.read(ref).source != "inline"
 
     def _report_bad(self, at: Node, message: str, remedy: str = "") -> None:
-        self._problems.error(at, message, remedy, code="bad-certificate")
+        self._problems.add(codes.BAD_CERTIFICATE, at, message, remedy)
 
     def _check_dates(self, at: Node, certificates: Certificates) -> None:
         for certificate in certificates:
@@ -102,11 +105,11 @@ class FileAudit:
             left = (end - self._today).days
             if start > self._today:
                 message = f"{chains.subject_of(certificate)} is not valid until {start}"
-                self._problems.error(at, message, code="not-yet-valid")
+                self._problems.add(codes.NOT_YET_VALID, at, message)
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
                 message = f"{chains.subject_of(certificate)} {when} {end}"
-                self._problems.error(at, message, _RENEW, code="expired")
+                self._problems.add(codes.EXPIRED, at, message, _RENEW)
 
 
 def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:

@@ -177,7 +177,7 @@ class _Describer:
             annotations.is_ours(holder) or (in_cluster and annotations.is_rendered(holder))
         ):
             return material.source if in_cluster else "user", None
-        own_name = f"{holder.kind}/{annotations.identity(holder)}"
+        own_name = f"{holder.kind}/{holder.id.namespaced_name}"
         owner = holder.annotation(annotations.OWNER).text or own_name
         start = period_start(owner, self._today, self._period)
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from render.codes import BETWEEN_APPS, DATED
+from render import codes
+from render.identity import ResourceId
 from render.manifests.resource import Node
 from render.manifests.target import Target
 from render.problems import Problem
@@ -21,7 +22,8 @@ def unused(
     return [
         entry
         for entry in entries
-        if entry["code"].text not in DATED | BETWEEN_APPS
+        for code in [codes.BY_NAME[entry["code"].text]]
+        if not (code.is_dated or code.is_between_apps)
         and not any(_matches(entry, each, namespace) for each in found)
     ]
 
@@ -30,7 +32,7 @@ def made_strict(found: Iterable[Problem]) -> list[Problem]:
     """Warnings become errors, unless a date can bring them on."""
     return [
         each._replace(severity="error")
-        if each.severity == "warning" and each.code not in DATED
+        if each.severity == "warning" and not each.code.is_dated
         else each
         for each in found
     ]
@@ -45,8 +47,7 @@ def for_check(
 
 
 def _matches(entry: Node, problem: Problem, default_namespace: str | None) -> bool:
-    if entry["code"].text != problem.code:
+    if entry["code"].text != problem.code.name:
         return False
-    kind, _, identity = problem.at.resource.partition(" ")
-    namespace, _, name = identity.rpartition("/")
+    kind, namespace, name = problem.at.resource or ResourceId("", "", "")
     return Target.parse(entry["target"].text).fits(kind, namespace or default_namespace or "", name)

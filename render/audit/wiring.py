@@ -1,6 +1,7 @@
 """Checks across objects: names, trust between clients and servers, and mounted paths."""
 
-from render import annotations
+from render import annotations, codes
+from render.codes import Severity
 from render.connections.catalog import Catalog, Material, accepts
 from render.connections.discovery import names_service
 from render.connections.model import Call, Endpoint, Security, Via
@@ -47,15 +48,18 @@ class WiringAudit:
                 f"{certificate.ref} is served at Service {endpoint.service}, but names {listed}"
             )
             is_for_a_route = any(chains.covers(certificate.names, host) for host in hosts)
-            report, remedy = self._problems.note, ""
+            severity: Severity = "note"
+            remedy = ""
             if found.is_published(endpoint) or is_for_a_route:
                 message += ", so only outside clients can verify it"
             elif endpoint.key in named:
                 message += ", so only callers of its other Service can verify it"
             else:
-                report = self._problems.warn if endpoint.is_guess else self._problems.error
+                severity = "warning" if endpoint.is_guess else "error"
                 remedy = "Issue it for the Service's name."
-            report(at, message, remedy, code="name-not-in-certificate")
+            self._problems.add(
+                codes.NAME_NOT_IN_CERTIFICATE, at, message, remedy, severity=severity
+            )
 
     def unchecked(self, call: Call) -> None:
         """Report what a client's config needs, and the input does not show."""
@@ -69,7 +73,7 @@ class WiringAudit:
                 self._note_once(at, call.host, f"{call.host} is not in the input")
         elif call.uses_tls and not server.is_encrypted and server.is_guess:
             message = f"calls {call.host} over TLS, but {server.workload} shows no certificate"
-            self._problems.note(at, message, code="wrong-scheme")
+            self._problems.add(codes.WRONG_SCHEME, at, message, severity="note")
         elif server.certificate and server.certificate.is_known:
             if not call.anchors and call.client.group.endswith(".k8s.io"):
                 self._check_no_bundle(at)
@@ -80,7 +84,7 @@ class WiringAudit:
         """Report certificate files that it reads, and that no volume provides."""
         for key, ref in container.missing_files():
             message = f"{ref} has no {key.text}, so the pod can't start"
-            self._problems.error(key, message, code="missing-file")
+            self._problems.add(codes.MISSING_FILE, key, message)
         paths = list(container.certificate_paths())
         for workload in self._workloads:
             paths += workload.configured_paths(container)
@@ -89,12 +93,12 @@ class WiringAudit:
             if not location.is_mounted and not path.startswith(_IN_THE_IMAGE):
                 message = f"{reads}, and nothing is mounted there"
                 if annotations.is_skipped(at.resource):
-                    self._problems.note(at, message, code="missing-file")
+                    self._problems.add(codes.MISSING_FILE, at, message, severity="note")
                 else:
-                    self._problems.error(at, message, _MOUNT, code="missing-file")
+                    self._problems.add(codes.MISSING_FILE, at, message, _MOUNT)
             elif location.lacking:
                 message = f"{reads}, which {location.lacking} does not provide"
-                self._problems.error(at, message, code="missing-file")
+                self._problems.add(codes.MISSING_FILE, at, message)
             elif location.ref and self._catalog.keys(location.ref) is None:
                 self._is_readable(Material(location.ref, "outside"), at)
 
@@ -104,12 +108,14 @@ class WiringAudit:
             if not served or not served.holder:
                 continue
             workload = self._workloads.owner_of(served.holder)
-            owner = annotations.owner_name(served.holder)
+            owner = (annotations.owner_of(served.holder) or served.holder.id).name
             anchors = workload.published_ca(served, owner, self._catalog)
             if anchors and (at := anchors.holder):
                 self._note_unknown_trust(at, anchors, served)
                 if fault := distrust(anchors, served):
-                    self._problems.error(at, fault.message, fault.remedy, code=fault.code)
+                    self._problems.add(
+                        fault.code, at, fault.message, fault.remedy, severity="error"
+                    )
 
     def _names(self, certificate: Material, endpoint: Endpoint) -> bool:
         namespace = self._catalog.index.namespace_of(endpoint.workload)
@@ -119,13 +125,15 @@ class WiringAudit:
         if accepts(anchors, served) is None:
             trusted = f"{anchors.ref.key or 'the CA'} of {anchors.ref}"
             message = f"only the cluster knows if {trusted} verifies {served.ref}"
-            self._problems.note(at, message, code="not-checked")
+            self._problems.add(codes.NOT_CHECKED, at, message)
 
     def _check_no_bundle(self, at: Node) -> None:
         if not at["insecureSkipTLSVerify"].value:
             message = "is missing, so the API server can't verify"
             remedy = f"Annotate it {annotations.INJECT_CA}, unless a controller fills it."
-            self._problems.error(at["caBundle"], message, remedy, code="untrusted-ca")
+            self._problems.add(
+                codes.UNTRUSTED_CA, at["caBundle"], message, remedy, severity="error"
+            )
 
     def _is_readable(self, material: Material, at: Located) -> bool:
         ref = material.ref
@@ -135,13 +143,13 @@ class WiringAudit:
             self._note_once(at, str(ref), f"{ref} {'is empty' if is_empty else state}")
         elif not material.is_readable:
             message = f"{ref.key} of {ref} holds no certificate"
-            self._problems.error(at, message, code="bad-certificate")
+            self._problems.add(codes.BAD_CERTIFICATE, at, message)
         return material.is_readable
 
     def _note_once(self, at: Located, subject: str, message: str) -> None:
         if subject not in self._noted:
             self._noted.add(subject)
-            self._problems.note(at, f"{message}, so it was not checked", code="not-checked")
+            self._problems.add(codes.NOT_CHECKED, at, f"{message}, so it was not checked")
 
 
 def _outside_hosts(catalog: Catalog) -> list[str]:

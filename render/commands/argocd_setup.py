@@ -2,6 +2,7 @@
 
 from importlib.resources import files
 
+from render import codes
 from render.manifests import reader, writer
 from render.manifests.resource import Json
 from render.outputs import terminal
@@ -13,7 +14,7 @@ _SOURCE = "repo-server.yaml"
 def run(installer: str, image: str) -> None:
     """Print what adds the sidecar, running `image`, to an Argo CD that `installer` installs."""
     if image.split() != [image]:
-        raise failure(Place(field="--image"), "must be an image reference")
+        raise failure(codes.INVALID_OPTION, Place(field="--image"), "must be an image reference")
     [document] = reader.documents(files(__package__).joinpath(_SOURCE).read_text("utf-8"), _SOURCE)
     patch = document.value
     pod = patch["spec"]["template"]["spec"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from render import codes
 from render.commands.rendering import render_paths
 from render.manifests import writer
 from render.outputs import secrets, terminal
@@ -40,4 +41,4 @@ def run(
         terminal.tell(f"{out}: {len(changes.changed)} files written, {len(changes.stale)} removed")
     elif differences := changes.differences():
         lines = [*differences[: terminal.MAX_SHOWN], "Run this again without --check."]
-        raise failure(Place(str(out)), "is stale", "\n  ".join(lines), code="stale-output")
+        raise failure(codes.STALE_OUTPUT, Place(str(out)), "is stale", "\n  ".join(lines))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-from render import annotations
+from render import annotations, codes
 from render.audit import check as audit
 from render.audit import weighing
 from render.audit.check_report import FORMATS, Report
@@ -88,9 +88,9 @@ def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -
         require(CONFIG, spec.resource.root)
     if given and not config_file and not any(map(annotations.is_rendered, inputs.resources)):
         message = "this input has a config, but is not rendered yet"
-        problems.warn(Place(), message, "Add --render.", code="not-rendered")
+        problems.add(codes.NOT_RENDERED, Place(), message, "Add --render.")
     if not inputs.resources and not problems.failed:
-        problems.error(Place(), "the input holds no Kubernetes objects")
+        problems.add(codes.EMPTY_INPUT, Place(), "the input holds no Kubernetes objects")
     problems.stop_on_error()
     # A render leaves the namespace out of what it does not edit, but all go to the same one.
     ours = {each.namespace for each in inputs.resources if annotations.is_rendered(each)} - {""}

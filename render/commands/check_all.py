@@ -12,6 +12,7 @@ from render.audit.check_report import Report
 from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
+from render.identity import ResourceId
 from render.manifests.resource import Resource
 from render.problems import Failure, Problem, merged
 from render.sources.files import config_file_in
@@ -49,16 +50,18 @@ def _check(days: int, renderer: Renderer, folder: Path) -> _Checked:
     audit = Audit(rendered.catalog, Workloads(rendered.settings.pod_templates))
     audit.objects(rendered.resources, renderer.today, days)
     resources, found = rendered.resources, merged(rendered.problems, audit.problems)
-    before = list(map(str, resources))
+    before = [each.id for each in resources]
     app = App.of(str(folder), rendered)
     return _Checked(folder, _renamed(found, before, resources), tuple(files), app)
 
 
 def _renamed(
-    found: list[Problem], before: list[str], resources: list[Resource]
+    found: list[Problem], before: list[ResourceId], resources: list[Resource]
 ) -> tuple[Problem, ...]:
     """Objects have gained their namespace, and later problems will name them with it."""
-    names = dict(zip(before, map(str, resources), strict=True))
+    names: dict[ResourceId | None, ResourceId] = {
+        old: each.id for old, each in zip(before, resources, strict=True)
+    }
     return tuple(
         each._replace(at=each.at._replace(resource=names.get(each.at.resource, each.at.resource)))
         for each in found

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import Path
 
-from render import annotations
+from render import annotations, codes
 from render.audit import export
 from render.commands import naming
 from render.manifests.resource import Resource
@@ -30,7 +30,12 @@ def run(
     specs = list(filterfalse(annotations.is_rendered, found))
     if not inputs.originals and not any(map(export.can_export, specs)) and len(specs) < len(found):
         message = "the input is already rendered, and does not say how its keys were derived"
-        raise failure(Place(), message, "Name the folder or overlay that it was built from.")
+        raise failure(
+            codes.STALE_OUTPUT,
+            Place(),
+            message,
+            "Name the folder or overlay that it was built from.",
+        )
 
     def render(*extra: Resource) -> Rendered:
         return renderer.render([*copies(specs), *extra], given, Problems())
@@ -52,13 +57,18 @@ def run(
 
 def _write(out: Path, contents: dict[str, bytes]) -> None:
     if out.exists() and not out.is_dir():
-        raise failure(Place(str(out)), "is not a folder")
+        raise failure(codes.WRONG_PATH, Place(str(out)), "is not a folder")
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     with files.locked(out):
         script = out / "env.sh"
         is_ours = script.is_file() and script.read_bytes().startswith(HEADER.encode())
         if not is_ours and not all(map(_is_left_by_a_kill, out.iterdir())):
-            raise failure(Place(str(out)), "holds other files", "Choose a new or empty folder.")
+            raise failure(
+                codes.WRONG_PATH,
+                Place(str(out)),
+                "holds other files",
+                "Choose a new or empty folder.",
+            )
         for folder in list(filter(_is_left_by_a_kill, out.iterdir())):
             shutil.rmtree(folder)
         # Whenever we are killed, the folder is known as ours, and Git ignores any key in it.

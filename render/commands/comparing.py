@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from render import codes
 from render.audit import weighing
 from render.audit.diff import compare
 from render.audit.diff_report import AppDiff, Status
@@ -52,7 +53,7 @@ def compare_sides(app: str, old: Side | None, new: Side | None) -> AppDiff:
     """Raises what is wrong with the new side, or else with the old."""
     after, before = _rendered(new, old), _rendered(old, new)
     if not (either := after or before):
-        raise failure(Place(), "neither revision holds that path")
+        raise failure(codes.EMPTY_INPUT, Place(), "neither revision holds that path")
     nothing = either._replace(resources=[])
     found = compare(before or nothing, after or nothing)
     status: Status = "changed" if found else "unchanged"

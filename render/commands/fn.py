@@ -3,7 +3,7 @@
 from itertools import filterfalse
 from pathlib import Path
 
-from render import annotations, config
+from render import annotations, codes, config
 from render.commands.rendering import validate, weighed
 from render.manifests.resource import Json, Node, Resource
 from render.outputs import secrets, terminal
@@ -45,7 +45,12 @@ def run(
         terminal.report(validate(given, items, _spec_here(renderer), renderer))
         return []
     if given and any(marker["settings"].value != settings for marker in earlier):
-        problems.error(given, "differs from the configuration of a base", config.ONE_CONFIG)
+        problems.add(
+            codes.CONFLICTING_CONFIGS,
+            given,
+            "differs from the configuration of a base",
+            config.ONE_CONFIG,
+        )
     # Nothing says whether we are a generator, except that a generator gets no items.
     layer = {} if items or problems.failed else _layer(renderer)
     if given and not items and (names_inputs(given) or layer.get("generators")):
@@ -85,7 +90,12 @@ def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
 
     listed = plugins(_layer(renderer), Path(), "transformers")
     if any(each.is_a(annotations.GROUP, config.CHECK_KIND) for each in listed):
-        raise failure(validator, "can't be listed under transformers", "Move it to validators.")
+        raise failure(
+            codes.WRONG_KUSTOMIZATION,
+            validator,
+            "can't be listed under transformers",
+            "Move it to validators.",
+        )
 
 
 def _marker(resources: list[Resource], settings: str) -> Resource:

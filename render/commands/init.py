@@ -6,6 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
+from render import codes
 from render.commands import listing, starter
 from render.config.backends import ISSUERS
 from render.manifests import reader
@@ -38,9 +39,9 @@ def run(
     """Create what is missing. Only `kustomize` edits a file, and a second run changes nothing."""
     for option, value in (("--namespace", namespace), ("--trust-domain", trust_domain)):
         if value and not LABEL.accepts(value):
-            raise failure(Place(field=option), f"must be {LABEL.expects}")
+            raise failure(codes.INVALID_OPTION, Place(field=option), f"must be {LABEL.expects}")
     if folder.exists() and not folder.is_dir():
-        raise failure(Place(str(folder)), "is not a folder")
+        raise failure(codes.WRONG_PATH, Place(str(folder)), "is not a folder")
     file = config_file_in(folder)
     spec = _spec_in(file)
     written = spec["issuer"]
@@ -89,7 +90,12 @@ def _spec_in(file: Path) -> Node:
 def _require_same(written: Node, wanted: str | None, default: str) -> None:
     if wanted and wanted != (written.text or default):
         remedy = "Change it yourself: that replaces every certificate."
-        raise failure(written, f"is not {wanted}, and init keeps a config that exists", remedy)
+        raise failure(
+            codes.CONFLICTING_CONFIGS,
+            written,
+            f"is not {wanted}, and init keeps a config that exists",
+            remedy,
+        )
 
 
 def _require_hardened(spec: Node) -> None:
@@ -97,7 +103,12 @@ def _require_hardened(spec: Node) -> None:
     [wanted] = reader.documents(starter.HARDENED, "")
     if missing := list(_differences(wanted.value, spec)):
         remedy = f"Set these yourself, and read `tls-render diff` first: {', '.join(missing)}"
-        raise failure(spec, "is not hardened, and init keeps a config that exists", remedy)
+        raise failure(
+            codes.CONFLICTING_CONFIGS,
+            spec,
+            "is not hardened, and init keeps a config that exists",
+            remedy,
+        )
 
 
 def _differences(wanted: Json, written: Node) -> Iterator[str]:

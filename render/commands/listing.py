@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
-from render import config
+from render import codes, config
 from render.manifests import reader
 from render.manifests.editing import with_field, with_items
 from render.manifests.parse import parse
@@ -46,11 +46,11 @@ def changes(config_file: Path) -> dict[Path, bytes]:
     """The files to write, in order, for kustomize to run the config and then the guard."""
     if not (file := one_of(KUSTOMIZATION_FILES, folder := config_file.parent)):
         remedy = "Leave out --kustomize, or first run there: kustomize create --autodetect"
-        raise failure(Place(str(folder)), "has no kustomization.yaml", remedy)
+        raise failure(codes.WRONG_PATH, Place(str(folder)), "has no kustomization.yaml", remedy)
     body, found, added = read_kustomization(file, Disk()), dict[Path, bytes](), []
     if config_file.name in map(os.path.normpath, texts(body.get("resources"))):
         message = f"lists {config_file.name} under resources, where kustomize would not run it"
-        raise failure(Place(str(file)), message, "Remove it from there.")
+        raise failure(codes.WRONG_KUSTOMIZATION, Place(str(file)), message, "Remove it from there.")
     if not _lists(body, config_file):
         found |= _made_runnable(config_file)
         added.append(config_file.name)
@@ -62,7 +62,7 @@ def changes(config_file: Path) -> dict[Path, bytes]:
         [written] = (document.value for document in reader.documents(text, str(file)))
         key = next((key for key in written if key.casefold() == "transformers"), "transformers")
         if type(items := written.get(key) or []) is not list:
-            raise failure(Place(str(file), field=key), "must be a list")
+            raise failure(codes.INVALID_FIELD, Place(str(file), field=key), "must be a list")
         return with_items(text, str(file), key, items, added)
 
     return found | {file: files.edited(file, append)} if added else {}
@@ -105,5 +105,5 @@ def _guard(file: Path) -> dict[Path, bytes]:
     if not file.exists():
         return {file: _GUARD.encode()}
     if not any(map(is_guard, _objects(file))):
-        raise failure(Place(str(file)), "is in the way of the guard", "Rename it.", code="clash")
+        raise failure(codes.CLASH, Place(str(file)), "is in the way of the guard", "Rename it.")
     return {}

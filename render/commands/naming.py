@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from render import codes
 from render.problems import Place, failure, nearest
 
 
@@ -12,11 +13,21 @@ def choose(name: str, owners: Iterable[str], what: str) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        raise failure(Place(field=name), "fits more than one", f"Write {' or '.join(found[:5])}.")
+        raise failure(
+            codes.AMBIGUOUS_NAME,
+            Place(field=name),
+            "fits more than one",
+            f"Write {' or '.join(found[:5])}.",
+        )
     spelt = {spelling: owner for owner in known for spelling in _spellings(owner)}
     match = nearest(name, spelt)
     remedy = f"Did you mean {spelt[match]}?" if match else f"It has: {', '.join(known[:20])}."
-    raise failure(Place(field=name), f"the input has no such {what}", remedy if known else "")
+    raise failure(
+        codes.INVALID_OPTION,
+        Place(field=name),
+        f"the input has no such {what}",
+        remedy if known else "",
+    )
 
 
 def _spellings(owner: str) -> tuple[str, ...]:

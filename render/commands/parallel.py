@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from render import codes
 from render.outputs import terminal
 from render.problems import NOWHERE, Problem, failure, problems_of
 
@@ -35,7 +36,7 @@ def for_each_app(
             yield result
     except BrokenExecutor:
         remedy = "It may have run out of memory. Name a folder with fewer apps."
-        raise failure(NOWHERE, "a worker process was killed", remedy, code="limit") from None
+        raise failure(codes.LIMIT, NOWHERE, "a worker process was killed", remedy) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from render import config
+from render import codes, config
 from render.audit import weighing
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
-from render.problems import Failure, Problem, merged
+from render.problems import Failure, Problem, merged, problem
 from render.shapes import require
 from render.sources.inputs import Inputs, read_paths
 from render.sources.renderer import Renderer
@@ -40,7 +40,7 @@ def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:
         days, listed = config.EXPIRES_WITHIN, settings.pod_templates
         audited = check(rendered.resources, renderer.today, days, namespace, listed, rendered.used)
         found += (
-            Problem("warning", entry.place(), "matches nothing", "Remove it.", "unused-accept")
+            problem(codes.UNUSED_ACCEPT, entry, "matches nothing", "Remove it.")
             for entry in weighing.unused(idle, audited, namespace)
         )
     if settings.strict if renderer.strict is None else renderer.strict:
@@ -61,6 +61,6 @@ def validate(
     days = within.value if within else config.EXPIRES_WITHIN
     audited = check(resources, renderer.today, days, namespace, spec["podTemplates"].value or ())
     found = weighing.not_accepted(audited, spec["accept"], namespace or spec["namespace"].text)
-    if faults := [problem for problem in found if problem.severity == "error"]:
+    if faults := [each for each in found if each.severity == "error"]:
         raise Failure(faults)
-    return [problem for problem in found if problem.severity == "warning"]
+    return [each for each in found if each.severity == "warning"]

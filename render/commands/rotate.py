@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from render import codes
 from render.commands.repository import refuse_config
 from render.commands.rotation import NoStep, Rotation
 from render.outputs import files, terminal
@@ -56,10 +57,12 @@ def _of_one_domain(folder: Path, wanted: str | None, renderer: Renderer) -> list
     problems.stop_on_error()
     if wanted and wanted not in domains:
         message = f"has no app of the trust domain {wanted}"
-        raise failure(Place(str(folder)), message, suggest(wanted, domains))
+        raise failure(codes.EMPTY_INPUT, Place(str(folder)), message, suggest(wanted, domains))
     if not wanted and len(domains) > 1:
         message = f"has apps of several trust domains: {some(sorted(domains))}"
-        raise failure(Place(str(folder)), message, "Choose one with --trust-domain.")
+        raise failure(
+            codes.WRONG_STEP, Place(str(folder)), message, "Choose one with --trust-domain."
+        )
     return domains[wanted or min(domains)]
 
 
@@ -102,4 +105,4 @@ def _require_one_step(rotations: list[Rotation]) -> None:
     if len(steps) > 1:
         lines = [f"{stage}: {some(apps)}" for stage, apps in sorted(steps.items())]
         remedy = "\n  ".join([*lines, "Rotate those that are behind, without --recursive."])
-        raise failure(Place(), "these apps are not at the same step", remedy, code="rollover-gap")
+        raise failure(codes.ROLLOVER_GAP, Place(), "these apps are not at the same step", remedy)

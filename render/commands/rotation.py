@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from render import annotations, config
+from render import annotations, codes, config
 from render.audit.rollovers import roots_of
 from render.commands import naming
 from render.commands.rendering import render_paths
@@ -32,7 +32,7 @@ class NoStep(Failure):
 
 
 def _no_step(at: Node, message: str, remedy: str) -> NoStep:
-    return NoStep(failure(at, message, remedy).problems)
+    return NoStep(failure(codes.WRONG_STEP, at, message, remedy).problems)
 
 
 class Rotation:
@@ -46,7 +46,7 @@ class Rotation:
         self.file = config_file or config_file_in(path or Path())
         if not self.file.exists():
             remedy = "Name the config with --config, or write one with `tls-render init`."
-            raise failure(Place(str(self.file)), "does not exist", remedy)
+            raise failure(codes.WRONG_PATH, Place(str(self.file)), "does not exist", remedy)
         settings = renderer.settings(read_config(self.file, renderer.disk))
         self._issuer, self._at = settings.issuer, settings.at["issuer"]
         self._capabilities = issuer_class(settings)
@@ -97,7 +97,12 @@ class Rotation:
             remedy = "Roll it over where it is kept. spec.issuer.alsoTrust takes a second root."
             raise _no_step(self._at, "the root is not derived from the seed", remedy)
         if self._seed_entry():
-            raise failure(self._at["alsoTrust"], "shows a new seed under way", "Use --new-seed.")
+            raise failure(
+                codes.WRONG_STEP,
+                self._at["alsoTrust"],
+                "shows a new seed under way",
+                "Use --new-seed.",
+            )
         current, others = self._issuer.generation, [e for e in self._trusted if type(e) is str]
         generations = [each for each in self._trusted if type(each) is int and each != current]
         if not generations:
@@ -113,7 +118,12 @@ class Rotation:
         """The next of three steps to a new seed. The first makes its file."""
         self._needs_derived_keys()
         if any(type(entry) is int for entry in self._trusted):
-            raise failure(self._at["alsoTrust"], "shows a rollover under way", "Use --rollover.")
+            raise failure(
+                codes.WRONG_STEP,
+                self._at["alsoTrust"],
+                "shows a rollover under way",
+                "Use --rollover.",
+            )
         entry = self._seed_entry()
         others = [each for each in self._trusted if not entry or each != entry.string]
         if entry and entry[1] == "previous":
@@ -157,7 +167,12 @@ class Rotation:
         own = self._renderer.keys
         if not isinstance(own, keys.Keys) or not (first := own.seed_file):
             remedy = "Keep the seed in a file, and name it with --seed-file."
-            raise failure(Place(field="TLS_RENDER_SEED"), "has no room for a second seed", remedy)
+            raise failure(
+                codes.WRONG_STEP,
+                Place(field="TLS_RENDER_SEED"),
+                "has no room for a second seed",
+                remedy,
+            )
         link = seeds.successor_link(first, old.fingerprint)
         if not link.exists():
             data = seeds.new_seed()

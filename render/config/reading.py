@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from render import config
+from render import codes, config
 from render.config import per_resource
 from render.config import settings as declared
 from render.config.backends import ISSUERS, SECRET_WRITERS
@@ -107,7 +107,11 @@ def _trust_source(at: Node, files: Files, problems: Problems) -> TrustSource:
             found = {"this text": at["pem"].text.encode()}
         elif at["folder"] and not (found := files.folder(at["folder"], _CERTIFICATE_FILES)):
             endings = ", ".join(_CERTIFICATE_FILES)
-            problems.error(at["folder"], f"{at['folder'].text} has no file that ends in {endings}")
+            problems.add(
+                codes.WRONG_PATH,
+                at["folder"],
+                f"{at['folder'].text} has no file that ends in {endings}",
+            )
     return TrustSource(at, found)
 
 
@@ -117,7 +121,7 @@ def _sealing_cert(at: Node, files: Files) -> bytes:
     if not at["sealingCert"]:
         remedy = "Save the output of `kubeseal --fetch-cert` and name that file here."
         message = f"is missing, and secrets: {at['secrets'].text} needs it"
-        raise failure(at["sealingCert"], message, remedy)
+        raise failure(codes.MISSING_FIELD, at["sealingCert"], message, remedy)
     return files.read(at["sealingCert"])
 
 
@@ -132,30 +136,34 @@ def _templates(at: Node, files: Files, problems: Problems) -> dict[str, str]:
             place = Place(f"{at.text}/{name}")
             match = nearest(name, known)
             remedy = f"Did you mean {match}?" if match else "Start your own files' names with _."
-            problems.error(place, "this replaces no template", remedy)
+            problems.add(codes.INVALID_TEMPLATE, place, "this replaces no template", remedy)
     return {name: decode(data, name) for name, data in sorted(found.items())}
 
 
 def _check_together(settings: Settings, problems: Problems) -> None:
     at, issuer = settings.at, ISSUERS[settings.issuer.type]
     if settings.namespace and not LABEL.accepts(settings.namespace):
-        problems.error(Place(field="namespace"), f"must be {LABEL.expects}")
+        problems.add(codes.INVALID_OPTION, Place(field="namespace"), f"must be {LABEL.expects}")
     if issuer.needs_openshift and not settings.openshift:
         remedy = "Choose the local or cert-manager issuer."
         message = f"the {settings.issuer.type} issuer needs OpenShift"
-        problems.error(at["issuer"]["type"], message, remedy)
+        problems.add(codes.MISSING_API, at["issuer"]["type"], message, remedy)
     if settings.ray.oauth and not settings.openshift:
         remedy = "Remove it; ray.tokenAuth protects the dashboard elsewhere."
-        problems.error(at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
+        problems.add(codes.MISSING_API, at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
     if settings.ray.https and not settings.ray.mtls:
         message = "needs ray.mtls, which gives each pod the certificate that it serves"
-        problems.error(at["ray"]["https"], message, "Remove ray.mtls: false.")
+        problems.add(
+            codes.CONFLICTING_SETTINGS, at["ray"]["https"], message, "Remove ray.mtls: false."
+        )
     if at["proxy"].mapping and not settings.proxy:
-        problems.error(at["proxy"], "names no proxy", "Set http, https or both.")
+        problems.add(codes.MISSING_FIELD, at["proxy"], "names no proxy", "Set http, https or both.")
     parents, v1 = at["gateway"]["parentRefs"], f"{GATEWAY}/v1"
     if parents.value and f"{v1}/Gateway" in settings.apis and f"{v1}/TLSRoute" not in settings.apis:
         remedy = "It needs Gateway API 1.5 or later."
-        problems.error(parents, f"the cluster does not serve {v1}/TLSRoute", remedy)
+        problems.add(
+            codes.MISSING_API, parents, f"the cluster does not serve {v1}/TLSRoute", remedy
+        )
     platform_api = _OPENSHIFT_API if settings.openshift else ""
     for group, node in (
         (platform_api, at["platform"]),
@@ -164,4 +172,4 @@ def _check_together(settings: Settings, problems: Problems) -> None:
     ):
         if group and settings.apis and not settings.serves(group):
             remedy = "Install it there, or change this setting."
-            problems.error(node, f"the cluster does not serve {group}", remedy)
+            problems.add(codes.MISSING_API, node, f"the cluster does not serve {group}", remedy)

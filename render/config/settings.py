@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 from ipaddress import ip_network
-from typing import Annotated, NamedTuple, get_args
+from typing import Annotated, NamedTuple
 
-from render import config
-from render.codes import Code
+from render import codes, config
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import shape_of
 from render.manifests.resource import Json, Node, without_nulls
@@ -84,7 +83,7 @@ _VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version such as 0.66.0")
 _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint with colons")
 _ROOTS = list_of(either(at_least(1), TEXT))
 _COUNTS = map_of(at_least(1)).checked(_names_owners)
-_FINDINGS = list_of(record({"code": choice(" ".join(get_args(Code))), "target": TARGET}, "code"))
+_FINDINGS = list_of(record({"code": choice(" ".join(codes.BY_NAME)), "target": TARGET}, "code"))
 _FIELD_PATHS = list_of(
     matching(r"[-\w]+(\[\*?\])?(\.([-\w]+(\[\*?\])?|\*))*", "a path such as spec.template")
 ).checked(lambda paths: None if paths.value else "is empty")

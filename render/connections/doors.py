@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.connections.model import Call, Endpoint, Exposure, Finding, Via
 from render.connections.survey import Connections
 from render.manifests.resource import Node
@@ -33,7 +33,9 @@ def _unwanted(endpoint: Endpoint) -> str:
 def _nested(endpoint: Endpoint) -> Finding:
     message = f"this {endpoint.title} is inside another object, where it gets no TLS"
     skip = f'annotate the {endpoint.workload.kind} {annotations.SKIP}: "true"'
-    return Finding("nested-spec", message, f"Render it on its own, or {skip}.", is_certain=False)
+    return Finding(
+        codes.NESTED_SPEC, message, f"Render it on its own, or {skip}.", is_certain=False
+    )
 
 
 def _published(endpoint: Endpoint, exposure: Exposure) -> Iterator[tuple[Node, Finding]]:
@@ -42,7 +44,7 @@ def _published(endpoint: Endpoint, exposure: Exposure) -> Iterator[tuple[Node, F
         if not call.has_own_login and not _is_for_listed_addresses(call, exposure):
             message = f"publishes {endpoint}, where anyone can run code with no login"
             remedy = "Put a login in front of it, or turn the workload's token on."
-            yield call.at, Finding("no-login", message, remedy, is_certain=False)
+            yield call.at, Finding(codes.NO_LOGIN, message, remedy, is_certain=False)
 
 
 def _is_for_listed_addresses(call: Call, exposure: Exposure) -> bool:
@@ -57,4 +59,4 @@ def _widened(exposure: Exposure, deed: str) -> Iterator[tuple[Node, Finding]]:
         if opening.is_wide and not annotations.is_ours(opening.at.resource):
             message = f"lets {opening.callers} {deed}"
             remedy = "Narrow its podSelector or its ports: it adds to that workload's own policy."
-            yield opening.at, Finding("opened-by-policy", message, remedy, is_certain=False)
+            yield opening.at, Finding(codes.OPENED_BY_POLICY, message, remedy, is_certain=False)

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from render import annotations
-from render.codes import Code
+from render import annotations, codes
+from render.codes import Code, Severity
 from render.connections import doors
 from render.connections.databases import Protection
 from render.connections.model import Call, Endpoint, Finding, Via
 from render.connections.survey import Connections
 from render.manifests.resource import Node
-from render.problems import Problem, Severity
+from render.problems import Problem, problem
 
 Located = tuple[Node, Finding]
 _DATABASE_CODES: dict[Protection, Code] = {
-    Protection.VERIFIED: "database-verified",
-    Protection.UNVERIFIED: "database-unverified",
-    Protection.PLAINTEXT: "database-plaintext",
-    Protection.UNKNOWN: "database-unknown",
+    Protection.VERIFIED: codes.DATABASE_VERIFIED,
+    Protection.UNVERIFIED: codes.DATABASE_UNVERIFIED,
+    Protection.PLAINTEXT: codes.DATABASE_PLAINTEXT,
+    Protection.UNKNOWN: codes.DATABASE_UNKNOWN,
 }
 
 
@@ -46,7 +46,7 @@ def of_databases(found: Connections) -> Iterator[Problem]:
     for at, holds, product, (protection, reason, remedy, _) in found.databases():
         message = f"the {product} connection of its {holds} is {protection}: {reason}"
         severity: Severity = "warning" if remedy else "note"
-        yield Problem(severity, at.place(), message, remedy, _DATABASE_CODES[protection])
+        yield problem(_DATABASE_CODES[protection], at, message, remedy, severity=severity)
 
 
 def _cut_off(calls: Iterable[Call]) -> Iterator[Located]:
@@ -71,4 +71,4 @@ def _left_open(endpoints: Iterable[Endpoint], found: Connections) -> Iterator[Lo
 
 
 def _problem(severity: Severity, at: Node, finding: Finding) -> Problem:
-    return Problem(severity, at.place(), finding.message, finding.remedy, finding.code)
+    return problem(finding.code, at, finding.message, finding.remedy, severity=severity)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.connections.catalog import Material, accepts, misnames_anchor
 from render.connections.labels import Labels, all_of, any_of
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Via
@@ -67,11 +67,13 @@ class Judge:
             verdict = "works" if _surely_works(attempt) else verdict
         by_remedy: dict[str, Finding] = {}
         for finding in filter(None, found):
-            is_overruled = finding.code == "blocked-by-policy" and not self._sees_all_policies
+            is_overruled = finding.code == codes.BLOCKED_BY_POLICY and not self._sees_all_policies
             is_certain = finding.is_certain and not call.is_guess and not is_overruled
             by_remedy.setdefault(finding.remedy, finding._replace(is_certain=is_certain))
         findings = tuple(by_remedy.values())
-        return call._replace(findings=findings, verdict=findings[0].code if findings else verdict)
+        return call._replace(
+            findings=findings, verdict=findings[0].code.name if findings else verdict
+        )
 
     def _attempt(self, call: Call, server: Endpoint) -> Attempt:
         ingress = egress = dns = Admission(True)
@@ -104,10 +106,10 @@ def wrong_port(call: Call, service: Service) -> Finding | None:
     )
     first = known[0]
     if not first.server or not first.server.is_encrypted or first.server.runs_code:
-        return Finding("wrong-port", message, "Use one of those, or give the Service this one.")
+        return Finding(codes.WRONG_PORT, message, "Use one of those, or give the Service this one.")
     if call.via in (Via.ROUTE, Via.SCRAPE):
-        return Finding("wrong-port", message, f"Use port {first.number}. {call.advice}".strip())
-    return Finding("wrong-port", message, _use_tls(call, first.server, first.number))
+        return Finding(codes.WRONG_PORT, message, f"Use port {first.number}. {call.advice}".strip())
+    return Finding(codes.WRONG_PORT, message, _use_tls(call, first.server, first.number))
 
 
 def dead_end(call: Call, service: Service) -> Finding | None:
@@ -119,7 +121,7 @@ def dead_end(call: Call, service: Service) -> Finding | None:
     message = f"leads to port {port.target} of its pods, which listen only on {some(ports, 6)}"
     if call.client is not port.dead_end.resource:
         message = f"{_verb(call)} Service {service.name}, and that {message}"
-    return Finding("wrong-port", message, "Give the Service one of those as its targetPort.")
+    return Finding(codes.WRONG_PORT, message, "Give the Service one of those as its targetPort.")
 
 
 def blocked_on_egress(attempt: Attempt) -> Finding | None:
@@ -130,7 +132,9 @@ def blocked_on_egress(attempt: Attempt) -> Finding | None:
     ):
         if admission.is_admitted is False:
             message = f"{attempt.action}, but {_named(admission.policies)} does not let {what} out"
-            return Finding("blocked-by-policy", message, f"Add an egress rule for {remedy}.", False)
+            return Finding(
+                codes.BLOCKED_BY_POLICY, message, f"Add an egress rule for {remedy}.", False
+            )
     return None
 
 
@@ -147,7 +151,7 @@ def blocked_on_ingress(attempt: Attempt) -> Finding | None:
     remedy = remedy or f"Add an ingress rule that admits it to port {server.target_port}."
     # A router may be on its node's network, and an operator may be meant for other clusters.
     is_certain = is_ours and call.via in (Via.CONFIG, Via.ADDRESS)
-    return Finding("blocked-by-policy", message, remedy, is_certain)
+    return Finding(codes.BLOCKED_BY_POLICY, message, remedy, is_certain)
 
 
 def missing_certificate(attempt: Attempt) -> Finding | None:
@@ -164,7 +168,7 @@ def missing_token(attempt: Attempt) -> Finding | None:
 
 def _lacking(attempt: Attempt, *, is_certain: bool) -> Finding:
     message = f"{attempt.action} without the {attempt.call.lacks} that it asks for"
-    return Finding("missing-credential", message, attempt.advice(), is_certain)
+    return Finding(codes.MISSING_CREDENTIAL, message, attempt.advice(), is_certain)
 
 
 def wrong_scheme(attempt: Attempt) -> Finding | None:
@@ -174,10 +178,10 @@ def wrong_scheme(attempt: Attempt) -> Finding | None:
         message = f"{_verb(call)} {call.host} in plaintext, but it serves TLS"
         remedy = attempt.advice() if server.login == Login.CERTIFICATE else ""
         remedy = remedy or call.advice or _use_tls(call, server, call.port)
-        return Finding("wrong-scheme", message, remedy, not server.is_guess)
+        return Finding(codes.WRONG_SCHEME, message, remedy, not server.is_guess)
     if call.uses_tls and server.security == Security.PLAINTEXT and not server.is_guess:
         message = f"{_verb(call)} {call.host} over TLS, but {server.workload} shows no certificate"
-        return Finding("wrong-scheme", message, f"Call {server.title} in plaintext.")
+        return Finding(codes.WRONG_SCHEME, message, f"Call {server.title} in plaintext.")
     return None
 
 
@@ -199,7 +203,7 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
         remedy += " With spec.gateway, tls-render does so for the certificates that it makes."
     # Other programs can be told to verify another name.
     return Finding(
-        "name-not-in-certificate", message, remedy, call.via in (Via.CONFIG, Via.UNMOUNTED)
+        codes.NAME_NOT_IN_CERTIFICATE, message, remedy, call.via in (Via.CONFIG, Via.UNMOUNTED)
     )
 
 
@@ -239,10 +243,14 @@ def distrust(anchors: Material, served: Material, *, by_key_id: bool = True) -> 
     message = f"{anchors.ref.key or 'the CA'} of {anchors.ref} does not verify {served.ref}"
     if accepts(anchors, served) is False:
         message += f", which {served.issuer} signs" if served.issuer else ""
-        return Finding("untrusted-ca", message, "Take both from the same issuer, seed and root.")
+        return Finding(
+            codes.UNTRUSTED_CA, message, "Take both from the same issuer, seed and root."
+        )
     if by_key_id and misnames_anchor(served.data, anchors.data):
         message += ", which names the same CA key by another identifier"
-        return Finding("untrusted-ca", message, "Trust the CA as it was before its renewal too.")
+        return Finding(
+            codes.UNTRUSTED_CA, message, "Trust the CA as it was before its renewal too."
+        )
     return None
 
 

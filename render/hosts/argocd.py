@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from render import annotations
+from render import annotations, codes
 from render.commands.rendering import render_paths
 from render.config import settings
 from render.config.reading import Overrides
@@ -44,13 +44,13 @@ def generate() -> None:
     resources = secrets.written(rendered)
     if not overrides.apis and (secret := next(filter(secrets.holds_key, resources), None)):
         raise failure(
-            Place(resource=str(secret)),
+            codes.KEY_EXPOSED,
+            Place(resource=secret.id),
             "holds a plaintext key, and with KUBE_API_VERSIONS empty the caller may be the "
             "source hydrator, which commits to Git",
             "Use the cert-manager issuer, or set secrets: omit."
             if annotations.is_ours(secret)
             else "Take it out of the input, and create it in the cluster.",
-            code="key-exposed",
         )
     terminal.report(rendered.problems)
     terminal.write(writer.dump_all(resource.body for resource in resources))
@@ -73,17 +73,21 @@ def _parameters() -> dict[str, str]:
         entries = json.loads(os.environ.get("ARGOCD_APP_PARAMETERS") or "null") or []
         named = {str(entry["name"]): entry for entry in entries}
     except (ValueError, TypeError, KeyError, RecursionError):
-        raise failure(at, "must be a JSON list of parameters, each with a name") from None
+        raise failure(
+            codes.INVALID_OPTION, at, "must be a JSON list of parameters, each with a name"
+        ) from None
     for name, entry in named.items():
         at, value = Place(field=f"parameter {name}"), entry.get("string") or ""
         if name not in PARAMETERS:
-            problems.error(at, "is unknown", suggest(name, PARAMETERS))
+            problems.add(codes.INVALID_OPTION, at, "is unknown", suggest(name, PARAMETERS))
         elif type(value) is not str or entry.get("array") or entry.get("map"):
-            problems.error(at, "must be a string")
+            problems.add(codes.INVALID_OPTION, at, "must be a string")
         elif value and (choices := PARAMETERS[name].choices) and value not in choices:
-            problems.error(at, f"{value!r} is not a known value", suggest(value, choices))
+            problems.add(
+                codes.INVALID_OPTION, at, f"{value!r} is not a known value", suggest(value, choices)
+            )
         elif value and PARAMETERS[name].pattern and not PARAMETERS[name].accepts(value):
-            problems.error(at, f"must be {PARAMETERS[name].expects}")
+            problems.add(codes.INVALID_OPTION, at, f"must be {PARAMETERS[name].expects}")
         elif value:
             found[name] = value
     problems.stop_on_error()

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from render import config
+from render import codes, config
 from render.commands import fn
 from render.config.reading import Overrides
 from render.manifests import reader, writer
@@ -27,7 +27,12 @@ def run_function() -> None:
             given = next(resources_in(own, UNKNOWN, problems), None) if own else None
         case _:
             remedy = "For manifests, run `tls-render build -`. For help, `tls-render --help`."
-            raise failure(Place("stdin"), "this is not a kustomize ResourceList", remedy)
+            raise failure(
+                codes.WRONG_KUSTOMIZATION,
+                Place("stdin"),
+                "this is not a kustomize ResourceList",
+                remedy,
+            )
     # kustomize marks the config so; another caller would not drop our marker.
     marked = bool(given and given.annotations.get(LOCAL_CONFIG))
     if result := fn.run(given, items, problems, _renderer(), marked=marked):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from datetime import date
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from render import annotations
+from render import annotations, codes
 from render.config.settings import IssuerSettings, Settings
 from render.issuers import expiry
 from render.managed import ManagedObjects, Owner
@@ -105,10 +105,10 @@ class Issuer(ABC):
         self._index = index
         if settings.issuer.duration not in (None, self.lifetime(settings.issuer).duration):
             message = "has no effect: only cert-manager is asked for a duration"
-            problems.warn(self._at["duration"], message, "Remove it.", code="no-effect")
+            problems.add(codes.NO_EFFECT, self._at["duration"], message, "Remove it.")
         if settings.issuer.also_trust and not self.derives_root:
             message = "has no effect: clients trust the CA that the cluster hands out"
-            problems.warn(self._at["alsoTrust"], message, "Remove it.", code="no-effect")
+            problems.add(codes.NO_EFFECT, self._at["alsoTrust"], message, "Remove it.")
         self._app, self._managed = settings, managed
         self._is_lent = False
 

@@ -1,6 +1,6 @@
 """The cert-manager issuer: we declare Certificates, and keys never leave the cluster."""
 
-from render import annotations
+from render import annotations, codes
 from render.config.settings import IssuerSettings
 from render.issuers.base import (
     CERT_MANAGER,
@@ -139,10 +139,12 @@ class CertManagerIssuer(Issuer):
         remedy = "Set issuer.duration to what it grants, so that pods restart in time."
         if not duration and not how & {"ca", "selfSigned"}:
             message = "may grant less than the year that pods count on: Vault's default is 768h"
-            self._problems.warn(self._at["issuerRef"], message, remedy, code="outlives-certificate")
+            self._problems.add(codes.OUTLIVES_CERTIFICATE, self._at["issuerRef"], message, remedy)
         elif duration and duration > _VAULT_DEFAULT and "vault" in how:
             message = "is more than the 768h that Vault grants unless its max_ttl was raised"
-            self._problems.note(self._at["duration"], message, remedy, code="outlives-certificate")
+            self._problems.add(
+                codes.OUTLIVES_CERTIFICATE, self._at["duration"], message, remedy, severity="note"
+            )
 
     def _find(self, reference: Json, namespace: str) -> Resource | None:
         group, kind = reference.get("group") or CERT_MANAGER, reference.get("kind") or "Issuer"

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+from render import codes
 from render.manifests.resource import Node
 from render.pki import chains, pem
 from render.pki.lifetime import DAY, Lifetime, format_duration
@@ -19,7 +20,7 @@ def check_calendar(lifetime: Lifetime, at: Node, problems: Problems) -> None:
             f"for pods that restart every {lifetime.restart_days * 24}h and may be a day late"
         )
         remedy = "Ask for 168h or more, and have any tls/certificate template use its context."
-        problems.warn(at, message, remedy, code="outlives-certificate")
+        problems.add(codes.OUTLIVES_CERTIFICATE, at, message, remedy)
 
 
 def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems: Problems) -> None:
@@ -28,12 +29,12 @@ def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems:
     notice = max(min(NOTICE, lifetime.renew_before / 4), DAY)
     what = "stops the restarts, and the certificates that pods loaded then"
     if today >= latest:
-        problems.error(at, f"{what} expired by {latest}", RENEW, code="expired")
+        problems.add(codes.EXPIRED, at, f"{what} expired by {latest}", RENEW)
     elif earliest - today <= notice:
-        problems.warn(at, f"{what} end between {earliest} and {latest}", RENEW, code="expires-soon")
+        problems.add(codes.EXPIRES_SOON, at, f"{what} end between {earliest} and {latest}", RENEW)
     elif pinned - today > notice:
         message = "is so far ahead that today's certificates could end with no warning"
-        problems.error(at, message, RENEW, code="not-yet-valid")
+        problems.add(codes.NOT_YET_VALID, at, message, RENEW)
 
 
 def check_own(data: bytes, title: str, today: date, at: Located, problems: Problems) -> bool:
@@ -44,7 +45,7 @@ def check_own(data: bytes, title: str, today: date, at: Located, problems: Probl
         start, end = chains.validity_of(certificate)
         what, remedy = f"{chains.title_of(certificate)} in {title}", "Renew it, and commit it."
         if end <= today:
-            problems.warn(at, f"{what} expired on {end}", remedy, code="expired")
+            problems.add(codes.EXPIRED, at, f"{what} expired on {end}", remedy, severity="warning")
         elif end - today <= max(min(NOTICE, (end - start) / 3), DAY):
-            problems.warn(at, f"{what} expires on {end}", remedy, code="expires-soon")
+            problems.add(codes.EXPIRES_SOON, at, f"{what} expires on {end}", remedy)
     return True

@@ -3,7 +3,8 @@
 from datetime import date
 from functools import cached_property, lru_cache
 
-from render import annotations
+from render import annotations, codes
+from render.codes import Severity
 from render.issuers import expiry
 from render.issuers.base import Anchor, ClusterCA, Injection, Issuer, Request, Served
 from render.managed import Owner
@@ -34,11 +35,11 @@ class LocalIssuer(Issuer):
         authority = self._own_ca or self._root(self._settings.generation, day)
         names = tuple(name for name in request.dns_names if chains.permits(authority.chain, name))
         if refused := [name for name in request.dns_names if name not in names]:
-            report = self._problems.warn if names else self._problems.error
-            report(
+            self._problems.add(
+                codes.NAME_NOT_IN_CERTIFICATE,
                 owner.at,
                 f"the CA's name constraints leave out {', '.join(refused)}",
-                code="name-not-in-certificate",
+                severity="warning" if names else "error",
             )
         common_name = request.common_name or (names or (request.secret,))[0]
         subject = Subject(common_name, names, request.addresses, request.usages, request.subject)
@@ -110,7 +111,9 @@ class LocalIssuer(Issuer):
             try:
                 roots += pem.read_certificates(entry.text.encode())
             except pem.PemError as error:
-                self._problems.error(entry, str(error), "Give a generation or a root's PEM.")
+                self._problems.add(
+                    codes.BAD_CERTIFICATE, entry, str(error), "Give a generation or a root's PEM."
+                )
         return sorted(pem.canonical(roots), key=pem.public_key_id)
 
     @cached_property
@@ -229,7 +232,9 @@ class LocalIssuer(Issuer):
         made = self._emit(owner, "tls/secret", name=name, type=kind, data=data)
         secrets = [each for each in made if each.is_a("", "Secret") and each.name == name]
         if not secrets:
-            self._problems.error(owner.at, f"template tls/secret must give the Secret {name}")
+            self._problems.add(
+                codes.INVALID_TEMPLATE, owner.at, f"template tls/secret must give the Secret {name}"
+            )
         # Added after the template has run, so that no template sees a key.
         for secret in secrets:
             secret.body["data"] = secret["data"].mapping | {key: to_base64(private)}
@@ -241,12 +246,13 @@ class LocalIssuer(Issuer):
         what = "the pinned certificates" if pinned else "the CA and its certificates"
         remedy = expiry.RENEW if pinned else "Replace the CA file."
         if end <= max(today, validity.not_before):
-            problems.error(at, f"{what} expired on {end}", remedy, code="expired")
+            problems.add(codes.EXPIRED, at, f"{what} expired on {end}", remedy)
         elif end - today <= expiry.NOTICE:
-            problems.warn(at, f"{what} expire on {end}", remedy, code="expires-soon")
+            problems.add(codes.EXPIRES_SOON, at, f"{what} expire on {end}", remedy)
         elif today < validity.not_before:
-            report = problems.error if (validity.not_before - today).days > 1 else problems.warn
-            report(at, f"{what} are not valid until {validity.not_before}", code="not-yet-valid")
+            severity: Severity = "error" if (validity.not_before - today).days > 1 else "warning"
+            message = f"{what} are not valid until {validity.not_before}"
+            problems.add(codes.NOT_YET_VALID, at, message, severity=severity)
 
 
 def _identity(roots: list[pem.Certificate]) -> str:

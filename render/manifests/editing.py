@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
+from render import codes
 from render.manifests import reader, scalars, writer
 from render.manifests.resource import Json, field_path
 from render.problems import Failure, Place, failure
@@ -56,7 +57,12 @@ def _checked(
         pass
     # An anchor that two fields share, say.
     remedy = f"Set it yourself, to {json.dumps(value)}"
-    raise failure(Place(name, field=field_path(tuple(path))), "can't be edited safely", remedy)
+    raise failure(
+        codes.INVALID_INPUT,
+        Place(name, field=field_path(tuple(path))),
+        "can't be edited safely",
+        remedy,
+    )
 
 
 def _assign(parent: Json, path: Sequence[str], value: Any) -> None:

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from render import codes
+from render.identity import ResourceId
 from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
 from render.manifests.pods import TEMPLATE, Pod
 from render.manifests.resource import Node, Resource
@@ -45,6 +47,10 @@ class Index:
     def key(self, resource: Resource) -> Key:
         """What identifies it in a cluster."""
         return resource.group, resource.kind, self.namespace_of(resource), resource.name
+
+    def id_of(self, resource: Resource) -> ResourceId:
+        """Return a resource's identity, with the namespace that it will be applied in."""
+        return ResourceId(resource.kind, self.namespace_of(resource), resource.name_or_prefix)
 
     def namespace_of(self, resource: Resource) -> str:
         """Where it will be applied. Empty if it is cluster-scoped, or if nothing says."""
@@ -88,7 +94,9 @@ class Index:
         for pod in pods:
             with problems.collect():
                 if not pod.template:
-                    raise failure(pod.template, "is missing", "Add a pod template.")
+                    raise failure(
+                        codes.MISSING_FIELD, pod.template, "is missing", "Add a pod template."
+                    )
                 require(TEMPLATE, pod.template)
         problems.stop_on_error()
         return pods

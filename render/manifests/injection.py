@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from render import codes
 from render.manifests.index import Index
 from render.manifests.pods import add_to_container
 from render.manifests.resource import Json, Node
@@ -21,4 +22,4 @@ def inject_env_and_mounts(
                 name, value = entry["name"], str(entry.get("value")).encode()
                 if theirs.get(name, value) != value:
                     message = f"sets {name}, which clashes with tls-render's own"
-                    problems.error(source, message, "Remove it there.", code="clash")
+                    problems.add(codes.CLASH, source, message, "Remove it there.")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from render import codes
 from render.manifests import reader
 from render.manifests.resource import Origin, Resource, SourceFile, field_path
 from render.manifests.text import decode
@@ -57,7 +58,7 @@ def _objects(values: Iterator[tuple[Any, Origin]], problems: Problems) -> Iterat
         faults = list(_identity_faults(value))
         for path, message, remedy in faults:
             place = Place(origin.source.name, origin.line(path), field=field_path(path))
-            problems.error(place, message, remedy)
+            problems.add(codes.INVALID_YAML, place, message, remedy)
         if not faults:
             yield Resource(value, origin)
         elif (others := others + 1) > _PATIENCE:

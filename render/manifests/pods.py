@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from render import codes
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
 from render.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial
@@ -130,7 +131,7 @@ class Pod:
         mine = self.spec[key].value or []
         if key == "initContainers" and self.init_feature and not mine:
             message = "gets an init container, which is refused by default"
-            problems.warn(self.spec, message, f"Enable {self.init_feature}.", code="may-not-start")
+            problems.add(codes.MAY_NOT_START, self.spec, message, f"Enable {self.init_feature}.")
         # Ours prepare what the user's init containers may need; Ray's container must stay first.
         first = key == "initContainers"
         self.spec.value[key] = clone(added) + mine if first else mine + clone(added)
@@ -185,6 +186,6 @@ def _item_id(key: str, item: Json) -> str:
 
 
 def _clash(at: Node, what: str, problems: Problems) -> None:
-    problems.error(
-        at, f"clashes with tls-render's own {what}", "Rename or remove yours.", code="clash"
+    problems.add(
+        codes.CLASH, at, f"clashes with tls-render's own {what}", "Rename or remove yours."
     )

@@ -15,6 +15,7 @@ from _ruamel_yaml import CParser
 from ruamel.yaml import events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from render import codes
 from render.manifests import scalars
 from render.manifests.events import COLON_ERROR, LenientParser
 from render.problems import Failure, Place, failure
@@ -68,7 +69,7 @@ def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document
         may_be_json = not markers and _JSON_START.match(text)
         found = (may_be_json and _json_documents(text, builder)) or builder.documents()
     except _PastLimit as error:
-        raise failure(Place(name, builder.line + 1), str(error), code="limit") from None
+        raise failure(codes.LIMIT, Place(name, builder.line + 1), str(error)) from None
     except ValueError as error:
         raise _explain(text, name, [builder.line], str(error)) from None
     except MarkedYAMLError as error:
@@ -78,7 +79,9 @@ def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document
     except YAMLError:
         control = re.search("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text)
         line = text.count("\n", 0, control.start()) + 1 if control else 0
-        raise failure(Place(name, line), "this holds a control character", "Remove it.") from None
+        raise failure(
+            codes.INVALID_YAML, Place(name, line), "this holds a control character", "Remove it."
+        ) from None
     return [document for document in found if document.value is not None]
 
 
@@ -92,22 +95,41 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
     for number in lines:
         line, at = source[min(number, len(source) - 1)], Place(name, number + 1)
         if re.search(r"^[\s-]*\{[{%]|^[^\"'#]*\{\{", line):
-            return failure(at, _TEMPLATE, RENDER_FIRST)
+            return failure(codes.UNRENDERED_TEMPLATE, at, _TEMPLATE, RENDER_FIRST)
         if re.match(r" *\t", line):
-            return failure(at, "this line is indented with a tab", "Indent with spaces.")
+            return failure(
+                codes.INVALID_YAML, at, "this line is indented with a tab", "Indent with spaces."
+            )
         if line.startswith("```"):
-            return failure(at, "this is a Markdown fence", "Remove it, and the one at the end.")
+            return failure(
+                codes.INVALID_YAML,
+                at,
+                "this is a Markdown fence",
+                "Remove it, and the one at the end.",
+            )
         if re.match(r"<{7} |={7}$|>{7} ", line):
-            return failure(at, "this is a Git conflict marker", "Resolve the conflict.")
+            return failure(
+                codes.INVALID_YAML, at, "this is a Git conflict marker", "Resolve the conflict."
+            )
     # The parser reads on past such a space or comment, and fails a line later.
     for number in range(max(lines[0] - 1, 0), min(lines[0] + 1, len(source))):
         if re.match(r" *\xa0|[^\"'#]*[:-]\xa0", source[number]):
-            return failure(Place(name, number + 1), "this line has a no-break space", "Retype it.")
+            return failure(
+                codes.INVALID_YAML,
+                Place(name, number + 1),
+                "this line has a no-break space",
+                "Retype it.",
+            )
         if re.search(r"(^|[,{\[])\s*/[/*]\s", source[number][:500]):
-            return failure(Place(name, number + 1), "JSON has no comments", "Remove this one.")
+            return failure(
+                codes.INVALID_YAML,
+                Place(name, number + 1),
+                "JSON has no comments",
+                "Remove this one.",
+            )
     is_joined = message in ("duplicate key 'apiVersion'", "duplicate key 'kind'")
     remedy = "Put a line with --- between two objects." * is_joined
-    return failure(Place(name, lines[0] + 1), message, remedy)
+    return failure(codes.INVALID_YAML, Place(name, lines[0] + 1), message, remedy)
 
 
 def _json_documents(text: str, builder: "_Builder") -> list[Document]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from render.identity import ResourceId
 from render.manifests.events import line_of
 from render.problems import Place
 
@@ -57,8 +58,12 @@ class Resource:
         return Node(self, (key,), self.body.get(key))
 
     def __str__(self) -> str:
-        name = self.name_or_prefix
-        return f"{self.kind} {self.namespace}/{name}" if self.namespace else f"{self.kind} {name}"
+        return str(self.id)
+
+    @property
+    def id(self) -> ResourceId:
+        """The resource's identity as written. `Index.id_of` fills in a missing namespace."""
+        return ResourceId(self.kind, self.namespace, self.name_or_prefix)
 
     def place(self) -> Place:
         """Where it starts, for a message."""
@@ -229,7 +234,7 @@ class Node:
         """Where it stands, for a message. Slow: the document is parsed again."""
         origin = self.resource.origin
         return Place(
-            origin.source.name, origin.line(self.path), str(self.resource), field_path(self.path)
+            origin.source.name, origin.line(self.path), self.resource.id, field_path(self.path)
         )
 
 

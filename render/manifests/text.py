@@ -2,6 +2,7 @@
 
 import json
 
+from render import codes
 from render.problems import Place, failure
 
 
@@ -10,13 +11,16 @@ def decode(data: bytes, name: str) -> str:
     encoding = json.detect_encoding(data)
     if encoding.startswith("utf-8") and b"\0" in data:
         remedy = "If PowerShell's >> appended to it, save it again as UTF-8."
-        raise failure(Place(name), "this is a binary file, not text", remedy)
+        raise failure(codes.INVALID_YAML, Place(name), "this is a binary file, not text", remedy)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise failure(
-            Place(name, line), "this is not UTF-8 or UTF-16 text", "Save the file as UTF-8."
+            codes.INVALID_YAML,
+            Place(name, line),
+            "this is not UTF-8 or UTF-16 text",
+            "Save the file as UTF-8.",
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
-from render import annotations, programs
+from render import annotations, codes, programs
 from render.manifests import writer
 from render.manifests.parse import parse
 from render.manifests.resource import Resource
@@ -52,7 +52,7 @@ def compare(folder: Path, rendered: Rendered) -> Changes:
 
 def _changes(folder: Path, rendered: Rendered) -> Changes:
     if folder.exists() and not folder.is_dir():
-        raise failure(Place(str(folder)), "is not a folder")
+        raise failure(codes.WRONG_PATH, Place(str(folder)), "is not a folder")
     present = {path.name: path for path in folder.iterdir()} if folder.exists() else {}
     ours = {name: data for name, path in present.items() if (data := _read_if_ours(path))}
 
@@ -66,21 +66,31 @@ def _changes(folder: Path, rendered: Rendered) -> Changes:
     for resource in resources:
         if not resource.name:
             message = "can't be listed in a kustomization"
-            problems.error(resource["metadata"]["generateName"], message, "Give it a name.")
+            problems.add(
+                codes.WRONG_KUSTOMIZATION,
+                resource["metadata"]["generateName"],
+                message,
+                "Give it a name.",
+            )
     index = {"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization"}
     bodies = {name: resource.body for name, resource in named.items()}
     bodies[_INDEX] = index | {"resources": list(named)}
     reserved = {*bodies, "kustomization.yml", "Kustomization"}
     for name in sorted((present.keys() - ours.keys()) & reserved):
         message = "is in the way, and tls-render did not write it"
-        problems.error(Place(str(folder / name)), message, "Move it, or choose another folder.")
+        problems.add(
+            codes.WRONG_PATH,
+            Place(str(folder / name)),
+            message,
+            "Move it, or choose another folder.",
+        )
     private = [name for name, resource in named.items() if secrets.holds_key(resource)]
     if tracked := programs.would_track(folder, private):
-        problems.error(
+        problems.add(
+            codes.KEY_EXPOSED,
             Place(str(folder / tracked[0])),
             "would hold a plaintext key where Git tracks it",
             "Set secrets: sealed or omit, use the cert-manager issuer, or have Git ignore it.",
-            code="key-exposed",
         )
     problems.stop_on_error()
 

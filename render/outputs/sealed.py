@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from render import annotations
+from render import annotations, codes
 from render.manifests.resource import Json, Resource
 from render.outputs.secrets import Stored
 from render.pipeline import Rendered
@@ -19,13 +19,13 @@ def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
     try:
         sealer = Sealer(settings.sealing_cert)
     except PemError as error:
-        raise failure(settings.at["sealingCert"], str(error)) from None
+        raise failure(codes.BAD_CERTIFICATE, settings.at["sealingCert"], str(error)) from None
 
     def seal_one(secret: Resource) -> Resource:
         files = dict(sorted(secret.files().items()))
         # Safe to publish: each of our Secrets holds 128 or more random bits.
         contents = (f"{key}={value.hex()}" for key, value in files.items())
-        fingerprint = annotations.digest(sealer.key_id, annotations.identity(secret), *contents)
+        fingerprint = annotations.digest(sealer.key_id, secret.id.namespaced_name, *contents)
         context: Json = {"metadata": secret.body["metadata"], "type": secret["type"].value}
         body = templates.fragment("tls/sealed-secret", fingerprint=fingerprint, **context)
         sealed = _checked(body, secret)
@@ -55,4 +55,4 @@ def _checked(body: Json, secret: Resource) -> Resource:
             if (sealed.namespace, sealed.name) == (secret.namespace, secret.name):
                 return sealed
     message = "must give an object with a spec, and the name and namespace in `metadata`"
-    raise failure(Place("template tls/sealed-secret.yaml.j2"), message)
+    raise failure(codes.INVALID_TEMPLATE, Place("template tls/sealed-secret.yaml.j2"), message)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pkgutil import resolve_name
 
-from render import annotations
+from render import annotations, codes
 from render.config.backends import SECRET_WRITERS
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
@@ -27,6 +27,7 @@ def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
     backend = SECRET_WRITERS[rendered.settings.secrets]
     if backend.needs_folder and not stored:
         raise failure(
+            codes.CONFLICTING_SETTINGS,
             rendered.settings.at["secrets"],
             "sealing is random, so the output would change at every render",
             "Commit the result of `tls-render build --out DIR`, which keeps unchanged ciphertext.",
@@ -52,5 +53,10 @@ def omit(rendered: Rendered, stored: Stored) -> list[Resource]:
 
 def _not_empty(resources: list[Resource]) -> list[Resource]:
     if not resources:
-        raise failure(Place(), "there is nothing to write", "Check the input and spec.secrets.")
+        raise failure(
+            codes.EMPTY_INPUT,
+            Place(),
+            "there is nothing to write",
+            "Check the input and spec.secrets.",
+        )
     return resources

@@ -4,7 +4,7 @@ import os
 import secrets
 from pathlib import Path
 
-from render import programs
+from render import codes, programs
 from render.outputs import files
 from render.pki.seed import MIN_BYTES
 from render.problems import Place, failure
@@ -29,6 +29,6 @@ def create_seed(file: Path, data: bytes, project: Path) -> None:
     if is_inside or programs.would_track(real.parent, [real.name]):
         message = "a seed here could be committed with the project"
         remedy = "Name a file outside it with --seed-file."
-        raise failure(Place(str(file)), message, remedy, code="key-exposed")
+        raise failure(codes.KEY_EXPOSED, Place(str(file)), message, remedy)
     real.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     files.create(real, data, 0o600)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import click
 
+from render import codes
 from render.problems import Place, Problem, failure
 
 MAX_SHOWN = 100  # of each severity: a fleet repeats one mistake thousands of times
@@ -21,7 +22,7 @@ def write(chunks: Iterable[str]) -> None:
             stdout.writelines(chunk.encode(errors="replace") for chunk in chunks)
     except OSError as error:
         reason = "its reader closed the pipe" if type(error) is BrokenPipeError else error.strerror
-        raise failure(Place("stdout"), f"the output is incomplete: {reason}", code="io") from None
+        raise failure(codes.IO, Place("stdout"), f"the output is incomplete: {reason}") from None
 
 
 def show(text: str) -> None:

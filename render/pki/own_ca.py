@@ -4,6 +4,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.hashes import SHA256
 
+from render import codes
 from render.pki import chains, pem
 from render.pki.certificates import Authority
 from render.problems import Place, failure
@@ -17,19 +18,33 @@ def read_authority(data: bytes, source: str) -> Authority:
     try:
         key, pool = pem.read_key(data), pem.read_certificates(data, allow_key=True)
     except pem.PemError as error:
-        raise failure(at, f"the CA file {error}", _LAYOUT) from None
+        raise failure(codes.BAD_CERTIFICATE, at, f"the CA file {error}", _LAYOUT) from None
     if not isinstance(key, rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey):
-        raise failure(at, "the CA's key is neither RSA nor ECDSA, and gRPC refuses other kinds")
+        raise failure(
+            codes.BAD_CERTIFICATE,
+            at,
+            "the CA's key is neither RSA nor ECDSA, and gRPC refuses other kinds",
+        )
     # A file may hold a certificate beside its renewal. The later counts, wherever it stands.
     pool = sorted(pem.canonical(pool), key=chains.expiry_of, reverse=True)
     own = [each for each in pool if pem.public_key_id(each) == pem.public_key_id(key)]
     if not own:
-        raise failure(at, "the CA's key matches none of the certificates beside it", _LAYOUT)
+        raise failure(
+            codes.BAD_CERTIFICATE,
+            at,
+            "the CA's key matches none of the certificates beside it",
+            _LAYOUT,
+        )
     if not chains.is_ca(own[0]):
-        raise failure(at, f"{chains.subject_of(own[0])} is not allowed to sign certificates")
+        raise failure(
+            codes.BAD_CERTIFICATE,
+            at,
+            f"{chains.subject_of(own[0])} is not allowed to sign certificates",
+        )
     chain = chains.path_up(own[0], pool)
     if not chains.signed(chain[-1], chain[-1]):
         raise failure(
+            codes.BAD_CERTIFICATE,
             at,
             "the chain does not end in a root, so OpenSSL clients would refuse it",
             f"Append the certificate of {chain[-1].issuer.rfc4514_string()}.",
@@ -37,7 +52,7 @@ def read_authority(data: bytes, source: str) -> Authority:
     for below, ca in enumerate(chain):
         if reason := _restriction(ca, chain[:below]):
             remedy = "Clients would refuse what it signs. Ask for a CA that may sign for servers."
-            raise failure(at, f"{chains.subject_of(ca)} {reason}", remedy, code="bad-certificate")
+            raise failure(codes.BAD_CERTIFICATE, at, f"{chains.subject_of(ca)} {reason}", remedy)
     return Authority(key, tuple(chain))
 
 

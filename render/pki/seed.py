@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from render import codes
 from render.manifests.text import decode
 from render.pki import rsa
 from render.pki.key_types import P256, KeyType
@@ -48,10 +49,10 @@ class Seed:
         material = decode(data, source).strip().encode()
         if len(material) < MIN_BYTES:
             raise failure(
+                codes.WRONG_SEED,
                 Place(source),
                 f"a seed needs {MIN_BYTES} or more random bytes, and this has {len(material)}",
                 "Create one with: tls-render init",
-                code="wrong-seed",
             )
         return cls(material)
 

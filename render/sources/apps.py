@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from render import config
+from render import codes, config
 from render.problems import Failure, Place, failure
 from render.sources.files import CHART_FILE, Disk
 
@@ -34,4 +34,4 @@ def apps_below(folder: Path) -> Iterator[Path]:
 def no_apps(name: str) -> Failure:
     """The error for a search that found nothing, to raise."""
     remedy = f"An app is a folder with a {config.FILE_NAME}. `tls-render init` writes one."
-    return failure(Place(name), "holds no app", remedy)
+    return failure(codes.EMPTY_INPUT, Place(name), "holds no app", remedy)

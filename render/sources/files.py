@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from render import config
+from render import codes, config
 from render.manifests.resource import Node
 from render.problems import Failure, Located, Place, failure
 
@@ -22,7 +22,7 @@ def _read_limited(stream: BinaryIO, name: str) -> bytes:
         data += chunk
         if len(data) > MAX_BYTES:
             message = f"this is larger than the limit of {MAX_BYTES >> 20} MiB"
-            raise failure(Place(name), message, "Split it into several files.", code="limit")
+            raise failure(codes.LIMIT, Place(name), message, "Split it into several files.")
     return bytes(data)
 
 
@@ -39,7 +39,7 @@ class Disk(NamedTuple):
         if real and real.is_dir() and real.samefile(folder):
             message = f"{self.output} is also the input"
             remedy = "Choose a folder for --out that the input does not read."
-            raise failure(at or Place(), message, remedy, code="stale-output")
+            raise failure(codes.STALE_OUTPUT, at or Place(), message, remedy)
 
     def check(self, path: Path, at: Located | None = None) -> Path:
         """The real path, if we may read it."""
@@ -47,7 +47,7 @@ class Disk(NamedTuple):
         if self.root and not real.is_relative_to(self.root):
             message = f"{path} is outside the repository"
             remedy = "Keep what it names in the repository, and link to nothing outside."
-            raise failure(at or Place(), message, remedy, code="confined")
+            raise failure(codes.CONFINED, at or Place(), message, remedy)
         return real
 
     def shortened(self, path: Path, at: Located) -> Path:
@@ -63,7 +63,7 @@ class Disk(NamedTuple):
             # A shell's <(...) has no real path, and only a person can name one.
             real = self.check(path, at) if self.root else path
             if at and not stat.S_ISREG(real.stat().st_mode):
-                raise failure(at, f"{path} is not a regular file")
+                raise failure(codes.WRONG_PATH, at, f"{path} is not a regular file")
             with real.open("rb") as stream:
                 if self.output and _is_manifest(target := Path(os.path.realpath(path))):
                     self.refuse_output(target.parent, at)
@@ -109,7 +109,7 @@ class ConfigFiles(NamedTuple):
 
 
 def _unreadable(path: Path, at: Located | None, error: OSError) -> Failure:
-    return failure(at or Place(), f"can't read {path}: {error.strerror}", code="io")
+    return failure(codes.IO, at or Place(), f"can't read {path}: {error.strerror}")
 
 
 def _is_manifest(path: Path) -> bool:
@@ -127,7 +127,12 @@ def one_of(names: tuple[str, ...], folder: Path) -> Path | None:
     # A broken link counts, so that it is an error and never a render with the defaults.
     found = [name for name in names if os.path.lexists(folder / name)]
     if len(found) > 1:
-        raise failure(Place(str(folder)), f"holds both {found[0]} and {found[1]}", "Remove one.")
+        raise failure(
+            codes.CONFLICTING_CONFIGS,
+            Place(str(folder)),
+            f"holds both {found[0]} and {found[1]}",
+            "Remove one.",
+        )
     return folder / found[0] if found else None
 
 

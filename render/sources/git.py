@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from render import programs
+from render import codes, programs
 from render.pipeline import Rendered
 from render.problems import Failure, Place, Problem, failure
 from render.sources import files
@@ -63,11 +63,11 @@ def checked_out(name: str, path: Path) -> Iterator[Checkout]:
     repository = programs.repository_of(Path() if colon else path)
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}")
     if not repository or not (tree := programs.git(repository, *verify).stdout.decode().strip()):
-        raise failure(Place(name), "is neither a path nor a Git revision")
+        raise failure(codes.WRONG_PATH, Place(name), "is neither a path nor a Git revision")
     if colon:  # as in Git: from the top, unless it starts with ./ or ../
         path = Path(inner) if inner.startswith(("./", "../")) else repository / inner
     if not (relative := _within(repository, path)):
-        raise failure(Place(name), "is outside the repository", code="confined")
+        raise failure(codes.CONFINED, Place(name), "is outside the repository")
 
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
         copy = Path(temporary).resolve()
@@ -106,5 +106,5 @@ def _git(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     done = programs.git(repository, *arguments, stdin=stdin)
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip()
-        raise failure(Place(), f"git failed: {reason}", code="program-failed")
+        raise failure(codes.PROGRAM_FAILED, Place(), f"git failed: {reason}")
     return done.stdout

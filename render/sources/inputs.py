@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from render import annotations, config
+from render import annotations, codes, config
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
@@ -51,7 +51,9 @@ def read_listed(generator: Config, renderer: Renderer) -> tuple[list[Resource], 
     for file in inputs._partial:
         message = f"leads to {file}, which has a render of its own"
         remedy = "List that folder under resources in the kustomization."
-        inputs.problems.error(generator.resource["spec"]["resources"], message, remedy)
+        inputs.problems.add(
+            codes.CONFLICTING_CONFIGS, generator.resource["spec"]["resources"], message, remedy
+        )
     return inputs.resources, inputs.problems
 
 
@@ -64,7 +66,9 @@ def read_config(file: Path, disk: Disk) -> Config:
     found = [each for each in found if each.body["apiVersion"] != "builtin"]
     if len(found) != 1:
         message = f"must hold one {config.KIND} object and no other, but holds {len(found)}"
-        raise failure(Place(str(file)), message, "`tls-render init` writes one.")
+        raise failure(
+            codes.CONFLICTING_CONFIGS, Place(str(file)), message, "`tls-render init` writes one."
+        )
     return Config(found[0], file.parent)
 
 
@@ -96,7 +100,9 @@ class Inputs:
         for other in others:
             if config.digest(other.resource) != config.digest(first.resource):
                 message = f"differs from the configuration in {first.resource.place().file}"
-                self.problems.error(other.resource, message, config.ONE_CONFIG)
+                self.problems.add(
+                    codes.CONFLICTING_CONFIGS, other.resource, message, config.ONE_CONFIG
+                )
         return first
 
     def _add_listed(self, given: Config) -> None:
@@ -164,11 +170,13 @@ class Inputs:
             elif entry.suffix.lower() == ".txt" and entry.stem.lower().endswith(SUFFIXES):
                 # Notepad's doing. Without its config or a spec, the output would be wrong.
                 message = "is not read, because it ends in .txt"
-                self.problems.error(Place(str(entry)), message, "Rename it, or move it away.")
+                self.problems.add(
+                    codes.WRONG_PATH, Place(str(entry)), message, "Rename it, or move it away."
+                )
             elif self._holds_manifests(entry):
                 message = "subfolders are not read"
                 remedy = "List it, with the other inputs, in spec.resources or a kustomization."
-                self.problems.warn(Place(str(entry)), message, remedy, code="file-not-read")
+                self.problems.add(codes.FILE_NOT_READ, Place(str(entry)), message, remedy)
 
     def _add_chart(self, path: Path | None, given: Config | None) -> None:
         """The chart at `path`, or else `given`'s. The release's name and values are `given`'s."""
@@ -225,4 +233,4 @@ class Inputs:
             if file := one_of(config.FILE_NAMES, folder):
                 message = "is not used, because files were named and not their folder"
                 remedy = f"Add: --config {file}"
-                self.problems.warn(Place(str(file)), message, remedy, code="file-not-read")
+                self.problems.add(codes.FILE_NOT_READ, Place(str(file)), message, remedy)

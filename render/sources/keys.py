@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from render import codes
 from render.issuers.base import KeySource
 from render.problems import Failure, Place, failure
 from render.sources.files import Disk
@@ -110,12 +111,23 @@ def for_project(project: str) -> Keys:
     seeds, authorities = _path("TLS_RENDER_SEED_DIR"), _path("TLS_RENDER_CA_DIR")
     ca_file = _path("TLS_RENDER_CA_FILE")
     if (seeds or authorities) and not re.fullmatch("[a-z0-9][-.a-z0-9]*", project):
-        raise failure(Place(field="ARGOCD_APP_PROJECT_NAME"), "must be an AppProject's name")
+        raise failure(
+            codes.INVALID_OPTION,
+            Place(field="ARGOCD_APP_PROJECT_NAME"),
+            "must be an AppProject's name",
+        )
     if ca_file and (seeds or authorities):
         remedy = "Put each project's CA in TLS_RENDER_CA_DIR/<project>."
-        raise failure(Place(field="TLS_RENDER_CA_FILE"), "would sign for every project", remedy)
+        raise failure(
+            codes.INVALID_OPTION,
+            Place(field="TLS_RENDER_CA_FILE"),
+            "would sign for every project",
+            remedy,
+        )
     if authorities and not authorities.is_dir():
-        raise failure(Place(field="TLS_RENDER_CA_DIR"), f"{authorities} is not a folder")
+        raise failure(
+            codes.INVALID_OPTION, Place(field="TLS_RENDER_CA_DIR"), f"{authorities} is not a folder"
+        )
     if authorities and os.path.lexists(authorities / project):
         ca_file = authorities / project
     remedy = "Mount one for this AppProject in TLS_RENDER_SEED_DIR, or use the cert-manager issuer."
@@ -126,7 +138,7 @@ def for_project(project: str) -> Keys:
 
 
 def _wrong_seed(at: Place, message: str, remedy: str) -> Failure:
-    return failure(at, message, remedy, code="wrong-seed")
+    return failure(codes.WRONG_SEED, at, message, remedy)
 
 
 def _path(variable: str) -> Path | None:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from render import annotations
+from render.identity import ResourceId
 from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.problems import Failure, Place, Problem, Problems
@@ -24,22 +25,22 @@ def located(
 
     A field that an inline patch sets is found at its parent in the base.
     """
-    rendered = {str(each): each for each in resources}
+    rendered = {each.id: each for each in resources}
     return [
         each if each.at.line else each._replace(at=_place(each.at, rendered, files))
         for each in problems
     ]
 
 
-def _place(at: Place, rendered: dict[str, Resource], files: Sequence[Path]) -> Place:
+def _place(at: Place, rendered: dict[ResourceId, Resource], files: Sequence[Path]) -> Place:
     if os.path.isfile(at.file):  # noqa: PTH113
         files = [Path(at.file)]
-    kind, _, identity = at.resource.partition(" ")
-    resource, field = rendered.get(at.resource), at.field
+    wanted, field = at.resource, at.field
+    resource = rendered.get(wanted) if wanted else None
     if resource and (owner := annotations.owner_of(resource)):
-        (kind, _, identity), field = owner.partition("/"), ""
+        wanted, field = owner, ""
     path = [int(index) if index else key or word for index, key, word in _STEP.findall(field)]
-    found = [_follow(path, each, resource) for each in _sources(kind, identity, files)]
+    found = [_follow(path, each, resource) for each in _sources(wanted, files)] if wanted else []
     if found:
         # Patches are read first, and have the last word on a field. The base has the most fields.
         exact = (each for each in found if path and len(each.path) == len(path))
@@ -53,10 +54,10 @@ def _place(at: Place, rendered: dict[str, Resource], files: Sequence[Path]) -> P
     return at
 
 
-def _sources(kind: str, identity: str, files: Sequence[Path]) -> list[Resource]:
+def _sources(wanted: ResourceId, files: Sequence[Path]) -> list[Resource]:
     """The objects that may have become this one, which can have a prefix and a suffix."""
-    namespace, _, name = identity.rpartition("/")
-    objects = (each for file in dict.fromkeys(files) for each in _objects(file)) if kind else ()
+    kind, namespace, name = wanted
+    objects = (each for file in dict.fromkeys(files) for each in _objects(file))
     alike = [each for each in objects if each.kind == kind and each.name_or_prefix in name]
     longest = max((len(each.name) for each in alike), default=0)
     alike = [each for each in alike if len(each.name) == longest]

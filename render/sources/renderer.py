@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from render import annotations, config, pipeline
+from render import annotations, codes, config, pipeline
 from render.config.reading import Overrides, read_settings
 from render.config.settings import Settings
 from render.connections.catalog import Catalog
@@ -41,7 +41,7 @@ class Renderer(NamedTuple):
         """Takes over `resources`. The problems `found` in reading them are reported too."""
         if not resources and not found.failed:
             remedy = "Check the path. Argo CD would prune everything for an empty result."
-            found.error(Place(), "the input holds no Kubernetes objects", remedy)
+            found.add(codes.EMPTY_INPUT, Place(), "the input holds no Kubernetes objects", remedy)
         settings = None
         with found.collect():
             settings = self.settings(given)
@@ -92,7 +92,12 @@ def today(given: str | None = None) -> date:
     if day := config.parse_date(text):
         return day
     where = Place(field="--now" if given else "TLS_RENDER_NOW")
-    raise failure(where, f"{text!r} is not a date from 2000 on", "Write it as 2026-12-01.")
+    raise failure(
+        codes.INVALID_OPTION,
+        where,
+        f"{text!r} is not a date from 2000 on",
+        "Write it as 2026-12-01.",
+    )
 
 
 def cluster_apis() -> frozenset[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from render import annotations, config, pipeline
+from render import annotations, codes, config, pipeline
 from render.config.reading import Overrides
 from render.config.settings import Settings
 from render.manifests.resource import Node, Resource
@@ -42,10 +42,10 @@ def _folder(entry: Node, given: Config, disk: Disk) -> Path:
         remedy = "Name the folder of another app, from that of this file."
         if disk.root:
             remedy += " If the Application has manifest-generate-paths, list it there too."
-        raise failure(entry, f"{folder} is not a folder", remedy)
+        raise failure(codes.WRONG_PATH, entry, f"{folder} is not a folder", remedy)
     if not one_of(config.FILE_NAMES, folder):
         remedy = "Name the folder that the other app is built from."
-        raise failure(entry, f"{folder} has no {config.FILE_NAME}", remedy)
+        raise failure(codes.WRONG_PATH, entry, f"{folder} has no {config.FILE_NAME}", remedy)
     return folder
 
 
@@ -59,12 +59,17 @@ def _app(entry: Node, folder: Path, caller: Settings, renderer: Renderer) -> Use
         app = (_remembered if renderer.remembers else _rendered)(folder, its_own)
     except Failure as failed:
         errors = (each for each in failed.problems if each.severity == "error")
-        header = failure(entry, f"the app in {folder} can't be read", "Mend that app first.")
+        header = failure(
+            codes.USED_APP_FAILS,
+            entry,
+            f"the app in {folder} can't be read",
+            "Mend that app first.",
+        )
         raise Failure([*header.problems, *errors]) from None
     if (theirs := app.settings.issuer.trust_domain) != (ours := caller.issuer.trust_domain):
         message = f"the app in {folder} is of trust domain {theirs}, and this one of {ours}"
         remedy = "Name that app's folder for this environment, or give both one issuer.trustDomain."
-        raise failure(entry, message, remedy, code="untrusted-ca")
+        raise failure(codes.UNTRUSTED_CA, entry, message, remedy)
     return replace(app, at=entry)
 
 

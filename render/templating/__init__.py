@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from jinja2.bccache import Bucket
 
+from render import codes
 from render.problems import Place, failure
 from render.templating.engine import FOLDER, Elsewhere, Engine
 
@@ -63,7 +64,9 @@ class Templates:
                 return {}
             case [dict() as only]:
                 return only
-        raise failure(Place(f"template {name}.yaml.j2"), "must give one mapping")
+        raise failure(
+            codes.INVALID_TEMPLATE, Place(f"template {name}.yaml.j2"), "must give one mapping"
+        )
 
     def close(self) -> None:
         """End the worker, if an override has run."""

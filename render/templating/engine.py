@@ -17,6 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 import render.templates
+from render import codes
 from render.codes import Code
 from render.manifests import reader, scalars
 from render.manifests.resource import clone
@@ -78,11 +79,11 @@ class Elsewhere(Exception):
 
 
 def template_failure(
-    name: str, message: str, line: int = 0, code: Code = "invalid-input"
+    name: str, message: str, line: int = 0, code: Code = codes.INVALID_TEMPLATE
 ) -> Failure:
     """The error of one template, to raise."""
     place = Place(f"template {name}", line)
-    return failure(place, message, "Correct it in the spec.templates folder.", code=code)
+    return failure(code, place, message, "Correct it in the spec.templates folder.")
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

@@ -19,6 +19,7 @@ from typing import Any
 
 import jinja2
 
+from render import codes
 from render.manifests import writer
 from render.problems import Failure, Place, failure
 from render.programs import DEFAULT_TIMEOUT
@@ -61,7 +62,7 @@ class Worker:
             case {"documents": list(documents)}:
                 return documents
             case {"error": [str(file), int(line), str(message), str(remedy)]}:
-                raise failure(Place(file, line), message, remedy)
+                raise failure(codes.INVALID_TEMPLATE, Place(file, line), message, remedy)
             case {"limit": str(reason)}:
                 self.close()
             case _:
@@ -69,7 +70,7 @@ class Worker:
                 reason = f"its process ended with status {self.process.returncode}"
                 if self.process.returncode == -signal.SIGPROF:
                     reason = f"it does not end within {MAX_SECONDS} seconds"
-        self._ended = template_failure(name, reason, code="limit")
+        self._ended = template_failure(name, reason, code=codes.LIMIT)
         raise self._ended
 
     def close(self) -> None:
@@ -113,8 +114,9 @@ def _serve() -> None:
                 else {"limit": f"it gives more than {MAX_OUTPUT >> 20} MiB"}
             )
         except Failure as failed:
-            at, message, remedy = failed.problems[0][1:4]
-            reply = json.dumps({"error": [at.file, at.line, message[:1000], remedy]})
+            first = failed.problems[0]
+            error = [first.at.file, first.at.line, first.message[:1000], first.remedy]
+            reply = json.dumps({"error": error})
         except RecursionError:
             reply = json.dumps({"limit": "its values are nested too deeply"})
         except MemoryError:

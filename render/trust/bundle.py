@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from render import annotations, config
+from render import annotations, codes, config
 from render.config.settings import TrustSource
 from render.context import Context
 from render.managed import Owner
@@ -27,7 +27,9 @@ def read_bundle(ctx: Context) -> Bundle:
     given = [found for source in sources for found in _certificates(source, ctx)]
     injected = _switch(sources, "openshift", ctx.problems)
     if injected and not ctx.settings.openshift:
-        ctx.problems.error(injected, "needs OpenShift", "Set platform: openshift, or remove it.")
+        ctx.problems.add(
+            codes.MISSING_API, injected, "needs OpenShift", "Set platform: openshift, or remove it."
+        )
     # The variables replace a pod's roots, so leaving the public ones out must be asked for.
     if _switch(sources, "publicRoots", ctx.problems) or not (
         injected or _mentions(sources, "publicRoots")
@@ -39,13 +41,17 @@ def read_bundle(ctx: Context) -> Bundle:
     text = pem.to_pem(pem.canonical(given + own))
     size = f"give a bundle of {len(text):,} bytes"
     if not text and not injected and not ctx.problems.failed:
-        ctx.problems.error(at, "give no certificate", "Add a source, or remove spec.trust.")
+        ctx.problems.add(
+            codes.BAD_CERTIFICATE, at, "give no certificate", "Add a source, or remove spec.trust."
+        )
     large = len(text) > annotations.CLIENT_SIDE_LIMIT
     if len(text) > _CONFIG_MAP_LIMIT:
-        ctx.problems.error(at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
+        ctx.problems.add(
+            codes.LIMIT, at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources."
+        )
     elif large:
         remedy = "Argo CD is told so. Give kubectl apply --server-side."
-        ctx.problems.note(at, f"{size}, which needs server-side apply", remedy, code="large-object")
+        ctx.problems.add(codes.LARGE_OBJECT, at, f"{size}, which needs server-side apply", remedy)
     # A reissued root of ours verifies the same leaves, so no pod restarts for a date.
     own_keys = sorted(map(pem.public_key_id, own))
     revision = annotations.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
@@ -63,7 +69,9 @@ def _switch(sources: tuple[TrustSource, ...], key: str, problems: Problems) -> N
     mentions = _mentions(sources, key)
     for later in mentions[1:]:
         if later.value != mentions[0].value:
-            problems.error(later, "contradicts an earlier source", "Remove one.")
+            problems.add(
+                codes.CONFLICTING_SETTINGS, later, "contradicts an earlier source", "Remove one."
+            )
     return next((each for each in mentions if each.value), None)
 
 
@@ -77,7 +85,7 @@ def _certificates(source: TrustSource, ctx: Context) -> Iterator[pem.Certificate
             found = pem.read_certificates(data)
         except pem.PemError as error:
             remedy = "Give CA certificates and nothing else, as PEM, DER or PKCS#7."
-            ctx.problems.error(source.at, f"{name} {error}", remedy)
+            ctx.problems.add(codes.BAD_CERTIFICATE, source.at, f"{name} {error}", remedy)
             continue
         for certificate in found:
             _warn_if_useless(certificate, name, source.at, ctx)
@@ -87,11 +95,17 @@ def _certificates(source: TrustSource, ctx: Context) -> Iterator[pem.Certificate
 def _warn_if_useless(certificate: pem.Certificate, name: str, at: Node, ctx: Context) -> None:
     which = f"{chains.subject_of(certificate)} in {name}"
     if (end := chains.expiry_of(certificate)) < ctx.today:
-        ctx.problems.warn(at, f"{which} expired on {end}", "Replace or remove it.", code="expired")
+        ctx.problems.add(
+            codes.EXPIRED,
+            at,
+            f"{which} expired on {end}",
+            "Replace or remove it.",
+            severity="warning",
+        )
     elif certificate.subject != certificate.issuer and not chains.is_ca(certificate):
         remedy = f"Add the CA that signed it: {chains.issuer_title(certificate)}."
-        ctx.problems.warn(
-            at, f"{which} is not a CA, so many clients ignore it", remedy, code="bundle-ignored"
+        ctx.problems.add(
+            codes.BUNDLE_IGNORED, at, f"{which} is not a CA, so many clients ignore it", remedy
         )
 
 
@@ -100,9 +114,13 @@ def _in_config_map(at: Node, ctx: Context) -> dict[str, bytes]:
     files = holder.files()
     if not any(map(bytes.strip, files.values())):
         remedy = "For the bundle that OpenShift injects, use {openshift: true}."
-        raise failure(at["configMap"], f"{holder} holds no certificate", remedy)
+        raise failure(
+            codes.BAD_CERTIFICATE, at["configMap"], f"{holder} holds no certificate", remedy
+        )
     if (key := at["key"].text) and key not in files:
-        raise failure(at["key"], f"{holder} has no such key", suggest(key, files))
+        raise failure(
+            codes.MISSING_KEY, at["key"], f"{holder} has no such key", suggest(key, files)
+        )
     # Installers leave a blank key for the user's own CAs beside a filled one.
     keys = [key] if key else [each for each in files if files[each].strip()]
     return {f"key {each} of {holder}": files[each] for each in keys}
@@ -121,8 +139,15 @@ def _config_map(at: Node, ctx: Context) -> Resource:
             return only
         case []:
             remedy = "Add it, or use a file: tls-render never asks the cluster."
-            raise failure(at, f"ConfigMap {at.text} is not in the input", remedy)
-    raise failure(at, f"ConfigMap {name} is in several namespaces", "Write namespace/name.")
+            raise failure(
+                codes.NOT_IN_INPUT, at, f"ConfigMap {at.text} is not in the input", remedy
+            )
+    raise failure(
+        codes.AMBIGUOUS_NAME,
+        at,
+        f"ConfigMap {name} is in several namespaces",
+        "Write namespace/name.",
+    )
 
 
 def _public_roots() -> list[pem.Certificate]:
@@ -136,5 +161,7 @@ def _own_roots(at: Node, ctx: Context) -> list[pem.Certificate]:
     if text := ctx.issuer.injection(owner, "").ca_pem:
         return pem.read_certificates(text.encode())
     message = f"the {ctx.settings.issuer.type} issuer's root is known only in the cluster"
-    ctx.problems.error(at, message, "Use the local issuer, or give that CA as a file.")
+    ctx.problems.add(
+        codes.UNSUPPORTED_REQUEST, at, message, "Use the local issuer, or give that CA as a file."
+    )
     return []

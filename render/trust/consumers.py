@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.manifests import pods
 from render.manifests.fitting import fitted
@@ -57,7 +57,10 @@ def _into_fields(fields: OperatorFields, bundle: Json, proxy: Json, ctx: Context
     if "initContainers" in bundle:
         message = "an operator makes its pods, so OpenShift's bundle can't be joined to others"
         raise failure(
-            fields.pod.resource, message, f"Use the openshift source alone, or {_OPT_OUT}."
+            codes.UNSUPPORTED_REQUEST,
+            fields.pod.resource,
+            message,
+            f"Use the openshift source alone, or {_OPT_OUT}.",
         )
     restart = pods.hashes_as_variables(bundle)
     pods.add_items(fields.pod, "volumes", bundle, ctx.problems)

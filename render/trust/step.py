@@ -1,6 +1,6 @@
 """The trust step of the pipeline: give each consumer the CA bundle and the proxy."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Json, Resource
@@ -16,7 +16,7 @@ def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Contex
         for _, request in ctx.requests(annotations.TRUST):
             if request.text != "false":
                 message = "does nothing: the config has no spec.trust or spec.proxy"
-                ctx.problems.warn(request, message, code="no-effect")
+                ctx.problems.add(codes.NO_EFFECT, request, message)
         return
     consumers, bundle = _consumers(unasked, workloads, ctx), None
     if ctx.settings.trust.sources:
@@ -41,7 +41,7 @@ def _consumers(
         elif workloads.of(resource).has_pods and not workloads.pods(resource):
             message = "does nothing: this has no pod template"
             remedy = workloads.of(resource).without_pods(resource)
-            ctx.problems.warn(request, message, remedy, code="no-effect")
+            ctx.problems.add(codes.NO_EFFECT, request, message, remedy)
         elif workloads.pods(resource) or resource.kind == "Subscription":
             with ctx.problems.collect():
                 consumers[resource] = TrustConsumer(resource, ctx.managed.take_ownership(resource))
@@ -70,8 +70,8 @@ def _publish(bundle: Bundle, owner: Owner, ctx: Context) -> None:
         and bundle.pem.encode() not in earlier.files().values()
     ):
         remedy = "Render the original manifests, or give this config another metadata.name."
-        ctx.problems.error(
-            earlier, "was rendered before, from other sources", remedy, code="stale-output"
+        ctx.problems.add(
+            codes.STALE_OUTPUT, earlier, "was rendered before, from other sources", remedy
         )
     ctx.managed.emit(
         owner, "trust/bundle", shared=True, pem=bundle.pem, large=bundle.large, **names

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers import base
 from render.issuers.base import CERT_MANAGER
@@ -52,7 +52,13 @@ def _from_cert_manager(ctx: Context, serving: Serving) -> Iterator[CABundleReque
         if request.text in secrets:
             yield CABundleRequest(request, secrets[request.text], adopted=True)
         else:
-            ctx.problems.error(request, f"Certificate {request.text} is not in the input", remedy)
+            ctx.problems.add(
+                codes.NOT_IN_INPUT,
+                request,
+                f"Certificate {request.text} is not in the input",
+                remedy,
+                severity="error",
+            )
     for request in filter(_take_caller, _requests(ctx, base.INJECT_CA_FROM_SECRET, *CALLER_KINDS)):
         namespace, _, name = request.text.partition("/")
         own = serving.users_own(namespace, name)
@@ -61,7 +67,13 @@ def _from_cert_manager(ctx: Context, serving: Serving) -> Iterator[CABundleReque
         elif own or request.text in secrets.values():
             yield CABundleRequest(request, request.text, adopted=True)
         else:
-            ctx.problems.error(request, f"Secret {request.text} is not in the input", remedy)
+            ctx.problems.add(
+                codes.NOT_IN_INPUT,
+                request,
+                f"Secret {request.text} is not in the input",
+                remedy,
+                severity="error",
+            )
     for resource in _skipped_callers(ctx.index):
         by_name, by_secret = map(resource.annotation, _CERT_MANAGER_INJECTING)
         if by_name.text in secrets or by_secret.text in secrets.values():
@@ -80,7 +92,7 @@ def _skipped_callers(index: Index) -> list[Resource]:
 def _report_stranded(request: Node, problems: Problems) -> None:
     message = "is left to an injector, which does not know the CA of the adopted certificate"
     remedy = f"Put {annotations.SKIP} on what asks for that certificate too, or take it off here."
-    problems.error(request, message, remedy)
+    problems.add(codes.CONFLICTING_SETTINGS, request, message, remedy)
 
 
 def _report_unmet(ctx: Context) -> None:
@@ -94,12 +106,17 @@ def _report_unmet(ctx: Context) -> None:
         ]
         for request in asked:
             if request.value not in (None, "false"):
-                ctx.problems.error(request, "is a request that can't be met offline", LEAVE)
+                ctx.problems.add(
+                    codes.UNSUPPORTED_REQUEST,
+                    request,
+                    "is a request that can't be met offline",
+                    LEAVE,
+                )
     for resource in () if ctx.problems.failed else ctx.inputs:
         if resource.group == CERT_MANAGER and ctx.index.find(*ctx.index.key(resource)):
             message = "stays, so the cluster needs cert-manager"
             remedy = f"Remove it. {LEAVE}"
-            ctx.problems.warn(resource, message, remedy, code="needs-cert-manager")
+            ctx.problems.add(codes.NEEDS_CERT_MANAGER, resource, message, remedy)
 
 
 def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
@@ -134,14 +151,19 @@ def _warn_of_routes(services: set[tuple[str, str]], ctx: Context) -> None:
             remedy = (
                 f'Set destinationCACertificate, or annotate the Service {annotations.SKIP}: "true".'
             )
-            ctx.problems.warn(tls, message, remedy, code="untrusted-ca")
+            ctx.problems.add(codes.UNTRUSTED_CA, tls, message, remedy)
 
 
 def _fill_config_map(request: Node, ctx: Context) -> None:
     config_map = request.resource
     if not (ca := ctx.issuer.injection(ctx.managed.take_ownership(config_map), "").ca_pem):
         remedy = "Use the local issuer, or have trust-manager fill it."
-        raise failure(request, "can't be met: cert-manager fills no ConfigMaps", remedy)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            request,
+            "can't be met: cert-manager fills no ConfigMaps",
+            remedy,
+        )
     require(partial({"data": TEXT_MAP}), config_map.root)
     _take(request)
     config_map.root.ensure("data", {}).value["service-ca.crt"] = ca

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import ip_address
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers.base import CERT_MANAGER, Request
 from render.manifests.index import Index
@@ -72,7 +72,7 @@ def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
             if (ca := signer["spec"]["ca"]["secretName"]) and ca.text not in made:
                 message = "no longer signs: the chosen issuer takes its place"
                 remedy = "Clients that trust only this CA need the new one."
-                ctx.problems.warn(ca, message, remedy, code="untrusted-ca")
+                ctx.problems.add(codes.UNTRUSTED_CA, ca, message, remedy)
             secret = spec["secretName"].text
             if spec["isCA"].value and (signers := signing_with[secret]):
                 _require_unused(spec["isCA"], signers & kept, readers[namespace, secret])
@@ -123,37 +123,66 @@ def _signer(certificate: Resource, index: Index) -> Resource:
     reference = certificate["spec"]["issuerRef"]
     if not (signer := _find_signer(certificate, index)):
         name = f"{reference['kind'].text or 'Issuer'} {reference['name'].text}"
-        raise failure(reference, f"{name} is not in the input, so its type is unknown", LEAVE)
+        raise failure(
+            codes.NOT_IN_INPUT,
+            reference,
+            f"{name} is not in the input, so its type is unknown",
+            LEAVE,
+        )
     if signer.group != CERT_MANAGER or not signer["spec"].mapping.keys() & {"selfSigned", "ca"}:
         how = ", ".join(signer["spec"].mapping) or "nothing"
-        raise failure(reference, f"{signer} signs with {how}, which can't be done offline", LEAVE)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            reference,
+            f"{signer} signs with {how}, which can't be done offline",
+            LEAVE,
+        )
     return signer
 
 
 def _require_unused(is_ca: Node, kept: set[Resource], readers: list[Node]) -> None:
     """Our issuer takes the place of a CA that exists for an Issuer to sign with."""
     if kept:
-        raise failure(is_ca, "is the CA of an Issuer that is left to cert-manager", LEAVE)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            is_ca,
+            "is the CA of an Issuer that is left to cert-manager",
+            LEAVE,
+        )
     if readers:
-        raise failure(is_ca, "is a CA that a pod reads, and ours never reaches one", LEAVE)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            is_ca,
+            "is a CA that a pod reads, and ours never reaches one",
+            LEAVE,
+        )
 
 
 def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     spec, problems = certificate["spec"], ctx.problems
     for key in sorted(spec.mapping.keys() - {*_FIELDS, *_BY_OUR_CALENDAR}):
         if spec[key].value:
-            problems.error(spec[key], "can't be honoured", f"Remove it. {LEAVE}")
+            problems.add(
+                codes.UNSUPPORTED_REQUEST, spec[key], "can't be honoured", f"Remove it. {LEAVE}"
+            )
     asked = [usage.text for usage in spec["usages"]]
     usages = tuple(each for each in ("server", "client") if f"{each} auth" in asked)
     names = tuple(name.text.lower() for name in spec["dnsNames"])
     addresses = tuple(address.text for address in spec["ipAddresses"])
     if spec["isCA"].value and not names:
-        raise failure(spec["isCA"], "asks for a CA, and tls-render issues only leaves", LEAVE)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            spec["isCA"],
+            "asks for a CA, and tls-render issues only leaves",
+            LEAVE,
+        )
     if not (names or addresses or spec["commonName"].text):
-        raise failure(spec, "names nothing", "Add dnsNames, ipAddresses or commonName.")
+        raise failure(
+            codes.MISSING_FIELD, spec, "names nothing", "Add dnsNames, ipAddresses or commonName."
+        )
     if spec["isCA"].value:
         message = "is issued as a serving certificate, which can't sign others"
-        problems.warn(spec["isCA"], message, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, spec["isCA"], message)
 
     template = spec["secretTemplate"]
     owner = ctx.managed.take_ownership(certificate)._replace(
@@ -172,10 +201,15 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
     if ctx.issuer.signs_any_name:
         return PendingCertificate(owner, request, None)
     if addresses or "client" in usages:
-        raise failure(spec, "service-ca signs no IP addresses or client certificates", _USE_LOCAL)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST,
+            spec,
+            "service-ca signs no IP addresses or client certificates",
+            _USE_LOCAL,
+        )
     if owner.labels or owner.annotations:
-        problems.warn(
-            template, "is left out: service-ca makes the Secret", _USE_LOCAL, code="request-altered"
+        problems.add(
+            codes.REQUEST_ALTERED, template, "is left out: service-ca makes the Secret", _USE_LOCAL
         )
     return PendingCertificate(
         owner, request, _service_named(spec["dnsNames"], names, owner.namespace, ctx)
@@ -191,9 +225,9 @@ def _service_named(at: Node, names: tuple[str, ...], namespace: str, ctx: Contex
         or set(names) - set(service_dns_names(service, ctx))
     ):
         message = "service-ca signs for one Service's own names, and these fit none in the input"
-        raise failure(at, message, _USE_LOCAL)
+        raise failure(codes.UNSUPPORTED_REQUEST, at, message, _USE_LOCAL)
     if short := [each for each in names if each in (name, f"{name}.{namespace}")]:
         message = f"service-ca leaves out {' and '.join(short)}"
         remedy = f"Clients must call {name}.{namespace}.svc, as the API server does."
-        ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
+        ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, at, message, remedy)
     return service

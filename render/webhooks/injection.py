@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers.base import INJECT_CA_FROM, INJECTORS, Injection
 from render.managed import Owner
@@ -31,10 +31,12 @@ def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
     configs = [each for each in client_configs(resource) if named or each["service"]]
     if not configs:
         remedy = "Remove it. For a url, give the Secret as namespace/name."
-        raise failure(request, "does nothing: this calls no Service", remedy)
+        raise failure(
+            codes.WRONG_ANNOTATION, request, "does nothing: this calls no Service", remedy
+        )
     if named and not caller.adopted and not serving.is_made(*named):
         message = f"nothing in the input makes {caller.source}"
-        ctx.problems.warn(request, message, _SAME_ISSUER, code="not-in-input")
+        ctx.problems.add(codes.NOT_IN_INPUT, request, message, _SAME_ISSUER)
 
     owner, injections = ctx.managed.take_ownership(resource), []
     for config in configs:
@@ -49,8 +51,11 @@ def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
     for config, injection in zip(configs, injections, strict=True):
         if not caller.adopted and _holds_another_ca(config["caBundle"], injection.ca_pem):
             message = "holds a CA that tls-render would replace"
-            ctx.problems.error(
-                config["caBundle"], message, f"Remove it, or {annotations.INJECT_CA}."
+            ctx.problems.add(
+                codes.CONFLICTING_SETTINGS,
+                config["caBundle"],
+                message,
+                f"Remove it, or {annotations.INJECT_CA}.",
             )
         elif injection.ca_pem:
             config.value["caBundle"] = to_base64(injection.ca_pem)
@@ -61,7 +66,9 @@ def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
 def _secret_in(caller: CABundleRequest) -> tuple[str, str]:
     namespace, _, secret = caller.source.partition("/")
     if not LABEL.accepts(namespace) or not NAME.accepts(secret):
-        raise failure(caller.request, 'must be "true", or a Secret as namespace/name')
+        raise failure(
+            codes.INVALID_FIELD, caller.request, 'must be "true", or a Secret as namespace/name'
+        )
     return namespace, secret
 
 
@@ -73,10 +80,14 @@ def _secret_behind(config: Node, serving: Serving, ctx: Context) -> tuple[str, s
     or_name_it = f"or set {annotations.INJECT_CA} to its Secret, as namespace/name."
     if ctx.index.find("", "Service", namespace, name):
         remedy = f"Annotate it {annotations.SERVING_CERT}, {or_name_it}"
-        raise failure(at, f"{service} gets no certificate from this issuer", remedy)
+        raise failure(
+            codes.UNSUPPORTED_REQUEST, at, f"{service} gets no certificate from this issuer", remedy
+        )
     if ctx.issuer.uses_cert_manager:  # its injector must be told a Certificate
-        raise failure(at, f"{service} is not in the input", f"Add it, {or_name_it}")
-    ctx.problems.warn(at, f"{service} is not in the input", _SAME_ISSUER, code="not-in-input")
+        raise failure(
+            codes.NOT_IN_INPUT, at, f"{service} is not in the input", f"Add it, {or_name_it}"
+        )
+    ctx.problems.add(codes.NOT_IN_INPUT, at, f"{service} is not in the input", _SAME_ISSUER)
     return namespace, ""
 
 
@@ -88,7 +99,7 @@ def _warn_if_unnamed(config: Node, serving: Serving, problems: Problems) -> None
         message = f"no certificate in the input names {host}, which the API server verifies"
         annotate = f"annotate the Service {annotations.SERVING_CERT}"
         remedy = f"Add it to the Certificate's dnsNames, or {annotate}."
-        problems.warn(config["service"], message, remedy, code="name-not-in-certificate")
+        problems.add(codes.NAME_NOT_IN_CERTIFICATE, config["service"], message, remedy)
 
 
 def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace: str) -> Injection:
@@ -96,16 +107,23 @@ def _users_injection(own: Resource, config: Node | None, owner: Owner, namespace
         return Injection(None, {INJECT_CA_FROM: f"{namespace}/{own.name}"})
     if own.kind != "Secret":
         remedy = f"Write the caBundle yourself, and remove {annotations.INJECT_CA}."
-        raise failure(owner.at, f"needs the CA of {own}, which can't be read here", remedy)
+        raise failure(
+            codes.NOT_IN_INPUT, owner.at, f"needs the CA of {own}, which can't be read here", remedy
+        )
     files = own.files()
     chain = pem.certificates_in(files.get("tls.crt", b""))
     if not (anchors := pem.certificates_in(files.get("ca.crt", b"")) or chain[-1:]):
-        raise failure(own, "holds no certificate in ca.crt or tls.crt", "Add one, as PEM.")
+        raise failure(
+            codes.BAD_CERTIFICATE,
+            own,
+            "holds no certificate in ca.crt or tls.crt",
+            "Add one, as PEM.",
+        )
     host = f"{service_of(config)[1]}.{namespace}.svc" if config else None
     if host and chain and not chains.covers(chains.alt_names(chain[0]), host):
         message = f"its certificate does not name {host}, which the API server verifies"
         remedy = "Reissue it, or remove the Secret to have one issued."
-        raise failure(own, message, remedy, code="name-not-in-certificate")
+        raise failure(codes.NAME_NOT_IN_CERTIFICATE, own, message, remedy)
     return Injection(pem.to_pem(anchors), {})
 
 
@@ -114,12 +132,24 @@ def _annotate(resource: Resource, wanted: list[Json], request: Node) -> None:
     is_partial = bool(first) and len(wanted) < len(client_configs(resource))
     if is_partial or any(each != first for each in wanted):
         remedy = "An injector gives all of them one CA. Split the object, or name one Secret."
-        raise failure(request, "its webhooks have certificates from different sources", remedy)
+        raise failure(
+            codes.CONFLICTING_SETTINGS,
+            request,
+            "its webhooks have certificates from different sources",
+            remedy,
+        )
     for key in INJECTORS:
         if (other := resource.annotation(key)) and other.value != first.get(key):
-            raise failure(other, f"competes with {annotations.INJECT_CA}", "Remove one.")
+            raise failure(
+                codes.CONFLICTING_SETTINGS,
+                other,
+                f"competes with {annotations.INJECT_CA}",
+                "Remove one.",
+            )
     if (skip := resource["spec"]["insecureSkipTLSVerify"]).value:
-        raise failure(skip, "can't be combined with a caBundle", "Remove it.")
+        raise failure(
+            codes.CONFLICTING_SETTINGS, skip, "can't be combined with a caBundle", "Remove it."
+        )
     resource.annotate(first)
 
 

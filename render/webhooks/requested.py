@@ -1,6 +1,6 @@
 """The private key and the subject that an adopted Certificate asks for."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers.base import Request
 from render.manifests.resource import Node
@@ -48,7 +48,7 @@ def with_key_and_subject(request: Request, spec: Node, ctx: Context) -> Request:
         del parts["organizations"]
         message = "is left out: in a certificate that clients can use too, it names groups"
         remedy = "Set usages: [server auth]."
-        problems.warn(subject["organizations"], message, remedy, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, subject["organizations"], message, remedy)
     return request._replace(
         key_type=_key_type(private_key, KEY_TYPES[chosen or "rsa"]),
         subject=tuple((key, values) for key, values in sorted(parts.items()) if values),
@@ -69,7 +69,9 @@ def _key_type(at: Node, default: KeyType) -> KeyType:
     algorithm = algorithm or ("RSA" if size else default.algorithm)
     if size and size not in SIZES[algorithm]:
         sizes = ", ".join(map(str, SIZES[algorithm]))
-        raise failure(at["size"], f"must be one of {sizes} for {algorithm}", LEAVE)
+        raise failure(
+            codes.INVALID_FIELD, at["size"], f"must be one of {sizes} for {algorithm}", LEAVE
+        )
     return KeyType(algorithm, size or SIZES[algorithm][0], encoding or "PKCS1")
 
 
@@ -77,10 +79,10 @@ def _refuse_kubernetes_identity(spec: Node) -> None:
     """Whoever trusts our root for clients would grant these rights."""
     if (groups := spec["subject"]["organizations"]).value:
         message = "would be a client's groups to Kubernetes, which may grant it rights"
-        raise failure(groups, message, LEAVE)
+        raise failure(codes.UNSUPPORTED_REQUEST, groups, message, LEAVE)
     if spec["commonName"].text.startswith("system:"):
         message = "would be one of Kubernetes' own users, which has rights"
-        raise failure(spec["commonName"], message, LEAVE)
+        raise failure(codes.UNSUPPORTED_REQUEST, spec["commonName"], message, LEAVE)
 
 
 def _report_left_out(spec: Node, problems: Problems) -> None:
@@ -90,10 +92,10 @@ def _report_left_out(spec: Node, problems: Problems) -> None:
     remedy = "Set issuer.keyType: rsa, and each Certificate gets what cert-manager would give."
     if not is_p256 or key["encoding"].text == "PKCS1":
         message = f"gets P-256 in PKCS#8, not cert-manager's {algorithm} key, which some need"
-        problems.warn(key, message, remedy, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, key, message, remedy)
     if spec["subject"].value:
         message = "is left out of the certificate"
-        problems.warn(spec["subject"], message, remedy, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, spec["subject"], message, remedy)
 
 
 def _report_left_to_service_ca(spec: Node, problems: Problems) -> None:
@@ -101,7 +103,7 @@ def _report_left_to_service_ca(spec: Node, problems: Problems) -> None:
     asked = key["algorithm"].text or "RSA", key["size"].value or 2048, key["encoding"].text
     if asked not in (("RSA", 2048, ""), ("RSA", 2048, "PKCS1")):
         message = "is left to service-ca, which gives RSA-2048 in PKCS#1"
-        problems.warn(key, message, LEAVE, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, key, message, LEAVE)
     if spec["subject"].value:
         message = "is left out of the certificate"
-        problems.warn(spec["subject"], message, LEAVE, code="request-altered")
+        problems.add(codes.REQUEST_ALTERED, spec["subject"], message, LEAVE)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers import expiry
 from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Request, service_names
@@ -142,7 +142,9 @@ class Serving:
         for reader in filter(keeps_running, (each.resource for each in readers)):
             message = f"does not restart when the certificate in Secret {secret} is renewed"
             remedy = "Its server must reload it, or it will serve an expired one."
-            self._ctx.problems.note(reader, message, remedy, code="outlives-certificate")
+            self._ctx.problems.add(
+                codes.OUTLIVES_CERTIFICATE, reader, message, remedy, severity="note"
+            )
 
     def _issue(self, asks: list[PendingCertificate], readers: list[Node]) -> str:
         owner, request, _ = asks[0]
@@ -168,7 +170,12 @@ class Serving:
                 metadata, problems = service["metadata"], self._ctx.problems
                 pods.add_entries(metadata, "annotations", served.service_annotations, problems)
             elif (other := service.annotation(SERVING_CERT_SECRET)).text == request.secret:
-                raise failure(other, "asks service-ca for the same Secret", "Remove one request.")
+                raise failure(
+                    codes.CONFLICTING_SETTINGS,
+                    other,
+                    "asks service-ca for the same Secret",
+                    "Remove one request.",
+                )
         return served.revision
 
     def _check_for_service_ca(
@@ -177,7 +184,10 @@ class Serving:
         if len(services) > 1:
             message = f"shares the Secret {secret} with {services[0]}"
             raise failure(
-                services[1], message, "service-ca signs for one Service: use two Secrets."
+                codes.CONFLICTING_SETTINGS,
+                services[1],
+                message,
+                "service-ca signs for one Service: use two Secrets.",
             )
         for volume in (volume for template in readers for volume in template["spec"]["volumes"]):
             for kind, name, source in pods.volume_sources(volume):
@@ -186,7 +196,12 @@ class Serving:
                     message = (
                         "names ca.crt, which service-ca leaves out, so the pod would not start"
                     )
-                    raise failure(source["items"], message, "Remove it, or use the local issuer.")
+                    raise failure(
+                        codes.MISSING_KEY,
+                        source["items"],
+                        message,
+                        "Remove it, or use the local issuer.",
+                    )
 
 
 def _refuse_other_identity(asks: list[PendingCertificate]) -> None:
@@ -196,7 +211,7 @@ def _refuse_other_identity(asks: list[PendingCertificate]) -> None:
         same = request.key_type == first.key_type and request.subject == first.subject
         if owner.kind == "Certificate" and not same:
             message = f"shares its Secret with {first_owner}, which asks for another key or subject"
-            raise failure(owner.at, message, "Use two Secrets.", code="clash")
+            raise failure(codes.CLASH, owner.at, message, "Use two Secrets.")
 
 
 def _each_once(groups: Iterable[Iterable[_Item]]) -> tuple[_Item, ...]:
@@ -210,5 +225,7 @@ def _revision_of(own: Resource, owner: Owner) -> str:
     for key in ("tls.crt", "tls.key"):
         if not files.get(key, b"").strip():
             remedy = "Add it, or remove the Secret to have one issued."
-            raise failure(owner.at, f"{own} is in the input, but has no {key}", remedy)
+            raise failure(
+                codes.MISSING_KEY, owner.at, f"{own} is in the input, but has no {key}", remedy
+            )
     return annotations.digest(files["tls.crt"].hex())

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from render import annotations
+from render import annotations, codes
 from render.connections.labels import LabelIndex, as_label_selector
 from render.context import Context
 from render.manifests.callers import WEBHOOK_KINDS, service_of
@@ -27,7 +27,9 @@ def limit_to_namespaces(ctx: Context) -> None:
 def _limit(workload: Resource, request: Node, webhooks: list[Node], ctx: Context) -> None:
     namespaces = _listed(request)
     if not namespaces or not all(map(LABEL.accepts, namespaces)):
-        raise failure(request, "must list namespaces, with commas between them")
+        raise failure(
+            codes.INVALID_FIELD, request, "must list namespaces, with commas between them"
+        )
     ctx.managed.take_ownership(workload)
     [pod] = ctx.index.editable_pods(workload)
     fragment = ctx.templates.fragment("webhooks/watch", namespaces=namespaces)
@@ -77,8 +79,8 @@ def _webhooks_of(operators: list[Resource], ctx: Context) -> dict[Resource, list
             message = (
                 f"is not limited to namespaces: Service {namespace}/{name} is not in the input"
             )
-            ctx.problems.warn(
-                webhook, message, "Add it, if the operator is behind it.", code="not-in-input"
+            ctx.problems.add(
+                codes.NOT_IN_INPUT, webhook, message, "Add it, if the operator is behind it."
             )
         elif (selector := service["spec"]["selector"]).mapping:
             for operator in by_labels.selected(namespace, as_label_selector(selector)):

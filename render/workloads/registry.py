@@ -36,7 +36,7 @@ class Workloads:
 
     def owner_of(self, resource: Resource) -> Workload:
         """The workload of the resource that we made this object for."""
-        kind = annotations.owner_of(resource).partition("/")[0]
+        kind = owner.kind if (owner := annotations.owner_of(resource)) else ""
         return next((w for (_, known), w in self._by_kind.items() if known == kind), self._none)
 
     def restart_cost(self, resource: Resource, index: Index) -> RestartCost:

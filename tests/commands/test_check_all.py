@@ -185,7 +185,7 @@ def test_a_broken_app_hides_no_other(tmp_path):
     app(tmp_path / "a", "kind: [")
     app(tmp_path / "b", STORE, caller(f"http://{ONLINE}"))
     files(tmp_path / "c", {"tls-render.yaml": ""})
-    assert faults(tmp_path) == [("a", "invalid-input"), ("b", "wrong-port"), ("c", "invalid-input")]
+    assert faults(tmp_path) == [("a", "invalid-yaml"), ("b", "wrong-port"), ("c", "invalid-field")]
     text = run("check", "--recursive", cwd=tmp_path, code=1).stdout
     assert text.startswith("a\nerror: a/input.yaml:") and "of 3 apps checked: 3 faults" in text
 

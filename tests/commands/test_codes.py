@@ -2,16 +2,16 @@
 
 import json
 import re
-from typing import get_args
 
 import pytest
 
-from render.codes import Code
+from render.codes import BY_NAME, SECTIONS
 from tests.samples import app
 from tests.support import config, dump, load, run
 from tests.system.harness.tools import CHECKOUT
 
-PAGE = (CHECKOUT / "docs/messages.md").read_text(encoding="utf-8")
+MESSAGES = CHECKOUT / "docs/messages.md"
+PAGE = MESSAGES.read_text(encoding="utf-8")
 # Its one warning is `plaintext`.
 STORE = """
 apiVersion: feast.dev/v1
@@ -38,11 +38,25 @@ def codes(done):
     return {each["code"] for each in json.loads(done.stdout)["problems"]}
 
 
-def test_the_page_explains_every_code_and_the_source_gives_each():
-    assert sorted(re.findall(r"^\| `([\w-]+)`", PAGE, re.M)) == sorted(get_args(Code))
-    files = (each for each in (CHECKOUT / "render").rglob("*.py") if each.name != "codes.py")
-    source = "".join(file.read_text(encoding="utf-8") for file in files)
-    assert [code for code in get_args(Code) if f'"{code}"' not in source] == []
+def table(title, section):
+    rows = [f"| `{c.name}` | {c.severity} | {c.explanation} | {c.remedy} |\n" for c in section]
+    head = "| Code | Severity | Meaning | Remedy |\n|---|---|---|---|\n"
+    return f"\n## {title}\n\n{head}{''.join(rows)}"
+
+
+def test_the_page_has_each_code_as_it_is_declared(request):
+    """`--update` writes the tables."""
+    introduction = PAGE.partition(f"\n## {next(iter(SECTIONS))}\n")[0]
+    page = introduction + "".join(table(*each) for each in SECTIONS.items())
+    if request.config.getoption("--update"):
+        MESSAGES.write_text(page, encoding="utf-8")
+    assert MESSAGES.read_text(encoding="utf-8") == page
+
+
+def test_the_source_reports_each_code():
+    source = "".join(file.read_text(encoding="utf-8") for file in CHECKOUT.glob("render/**/*.py"))
+    reported = {name.lower().replace("_", "-") for name in re.findall(r"codes\.(\w+)", source)}
+    assert BY_NAME.keys() - reported == set()
 
 
 def test_the_example_of_the_page_accepts_what_it_names():

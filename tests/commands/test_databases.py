@@ -28,7 +28,7 @@ def verdicts(*inputs, **options):
     shown = {name: FORMATS[name](result, TODAY) for name in ("json", "text", "mermaid")}
     workloads = json.loads(shown["json"])["workloads"]
     found = [each for workload in workloads for each in workload["databases"]]
-    problems = [p for p in check(result.resources, TODAY, 30, "ml") if "database-" in p.code]
+    problems = [p for p in check(result.resources, TODAY, 30, "ml") if "database-" in p.code.name]
     assert sorted(each.message.partition(" is ")[2] for each in problems) == sorted(
         f"{each['security']}: {each['reason']}" for each in found
     )

@@ -54,7 +54,7 @@ def test_where_the_seed_and_the_date_come_from(tmp_path):
 
 
 BAD = [
-    ({"isuer": {}}, "spec.isuer: unknown field [invalid-input]\n  Did you mean issuer?"),
+    ({"isuer": {}}, "spec.isuer: unknown field [invalid-field]\n  Did you mean issuer?"),
     ({"issuer": {"type": "certmanager"}}, "Did you mean cert-manager?"),
     ({"issuer": {"generation": 0}}, "must be 1 or more"),
     ({"ray": {"mtls": "no"}}, "must be true or false, not text"),

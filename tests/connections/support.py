@@ -62,11 +62,11 @@ class Said:
 
     def __init__(self, *inputs, **settings):
         self.rendered = rendered(*inputs, **settings)
-        self.problems = [p for p in audited(self.rendered.resources) if p.code in CODES]
-        built = [p for p in self.rendered.problems if p.code in CODES]
+        self.problems = [p for p in audited(self.rendered.resources) if p.code.name in CODES]
+        built = [p for p in self.rendered.problems if p.code.name in CODES]
         assert {p._replace(severity="warning") for p in self.problems} == set(built)
         self.text = "\n".join(map(str, self.problems))
-        self.found = [f"{p.severity} {p.code}" for p in self.problems]
+        self.found = [f"{p.severity} {p.code.name}" for p in self.problems]
 
     @property
     def outline(self):

@@ -286,7 +286,7 @@ def test_apps_that_were_rendered_apart_are_judged_together():
     apps = [rendered(each).resources for each in (ray(), caller(JOBS), client())]
     assert [audited(each) for each in apps[:2]] == [[], []]
     [fault] = audited([resource for each in apps for resource in each])
-    assert (fault.code, fault.at.resource) == ("blocked-by-policy", "Pod ml/caller")
+    assert (fault.code.name, str(fault.at.resource)) == ("blocked-by-policy", "Pod ml/caller")
 
 
 @MODES

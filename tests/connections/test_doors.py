@@ -207,7 +207,7 @@ def server(*args):
 def test_a_nested_spec_is_found_whoever_owns_its_holder():
     owned = {"tls-render.dev/owner": "RayCluster/ml/other"}
     holder = resource("v1", "ConfigMap", annotations=owned, data={"cluster.yaml": dump(ray())})
-    assert [each.code for each in audited([Resource(holder)])] == ["nested-spec"]
+    assert [each.code.name for each in audited([Resource(holder)])] == ["nested-spec"]
 
 
 def test_flags_say_more_than_a_ports_number():
@@ -231,7 +231,7 @@ def test_a_certificate_that_is_issued_beforehand_lacks_the_pods_address():
     def codes(volume):
         own = containers(env=variables, volumeMounts=[{"name": "tls", "mountPath": "/tls"}])
         own["volumes"] = [{"name": "tls", **volume}]
-        return {p.code for p in audited(rendered(ray(head=own, worker=own)).resources)}
+        return {p.code.name for p in audited(rendered(ray(head=own, worker=own)).resources)}
 
     assert codes({"secret": {"secretName": "own"}}) == {"name-not-in-certificate"}
     assert codes({"emptyDir": {}}) == set()

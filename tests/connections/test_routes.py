@@ -119,7 +119,7 @@ def test_our_own_routes_work(settings, services):
 
 def test_the_route_to_a_stores_ui_works_and_has_no_login():
     result = rendered(demo_store(services={"ui": {}}), **OPENSHIFT)
-    assert [each.code for each in result.problems if each.code in CODES] == ["no-login"]
+    assert [each.code.name for each in result.problems if each.code.name in CODES] == ["no-login"]
     assert audited(result.resources) == []
 
 
@@ -131,7 +131,7 @@ def test_a_certificate_behind_a_passthrough_route_is_no_fault():
         pod("shop", spec={"volumes": volumes}, volumeMounts=[{"name": "tls", "mountPath": "/tls"}]),
         service("shop", {"app": "shop"}, 443),
     ]
-    assert [p.code for p in audited(rendered(inputs).resources)] == ["name-not-in-certificate"]
+    assert [p.code.name for p in audited(rendered(inputs).resources)] == ["name-not-in-certificate"]
     passthrough = gateway_route("shop", 443, "TLSRoute", hostnames=["shop.example.com"])
     assert audited(rendered(inputs, passthrough).resources) == []
 

@@ -104,7 +104,7 @@ def test_fields_without_effect_are_named(services, warning):
         (alpha({"onlineStore": {"imagee": "a"}, "offlineStore": {"image": "a"}}), "mean image?"),
         (
             store() | {"services": {}},
-            "services: unknown field [invalid-input]\n  Indent it under spec.",
+            "services: unknown field [invalid-field]\n  Indent it under spec.",
         ),
         (store() | {"spec": None}, "spec: is missing"),
         (store(services={"onlineStore": {"disabled": True}}), "runs no registry, online or"),

@@ -38,8 +38,8 @@ def rolling(**limits):
 
 
 def harms(*inputs, **options):
-    found = [p for p in rendered(*inputs, **options).problems if p.code.startswith("renewal-")]
-    assert all(("erases" in each.code) == ("erases" in each.message) for each in found)
+    found = [p for p in rendered(*inputs, **options).problems if p.code.name.startswith("renewal-")]
+    assert all(("erases" in each.code.name) == ("erases" in each.message) for each in found)
     return [each.message.partition(", which ")[2] for each in found]
 
 

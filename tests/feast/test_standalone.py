@@ -337,7 +337,7 @@ OVERLAPPING = {"packaged": {"featureRepoPath": "/feast-data/demo"}}
         ([store(), config_map("feast-demo-client")], "clashes with the one in input.yaml"),
         (
             [store(services=IN_REDIS), secret("stores", Redis="")],
-            "has no key redis [invalid-input]\n  It has: Redis",
+            "has no key redis [missing-key]\n  It has: Redis",
         ),
         (store(feastProjectDir=OVERLAPPING), "overlaps /feast-data/demo/feature_repo"),
         (lineage_store(database=None), "needs a SQL database"),

@@ -11,7 +11,7 @@ from tests.support import errors, render, rendered
 def warned(spec, code, version=None):
     """The fields that get a warning with this code in operator mode."""
     problems = rendered(spec, feast=OPERATOR | {"version": version}).problems
-    return [each.at.field for each in problems if each.code == code]
+    return [each.at.field for each in problems if each.code.name == code]
 
 
 def fields_of(file):

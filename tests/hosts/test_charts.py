@@ -434,7 +434,7 @@ def test_a_misspelt_field_of_helm_charts(repo):
     said = build(inflating(repo, {"name": "platform", "valueFile": "a.yaml"}), code=1)
 
     assert (
-        "helmCharts[0].valueFile: unknown field [invalid-input]\n  Did you mean valuesFile?" in said
+        "helmCharts[0].valueFile: unknown field [invalid-field]\n  Did you mean valuesFile?" in said
     )
 
 

@@ -81,7 +81,7 @@ def test_an_error_fails_helm_and_reaches_the_user(helm, repo):
 
     assert (
         "tls-render.yaml:" in said
-        and "unknown field [invalid-input]\n  Did you mean issuer?\n" in said
+        and "unknown field [invalid-field]\n  Did you mean issuer?\n" in said
     )
 
 

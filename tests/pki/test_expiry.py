@@ -79,9 +79,11 @@ class App:
         try:
             result = rendered(*self.inputs, now=day, **self.spec)
         except Failure as failed:
-            assert {each.code for each in failed.problems if each.severity == "error"} <= TELLING
+            assert {
+                each.code.name for each in failed.problems if each.severity == "error"
+            } <= TELLING
             return None
-        if any(each.code in TELLING for each in result.problems):
+        if any(each.code.name in TELLING for each in result.problems):
             return None
         return [each.body for each in result.resources]
 
@@ -149,7 +151,7 @@ def test_before_a_loaded_certificate_ends_its_pod_restarts_or_the_render_says_so
 
 
 def said(*inputs, **options):
-    return {each.code for each in rendered(*inputs, **options).problems} & TELLING
+    return {each.code.name for each in rendered(*inputs, **options).problems} & TELLING
 
 
 @pytest.mark.parametrize(
@@ -222,7 +224,7 @@ def test_an_issuer_that_may_grant_less(signs, duration, expected):
     signer = [webhooks.cert_manager("ClusterIssuer", "vault", **{signs: {}})] if signs else []
     issuer = {"type": "cert-manager", "issuerRef": VAULT, "duration": duration}
     found = rendered(store(), *signer, issuer=issuer).problems
-    assert "".join(each.severity for each in found if each.code in TELLING) == expected
+    assert "".join(each.severity for each in found if each.code.name in TELLING) == expected
 
 
 @pytest.mark.parametrize(("duration", "warns"), [("1h", True), ("72h", True), ("168h", False)])

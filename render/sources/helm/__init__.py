@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from render import programs
+from render import codes, programs
 from render.manifests import reader
 from render.manifests.parse import parse
 from render.manifests.resource import Resource
@@ -65,14 +65,14 @@ def template(
         if _may_vary(chart) and run() != output:
             message = "gives other objects at each run, so every sync changes them"
             remedy = "Set the values that it makes up, such as passwords."
-            problems.warn(Place(chart.origin), message, remedy, code="unstable-chart")
+            problems.add(codes.UNSTABLE_CHART, Place(chart.origin), message, remedy)
     return _objects(output, chart, problems)
 
 
 def read_values(base: Path, entry: str, disk: Disk, at: Located) -> Values:
     """The values file that `entry` names, relative to `base`, as UTF-8."""
     if "://" in entry:
-        raise failure(at, f"{entry} is remote", "Copy it into the repository.", code="confined")
+        raise failure(codes.CONFINED, at, f"{entry} is remote", "Copy it into the repository.")
     path = base / entry
     return Values(str(path), decode(disk.read(path, at), str(path)).encode())
 
@@ -83,7 +83,7 @@ def _unpack(files: Files, folder: Path, at: Place) -> None:
             (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data)
         except OSError as error:
-            raise failure(at, f"can't unpack {name}: {error.strerror}", code="io") from None
+            raise failure(codes.IO, at, f"can't unpack {name}: {error.strerror}") from None
 
 
 def _flags(release: Release) -> list[str]:

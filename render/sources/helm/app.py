@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from render import codes
 from render.config.sections import read_section, shape_of
 from render.config.settings import HelmSettings
 from render.manifests.resource import Resource
@@ -38,13 +39,14 @@ def chart_objects(
             values.append(read_values(base, entry.text, disk, entry))
     namespace = overrides.namespace or namespace or overrides.destination or ""
     if not namespace:
-        found.error(
+        found.add(
+            codes.NO_NAMESPACE,
             at or Place(str(path)),
             "a chart needs a namespace, and a guess would be signed into a certificate",
             "Set spec.namespace in tls-render.yaml, or give --namespace.",
         )
     elif not LABEL.accepts(namespace):
-        found.error(Place(field="namespace"), f"must be {LABEL.expects}")
+        found.add(codes.INVALID_OPTION, Place(field="namespace"), f"must be {LABEL.expects}")
     if not chart or found.failed:
         raise found.as_failure()
     release = Release(settings.release_name or chart.name, namespace, values, overrides.apis)
@@ -55,9 +57,9 @@ def _vendored(base: Path, entry: str, disk: Disk, at: Located) -> Chart:
     if not os.path.exists(disk.check(base / entry, at)):  # noqa: PTH110
         source = entry if "://" in entry else "CHART --repo URL --version VERSION"
         raise failure(
+            codes.NOT_VENDORED,
             at,
             f"{entry} is not in the repository, and tls-render downloads no chart",
             f"Vendor it: run `helm pull {source}`, commit the archive, and give its path here.",
-            code="not-vendored",
         )
     return read_chart(base / entry, disk, at)

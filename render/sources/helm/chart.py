@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from render import codes
 from render.manifests import reader
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
@@ -49,7 +50,12 @@ class _ChartReader:
         if not self._disk.check(path, self._at).is_dir():
             return self._chart(self._unpack(self._disk.read(path, self._at), path), path, depth)
         if not os.path.lexists(path / CHART_FILE):
-            raise failure(self._at, f"{path} has no {CHART_FILE}", "Name the chart's own folder.")
+            raise failure(
+                codes.WRONG_PATH,
+                self._at,
+                f"{path} has no {CHART_FILE}",
+                "Name the chart's own folder.",
+            )
         has_rules = os.path.lexists(path / IGNORE_FILE)
         rules = read_rules(self._disk.read(path / IGNORE_FILE, self._at) if has_rules else b"")
         self._refuse_output(path, rules)
@@ -63,7 +69,7 @@ class _ChartReader:
         folders = [inner, *inner.parents][:-1]
         if not any(is_ignored(each.as_posix(), True, rules) for each in folders):
             remedy = f"Choose another folder for --out, or list it in {IGNORE_FILE}."
-            raise failure(self._at, f"{output} is inside the chart", remedy, code="stale-output")
+            raise failure(codes.STALE_OUTPUT, self._at, f"{output} is inside the chart", remedy)
 
     def _walk(self, top: Path, rules: list[str]) -> Iterator[tuple[str, bytes]]:
         pending = [(top, {self._disk.check(top, self._at)})]
@@ -75,7 +81,12 @@ class _ChartReader:
                     continue
                 real = self._disk.check(entry, self._at)
                 if real in above:
-                    raise failure(self._at, f"{entry} links to a folder above it", "Remove it.")
+                    raise failure(
+                        codes.WRONG_PATH,
+                        self._at,
+                        f"{entry} links to a folder above it",
+                        "Remove it.",
+                    )
                 data = b"" if is_folder else self._disk.read(entry, self._at)
                 self._count(len(data))
                 if is_folder:
@@ -96,12 +107,14 @@ class _ChartReader:
                     name = posixpath.normpath(member.name.replace("\\", "/").partition("/")[2])
                     if name.split("/")[0] in ("", "..") or "\0" in name:
                         message = f"{path} holds {member.name}, outside its chart"
-                        raise failure(self._at, message, code="confined")
+                        raise failure(codes.CONFINED, self._at, message)
                     if member.isfile() and name != "." and (stream := archive.extractfile(member)):
                         files[name] = stream.read()
         except (tarfile.TarError, zlib.error, EOFError, OSError):
             remedy = "Download it again. If Git LFS holds it, commit the file itself."
-            raise failure(self._at, f"{path} is not a whole chart archive", remedy) from None
+            raise failure(
+                codes.WRONG_PATH, self._at, f"{path} is not a whole chart archive", remedy
+            ) from None
         return files
 
     def _count(self, size: int) -> None:
@@ -109,14 +122,19 @@ class _ChartReader:
         if self._bytes > MAX_BYTES or self._files > MAX_FILES:
             message = f"the chart exceeds {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files"
             remedy = f"List what it doesn't need in {IGNORE_FILE}."
-            raise failure(self._at, message, remedy, code="limit")
+            raise failure(codes.LIMIT, self._at, message, remedy)
 
     def _chart(self, files: Files, path: Path, depth: int) -> Chart:
         if CHART_FILE not in files:
-            raise failure(self._at, f"{path} has no {CHART_FILE}", "Name the chart's own folder.")
+            raise failure(
+                codes.WRONG_PATH,
+                self._at,
+                f"{path} has no {CHART_FILE}",
+                "Name the chart's own folder.",
+            )
         if depth > MAX_DEPTH:
             message = f"dependencies are nested more than {MAX_DEPTH} deep"
-            raise failure(self._at, message, "Does a chart depend on itself?", code="limit")
+            raise failure(codes.LIMIT, self._at, message, "Does a chart depend on itself?")
         own = {name: data for name, data in files.items() if not name.startswith("charts/")}
         own.pop(IGNORE_FILE, None)
         metadata = _mapping(own, path, CHART_FILE)
@@ -150,11 +168,11 @@ class _ChartReader:
             if self._disk.check(folder, self._at).is_dir():
                 return self.read(folder, depth)
         raise failure(
+            codes.NOT_VENDORED,
             Place(str(path / CHART_FILE)),
             f"depends on {name}, which is not in charts/, and tls-render downloads no chart",
             f"Vendor it: run `helm dependency build {shlex.quote(os.path.normpath(path))}`, "
             "and commit charts/.",
-            code="not-vendored",
         )
 
 

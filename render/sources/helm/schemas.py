@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from render import codes
 from render.problems import Place, Problems, failure
 from render.sources.helm.chart import Chart, Files
 
@@ -37,12 +38,14 @@ def _self_contained(data: bytes, at: Place, problems: Problems) -> Files:
         keys = _REFERENCES | {"id"} if "draft-04" in text else _REFERENCES
         outside = next(_outside(schema, keys), None)
     except (ValueError, RecursionError):
-        raise failure(at, "is not valid JSON", "Correct it, or remove it.") from None
+        raise failure(
+            codes.INVALID_YAML, at, "is not valid JSON", "Correct it, or remove it."
+        ) from None
     if outside is None:
         return {_SCHEMA: text.encode()}
     message = f"refers to {outside}, which is not fetched, so the values are not validated"
     remedy = "Copy what it refers to into the schema, under $defs."
-    problems.warn(at, message, remedy, code="values-not-validated")
+    problems.add(codes.VALUES_NOT_VALIDATED, at, message, remedy)
     return {}
 
 

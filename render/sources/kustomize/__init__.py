@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource, to_base64, unbase64
 from render.pipeline import Rendered
@@ -115,5 +115,5 @@ class _KeyTokens:
         if astray > 0:
             message = "a patch or replacement moves a private key out of its Secret"
             remedy = "Mount the Secret where the key is needed."
-            raise failure(Place(self._name), message, remedy, code="key-exposed")
+            raise failure(codes.KEY_EXPOSED, Place(self._name), message, remedy)
         return resources

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from render import codes
 from render.config.settings import PATH, RELEASE_NAME
 from render.manifests import reader, writer
 from render.manifests.resource import Json, Node, Resource, field_path
@@ -69,7 +70,7 @@ def inflate(
             if not chosen and any(each.namespace == "default" for each in objects):
                 message = "has no namespace, so Helm puts its objects in default"
                 remedy = "Set namespace here, or in the kustomization."
-                problems.warn(at, message, remedy, code="default-namespace")
+                problems.add(codes.DEFAULT_NAMESPACE, at, message, remedy)
             found += objects
     failed.stop_on_error()
     for resource in found:
@@ -87,7 +88,7 @@ def _fields(file: Path, body: Json) -> Node:
     root = Resource(fields).root
     problems = Problems()
     for at, message, remedy in faults(_FIELDS, root):
-        problems.error(_place(file, at), message, remedy)
+        problems.add(codes.NO_NAMESPACE, _place(file, at), message, remedy)
     problems.stop_on_error()
     return root
 
@@ -119,10 +120,10 @@ def _vendored(entry: Node, home: Path, disk: Disk, at: Place) -> Chart:
     command += [f"{repo.rstrip('/')}/{name}"] if is_registry else [name, "--repo", repo or "URL"]
     command += ["--version", version] if version else []
     raise failure(
+        codes.NOT_VENDORED,
         at,
         f"{folder / name} is not in the repository, and tls-render downloads no chart",
         f"Vendor it: run `{shlex.join(command)}`, and commit the result.",
-        code="not-vendored",
     )
 
 
@@ -150,7 +151,7 @@ def _mapping(data: bytes, name: str) -> Json:
             return {}
         case [reader.Document(dict() as values), *_]:
             return values
-    raise failure(Place(name), "must be a mapping of values")
+    raise failure(codes.INVALID_YAML, Place(name), "must be a mapping of values")
 
 
 def _merged(under: Json, over: Json) -> Json:

@@ -1,6 +1,6 @@
 """The rules for us as a generator or transformer, whether kustomize starts us or we start it."""
 
-from render import annotations
+from render import annotations, codes
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
 from render.problems import Problems, failure
@@ -32,11 +32,16 @@ def generate(
     """Render `specs` for the generator `given`. Fails if `kustomization` would then rename them."""
     spec = given.resource["spec"]
     if not spec["resources"].value and not spec["helm"]:
-        raise failure(spec["resources"], "is needed in a generator", f"Add it. {_USE_TRANSFORMER}")
+        raise failure(
+            codes.MISSING_FIELD,
+            spec["resources"],
+            "is needed in a generator",
+            f"Add it. {_USE_TRANSFORMER}",
+        )
     for key in ("namePrefix", "nameSuffix"):
         if kustomization.get(key.lower()):
             message = f"is a generator, so {key} would rename what its certificates name"
-            raise failure(given.resource, message, _USE_TRANSFORMER)
+            raise failure(codes.WRONG_KUSTOMIZATION, given.resource, message, _USE_TRANSFORMER)
     if namespace := str(kustomization.get("namespace") or ""):
         for resource in specs:
             resource.body["metadata"].pop("namespace", None)
@@ -44,7 +49,7 @@ def generate(
     for resource in filter(annotations.is_ours, rendered.resources if namespace else ()):
         if resource.namespace not in ("", namespace):
             message = f"is a generator, so kustomize would move {resource} to {namespace}"
-            raise failure(given.resource, message, _USE_TRANSFORMER)
+            raise failure(codes.WRONG_KUSTOMIZATION, given.resource, message, _USE_TRANSFORMER)
     return rendered
 
 
@@ -53,8 +58,8 @@ def warn_of_unused_resources(transformer: Resource, problems: Problems) -> None:
     if chart := transformer["spec"]["helm"]:
         message = "is not read, because the kustomization is the input"
         remedy = "Remove it, and list the chart under helmCharts in the kustomization."
-        problems.warn(chart, message, remedy, code="no-effect")
+        problems.add(codes.NO_EFFECT, chart, message, remedy)
     if (listed := transformer["spec"]["resources"]).value:
         message = "is not read, because this is a transformer"
         remedy = "Remove it, and list the inputs under resources in the kustomization."
-        problems.warn(listed, message, remedy, code="file-not-read")
+        problems.add(codes.FILE_NOT_READ, listed, message, remedy)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from render import config
+from render import codes, config
 from render.manifests.callers import client_configs
 from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
 from render.manifests.references import CONFIG_MAP, SECRET, Fields
@@ -164,7 +164,7 @@ def settle_references(
         else:
             message = f"names {reference.name.text}, which kustomize renamed to {name}"
             remedy = "Teach kustomize that field with a nameReference, under `configurations`."
-            problems.warn(reference.name, message, remedy, code="stale-reference")
+            problems.add(codes.STALE_REFERENCE, reference.name, message, remedy)
 
 
 def follow_added(before: list[Resource], after: list[Resource], affixes: set[str]) -> None:

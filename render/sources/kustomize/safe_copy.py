@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from render import annotations, config, programs
+from render import annotations, codes, config, programs
 from render.manifests import reader, writer
 from render.manifests.parse import parse, resources_in
 from render.manifests.resource import Json, Origin, Resource, SourceFile
@@ -48,7 +48,7 @@ def read_kustomization(file: Path, disk: Disk) -> Json:
             lowered = {key.casefold(): value for key, value in body.items()}
             if len(lowered) == len(body):
                 return lowered
-    raise failure(Place(str(file)), "must be one mapping, with each key once")
+    raise failure(codes.INVALID_YAML, Place(str(file)), "must be one mapping, with each key once")
 
 
 def texts(value: Any) -> list[str]:
@@ -146,7 +146,12 @@ class SafeCopy:
         """Leave no chart in `body`. Returns their objects."""
         if body.get("helmchartinflationgenerator"):
             at = Place(str(file), field="helmChartInflationGenerator")
-            raise failure(at, "is deprecated, and not read", "Run `kustomize edit fix`.")
+            raise failure(
+                codes.WRONG_KUSTOMIZATION,
+                at,
+                "is deprecated, and not read",
+                "Run `kustomize edit fix`.",
+            )
         if not body.get("helmcharts"):
             return []
         self._has_charts = True
@@ -170,7 +175,9 @@ class SafeCopy:
                     kept += [] if is_guard(plugin) else [self._builtin(plugin, file.parent)]
                 elif (key == "validators") != (plugin.kind == config.CHECK_KIND):
                     remedy = f"Only a {config.CHECK_KIND} goes under validators, and only there."
-                    raise failure(plugin, f"can't be listed under {key}", remedy)
+                    raise failure(
+                        codes.WRONG_KUSTOMIZATION, plugin, f"can't be listed under {key}", remedy
+                    )
                 elif key == "validators":
                     self.validators.append(plugin)
                 elif key == "generators" and is_config(plugin):
@@ -190,12 +197,12 @@ class SafeCopy:
         if later.get("namespace") == body.get("namespace"):
             later.pop("namespace", None)
         if later:
-            self._problems.warn(
+            self._problems.add(
+                codes.STALE_REFERENCE,
                 Place(str(file)),
                 f"lists tls-render ahead of an overlay's {', '.join(sorted(later))}; here it "
                 "renders last, so `kustomize build` may give other objects",
                 "List it in the outermost overlay only.",
-                code="stale-reference",
             )
 
     def _plugins(self, entry: str, file: Path) -> list[Resource]:
@@ -230,10 +237,10 @@ class SafeCopy:
 
     def _builtin(self, plugin: Resource, folder: Path) -> Json:
         if plugin.body["apiVersion"] != "builtin":
-            raise failure(plugin, "is a plugin, and tls-render runs none", _PIPE, code="confined")
+            raise failure(codes.CONFINED, plugin, "is a plugin, and tls-render runs none", _PIPE)
         if plugin.kind.startswith("Helm"):
             remedy = "List the chart under helmCharts."
-            raise failure(plugin, "would run Helm unconfined", remedy, code="confined")
+            raise failure(codes.CONFINED, plugin, "would run Helm unconfined", remedy)
         self._copy_named_files(plugin.body, folder, plugin.place())
         return plugin.body
 
@@ -247,14 +254,14 @@ class SafeCopy:
 
     def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
         if not (file := one_of(KUSTOMIZATION_FILES, folder)):
-            raise failure(at, f"{folder} is a folder with no kustomization.yaml")
+            raise failure(codes.WRONG_PATH, at, f"{folder} is a folder with no kustomization.yaml")
         return self._copy_layer(self._disk.shortened(folder, at) / file.name, outer)
 
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:
         for entry in _file_names(body):
             if re.match("(?i)https?:", entry):
                 if self._disk.root:
-                    raise failure(at, f"{entry} is remote", _LOCALIZE, code="confined")
+                    raise failure(codes.CONFINED, at, f"{entry} is remote", _LOCALIZE)
                 self._fetches = True
             if os.path.isfile(path := self._path(entry, folder, at)):  # noqa: PTH113
                 self._copy_file(path, folder, at)
@@ -272,7 +279,12 @@ class SafeCopy:
         named = Path(os.path.normpath(real / os.path.relpath(path, folder)))
         if not named.is_relative_to(real) or not self._disk.check(path, at).is_relative_to(real):
             message = f"{path} is not in or below this folder, so kustomize won't read it"
-            raise failure(at, message, "Name a folder with a kustomization, or move the file.")
+            raise failure(
+                codes.WRONG_PATH,
+                at,
+                message,
+                "Name a folder with a kustomization, or move the file.",
+            )
         return named.relative_to(real)
 
     def _local(self, entry: str, folder: Path, at: Place) -> Path | None:
@@ -281,9 +293,9 @@ class SafeCopy:
             return path
         if not re.search(r":|^github\.com/", entry):
             fault = "is not in the repository" if self._disk.root else "does not exist"
-            raise failure(at, f"{entry} {fault}", "Check the path.")
+            raise failure(codes.WRONG_PATH, at, f"{entry} {fault}", "Check the path.")
         if self._disk.root:
-            raise failure(at, f"{entry} is not in the repository", _LOCALIZE, code="not-vendored")
+            raise failure(codes.NOT_VENDORED, at, f"{entry} is not in the repository", _LOCALIZE)
         self._fetches = True
         self._remedy = "If a remote base can't be fetched here, vendor it: `kustomize localize`."
         return None
@@ -291,7 +303,7 @@ class SafeCopy:
     def _path(self, entry: str, folder: Path, at: Place) -> Path:
         """kustomize drops each `x/..` before it follows links. The path may be too long to stat."""
         if "\0" in entry:
-            raise failure(at, "a path holds a NUL character")
+            raise failure(codes.INVALID_FIELD, at, "a path holds a NUL character")
         self._disk.check(path := folder / os.path.normpath(entry), at)
         return path
 

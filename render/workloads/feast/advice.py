@@ -1,6 +1,6 @@
 """Warnings about specs that the CRD accepts, but that don't do what they seem to."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import wave_of
 from render.manifests.resource import Node
@@ -15,8 +15,8 @@ def advise(store: Store, ctx: Context) -> None:
     project = store.spec["feastProject"]
     if "-" in project.text and ctx.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
         message = "holds a dash, which Feast refuses at start since 0.58"
-        ctx.problems.warn(
-            project, message, f"Write {project.text.replace('-', '_')}.", code="may-not-start"
+        ctx.problems.add(
+            codes.MAY_NOT_START, project, message, f"Write {project.text.replace('-', '_')}."
         )
     if ctx.settings.feast.version < versions.NO_CLIENT_CERTIFICATES:
         _warn_of_client_check(store, ctx)
@@ -29,12 +29,12 @@ def warn_of_wave(at: Node, store: Store, problems: Problems) -> None:
     if wave_of(at.resource) < store.owner.wave:
         message = f"{store.resource} is in a later sync wave, so Argo CD's first sync can hang"
         remedy = f'Annotate this {annotations.SYNC_WAVE}: "{store.owner.wave}".'
-        problems.warn(at, message, remedy, code="sync-order")
+        problems.add(codes.SYNC_ORDER, at, message, remedy)
 
 
 def _warn_of_no_effect(store: Store, problems: Problems) -> None:
     written, servers = store.resource["spec"], store.servers
-    services, warn = written["services"], problems.warn
+    services = written["services"]
     for role, holder, key in (
         ("registry", services["registry"]["local"], "server"),
         ("offline", services["offlineStore"], "server"),
@@ -43,18 +43,20 @@ def _warn_of_no_effect(store: Store, problems: Problems) -> None:
         ("ui", services, "ui"),
     ):
         if key in holder.mapping and not holder[key] and role not in servers:
-            warn(holder[key], "is empty, which leaves it off", "Write {} for on.", code="no-effect")
+            problems.add(
+                codes.NO_EFFECT, holder[key], "is empty, which leaves it off", "Write {} for on."
+            )
     for server in servers.values():
         if verify := server.at["tls"]["verifyClient"]:
-            warn(
-                verify, "has no effect: no current Feast server verifies clients", code="no-effect"
+            problems.add(
+                codes.NO_EFFECT, verify, "has no effect: no current Feast server verifies clients"
             )
         for key in ("workerConfigs", "metrics"):
             if server.role != "online" and server.config[key].value:
                 message = "has no effect: only the online server reads it"
-                warn(server.at[key], message, code="no-effect")
+                problems.add(codes.NO_EFFECT, server.at[key], message)
     if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
-        warn(url, "has no effect: events go to the lineageServer", code="no-effect")
+        problems.add(codes.NO_EFFECT, url, "has no effect: events go to the lineageServer")
 
 
 def _warn_of_client_check(store: Store, ctx: Context) -> None:
@@ -67,13 +69,13 @@ def _warn_of_client_check(store: Store, ctx: Context) -> None:
     if not (is_passed and server.config["tls"]["verifyClient"].value is False):
         message = "refuses every client under Feast 0.42, which asks them for a certificate"
         remedy = "Use Feast 0.43 or later, and set feast.version."
-        ctx.problems.warn(server.at, message, remedy, code="wrong-version")
+        ctx.problems.add(codes.WRONG_VERSION, server.at, message, remedy)
 
 
 def _warn_of_second_bundle(store: Store, problems: Problems) -> None:
     for entry in (entry for server in store.servers.values() for entry in server.at["env"]):
         if entry.name == "FEAST_CA_CERT_FILE_PATH":
             message = "makes Feast trust that file in place of the CA bundle"
-            problems.warn(
-                entry, message, "Remove it, and add its CA to trust.sources.", code="bundle-ignored"
+            problems.add(
+                codes.BUNDLE_IGNORED, entry, message, "Remove it, and add its CA to trust.sources."
             )

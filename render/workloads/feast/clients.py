@@ -1,6 +1,6 @@
 """Workloads annotated as clients of a FeatureStore. They get its config and CAs, never a key."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Node, Resource
@@ -29,7 +29,9 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
     namespace, _, name = request.text.rpartition("/")
     namespace = namespace or owner.namespace
     if not LABEL.accepts(name) or not LABEL.accepts(namespace):
-        raise failure(request, "must be a FeatureStore's name, or namespace/name")
+        raise failure(
+            codes.INVALID_FIELD, request, "must be a FeatureStore's name, or namespace/name"
+        )
     # What we make for one client is named after it, so that no two apps claim one object.
     prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
     config_map, config = object_name(name, "client"), ""
@@ -40,8 +42,8 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
         is_apart = namespace != owner.namespace or resolved.app
         if "registry" not in resolved.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
-            ctx.problems.warn(
-                request, message, "Give it services.registry.local.server: {}.", code="no-registry"
+            ctx.problems.add(
+                codes.NO_REGISTRY, request, message, "Give it services.registry.local.server: {}."
             )
         # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
         if is_apart or not ctx.for_resource(resolved.store.resource).settings.feast.is_standalone:
@@ -101,6 +103,6 @@ def _check_outsider(
     if namespace != owner.namespace:
         message = "names a FeatureStore that is neither in the input nor in this namespace"
         remedy = hint or "List the folder of its app in spec.uses, or render the two together."
-        raise failure(request, message, remedy)
+        raise failure(codes.NOT_IN_INPUT, request, message, remedy)
     message = "that FeatureStore is not in the input; it must use the same issuer"
-    ctx.problems.warn(request, message, hint, code="not-in-input")
+    ctx.problems.add(codes.NOT_IN_INPUT, request, message, hint)

@@ -1,6 +1,6 @@
 """The objects that stand beside a standalone store's Deployments and Services."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import ManagedObjects
 from render.problems import failure
@@ -56,10 +56,10 @@ def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
     if ui.is_issued and not reencrypt and not host:
         message = "its certificate lacks the Route's host, so browsers will refuse it"
         remedy = "Set ingressDomain in the config."
-        ctx.problems.warn(ui.server.at, message, remedy, code="name-not-in-certificate")
+        ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, ui.server.at, message, remedy)
     remedy = "The UI has no login. Remove it, or accept this if only your users reach the router."
     message = "gets a Route, as under the operator, where anyone can browse the registry"
-    ctx.problems.warn(ui.server.at, message, remedy, code="no-login")
+    ctx.problems.add(codes.NO_LOGIN, ui.server.at, message, remedy)
     ctx.managed.emit(
         store.owner,
         "feast/ui-route",
@@ -102,7 +102,7 @@ def add_scaling(store: Store, ctx: Context) -> None:
         )
     elif budget:
         message = "has no effect on one replica, where it would block node drains"
-        ctx.problems.warn(budget, message, code="no-effect")
+        ctx.problems.add(codes.NO_EFFECT, budget, message)
 
 
 def add_service_monitor(store: Store, ctx: Context) -> None:
@@ -119,7 +119,11 @@ def add_batch_access(store: Store, ctx: Context) -> None:
         return
     driver = str(engine.get("service_account") or store.batch_driver)
     if not NAME.accepts(driver):
-        raise failure(store.spec["batchEngine"], f"its service_account must be {NAME.expects}")
+        raise failure(
+            codes.INVALID_FIELD,
+            store.spec["batchEngine"],
+            f"its service_account must be {NAME.expects}",
+        )
     ctx.managed.emit(
         store.owner,
         "feast/spark-access",

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from render import codes
 from render.config.settings import Settings
 from render.context import Context
 from render.manifests.fitting import QoS, qos_class
@@ -129,7 +130,7 @@ def _variables_for_merge(plan: DeploymentPlan, problems: Problems) -> list[Node]
             if seen.setdefault(entry.name, entry.value) != entry.value:
                 message = "differs between servers, and settings from a Secret get the last value"
                 remedy = "If a Secret names it, give each its own name."
-                problems.warn(entry, message, remedy, code="setting-lost")
+                problems.add(codes.SETTING_LOST, entry, message, remedy)
         written.value.pop("volumeMounts", None)
     return holders
 

@@ -1,6 +1,6 @@
 """What a laptop needs in order to call a FeatureStore."""
 
-from render import annotations
+from render import annotations, codes
 from render.connections.model import Call
 from render.manifests import writer
 from render.manifests.resource import Json, Resource, clone
@@ -19,7 +19,7 @@ def export(store: Resource, namespace: str, render: RenderClient) -> ClientBundl
     container, connections = render(namespace, request)
     found = list(configs_of(container))
     if not found or not (stores := list(remote_stores(config := clone(found[0][1])))):
-        raise failure(store, "has no server that a client could reach")
+        raise failure(codes.NO_SERVER, store, "has no server that a client could reach")
     bundle, endpoints = ClientBundle(container.catalog, namespace), connections.endpoints
     for section, host, port, path in stores:
         entry, call = config[section], Call(found[0][0], host, port, bool(path), None, None)

@@ -1,5 +1,6 @@
 """Tell the flat layout from the nested one, and rewrite a flat spec as nested."""
 
+from render import codes
 from render.context import Context
 from render.manifests.resource import Json, Resource, without_nulls
 from render.problems import Problems, failure, suggest
@@ -16,9 +17,9 @@ def is_flat(resource: Resource, ctx: Context) -> bool:
         if key not in _TOP_LEVEL:
             is_misplaced = key in (schema.V1.fields or ())
             remedy = "Indent it under spec." if is_misplaced else suggest(key, _TOP_LEVEL)
-            ctx.problems.error(resource[key], "unknown field", remedy)
+            ctx.problems.add(codes.INVALID_FIELD, resource[key], "unknown field", remedy)
     if not spec:
-        raise failure(spec, "is missing", "Add one with feastProject.")
+        raise failure(codes.MISSING_FIELD, spec, "is missing", "Add one with feastProject.")
     shape = schema.V1 if resource.version == "v1" else _alpha_shape(resource, ctx)
     flat, feast = shape is schema.FLAT, ctx.settings.feast
     if feast.mode == "operator":
@@ -45,7 +46,7 @@ def _alpha_shape(resource: Resource, ctx: Context) -> Shape:
         reading = "flat, a Deployment for each server" if flat else "nested, one Deployment"
         message = f"fits both v1alpha1 layouts, and is read as {reading}"
         remedy = "Set feast.version to choose: flat up to 0.45.0, nested from 0.46.0."
-        ctx.problems.warn(spec, message, remedy, code="ambiguous-layout")
+        ctx.problems.add(codes.AMBIGUOUS_LAYOUT, spec, message, remedy)
     return schema.FLAT if flat else schema.NESTED
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers.base import Anchor
 from render.manifests.resource import Node
@@ -47,13 +47,23 @@ class Linker:
                 )
         remote = self._store.services["registry"]["remote"]
         if remote["tls"] and self._stated.text == "false":
-            raise failure(self._stated, "says plaintext, but remote.tls is set", "Remove one.")
+            raise failure(
+                codes.CONFLICTING_SETTINGS,
+                self._stated,
+                "says plaintext, but remote.tls is set",
+                "Remove one.",
+            )
         if remote["hostname"]:
             links["registry"] = self._by_hostname(remote)
         elif remote:
             links["registry"] = self._by_reference(remote, stores)
         elif self._stated:
-            raise failure(self._stated, "does nothing: the registry is not remote", "Remove it.")
+            raise failure(
+                codes.WRONG_ANNOTATION,
+                self._stated,
+                "does nothing: the registry is not remote",
+                "Remove it.",
+            )
         return self._settled._replace(links=links)
 
     @cached_property
@@ -70,8 +80,8 @@ class Linker:
         if remote["tls"]:
             return link.trusting(self._named_by_user(remote["tls"]))
         if not self._stated:
-            self._ctx.problems.warn(
-                remote["hostname"], "is reached in plaintext", _SAY_HOW, code="plaintext"
+            self._ctx.problems.add(
+                codes.PLAINTEXT, remote["hostname"], "is reached in plaintext", _SAY_HOW
             )
         return link.trusting(self._own_anchor, ours=True) if self._stated.text == "true" else link
 
@@ -105,15 +115,29 @@ class Linker:
 
     def _registry_of(self, found: ResolvedStore, remote: Node) -> Listener:
         if found is self._settled:
-            raise failure(remote["feastRef"], "names this FeatureStore itself")
+            raise failure(
+                codes.CONFLICTING_SETTINGS, remote["feastRef"], "names this FeatureStore itself"
+            )
         other = found.store.resource
         if not (target := found.listener("registry")):
             remedy = "Give it services.registry.local.server, with gRPC on."
-            raise failure(remote["feastRef"], f"{other} serves no registry", remedy)
+            raise failure(
+                codes.NO_REGISTRY, remote["feastRef"], f"{other} serves no registry", remedy
+            )
         if remote["tls"] and not target.secret:
-            raise failure(remote["tls"], f"is set, but {other} serves plaintext", "Remove it.")
+            raise failure(
+                codes.CONFLICTING_SETTINGS,
+                remote["tls"],
+                f"is set, but {other} serves plaintext",
+                "Remove it.",
+            )
         if self._stated and (self._stated.text == "true") != bool(target.secret):
-            raise failure(self._stated, f"contradicts {other} in the input", "Remove it.")
+            raise failure(
+                codes.CONFLICTING_SETTINGS,
+                self._stated,
+                f"contradicts {other} in the input",
+                "Remove it.",
+            )
         return target
 
     def _check_outsider(self, remote: Node, namespace: str, name: str) -> None:
@@ -121,7 +145,10 @@ class Linker:
         other = self._ctx.index.find(GROUP, KIND, namespace, name)
         if other and annotations.is_skipped(other) and not remote["tls"] and not self._stated:
             raise failure(
-                remote["feastRef"], f"{other} is skipped, so its TLS is unknown", _SAY_HOW
+                codes.NOT_IN_INPUT,
+                remote["feastRef"],
+                f"{other} is skipped, so its TLS is unknown",
+                _SAY_HOW,
             )
 
     def _was_rendered_in_plaintext(self, namespace: str, name: str) -> bool:
@@ -139,7 +166,7 @@ class Linker:
         files = holder.files() if holder else {}
         if files and key not in files:
             remedy = f"It has: {', '.join(sorted(files))}."
-            raise failure(tls["certName"], f"{holder} has no key {key}", remedy)
+            raise failure(codes.MISSING_KEY, tls["certName"], f"{holder} has no key {key}", remedy)
         return Anchor("ConfigMap", name, key, annotations.digest(files[key].hex()) if files else "")
 
     def _to_users_certificate(

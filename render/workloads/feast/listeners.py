@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.config.settings import Settings
 from render.context import Context
 from render.issuers import expiry
@@ -95,7 +95,7 @@ def used_store(at: Node, namespace: str, name: str, ctx: Context) -> ResolvedSto
             if isinstance(offer := app.offers.get(resource), ResolvedStore):
                 return offer._replace(app=app)
             message = f"{resource} is skipped or already rendered in {app.at.text}"
-            ctx.problems.warn(at, f"{message}, so its TLS is unknown", code="not-in-input")
+            ctx.problems.add(codes.NOT_IN_INPUT, at, f"{message}, so its TLS is unknown")
     return None
 
 
@@ -106,7 +106,7 @@ def ui_host(store: Store, settings: Settings) -> str | None:
     if settings.openshift and (excess := len(label) - 63) > 0:
         message = f"is too long for the host {label}"
         remedy = f"Shorten the name or the namespace by {excess}."
-        raise failure(store.resource["metadata"]["name"], message, remedy, code="name-too-long")
+        raise failure(codes.NAME_TOO_LONG, store.resource["metadata"]["name"], message, remedy)
     return domain and f"{label}.{domain}"
 
 
@@ -124,8 +124,8 @@ def settle_tls(store: Store, ctx: Context) -> list[Listener]:
             listeners.append(listener)
         elif role == "lineage":
             message = "stays plaintext: Feast's config can't name a CA for the lineage server"
-            ctx.problems.warn(
-                server.at, message, "Set tls.disable: true to accept that.", code="plaintext"
+            ctx.problems.add(
+                codes.PLAINTEXT, server.at, message, "Set tls.disable: true to accept that."
             )
             listeners.append(listener)
         elif (
@@ -170,7 +170,7 @@ def _warn_if_overwritten(listener: Listener, store: Store, ctx: Context) -> None
     if any(ctx.index.find(*kind, namespace, name) for kind in _SECRET_MAKERS):
         message = f"service-ca overwrites {name} if the operator ever ran this server with no tls"
         at = listener.server.at["tls"]["secretRef"]
-        ctx.problems.warn(at, message, "Rename that Secret.", code="clash")
+        ctx.problems.add(codes.CLASH, at, message, "Rename that Secret.", severity="warning")
 
 
 def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener:
@@ -182,17 +182,17 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             "names one entry for both, so clients that mount the certificate would get the key"
         )
         remedy = "Split it into two entries."
-        raise failure(at["secretKeyNames"], message, remedy, code="key-exposed")
+        raise failure(codes.KEY_EXPOSED, at["secretKeyNames"], message, remedy)
     revision, is_watched = "", False
     if secret := store.find("Secret", server.written["tls"]["secretRef"], ctx):
         files = secret.files()
         data, title = files.get(cert, b""), f"{cert} of {secret}"
         for missing in sorted({cert, key} - files.keys()):
             remedy = "Name its entries in secretKeyNames."
-            ctx.problems.error(at, f"{secret} has no {missing}", remedy)
+            ctx.problems.add(codes.MISSING_KEY, at, f"{secret} has no {missing}", remedy)
         if b"PRIVATE KEY" in data:
             message = f"{title} holds a private key, which clients would mount"
-            ctx.problems.error(at, message, f"Keep the key in {key} alone.", code="key-exposed")
+            ctx.problems.add(codes.KEY_EXPOSED, at, message, f"Keep the key in {key} alone.")
         else:
             _warn_if_refused(listener, data, title, store, ctx)
         revision = annotations.digest(data.hex())
@@ -203,7 +203,7 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             "restarts this server for a renewal, and it will serve an expired one"
         )
         remedy = "Restart it after each renewal, or run it standalone with feast.renewal: reload."
-        ctx.problems.warn(at, message, remedy, code="outlives-certificate")
+        ctx.problems.add(codes.OUTLIVES_CERTIFICATE, at, message, remedy)
     anchor = Anchor("Secret", server.own_secret, cert, revision)
     return listener._replace(
         secret=server.own_secret, cert=cert, key=key, revision=revision, anchor=anchor
@@ -221,10 +221,10 @@ def _warn_if_refused(
     if not chains.covers(chains.alt_names(chain[0]), host):
         message = f"{title} does not name {host}, which Feast's clients verify"
         remedy = "Reissue it, or leave tls out to use the issuer."
-        ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
+        ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, at, message, remedy)
     if role == "online" and not any(chains.signed(each, each) for each in chain):
         message = f"{title} lacks its root CA, so Feast's online client can refuse it"
-        ctx.problems.warn(at, message, "Append the CA's certificate to it.", code="untrusted-ca")
+        ctx.problems.add(codes.UNTRUSTED_CA, at, message, "Append the CA's certificate to it.")
 
 
 def copied_anchor(
@@ -244,6 +244,7 @@ def copied_anchor(
     certificates = pem.certificates_in(holder.file(anchor.key)) if holder else []
     if not certificates:
         raise failure(
+            codes.NOT_IN_INPUT,
             at,
             f"needs the certificate in {anchor.kind} {source}/{anchor.name}, which the input lacks",
             "Add it to the input. For a remote registry, remote.tls can name a copy instead.",
@@ -258,5 +259,5 @@ def issuer_of(source: str, app: UsedApp | None, owner: Owner, at: Node, ctx: Con
     issuer = app.issuer.lent_to(ctx.issuer, owner) if app else ctx.issuer
     if source != owner.namespace and not issuer.spans_namespaces():
         message = "is in another namespace, which a namespaced issuerRef does not sign for"
-        raise failure(at, message, "Use a ClusterIssuer.")
+        raise failure(codes.UNSUPPORTED_REQUEST, at, message, "Use a ClusterIssuer.")
     return issuer

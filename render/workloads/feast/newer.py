@@ -1,5 +1,6 @@
 """In operator mode: fields and values that are newer than the operator, or than tls-render."""
 
+from render import codes
 from render.manifests.resource import Node
 from render.problems import Problems, nearest
 from render.shapes import Shape
@@ -53,7 +54,7 @@ def warn_of_newer(spec: Node, shape: Shape, version: tuple[int, ...], problems: 
             if path.endswith(field) and value in ("", node.text):
                 message = "is newer than feast.version, so the cluster will drop or refuse it"
                 remedy = f"Use the operator 0.{minor} or later, and set feast.version."
-                problems.warn(node, message, remedy, code="wrong-version")
+                problems.add(codes.WRONG_VERSION, node, message, remedy)
                 return True
         return False
 
@@ -77,7 +78,7 @@ def admitting(shape: Shape, node: Node, problems: Problems, *, slips_too: bool =
             return False
         message = f"{name} is unknown to tls-render, and passes to the operator unchecked"
         remedy = "Check its spelling. A server that it starts gets no certificate."
-        problems.warn(at, message, remedy, code="unknown-field")
+        problems.add(codes.UNKNOWN_FIELD, at, message, remedy)
         return True
 
     def widened(shape: Shape, node: Node) -> Shape:

@@ -1,6 +1,6 @@
 """Keep a FeatureStore for the operator, and fill in its TLS fields."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.manifests.pods import add_entries, add_items
 from render.manifests.resource import Node, clone
@@ -45,11 +45,16 @@ def _pod_fields(store: Store, servers: list[Node], is_flat: bool) -> OperatorFie
     git = spec["feastProjectDir"]["git"]
     if is_flat:
         remedy = f'Use standalone mode, or annotate it {annotations.TRUST}: "false".'
-        problems.error(spec, "the operator before 0.46 can't mount the CA bundle", remedy)
+        problems.add(
+            codes.UNSUPPORTED_REQUEST,
+            spec,
+            "the operator before 0.46 can't mount the CA bundle",
+            remedy,
+        )
     if git:
         message = "the operator mounts no volumes for the clone, so git gets no CA bundle"
-        problems.warn(
-            git, message, "Use standalone mode if the server has a private CA.", code="setting-lost"
+        problems.add(
+            codes.SETTING_LOST, git, message, "Use standalone mode if the server has a private CA."
         )
     return OperatorFields(spec["services"], servers, (git,) if git else (), tuple(problems))
 
@@ -62,7 +67,7 @@ def _convert(store: Store, ctx: Context) -> None:
     if ctx.settings.feast.version < versions.OPTIONAL_ONLINE_SERVER:
         message = "is rewritten as v1, with fields that the operator knows from 0.66 on"
         remedy = "Upgrade the operator, or write it as nested."
-        ctx.problems.warn(store.spec, message, remedy, code="wrong-version")
+        ctx.problems.add(codes.WRONG_VERSION, store.spec, message, remedy)
 
 
 def _ensure(node: Node) -> Node:
@@ -77,17 +82,17 @@ def _warn_of_gaps(listener: Listener, ctx: Context) -> None:
     at = listener.server.at
     if listener.role == "lineage" and listener.secret:
         message = "the operator starts the lineage server without its certificate"
-        ctx.problems.warn(at["tls"], message, "Use standalone mode.", code="plaintext")
+        ctx.problems.add(codes.PLAINTEXT, at["tls"], message, "Use standalone mode.")
     if len(listener.services) > 1 and listener.service_annotations:
         message = "service-ca names one Service, so REST clients can't verify this server"
-        ctx.problems.warn(
-            at, message, "Use standalone mode, or another issuer.", code="name-not-in-certificate"
+        ctx.problems.add(
+            codes.NAME_NOT_IN_CERTIFICATE, at, message, "Use standalone mode, or another issuer."
         )
     has_route = listener.role == "ui" and ctx.settings.openshift
     if has_route and listener.is_issued and not listener.service_annotations:
         message = "the operator's Route trusts only service-ca, so it won't reach this server"
-        ctx.problems.warn(
-            at, message, "Use the openshift issuer, or standalone mode.", code="untrusted-ca"
+        ctx.problems.add(
+            codes.UNTRUSTED_CA, at, message, "Use the openshift issuer, or standalone mode."
         )
 
 
@@ -98,7 +103,7 @@ def _warn_of_domain(store: Store, ctx: Context) -> None:
         host = host_of(reference.name, namespace, "registry", domain)
         message = f"the operator dials it under cluster.local, not {domain}"
         remedy = f"Use remote.hostname: {host}, with its port."
-        ctx.problems.warn(reference, message, remedy, code="name-not-in-certificate")
+        ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, reference, message, remedy)
 
 
 def _remote_tls(resolved: ResolvedStore) -> None:
@@ -108,6 +113,7 @@ def _remote_tls(resolved: ResolvedStore) -> None:
         return
     if anchor.kind != "ConfigMap":
         raise failure(
+            codes.MISSING_FIELD,
             remote["tls"],
             "is needed: the operator reads the CA from a ConfigMap, and ours is in a Secret",
             "Name a ConfigMap with the CA (trust-manager can fill one), or use standalone mode.",

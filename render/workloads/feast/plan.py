@@ -3,6 +3,7 @@
 import posixpath
 from typing import NamedTuple
 
+from render import codes
 from render.manifests.resource import Json
 from render.problems import failure
 from render.workloads.feast.listeners import Link, Listener, ResolvedStore
@@ -99,5 +100,10 @@ def _repo(role: str, store: Store, local: tuple[str, ...]) -> Repo:
         if not is_prepared:
             folder = path.text
         elif is_within(folder, path.text) or is_within(path.text, folder):
-            raise failure(path, f"overlaps {folder}, where the repository is staged", "Move it.")
+            raise failure(
+                codes.CONFLICTING_SETTINGS,
+                path,
+                f"overlaps {folder}, where the repository is staged",
+                "Move it.",
+            )
     return Repo(origin, root, project, folder, is_prepared)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from render import codes
 from render.config.per_resource import settings_for
 from render.context import Context
 from render.manifests.resource import Json
@@ -22,7 +23,7 @@ def add_policies(stores: Stores, clients: Clients, ctx: Context) -> None:
     for peers in given.values():
         if peers and peers.path not in applied:
             message = "does nothing without feast.networkPolicy"
-            ctx.problems.warn(peers, message, "Set that to true.", code="no-effect")
+            ctx.problems.add(codes.NO_EFFECT, peers, message, "Set that to true.")
     registries = {(space, object_name(name, "registry")): (space, name) for space, name in stores}
     linked: dict[StoreKey, list[Json]] = defaultdict(list)
     for key, resolved in stores.items():
@@ -33,7 +34,9 @@ def add_policies(stores: Stores, clients: Clients, ctx: Context) -> None:
         elif remote["feastRef"] and key in guarded and not resolved.links["registry"].app:
             message = "is rendered elsewhere, so a NetworkPolicy of its own won't know of this link"
             remedy = "List this store's pods and clients in that app's feast.peers."
-            ctx.problems.note(remote["feastRef"], message, remedy, code="not-in-input")
+            ctx.problems.add(
+                codes.NOT_IN_INPUT, remote["feastRef"], message, remedy, severity="note"
+            )
     for key, own in guarded.items():
         _emit(stores[key], list(_users(key, clients)), linked[key], own)
 

@@ -2,6 +2,7 @@
 
 import posixpath
 
+from render import codes
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Located, Problems
@@ -29,8 +30,8 @@ def warn_of_renewal(at: Located, resource: Resource, index: Index, problems: Pro
     if cost and cost.words and not cost.reloads:
         pod = "its pod" if resource.kind == KIND else f"the pod of {resource.name}"
         message = f"each certificate renewal replaces {pod}, which {cost.words}"
-        problems.warn(
-            at, message, cost.remedy, code="renewal-erases" if cost.erases else "renewal-outage"
+        problems.add(
+            codes.RENEWAL_ERASES if cost.erases else codes.RENEWAL_OUTAGE, at, message, cost.remedy
         )
 
 

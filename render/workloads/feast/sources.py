@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from render import codes
 from render.context import Context
 from render.manifests.resource import Json, Node
 from render.workloads.feast.connections import read_config
@@ -37,7 +38,9 @@ def sources_of(plan: DeploymentPlan, ctx: Context) -> list[Json]:
         holder = plan.store.find(source.kind, source.at, ctx)
         if holder and source.key and source.key not in holder.file_names():
             remedy = f"It has: {', '.join(sorted(holder.file_names())) or 'nothing'}."
-            ctx.problems.error(source.at, f"{holder} has no key {source.key}", remedy)
+            ctx.problems.add(
+                codes.MISSING_KEY, source.at, f"{holder} has no key {source.key}", remedy
+            )
     return [source.context for source in sources]
 
 

@@ -1,6 +1,6 @@
 """Replace a FeatureStore with the workloads that the operator would run, with TLS."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import ManagedObjects
 from render.manifests.pods import add_items
@@ -127,7 +127,9 @@ def _volumes(plan: DeploymentPlan, ours: list[Json], problems: Problems) -> list
     mounts = [mount["name"] for server in plan.servers for mount in server.written["volumeMounts"]]
     for name in mounts:
         if not any(volume["name"] == name.text for volume in volumes):
-            problems.error(name, "names no volume", "Add it to services.volumes.")
+            problems.add(
+                codes.INVALID_FIELD, name, "names no volume", "Add it to services.volumes."
+            )
     if plan.role != "lineage":
         return volumes
     # The main pods' other volumes may be claims that only one node can hold.

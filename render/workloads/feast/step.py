@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from render import annotations
+from render import annotations, codes
 from render.config.settings import Settings
 from render.context import Context
 from render.problems import failure
@@ -57,6 +57,7 @@ def render_feast(ctx: Context) -> list[TrustConsumer]:
 def _check_mode(settings: Settings) -> None:
     if not settings.feast.mode and settings.serves(GROUP):
         raise failure(
+            codes.MISSING_FIELD,
             settings.at["feast"]["mode"],
             "must be set, because the cluster has the Feast operator's API",
             "operator keeps each FeatureStore. standalone replaces it, and pruning one that "
@@ -65,4 +66,4 @@ def _check_mode(settings: Settings) -> None:
     if not settings.feast.is_standalone and settings.feast.reloads:
         message = "can't be reload in operator mode: the operator decides how its servers start"
         remedy = "Use restart, or standalone mode."
-        raise failure(settings.at["feast"]["renewal"], message, remedy)
+        raise failure(codes.CONFLICTING_SETTINGS, settings.at["feast"]["renewal"], message, remedy)

@@ -2,6 +2,7 @@
 
 import posixpath
 
+from render import codes
 from render.manifests.resource import Json, Node
 from render.problems import Problems
 from render.workloads.feast.names import DATA_PATH, is_within
@@ -30,10 +31,15 @@ def data_volumes(plan: DeploymentPlan, problems: Problems) -> Json:
             volume = volumes.setdefault(claim, f"{store.prefix}-{role}")
             if mounts.setdefault(posixpath.normpath(pvc["mountPath"].text), volume) != volume:
                 message = "is also the mountPath of another store's claim"
-                problems.error(pvc["mountPath"], message, "Give each claim its own.")
+                problems.add(
+                    codes.CONFLICTING_SETTINGS,
+                    pvc["mountPath"],
+                    message,
+                    "Give each claim its own.",
+                )
             for own in (each for each in _OWN_PATHS if is_within(pvc["mountPath"].text, each)):
                 message = f"clashes with tls-render's own mount at {own}"
-                problems.error(pvc["mountPath"], message, "Choose another.", code="clash")
+                problems.add(codes.CLASH, pvc["mountPath"], message, "Choose another.")
     scratch = {DATA_PATH: "feast-data"} if DATA_PATH not in mounts else {}
     for role in plan.local:
         if folder := _unbacked_folder(role, plan, [*mounts, *scratch]):

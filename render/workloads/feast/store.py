@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -99,7 +99,7 @@ class Store(NamedTuple):
         if found and found.name != name:
             message = f"names {name}, which kustomize has renamed to {found.name}"
             remedy = "Add a nameReference for this field, or set disableNameSuffixHash."
-            ctx.problems.error(reference, message, remedy, code="stale-reference")
+            ctx.problems.add(codes.STALE_REFERENCE, reference, message, remedy, severity="error")
         return found
 
 
@@ -109,7 +109,9 @@ def read_store(resource: Resource, ctx: Context) -> Store:
     with problems.collect():
         ctx.managed.take_ownership(resource)
         if not resource.name or not LABEL.accepts(resource.name):
-            raise failure(resource["metadata"]["name"], f"must be {LABEL.expects}")
+            raise failure(
+                codes.INVALID_FIELD, resource["metadata"]["name"], f"must be {LABEL.expects}"
+            )
     with problems.collect():
         flat = layout.is_flat(resource, ctx)
     problems.stop_on_error()
@@ -120,7 +122,7 @@ def read_store(resource: Resource, ctx: Context) -> Store:
     servers = _servers(spec, flat)
     if not servers.keys() & STORES:
         message = "runs no registry, online or offline server"
-        raise failure(written["services"], message, "Turn one on.")
+        raise failure(codes.NO_SERVER, written["services"], message, "Turn one on.")
     owner = ctx.managed.take_ownership(resource)._replace(
         labels=_inherited(resource.labels) | {NAME_LABEL: resource.name},
         annotations=_inherited(resource.annotations),

@@ -49,7 +49,7 @@ class Feast(Workload):
         if is_standalone if settings.mode == "operator" else is_operated:
             yield "feast.mode"
         if is_standalone or is_operated:
-            name = object_name(resource.name if is_operated else annotations.owner_name(resource))
+            name = object_name((annotations.owner_of(resource) or resource.id).name)
             policy = ctx.index.find("networking.k8s.io", "NetworkPolicy", resource.namespace, name)
             if bool(policy and annotations.is_ours(policy)) != settings.network_policy:
                 yield "feast.networkPolicy"

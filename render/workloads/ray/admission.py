@@ -1,5 +1,6 @@
 """Clients in other namespaces. A certificate lets them run code, so the cluster has the say."""
 
+from render import codes
 from render.connections.labels import Labels
 from render.connections.policies import NAMESPACE_LABEL, Network, Peer
 from render.context import Context
@@ -26,11 +27,11 @@ def require_admission(
     """
     if mtls and not ctx.issuer.holds_keys:
         raise failure(
+            codes.MISSING_CREDENTIAL,
             at,
             f"cert-manager can't sign for this namespace: the CA of {cluster} is an Issuer of its "
             "own, since anyone could ask a ClusterIssuer for a certificate that runs code there",
             f"Move this workload to {cluster.namespace}, or give that app the local issuer.",
-            code="missing-credential",
         )
     namespace = at.resource.namespace
     # The cluster's own app is the first to say what labels a namespace has.
@@ -48,4 +49,4 @@ def require_admission(
     if False not in answers:
         message += ": no input shows that its ray.peers select these pods"
     file = peers.resource.origin.source.name or "its config"
-    raise failure(at, message, f"In {file}, add to its ray.peers: {peer}", code="blocked-by-policy")
+    raise failure(codes.BLOCKED_BY_POLICY, at, message, f"In {file}, add to its ray.peers: {peer}")

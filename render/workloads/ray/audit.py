@@ -1,6 +1,6 @@
 """Checks that no edit undid what we put into Ray's pods."""
 
-from render import annotations
+from render import annotations, codes
 from render.annotations import OUTERMOST
 from render.connections.catalog import Catalog, Ref
 from render.connections.mounts import Container
@@ -26,18 +26,18 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
     if has_our_ca or any(map(wiring.recorded, groups)):
         for group in (group for group in groups if not wiring.recorded(group)):
             message = "was added or replaced after rendering"
-            problems.error(group, message, OUTERMOST, code="stale-output")
+            problems.add(codes.STALE_OUTPUT, group, message, OUTERMOST)
     elif any(secured):
         for group in (group for group, has in zip(groups, secured, strict=True) if not has):
-            problems.error(
+            problems.add(
+                codes.WRONG_SCHEME,
                 group,
                 "does not set RAY_USE_TLS, so it can't join the groups that do",
-                code="wrong-scheme",
             )
         for group, container in zip(groups, containers, strict=True):
             _warn_of_fixed_certificate(group, container, problems)
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
-        problems.warn(resource, "shows no TLS", code="plaintext")
+        problems.add(codes.PLAINTEXT, resource, "shows no TLS")
 
 
 def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:
@@ -48,4 +48,4 @@ def _warn_of_fixed_certificate(group: Node, container: Container, problems: Prob
     if at and not is_named and (ref := container.locate(at.text).ref):
         message = f"Ray dials pods by IP, which a certificate issued beforehand in {ref} can't name"
         remedy = "Remove the RAY_ TLS variables, and tls-render signs one as each pod starts."
-        problems.warn(at, message, remedy, code="name-not-in-certificate")
+        problems.add(codes.NAME_NOT_IN_CERTIFICATE, at, message, remedy)

@@ -1,6 +1,6 @@
 """Ray's token authentication, and the versions that don't start without a choice about it."""
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -40,10 +40,10 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
             _turn_on(cluster, ctx)
             return
         at = by_hand[0] if by_hand else mode
-        ctx.problems.warn(
+        ctx.problems.add(
+            codes.TOKEN_UNMANAGED,
             at,
             "decides on authentication itself, so ray.tokenAuth does not apply",
-            code="token-unmanaged",
         )
     if not any(_needs_a_choice(cluster.spec, container) for container in containers):
         return
@@ -55,12 +55,12 @@ def settle_auth(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
             # A variable of ours would override one from there, and so turn the user's token off.
             message = f"may hold a token, so Ray's authentication is left as it is: {_WONT_START}"
             remedy = f"{_TURN_ON} Or put RAY_AUTH_MODE=disabled in the head's env."
-            ctx.problems.warn(unseen, message, remedy, code="may-not-start")
+            ctx.problems.add(codes.MAY_NOT_START, unseen, message, remedy)
             return
         _turn_off(cluster, ctx)
         message = "is off, so Ray 2.61 and later, which ask for a token, get RAY_AUTH_MODE=disabled"
-        ctx.problems.warn(
-            ctx.settings.at["ray"]["tokenAuth"], message, _TURN_ON, code="token-auth-off"
+        ctx.problems.add(
+            codes.TOKEN_AUTH_OFF, ctx.settings.at["ray"]["tokenAuth"], message, _TURN_ON
         )
     _warn_of_gaps(cluster, selecting, ctx)
 
@@ -120,8 +120,8 @@ def client_variables(resource: Resource, index: Index, at: Node, ctx: Context) -
     given = variables(head_container(resource), index)
     elsewhere = given.keys() - {entry["name"] for entry in copied}
     if options["mode"].text == "token" or not elsewhere.isdisjoint(VARIABLES):
-        ctx.problems.warn(
-            at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself.", code="token-unmanaged"
+        ctx.problems.add(
+            codes.TOKEN_UNMANAGED, at, _NO_TOKEN, "Set the RAY_AUTH_ variables here yourself."
         )
     return copied
 
@@ -133,7 +133,7 @@ def distant_client_variables(
     options, names = cluster_spec(resource)["authOptions"], ray_names(resource)
     holder = index.find("", "Secret", resource.namespace, options["secretName"].text)
     cluster = client._replace(kind=names.kind, namespace=resource.namespace, name=names.name)
-    is_derived = holder and holder.annotations.get(annotations.OWNER) == str(cluster)
+    is_derived = holder and annotations.owner_of(holder) == cluster.id
     if options["mode"].text == "token" and is_derived:
         secret = Names(client.kind, client.name).of("ray-token")
         ctx.issuer.password(client, secret, _TOKEN_KEY, of=cluster)
@@ -145,7 +145,7 @@ def distant_client_variables(
             return []
     message = "that cluster's token is not derived from the seed, and stays in its namespace"
     remedy = "Copy it to this one, and set the RAY_AUTH_ variables here yourself."
-    ctx.problems.warn(at, message, remedy, code="token-unmanaged")
+    ctx.problems.add(codes.TOKEN_UNMANAGED, at, message, remedy)
     return []
 
 
@@ -175,7 +175,7 @@ def _kuberay_secret(names: Names) -> str | None:
 def _token_variables(secret: str | None, at: Node, problems: Problems) -> list[Json]:
     if not secret:
         remedy = "Set the cluster's authOptions.secretName, or give clients their token yourself."
-        problems.warn(at, _NO_TOKEN, remedy, code="token-unmanaged")
+        problems.add(codes.TOKEN_UNMANAGED, at, _NO_TOKEN, remedy)
         return []
     token = {"secretKeyRef": {"name": secret, "key": _TOKEN_KEY}}
     return [_variable(MODE, "token"), {"name": _TOKEN, "valueFrom": token}]
@@ -188,13 +188,17 @@ def _variable(name: str, value: str) -> Json:
 def _turn_on(cluster: Cluster, ctx: Context) -> None:
     spec = cluster.spec
     if cluster.resource.version != "v1":
-        raise failure(cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1")
+        raise failure(
+            codes.WRONG_VERSION, cluster.resource["apiVersion"], "ray.tokenAuth needs ray.io/v1"
+        )
     for field in too_old_for_tokens(cluster):
         if field.key == "rayVersion":
             remedy = "Set it to the image's version of Ray."
-            raise failure(field, "must be 2.52.0 or later for ray.tokenAuth", remedy)
+            raise failure(
+                codes.WRONG_VERSION, field, "must be 2.52.0 or later for ray.tokenAuth", remedy
+            )
         message = "is older than Ray 2.52, so it would ignore the token"
-        raise failure(field, message, "Upgrade it, or turn ray.tokenAuth off.")
+        raise failure(codes.WRONG_VERSION, field, message, "Upgrade it, or turn ray.tokenAuth off.")
     options = spec.ensure("authOptions", {})
     options.value["mode"] = "token"
     # With no seed, KubeRay makes the token.
@@ -237,12 +241,12 @@ def _warn_of_token_by_hand(cluster: Cluster, ctx: Context) -> None:
     given = variables(head, ctx.index)
     is_default = _needs_a_choice(cluster.spec, head) and {_TOKEN, _TOKEN_PATH} & given.keys()
     if given.get(MODE, "").lower() == "token" or (is_default and not given.get(MODE)):
-        ctx.problems.warn(
+        ctx.problems.add(
+            codes.TOKEN_UNMANAGED,
             head,
             "sets Ray's token by hand, but KubeRay sends a token only under authOptions, so the "
             "dashboard will refuse its calls for jobs and Serve",
             "Replace the RAY_AUTH_ variables with authOptions: {mode: token, secretName: NAME}.",
-            code="token-unmanaged",
         )
 
 
@@ -252,24 +256,17 @@ def _warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None
     grpc = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
     for container in grpc:
         if not has_own_auth(container, ctx.index):
-            ctx.problems.warn(container, _WONT_START, remedy, code="may-not-start")
+            ctx.problems.add(codes.MAY_NOT_START, container, _WONT_START, remedy)
     for worker in cluster.ray_containers()[1:]:
         if has_own_auth(worker, ctx.index) and not _in_env(worker):
             message = f"KubeRay's wait-gcs-ready gets env but not envFrom, and {_WONT_START}"
-            ctx.problems.warn(
-                worker["envFrom"],
-                message,
-                remedy,
-                code="may-not-start",
-            )
+            ctx.problems.add(codes.MAY_NOT_START, worker["envFrom"], message, remedy)
     for job in filter(has_submitter_pod, (cluster.job, *selecting)):
         if not has_own_auth(submitter_container(job), ctx.index):
-            ctx.problems.warn(
-                job["submitterPodTemplate"], _WONT_START, remedy, code="may-not-start"
-            )
+            ctx.problems.add(codes.MAY_NOT_START, job["submitterPodTemplate"], _WONT_START, remedy)
     if (mode := cluster.job["submissionMode"]).text == "SidecarMode":
         message = f"KubeRay's submitter sidecar takes no variables, and {_WONT_START}"
-        ctx.problems.warn(mode, message, f"{_TURN_ON} Or use K8sJobMode.", code="may-not-start")
+        ctx.problems.add(codes.MAY_NOT_START, mode, message, f"{_TURN_ON} Or use K8sJobMode.")
 
 
 def _in_env(container: Node) -> bool:

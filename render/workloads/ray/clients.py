@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -50,8 +50,8 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
         secret = Names(owner.kind, owner.name).of("ray-client")
         revision = ctx.issuer.cluster_client(owner, cluster, names.ca_secret, secret)
     else:
-        ctx.problems.warn(
-            request, "tls-render adds no TLS to that cluster, so none here either", code="plaintext"
+        ctx.problems.add(
+            codes.PLAINTEXT, request, "tls-render adds no TLS to that cluster, so none here either"
         )
     address = None
     if has_https(target) if target else ctx.settings.ray.https:
@@ -98,27 +98,37 @@ def _server(request: Node, own_namespace: str, ctx: Context) -> _Server:
     if len(found) > 1:
         rest = name if namespace == own_namespace else f"{namespace}/{name}"
         options = " or ".join(f"{each.kind}/{rest}" for _, each in found)
-        raise failure(request, f"more than one Ray resource is named {name}", f"Write {options}.")
+        raise failure(
+            codes.AMBIGUOUS_NAME,
+            request,
+            f"more than one Ray resource is named {name}",
+            f"Write {options}.",
+        )
     if not found:
         names = Names(kind or "RayCluster", name)
         message = f"{names.kind} {namespace}/{name} is not in the input"
         if namespace != own_namespace:
             message += " or in an app that this one uses, and only its own settings can admit this"
             remedy = "Check the name, and list the folder of its app in spec.uses."
-            raise failure(request, message, remedy, code="not-in-input")
-        ctx.problems.warn(
+            raise failure(codes.NOT_IN_INPUT, request, message, remedy)
+        ctx.problems.add(
+            codes.NOT_IN_INPUT,
             request,
             f"{message}; it must be rendered with the same config and seed",
-            code="not-in-input",
         )
         return _Server(names, namespace, None, ctx.index)
     [(app, resource)] = found
     if annotations.is_skipped(resource):
-        raise failure(request, f"{resource} has opted out of tls-render", "Remove one annotation.")
+        raise failure(
+            codes.WRONG_ANNOTATION,
+            request,
+            f"{resource} has opted out of tls-render",
+            "Remove one annotation.",
+        )
     # Its keys may have been derived with other settings than those that we see.
     if namespace != own_namespace and resource not in ctx.inputs and not app:
         message = f"{resource} is already rendered, so nothing shows whom it admits"
-        raise failure(request, message, annotations.OUTERMOST, code="stale-output")
+        raise failure(codes.STALE_OUTPUT, request, message, annotations.OUTERMOST)
     return _Server(Names(resource.kind, name), namespace, resource, (app or ctx).index, app)
 
 
@@ -126,8 +136,8 @@ def _parsed(request: Node) -> Target:
     target = Target.parse(request.text)
     if target.kind and target.kind not in kinds.CLUSTER_SPECS:
         remedy = suggest(target.kind, kinds.CLUSTER_SPECS)
-        raise failure(request, f"{target.kind} is not a Ray kind", remedy)
+        raise failure(codes.INVALID_FIELD, request, f"{target.kind} is not a Ray kind", remedy)
     if not LABEL.accepts(target.name) or len(target.name) > 53:
         remedy = "Write [Kind/][namespace/]name."
-        raise failure(request, "must be the name of a Ray resource", remedy)
+        raise failure(codes.INVALID_FIELD, request, "must be the name of a Ray resource", remedy)
     return target

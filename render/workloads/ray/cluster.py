@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from render import codes
 from render.context import Context
 from render.managed import Owner, wave_of
 from render.manifests import pods
@@ -118,13 +119,18 @@ def check_spec(resource: Resource, index: Index, problems: Problems) -> None:
     spec = kinds.cluster_spec(resource)
     for key in sorted(spec.mapping.keys() - _SPEC_FIELDS.keys()):
         if meant := nearest(key, _SPEC_FIELDS, cutoff=0.9):
-            problems.error(spec[key], "unknown field", f"Did you mean {meant}?")
+            problems.add(codes.INVALID_FIELD, spec[key], "unknown field", f"Did you mean {meant}?")
     if (ingress := spec["headGroupSpec"]["enableIngress"]).value is True:
         message = "would expose the dashboard, where anyone can run code"
         remedy = "Remove it. Use ray.oauth on OpenShift, or kubectl port-forward."
-        problems.error(ingress, message, remedy, code="no-login")
+        problems.add(codes.NO_LOGIN, ingress, message, remedy, severity="error")
     if not spec:
-        raise failure(spec, "is missing", "Add the cluster's spec, or correct its spelling.")
+        raise failure(
+            codes.MISSING_FIELD,
+            spec,
+            "is missing",
+            "Add the cluster's spec, or correct its spelling.",
+        )
     require(_SPEC, spec)
     index.editable_pods(resource)
 
@@ -146,11 +152,13 @@ def _check_name(resource: Resource, problems: Problems) -> None:
     at = resource["metadata"]["name" if resource.name else "generateName"]
     if (excess := length - _MAX_NAME[resource.kind]) > 0:
         limit = f"KubeRay allows a {resource.kind} {_MAX_NAME[resource.kind]} characters"
-        problems.error(
-            at, f"is too long: {limit}", f"Shorten it by {excess}.", code="name-too-long"
-        )
+        problems.add(codes.NAME_TOO_LONG, at, f"is too long: {limit}", f"Shorten it by {excess}.")
     if not re.fullmatch("[a-z][-a-z0-9]*", at.text):
-        problems.error(at, "must start with a letter and have no dots, as it names a Service")
+        problems.add(
+            codes.INVALID_FIELD,
+            at,
+            "must start with a letter and have no dots, as it names a Service",
+        )
 
 
 def variables(container: Node, index: Index) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from render import codes
 from render.context import Context
 from render.manifests.fitting import fitted, run_as
 from render.manifests.pods import Pod
@@ -32,7 +33,7 @@ def check_ports(sidecar: Sidecar, group: Node, problems: Problems) -> None:
     for taken, field in taken_ports(group, RayPod(group)) if sidecar.ports else ():
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
-            problems.error(field, f"clashes with {sidecar.name}'s port", remedy, code="clash")
+            problems.add(codes.CLASH, field, f"clashes with {sidecar.name}'s port", remedy)
 
 
 def user_for(pod: Pod, ctx: Context) -> int | None:

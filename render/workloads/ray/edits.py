@@ -7,7 +7,7 @@ inputs again, and so needs neither the config nor the seed.
 import posixpath
 from collections.abc import Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.annotations import OUTERMOST
 from render.context import Context
 from render.manifests.index import Index
@@ -69,7 +69,7 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Cluste
         if recorded:  # the first release recorded nothing, and knew fewer clashes
             _report_clashes(cluster, index, problems)
         for at, what in _changes(cluster, recorded, index):
-            problems.error(at, f"{what} changed after rendering", _EDIT_FIRST, code="stale-output")
+            problems.add(codes.STALE_OUTPUT, at, f"{what} changed after rendering", _EDIT_FIRST)
         return cluster
     return None
 
@@ -93,12 +93,12 @@ def _report_wiring(cluster: Cluster, problems: Problems) -> None:
             continue
         if edited := [k for k, digest in wiring.wiring(group).items() if digest != recorded.get(k)]:
             message = f"the injected {' and '.join(edited)} were edited after rendering"
-            problems.error(group["template"], message, _UNDO, code="stale-output")
+            problems.add(codes.STALE_OUTPUT, group["template"], message, _UNDO)
         ray, *others = cluster.grpc_containers(pod)
         for container in others:
             if _variables(container).get("RAY_USE_TLS") != _variables(ray).get("RAY_USE_TLS"):
                 message = "calls Ray, but differs from the Ray container in RAY_USE_TLS"
-                problems.error(container, message, _EDIT_FIRST, code="stale-output")
+                problems.add(codes.STALE_OUTPUT, container, message, _EDIT_FIRST)
     if wiring.has_mtls(cluster.resource):
         mtls.check_ca_key(cluster, problems)
 
@@ -112,7 +112,7 @@ def _report_clashes(cluster: Cluster, index: Index, problems: Problems) -> None:
         for number, mount in enumerate(container["volumeMounts"]):
             if paths[number] in paths[:number]:
                 message = f"is a second mount at {paths[number]}"
-                problems.error(mount, message, "Mount it elsewhere.", code="clash")
+                problems.add(codes.CLASH, mount, message, "Mount it elsewhere.")
     if OAUTH_PROXY in sidecars_in(cluster.head.template):
         check_token_is_mounted(cluster.head, problems)
     if wiring.has_https(cluster.resource):

@@ -2,7 +2,7 @@
 
 from shlex import quote
 
-from render import annotations
+from render import annotations, codes
 from render.connections.catalog import Catalog, Ref
 from render.connections.model import Call
 from render.issuers.base import CERT_MANAGER
@@ -24,7 +24,9 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
     catalog, bundle = container.catalog, ClientBundle(container.catalog, namespace)
     calls = [call for call in connections.calls if call.client is container.node.resource]
     if not calls or not calls[0].certificate:
-        raise failure(cluster, "gets no TLS from tls-render, so there is nothing to export")
+        raise failure(
+            codes.NO_SERVER, cluster, "gets no TLS from tls-render, so there is nothing to export"
+        )
     secret, names = calls[0].certificate.ref, ray_names(cluster)
     if certificate := catalog.find(CERT_MANAGER, "Certificate", namespace, secret.name):
         bundle.request(certificate)

@@ -2,7 +2,7 @@
 
 import json
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.managed import set_wave, wave_of
 from render.manifests.pods import Pod, add_entries
@@ -28,11 +28,11 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
         return []
     host = _host(route, cluster, ctx)
     if not host:
-        ctx.problems.warn(
+        ctx.problems.add(
+            codes.NAME_NOT_IN_CERTIFICATE,
             settings.at["ingressDomain"],
             "is not set, so Ray's head certificates can't name the hosts of their ray:// Routes",
             "Set it to the cluster's apps domain if clients connect from outside.",
-            code="name-not-in-certificate",
         )
     ctx.managed.emit(
         # Never ahead of the cluster: Argo CD would hold it back until the Ingress has an address.
@@ -62,8 +62,11 @@ def _attach_to_gateway(
     """A TLSRoute, and with `head` its Service too. Returns its host."""
     if not (host := _host(route, cluster, ctx)):
         remedy = "Set it to a domain whose hosts resolve to the Gateway."
-        ctx.problems.error(
-            ctx.settings.at["ingressDomain"], "is not set, and a TLSRoute needs a host", remedy
+        ctx.problems.add(
+            codes.MISSING_FIELD,
+            ctx.settings.at["ingressDomain"],
+            "is not set, and a TLSRoute needs a host",
+            remedy,
         )
         return []
     defaults = {"group": GATEWAY, "kind": "Gateway"}
@@ -151,11 +154,11 @@ def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: 
         add_entries(account["metadata"], "annotations", annotation, ctx.problems)
         return
     [(key, value)] = annotation.items()
-    ctx.problems.warn(
+    ctx.problems.add(
+        codes.NOT_IN_INPUT,
         cluster.head.spec["serviceAccountName"],
         f"ServiceAccount {name} is not in the input, so browsers can't log in to the dashboard",
         f"Add it to the input, or annotate it {key}='{value}'",
-        code="not-in-input",
     )
 
 
@@ -163,7 +166,7 @@ def check_token_is_mounted(head: Pod, problems: Problems) -> None:
     """oauth-proxy reviews its callers with the ServiceAccount's token."""
     if (automount := head.spec["automountServiceAccountToken"]).value is False:
         remedy = "Remove it, or set ray.oauth: false."
-        problems.error(automount, "oauth-proxy needs the token", remedy)
+        problems.add(codes.CONFLICTING_SETTINGS, automount, "oauth-proxy needs the token", remedy)
 
 
 def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
@@ -171,10 +174,10 @@ def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
     label, domain = f"{route}-{cluster.owner.namespace}", ctx.settings.ingress_domain
     host = f"{label}.{domain}" if domain else None
     if (excess := max(len(label) - 63, len(host or "") - 253)) > 0:
-        ctx.problems.error(
+        ctx.problems.add(
+            codes.NAME_TOO_LONG,
             cluster.resource["metadata"]["generateName" if cluster.names.is_generated else "name"],
             f"is too long for the host {host or label}",
             f"Shorten the name or the namespace by {excess}.",
-            code="name-too-long",
         )
     return host

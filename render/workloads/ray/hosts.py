@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.context import Context
 from render.issuers.base import service_names
 from render.manifests.index import Index
@@ -88,8 +88,8 @@ def certificate_names(
             is_foreign = service[0].endswith("-head-svc") and ".".join(service) not in head
             if not name or (parameter == "address" and is_foreign):
                 message = f"has Ray dial {host}, which tls-render can't put in the certificate"
-                ctx.problems.warn(
-                    field, message, _REMEDIES[parameter], code="name-not-in-certificate"
+                ctx.problems.add(
+                    codes.NAME_NOT_IN_CERTIFICATE, field, message, _REMEDIES[parameter]
                 )
             else:
                 (head if parameter == "address" else own).append(name)
@@ -154,7 +154,7 @@ def _names_of(services: list[Resource], cluster: Cluster, ctx: Context) -> list[
 def _warn_of_unfinished(service: Node, cluster: Cluster, ctx: Context) -> None:
     message = f"is no DNS name yet, so the certificate of {cluster.resource} lacks it"
     at, remedy = service["metadata"]["name"], "Write the Service's final name."
-    ctx.problems.warn(at, message, remedy, code="name-not-in-certificate")
+    ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, at, message, remedy)
 
 
 def _kuberay_services(cluster: Cluster) -> list[str]:

@@ -1,5 +1,6 @@
 """`ray.https`: a proxy in the pod that serves the dashboard, the job API and Serve over TLS."""
 
+from render import codes
 from render.context import Context
 from render.manifests.index import Index
 from render.problems import Problems
@@ -22,7 +23,12 @@ def add_https(cluster: Cluster, ctx: Context) -> None:
     """Add the proxy and its Service. Mutual TLS and the token must be settled by now."""
     if not wiring.has_mtls(cluster.resource):
         message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
-        ctx.problems.error(cluster.spec, message, f"Leave TLS to tls-render. {_TURN_OFF}")
+        ctx.problems.add(
+            codes.CONFLICTING_SETTINGS,
+            cluster.spec,
+            message,
+            f"Leave TLS to tls-render. {_TURN_OFF}",
+        )
         return
     check(cluster, ctx.index, ctx.problems)
     _warn_of_incremental_upgrade(cluster, ctx.problems)
@@ -47,15 +53,16 @@ def add_https(cluster: Cluster, ctx: Context) -> None:
 def check(cluster: Cluster, index: Index, problems: Problems) -> None:
     """Report what would make the proxy unsafe or useless."""
     if not auth.asks_for_token(cluster.ray_containers()[0], index):
-        problems.error(
+        problems.add(
+            codes.NO_LOGIN,
             cluster.spec["authOptions"],
             "Ray asks for no token, so anyone could run code through the port of ray.https",
             f"Set ray.tokenAuth: true, and remove what turns the token off. {_TURN_OFF}",
-            code="no-login",
+            severity="error",
         )
     if (config := serve_config(cluster.resource))["http_options"]["ssl_certfile"]:
         message = "has Serve speak TLS itself, and ray.https calls it in plain HTTP"
-        problems.error(config, message, f"Remove ssl_certfile. {_TURN_OFF}", code="clash")
+        problems.add(codes.CLASH, config, message, f"Remove ssl_certfile. {_TURN_OFF}")
 
 
 def _join_serve_service(cluster: Cluster, problems: Problems) -> None:
@@ -71,16 +78,17 @@ def _join_serve_service(cluster: Cluster, problems: Problems) -> None:
         }
         ports.value.extend({"name": name, "containerPort": n} for name, n in defaults.items())
     for port in (port for port in ports if port.name == SERVE_TLS_NAME):
-        problems.error(port, "clashes with tls-render's own port", "Rename yours.", code="clash")
+        problems.add(codes.CLASH, port, "clashes with tls-render's own port", "Rename yours.")
     ports.value.insert(0, {"name": SERVE_TLS_NAME, "containerPort": SERVE_TLS_PORT})
 
 
 def _warn_of_incremental_upgrade(cluster: Cluster, problems: Problems) -> None:
     strategy = cluster.resource["spec"]["upgradeStrategy"]["type"]
     if strategy.text == "NewClusterWithIncrementalUpgrade":
-        problems.warn(
+        problems.add(
+            codes.BLOCKED_BY_POLICY,
             strategy,
             "has KubeRay route a Gateway to Serve's plain port, which ray.https closes",
             f"Use NewCluster, or admit the Gateway in a NetworkPolicy of your own. {_TURN_OFF}",
-            code="blocked-by-policy",
+            severity="warning",
         )

@@ -1,5 +1,6 @@
 """Mutual TLS: a CA for each cluster, and an init container that signs each pod's certificate."""
 
+from render import codes
 from render.context import Context
 from render.manifests.pods import Pod, secret_references, volume_sources
 from render.manifests.resource import Node
@@ -19,16 +20,14 @@ def wants_mtls(cluster: Cluster, ctx: Context) -> bool:
     if not ctx.settings.ray.mtls:
         return False
     if (enabled := cluster.spec["tlsOptions"]["enabled"]).value:
-        ctx.problems.warn(
-            enabled,
-            "KubeRay manages TLS here, so tls-render leaves TLS alone",
-            code="tls-unmanaged",
+        ctx.problems.add(
+            codes.TLS_UNMANAGED, enabled, "KubeRay manages TLS here, so tls-render leaves TLS alone"
         )
         return False
     for container in cluster.ray_containers():
         if "RAY_USE_TLS" in variables(container, ctx.index):
-            ctx.problems.warn(
-                container, "sets RAY_USE_TLS, so tls-render leaves TLS alone", code="tls-unmanaged"
+            ctx.problems.add(
+                codes.TLS_UNMANAGED, container, "sets RAY_USE_TLS, so tls-render leaves TLS alone"
             )
             return False
     return True
@@ -44,7 +43,11 @@ def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None
         is_head = pod is cluster.head
         own_image = ctx.settings.images.create_cert
         if not own_image and not container["image"].text:
-            ctx.problems.error(container["image"], "is missing, and create-cert runs the same one")
+            ctx.problems.add(
+                codes.MISSING_FIELD,
+                container["image"],
+                "is missing, and create-cert runs the same one",
+            )
         add_sidecar(
             CREATE_CERT,
             group,
@@ -83,8 +86,8 @@ def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
     for use in uses:
         keys = [each["key"].value for each in (use, *use["items"]) if each["key"]]
         if not keys or any(key in _CA_KEYS for key in keys):
-            problems.error(
-                use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt.", code="key-exposed"
+            problems.add(
+                codes.KEY_EXPOSED, use, _EXPOSES_KEY, "Remove it, or take only its key ca.crt."
             )
 
 
@@ -96,4 +99,4 @@ def _refuse_ca_mounts(containers: list[Node], problems: Problems) -> None:
     for mount in (mount for container in containers for mount in container["volumeMounts"]):
         if mount.name == CA_VOLUME:
             remedy = "Rename or remove it. The CA's certificate is in the volume server-cert."
-            problems.error(mount["name"], _EXPOSES_KEY, remedy, code="key-exposed")
+            problems.add(codes.KEY_EXPOSED, mount["name"], _EXPOSES_KEY, remedy)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from render import codes
 from render.context import Context
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
@@ -36,7 +37,7 @@ def wants_policies(cluster: Cluster, ctx: Context) -> bool:
     else:
         message = "NetworkPolicies can't select these pods and would shut them out; none added"
         remedy = "Protect the job ports with ray.tokenAuth."
-    ctx.problems.warn(field, message, remedy, code="no-network-policy")
+    ctx.problems.add(codes.NO_NETWORK_POLICY, field, message, remedy)
     return False
 
 

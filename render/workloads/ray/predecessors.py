@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from render import codes
 from render.context import Context
 from render.manifests.resource import Node
 from render.problems import failure
@@ -35,9 +36,9 @@ def report(cluster: Cluster, ctx: Context) -> bool:
     wiring, at = next(iter(found.items()))
     message = f"is part of the wiring of {wiring.source}"
     if (wanted.oauth and _CODEFLARE_LOGIN in found) or (wanted.mtls and has_tls and not is_on):
-        raise failure(at, f"{message}, which clashes with tls-render's", _GUIDE, code="migration")
+        raise failure(codes.MIGRATION, at, f"{message}, which clashes with tls-render's", _GUIDE)
     outcome = "so tls-render leaves TLS alone" if is_on else "which tls-render does not maintain"
-    ctx.problems.warn(at, f"{message}, {outcome}", _GUIDE, code="migration")
+    ctx.problems.add(codes.MIGRATION, at, f"{message}, {outcome}", _GUIDE)
     return is_on
 
 

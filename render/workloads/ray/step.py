@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from render import annotations
+from render import annotations, codes
 from render.annotations import OUTERMOST
 from render.config.backends import SECRET_WRITERS
 from render.config.per_resource import settings_for
@@ -60,7 +60,13 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
             remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
             if settings.https:
                 remedy = "Render the two together: ray.https closes the port that KubeRay calls."
-            ctx.problems.warn(name, f"{message} job's submitter", remedy, code="blocked-by-policy")
+            ctx.problems.add(
+                codes.BLOCKED_BY_POLICY,
+                name,
+                f"{message} job's submitter",
+                remedy,
+                severity="warning",
+            )
     return found
 
 
@@ -88,26 +94,26 @@ def _warn_of_shared_prefixes(ctx: Context) -> None:
     seen = set()
     for resource, owner in ctx.managed.owners.items():
         if kinds.is_ray(resource) and not resource.name:
-            if str(owner) in seen:
+            if owner.id in seen:
                 message = "is another's too, so the two share a CA and trust each other"
-                ctx.problems.warn(
-                    resource["metadata"]["generateName"], message, "Change one.", code="shared-ca"
+                ctx.problems.add(
+                    codes.SHARED_CA, resource["metadata"]["generateName"], message, "Change one."
                 )
-            seen.add(str(owner))
+            seen.add(owner.id)
 
 
 def _warn_of_multikueue(ctx: Context) -> None:
     served = set(map(annotations.owner_of, ctx.index))
     for resource, owner in ctx.managed.owners.items():
-        if kinds.is_ray(resource) and str(owner) in served:
+        if kinds.is_ray(resource) and owner.id in served:
             for spec in (kinds.job_spec(resource), kinds.cluster_spec(resource)):
                 if spec["managedBy"].text == _MULTIKUEUE:
                     message = "MultiKueue copies only this resource to the cluster that runs it"
-                    ctx.problems.warn(
+                    ctx.problems.add(
+                        codes.MAY_NOT_START,
                         spec["managedBy"],
                         f"{message}, without the Secrets and policies that tls-render gives it",
                         "Apply those to each worker cluster too, or its pods will wait for them.",
-                        code="may-not-start",
                     )
 
 
@@ -120,16 +126,16 @@ def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
             continue
         for group in (group for group in cluster.groups if not wiring.recorded(group)):
             message = "was added after rendering, so it has no TLS"
-            ctx.problems.error(group, message, OUTERMOST, code="stale-output")
-        is_lost = str(cluster.owner) not in owners
+            ctx.problems.add(codes.STALE_OUTPUT, group, message, OUTERMOST)
+        is_lost = cluster.owner.id not in owners
         if is_lost and SECRET_WRITERS[ctx.settings.secrets].writes_plaintext:
             message = (
                 f"was rendered before, but its CA {cluster.names.ca_secret} is not in the input"
             )
             remedy = "Render the original spec instead."
-            ctx.problems.error(resource, message, remedy, code="stale-output")
+            ctx.problems.add(codes.STALE_OUTPUT, resource, message, remedy)
         told = told_names(cluster.groups[0])
         wanted = certificate_names(cluster, services, [], ctx)[0]
         if missing := next((name for name in wanted if name not in told), None):
             message = f"was rendered before, so its head's certificate lacks the name {missing}"
-            ctx.problems.warn(resource, message, OUTERMOST, code="name-not-in-certificate")
+            ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, resource, message, OUTERMOST)

@@ -1,5 +1,6 @@
 """The pod that KubeRay starts to submit a RayJob to its cluster's dashboard."""
 
+from render import codes
 from render.context import Context
 from render.manifests.fitting import run_as
 from render.manifests.pods import Pod
@@ -67,10 +68,11 @@ def submitter_selectors(job: Node, cluster: Cluster, ctx: Context) -> list[Json]
     if resource is cluster.resource:
         editable_submitter(cluster, ctx).add({"labels": labels}, [], ctx.problems)
     elif not job["submitterPodTemplate"]["metadata"]["labels"][SUBMITTER_LABEL]:
-        ctx.problems.warn(
+        ctx.problems.add(
+            codes.BLOCKED_BY_POLICY,
             job,
             f"its submitter's name is random, so {cluster.resource} refuses it",
             f"Label its submitterPodTemplate {SUBMITTER_LABEL}: {labels[SUBMITTER_LABEL]}",
-            code="blocked-by-policy",
+            severity="warning",
         )
     return [labels]
