@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from render import annotations, codes
 from render.connections import routes
-from render.connections.catalog import Catalog, Material
+from render.connections.catalog import Catalog
+from render.connections.certificates import CertificateFile
 from render.connections.model import Call, Endpoint, Login, Security
 from render.connections.servers import Servers
 from render.connections.verdicts import covers
@@ -43,7 +44,7 @@ def render_gateway(workloads: Workloads, ctx: Context) -> None:
 
 
 def _calls(servers: Servers, ctx: Context) -> Iterator[tuple[Call, Endpoint]]:
-    """Those of users' routes that surely lead to TLS of ours, where no stranger could run code."""
+    """Yield the calls of users' routes to TLS of ours, where no stranger could run code."""
     for call in routes.calls(servers):
         route, server = call.client, call.server
         if (
@@ -99,14 +100,14 @@ def _add_policy(
     )
 
 
-def _host(served: Material, names: tuple[str, ...]) -> str:
-    """The Service's fullest name that the certificate has, or else any name that it has."""
+def _host(served: CertificateFile, names: tuple[str, ...]) -> str:
+    """Return the Service's fullest name that the certificate has, or else any of its names."""
     own = (name for name in served.names if DOMAIN.accepts(name) and not name[-1].isdigit())
     return next((name for name in (*reversed(names), *own) if covers(served, name)), "")
 
 
-def _anchor(served: Material, owner: Owner, name: str, ctx: Context) -> Anchor | None:
-    """A ConfigMap where we know the CA, since that is the kind that every Gateway reads."""
+def _anchor(served: CertificateFile, owner: Owner, name: str, ctx: Context) -> Anchor | None:
+    """Return the CA to verify with: a ConfigMap if we can, since every Gateway reads those."""
     if not served.holder or served.source not in ("inline", "cert-manager"):
         return None
     if served.source == "cert-manager":

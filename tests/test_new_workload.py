@@ -7,10 +7,9 @@ import pytest
 
 from render import annotations
 from render.audit import check, diff, diff_text, preview
-from render.connections.catalog import Ref
 from render.connections.model import Call, Endpoint, Security
-from render.connections.mounts import all_containers
 from render.issuers.base import Request, service_names
+from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.workloads import registry
 from render.workloads.protocol import TrustConsumer, Workload
@@ -78,7 +77,7 @@ class Kettles(Workload):
             yield Endpoint(kettle, "spout", 418, Security.TLS, served, kettle.name)
 
     def calls(self, catalog, servers):
-        for container in all_containers(catalog):
+        for container in catalog.containers:
             if host := container.variable("KETTLE"):
                 server = servers.at(host.text, 418, host.resource.namespace)
                 yield Call(host, host.text, 418, True, server, container.read("/ca/ca.crt"))

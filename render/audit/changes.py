@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from render.audit.redact import may_show
-from render.connections.catalog import without_key_id
+from render.connections.certificates import without_key_id
 from render.issuers.base import CERT_MANAGER
 from render.manifests import callers
 from render.manifests.resource import Path, Resource, field_path, unbase64

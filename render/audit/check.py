@@ -9,7 +9,6 @@ from render.audit.wiring import WiringAudit
 from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog
-from render.connections.mounts import containers_of
 from render.connections.survey import Connections, survey
 from render.intake import changes_since_render
 from render.manifests.index import Index
@@ -51,7 +50,7 @@ class Audit:
             self._workloads.of(resource).audit(resource, catalog, problems)
             files.audit(resource)
             for pod in catalog.pods_of[resource]:
-                for container in containers_of(pod.template, catalog):
+                for container in catalog.containers_of(pod.template):
                     self._wiring.paths(container)
 
     def connections(self, found: Connections) -> None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from render import annotations
 from render.connections.addresses import addresses_of
 from render.connections.model import Call, Endpoint, Security, Via
-from render.connections.mounts import containers_of
 from render.connections.survey import Connections
 from render.manifests.resource import Resource
 
@@ -41,10 +40,10 @@ def switches(old: Connections, new: Connections) -> list[Switch]:
         for each in (now or was) if bool(was) != bool(now) else ():
             found[_owner(each.workload, new), bool(now)][each.title] = None
     for is_on, side, other in ((True, new, old), (False, old, new)):
-        others = {(_owner(each.workload, other), each.title) for each in other.endpoints}
+        others = {(_owner(each.workload, other), each.role) for each in other.endpoints}
         for proxy in (each for each in side.endpoints if each.leads_to and each.is_listed):
             owner = _owner(proxy.workload, side)
-            if (owner, proxy.leads_to) in others and (owner, proxy.title) not in others:
+            if (owner, proxy.leads_to) in others and (owner, proxy.role) not in others:
                 found[owner, is_on][proxy.title] = None
     return [Switch(*key, tuple(sorted(titles))) for key, titles in sorted(found.items())]
 
@@ -110,5 +109,5 @@ def _loses_its_service(call: Call, client: Resource | None, new: Connections) ->
 
 def _hosts(client: Resource, side: Connections) -> Iterator[str]:
     for template in side.catalog.index.pod_templates(client):
-        for container in containers_of(template, side.catalog):
+        for container in side.catalog.containers_of(template):
             yield from (address.host for _, address in addresses_of(container))

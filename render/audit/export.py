@@ -6,7 +6,7 @@ The laptop gets what that pod does.
 from collections.abc import Callable
 
 from render import annotations
-from render.connections.mounts import Container, containers_of
+from render.connections.catalog import Container
 from render.connections.survey import Connections
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
@@ -43,6 +43,6 @@ def export(
         spec = {"containers": [{"name": "laptop"}]}
         pod = Resource({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
         found = render(pod).connections()
-        return containers_of(pod.root, found.catalog, init=False)[0], found
+        return found.catalog.containers_of(pod.root, init=False)[0], found
 
     return Workloads().of(target).export_client(target, namespace, render_client)

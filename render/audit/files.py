@@ -9,9 +9,10 @@ from pathlib import Path
 
 from render import codes
 from render.audit.exposed_keys import report_exposed_keys
-from render.connections.catalog import TRUSTED_BUNDLE, Catalog, Ref
+from render.connections.catalog import TRUSTED_BUNDLE, Catalog
 from render.issuers.base import INJECTORS
 from render.manifests import callers
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource, unbase64
 from render.pki import chains, pem
 from render.problems import Problems

@@ -9,13 +9,14 @@ from render import annotations
 from render.audit import drawing, reach
 from render.audit.redact import redacted
 from render.config.settings import Settings
-from render.connections.catalog import Catalog, Material, Ref, accepts, without_key_id
+from render.connections.catalog import Catalog
+from render.connections.certificates import CertificateFile, accepts, without_key_id
 from render.connections.model import Call, Endpoint, Security, Via
-from render.connections.mounts import containers_of
 from render.connections.survey import Connections
 from render.issuers import issuer_class
 from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET
 from render.manifests import writer
+from render.manifests.containers import Ref
 from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
 from render.pki import chains
@@ -144,7 +145,7 @@ class _Describer:
         refs = {
             ref
             for template in self._catalog.index.pod_templates(resource)
-            for container in containers_of(template, self._catalog)
+            for container in self._catalog.containers_of(template)
             for _, ref in container.files()
             if ref.key == _BUNDLE
             and (holder := self._catalog.holder(ref))
@@ -153,37 +154,37 @@ class _Describer:
         counts = {str(ref): len(self._catalog.read(ref).certificates) for ref in sorted(refs)}
         return [{"name": name, "certificates": count or None} for name, count in counts.items()]
 
-    def certificate(self, material: Material | None, *, reloads: bool = False) -> Json | None:
-        if not material:
+    def certificate(self, file: CertificateFile | None, *, reloads: bool = False) -> Json | None:
+        if not file:
             return None
-        first = material.certificates[0] if material.certificates else None
-        renewer, day = self._renewal(material)
+        first = file.certificates[0] if file.certificates else None
+        renewer, day = self._renewal(file)
         if reloads and not first:  # it is renewed in the cluster, on no day of ours
             day = None
         return {
-            "secret": str(material.ref),
-            "issuer": without_key_id(material.issuer) or None,
-            "names": list(material.names),
+            "secret": str(file.ref),
+            "issuer": without_key_id(file.issuer) or None,
+            "names": list(file.names),
             "notBefore": str(first.not_valid_before_utc.date()) if first else None,
             "notAfter": str(chains.expiry_of(first)) if first else None,
             "renewedBy": renewer,
             "nextRenewal": str(day) if day and not self._is_pinned else None,
         }
 
-    def _renewal(self, material: Material) -> tuple[str, date | None]:
+    def _renewal(self, file: CertificateFile) -> tuple[str, date | None]:
         """Who renews it, and when the render next changes for it."""
-        holder, in_cluster = material.holder, material.source in ("cert-manager", "service-ca")
+        holder, in_cluster = file.holder, file.source in ("cert-manager", "service-ca")
         if not holder or not (
             annotations.is_ours(holder) or (in_cluster and annotations.is_rendered(holder))
         ):
-            return material.source if in_cluster else "user", None
+            return file.source if in_cluster else "user", None
         own_name = f"{holder.kind}/{holder.id.namespaced_name}"
         owner = holder.annotation(annotations.OWNER).text or own_name
         start = period_start(owner, self._today, self._period)
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
         if in_cluster:
             is_calendar = not is_ca and Workloads().owner_of(holder).restarts_on_renewal
-            return material.source, start + timedelta(self._period) if is_calendar else None
+            return file.source, start + timedelta(self._period) if is_calendar else None
         if is_ca:
             eve = date(start.year - start.year % 5 + 5, 1, 1) - timedelta(1)
             start = period_start(owner, eve)

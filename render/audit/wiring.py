@@ -2,10 +2,9 @@
 
 from render import annotations, codes
 from render.codes import Severity
-from render.connections.catalog import Catalog, Material, accepts
-from render.connections.discovery import names_service
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile, accepts, names_service
 from render.connections.model import Call, Endpoint, Security, Via
-from render.connections.mounts import Container
 from render.connections.survey import Connections
 from render.connections.verdicts import distrust, trust_between
 from render.manifests.resource import Node
@@ -66,8 +65,8 @@ class WiringAudit:
         at, server = call.at, call.server
         if call.via != Via.CONFIG:
             return
-        for material in filter(None, (call.anchors, call.certificate)):
-            self._is_readable(material, at)
+        for file in filter(None, (call.anchors, call.certificate)):
+            self._is_readable(file, at)
         if not server:
             if not call.findings:
                 self._note_once(at, call.host, f"{call.host} is not in the input")
@@ -100,7 +99,7 @@ class WiringAudit:
                 message = f"{reads}, which {location.lacking} does not provide"
                 self._problems.add(codes.MISSING_FILE, at, message)
             elif location.ref and self._catalog.keys(location.ref) is None:
-                self._is_readable(Material(location.ref, "outside"), at)
+                self._is_readable(CertificateFile(location.ref, "outside"), at)
 
     def client_cas(self, endpoints: list[Endpoint]) -> None:
         """A workload's CA ConfigMap is for clients that may all be outside the input."""
@@ -117,11 +116,13 @@ class WiringAudit:
                         fault.code, at, fault.message, fault.remedy, severity="error"
                     )
 
-    def _names(self, certificate: Material, endpoint: Endpoint) -> bool:
+    def _names(self, certificate: CertificateFile, endpoint: Endpoint) -> bool:
         namespace = self._catalog.index.namespace_of(endpoint.workload)
         return names_service(certificate.names, endpoint.service, namespace)
 
-    def _note_unknown_trust(self, at: Located, anchors: Material, served: Material) -> None:
+    def _note_unknown_trust(
+        self, at: Located, anchors: CertificateFile, served: CertificateFile
+    ) -> None:
         if accepts(anchors, served) is None:
             trusted = f"{anchors.ref.key or 'the CA'} of {anchors.ref}"
             message = f"only the cluster knows if {trusted} verifies {served.ref}"
@@ -135,16 +136,16 @@ class WiringAudit:
                 codes.UNTRUSTED_CA, at["caBundle"], message, remedy, severity="error"
             )
 
-    def _is_readable(self, material: Material, at: Located) -> bool:
-        ref = material.ref
-        if not material.is_known:
-            state = "is not in the input" if material.source == "outside" else "can't be read here"
-            is_empty = material.source == "outside" and self._catalog.holder(ref)
+    def _is_readable(self, file: CertificateFile, at: Located) -> bool:
+        ref = file.ref
+        if not file.is_known:
+            state = "is not in the input" if file.source == "outside" else "can't be read here"
+            is_empty = file.source == "outside" and self._catalog.holder(ref)
             self._note_once(at, str(ref), f"{ref} {'is empty' if is_empty else state}")
-        elif not material.is_readable:
+        elif not file.is_readable:
             message = f"{ref.key} of {ref} holds no certificate"
             self._problems.add(codes.BAD_CERTIFICATE, at, message)
-        return material.is_readable
+        return file.is_readable
 
     def _note_once(self, at: Located, subject: str, message: str) -> None:
         if subject not in self._noted:

@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from render import annotations
-from render.connections.catalog import Ref
-from render.connections.mounts import Container
+from render.connections.catalog import Container
+from render.manifests.containers import Ref
 from render.manifests.resource import Node
 from render.templating import scripts
 
@@ -49,7 +49,7 @@ class Address(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def addresses_in(text: str) -> tuple[Address, ...]:
-    """Each URL and host:port outside comments, if its port can be read."""
+    """Return each URL and host:port outside comments, if its port can be read."""
     words = _HOST_THEN_PORT.sub(r"\1:", _COMMENT.sub("", text)).split()
     candidates = " ".join([word for word in words if ":" in word])  # the search is slow
     found = []
@@ -63,38 +63,41 @@ def addresses_in(text: str) -> tuple[Address, ...]:
 
 
 def addresses_of(container: Container, more: Iterable[Node] = ()) -> Iterator[tuple[Node, Address]]:
-    """Each with the field that gives it. `more` are fields that count as its files."""
+    """Yield a container's addresses, each with its field. `more` are fields read as files."""
     for at, text, purpose in (*_texts(container), *((at, at.text, "") for at in more if at.text)):
         for address in addresses_in(text):
             yield at, address._replace(purpose=purpose, is_in_file=not purpose)
 
 
 def _texts(container: Container) -> Iterator[tuple[Node, str, str]]:
-    """Each with the field that gives it, and its purpose unless it is a file."""
-    variables = container.variables()
+    """Yield each text to search, with its field, and with its purpose unless it is a file."""
+    variables = container.variables
     values: dict[str, str] = {}
-    for name, (_, value) in variables.items():
-        if value is not None:
-            values[name] = _expanded(value, values)
+
+    def expanded(text: str, at: Node) -> str:
+        def filled(found: re.Match[str]) -> str:
+            return values.get(found[1], found[0])[:_LONGEST]
+
+        return (
+            container.expansions.substitute(_REFERENCE, filled, text, at) if "$" in text else text
+        )
+
+    for name, variable in variables.items():
+        if variable.value is not None:
+            values[name] = expanded(variable.value, variable.at)
     for name, value in values.items():
         port = values.get(name.removesuffix("HOST") + "PORT") if name.endswith("HOST") else None
         text = f"{value}:{port}" if port else value
         if ":" in text and not _NOT_CALLS.search(name):
-            yield variables[name][0], text, name
+            yield variables[name].at, text, name
     fields = [container.node["command"], container.node["args"]]
     command, arguments = ([str(word.value) for word in each] for each in fields)
     for at, words in zip(fields, (command, arguments), strict=True):
         if line := " ".join(filter(_may_dial, words)):
-            yield at, _expanded(line, values), " ".join(command + arguments)
+            yield at, expanded(line, at), " ".join(command + arguments)
     for mount, ref in container.files("ConfigMap"):
         if text := _config_file(container, ref):
             yield mount, text, ""
-
-
-def _expanded(text: str, values: dict[str, str]) -> str:
-    if "$" not in text:
-        return text
-    return _REFERENCE.sub(lambda found: values.get(found[1], found[0])[:_LONGEST], text)
 
 
 def _may_dial(word: str) -> bool:
@@ -104,6 +107,6 @@ def _may_dial(word: str) -> bool:
 
 
 def _config_file(container: Container, ref: Ref) -> str:
-    """Those that we wrote are read by their workload, which knows what each address is for."""
+    """Return a mounted file's text, unless we wrote it: its own workload reads such a file."""
     holder = None if ref.key.endswith(_NOT_CONFIG) else container.catalog.holder(ref)
     return holder["data"][ref.key].text if holder and not annotations.is_ours(holder) else ""

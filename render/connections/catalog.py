@@ -1,99 +1,120 @@
-"""What the manifests say of a file in a Secret or ConfigMap, even one that the cluster fills."""
+"""The containers of the input and the files that they read, even those that the cluster fills."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
-from typing import Any, Literal, NamedTuple, TypeVar, TypeVarTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 from render.config.per_resource import settings_for
 from render.config.settings import Settings
+from render.connections.certificates import CertificateFile, names_service, service_ca
+from render.connections.policies import Peer, peer_of
 from render.issuers.base import CERT_MANAGER, INJECT_CA_BUNDLE, SERVING_CERT_SECRET, service_names
+from render.manifests.containers import Environment, Mounts, Ref, Volume, volumes_of
 from render.manifests.index import Index
 from render.manifests.pods import Pod, selects
-from render.manifests.resource import Json, Node, Resource
-from render.pki import chains, pem
+from render.manifests.resource import Json, Node, Path, Resource
 
-SERVICE_CA = "OpenShift's service CA"
 TRUSTED_BUNDLE = "config.openshift.io/inject-trusted-cabundle"
 _SEALED = "bitnami.com"
-
-Provider = Literal["inline", "cert-manager", "service-ca", "hidden", "outside"]
-_Arguments = TypeVarTuple("_Arguments")
-_Answer = TypeVar("_Answer")
+_CERTIFICATE_PATH = re.compile(r"(?:--?[\w.-]+=)?(/[^\s$:]+\.(?:crt|cert|cer|pem|key))")
+_CERT_FLAG = re.compile(r"--?(?:tls[-_.])?cert(?:[-_]?(?:file|path))?", re.IGNORECASE)
 
 
-class Ref(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
-    key: str = ""
+class Location(NamedTuple):
+    """Where the file at a path of a container comes from."""
 
-    def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ")
+    is_mounted: bool
+    ref: Ref | None = None  # unless the volume is of another kind, or lacks the file
+    lacking: str = ""  # the volume that should hold the file, and does not
 
 
-@dataclass(frozen=True)
-class Material:
-    """A server's certificate, or the CAs of a client. Its bytes are parsed when a check asks."""
+class Container(Environment):
+    """A container of the input, with the files that it will find in the cluster."""
 
-    ref: Ref
-    source: Provider
-    holder: Resource | None = None  # the object that holds it, or asks for it
-    data: bytes = field(default=b"", repr=False)  # if the input holds it; may include a key
-    asked_names: tuple[str, ...] | None = None  # if it is yet to be issued
-    asked_issuer: str = ""
-    root: str = ""  # of an in-cluster CA, when the input shows it
+    def __init__(self, node: Node, template: Node, catalog: "Catalog", peer: Peer | None = None):
+        """`peer` is its pod, if a controller makes that from fields that are no pod template."""
+        super().__init__(node, catalog.index)
+        self.name, self.template, self.catalog, self._peer = node.name, template, catalog, peer
 
     @cached_property
-    def certificates(self) -> tuple[pem.Certificate, ...]:
-        return tuple(pem.certificates_in(self.data)) if self.data else ()
+    def words(self) -> list[Node]:
+        return [*self.node["command"], *self.node["args"]]
 
     @cached_property
-    def names(self) -> tuple[str, ...]:
-        if self.asked_names is None and self.certificates:
-            return tuple(chains.alt_names(self.certificates[0]))
-        return self.asked_names or ()
+    def peer(self) -> Peer:
+        """The container's pod, as policies see it."""
+        if self._peer:
+            return self._peer
+        pods = self.catalog.pods_of[self.template.resource]
+        pod = next(each for each in pods if each.template.value is self.template.value)
+        return peer_of(pod, self.index)
 
     @cached_property
-    def issuer(self) -> str:
-        return chains.issuer_title(self.certificates[0]) if self.certificates else self.asked_issuer
+    def mounts(self) -> Mounts:
+        return Mounts(self.node, self.catalog.volumes_of(self.template))
 
-    @property
-    def is_known(self) -> bool:
-        return self.source not in ("hidden", "outside")
+    def variable(self, name: str) -> Node | None:
+        """Return the field `value` of the entry of `env` that sets this variable."""
+        found = self.variables.get(name)
+        return found.at["value"] if found and found.at.name else None
 
-    @property
-    def is_readable(self) -> bool:
-        """Whether the input tells what certificates it holds, and there are any."""
-        return self.is_known and (self.source != "inline" or bool(self.certificates))
+    def services_named(self, served: CertificateFile) -> Collection[Resource]:
+        """Return the Services of the container's pod that a certificate names."""
+        template = self.template
+        by_pod = self.catalog.named_services(
+            served.names, self.index.namespace_of(template.resource)
+        )
+        return by_pod.get((template.resource, template.path), {})
 
+    def certificate_paths(self) -> Iterator[tuple[Node, str]]:
+        """Yield each argument or variable that is the path of a certificate or key."""
+        for word in (*self.words, *(entry["value"] for entry in self.node["env"])):
+            if match := _CERTIFICATE_PATH.fullmatch(word.text):
+                yield word, match[1]
 
-def accepts(anchors: Material, served: Material) -> bool | None:
-    """Whether a client with these CAs accepts that certificate. None if the input can't tell."""
-    if anchors.source == served.source == "inline":
-        return _is_trusted(served.data, anchors.data)
-    if anchors.source == served.source and anchors.issuer and anchors.issuer == served.issuer:
-        return True
-    if anchors.root and served.root:
-        return anchors.root == served.root
-    if anchors.source == "service-ca" and served.source == "inline":
-        return served.issuer.startswith("openshift-service-serving-signer")
-    return None
+    def flagged_certificate(self) -> str | None:
+        """Return the path after a flag such as --cert, if the container has one."""
+        words = [part for word in self.words for part in word.text.split("=", 1)]
+        pairs = pairwise(words)
+        return next((b for a, b in pairs if _CERT_FLAG.fullmatch(a) and b.startswith("/")), None)
 
+    def files(self, kind: str = "") -> Iterator[tuple[Node, Ref]]:
+        """Yield each mounted file that the input knows of, or only those in one kind of object."""
+        for mount, volume in self.mounts:
+            for ref, source in (each for each in volume.sources if kind in ("", each[0].kind)):
+                listed = [item["key"].text for item in source["items"]]
+                for key in listed or sorted(self.catalog.keys(ref) or ()):
+                    yield mount, Ref(*ref[:3], key)
 
-@lru_cache(maxsize=2**13)  # several passes over a repository's calls each ask again
-def _is_trusted(served: bytes, trusted: bytes) -> bool:
-    chain, anchors = pem.certificates_in(served), pem.certificates_in(trusted)
-    return bool(chain) and (chain[0] in anchors or chains.verifies(chain, anchors))
+    def missing_files(self) -> Iterator[tuple[Node, Ref]]:
+        """Yield the certificates and keys that a volume lists, and its source does not hold."""
+        for ref, source in (each for _, volume in self.mounts for each in volume.sources):
+            known = None if source["optional"].value else self.catalog.keys(ref)
+            for key in (item["key"] for item in source["items"] if known is not None):
+                if key.text not in (known or ()) and _CERTIFICATE_PATH.fullmatch(f"/{key.text}"):
+                    yield key, ref
 
+    def locate(self, path: str) -> Location:
+        """Say where the file at this path comes from."""
+        if not (found := self.mounts.holding(path)):
+            return Location(is_mounted=False)
+        (_, volume), inner = found
+        if not volume.node:
+            # A StatefulSet's claims, and what KubeRay adds, are not among the pod's volumes.
+            return Location(is_mounted=self.template.resource.kind != "Deployment")
+        for ref, source in volume.keys_at(inner):
+            known = self.catalog.keys(Ref(*ref[:3]))
+            if known is None or ref.key in known or source["optional"].value:
+                return Location(True, ref)
+        return Location(True, lacking="" if volume.has_other_sources else str(volume.sources[0][0]))
 
-@lru_cache(maxsize=2**13)
-def misnames_anchor(served: bytes, trusted: bytes) -> bool:
-    """As `chains.misnames_anchor`, for the `data` of two materials."""
-    chain = pem.certificates_in(served)
-    return bool(chain) and chains.misnames_anchor(chain, pem.certificates_in(trusted))
+    def read(self, path: str) -> CertificateFile | None:
+        """Return the certificates at this path, if a Secret or ConfigMap provides it."""
+        ref = self.locate(path).ref
+        return self.catalog.read(ref) if ref else None
 
 
 class Catalog:
@@ -122,38 +143,64 @@ class Catalog:
                     pod
                 )
         self.read, self.keys = cache(self._read), cache(self._keys)  # many pods may share a file
-        self._answers: dict[tuple[object, ...], Any] = {}
+        self.named_services = cache(self._named_services)  # many Services may share a certificate
+        self._containers: dict[tuple[Resource, Path], list[Container]] = {}
+        self._volumes: dict[tuple[Resource, Path], dict[str, Volume]] = {}
 
-    def once(self, ask: Callable[[*_Arguments], _Answer], *arguments: *_Arguments) -> _Answer:
-        """What `ask` gives. A cache of its own would keep this catalog, and its app, alive."""
-        if (key := (ask, *arguments)) not in self._answers:
-            self._answers[key] = ask(*arguments)
-        answer: _Answer = self._answers[key]
-        return answer
+    @cached_property
+    def containers(self) -> list[Container]:
+        """The containers of every pod in the input."""
+        return [each for pod in self.pods for each in self.containers_of(pod.template)]
+
+    def containers_of(self, template: Node, *, init: bool = True) -> Sequence[Container]:
+        """Return a pod's containers, its init containers first."""
+        spec, key = template["spec"], (template.resource, template.path)
+        if key not in self._containers:
+            nodes = (*spec["initContainers"], *spec["containers"])
+            self._containers[key] = [Container(node, template, self) for node in nodes]
+        return self._containers[key][0 if init else len(list(spec["initContainers"])) :]
+
+    def volumes_of(self, template: Node) -> dict[str, Volume]:
+        """Return a pod's volumes by name. All its containers share this reading."""
+        if (key := (template.resource, template.path)) not in self._volumes:
+            self._volumes[key] = volumes_of(template["spec"], self.index)
+        return self._volumes[key]
 
     def settings_of(self, resource: Resource) -> Settings | None:
-        """Those that it was rendered with, if they are known."""
+        """Return the settings that a resource was rendered with, if they are known."""
         app = self.used.get(resource, self.settings)
         name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
         return settings_for(app, *name) if app else None
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
-        """An object with no namespace may land in any."""
+        """Find an object in this namespace, or one with no namespace, which may land in any."""
         return self.index.find(group, kind, namespace, name) or self.index.find(
             group, kind, "", name
         )
 
     def selected(self, namespace: str, selector: Json) -> list[Pod]:
-        """The pods that have all these labels. No labels select nothing."""
+        """Return the pods that have all these labels. An empty selector selects none."""
         found = (self._labelled.get((namespace, k, str(v)), []) for k, v in selector.items())
         return [pod for pod in min(found, key=len, default=[]) if selects(selector, pod.labels)]
 
+    def _named_services(
+        self, names: tuple[str, ...], namespace: str
+    ) -> dict[tuple[Resource, Path], dict[Resource, None]]:
+        """Return, for each pod template, its Services that a certificate's names stand for."""
+        found: dict[tuple[Resource, Path], dict[Resource, None]] = defaultdict(dict)
+        for name in dict.fromkeys(each.split(".")[0] for each in names):
+            service = self.find("", "Service", namespace, name)
+            if service and names_service(names, name, service.namespace):
+                for pod in self.selected(namespace, service["spec"]["selector"].mapping):
+                    found[pod.template.resource, pod.template.path][service] = None
+        return found
+
     def holder(self, ref: Ref) -> Resource | None:
-        """The Secret or ConfigMap itself, if the input has it."""
+        """Return the Secret or ConfigMap itself, if the input has it."""
         return self.find("", ref.kind, ref.namespace, ref.name)
 
     def _keys(self, ref: Ref) -> set[str] | None:
-        """Those that it will have in the cluster, if the input says."""
+        """Return the keys that a Secret or ConfigMap will have in the cluster, if that is known."""
         holder = self.holder(ref)
         found = set(holder.file_names()) if holder else set()
         if holder and holder.annotations.get(INJECT_CA_BUNDLE):
@@ -169,31 +216,31 @@ class Catalog:
         is_placeholder = ref.kind == "Secret" and not found  # its values are kept out of Git
         return found if holder and not is_placeholder else None
 
-    def _read(self, ref: Ref) -> Material:
-        """What the input tells of this file, whoever fills it."""
+    def _read(self, ref: Ref) -> CertificateFile:
+        """Return what the input tells of a file, whoever fills it."""
         holder = self.holder(ref)
         if holder and (data := holder.file(ref.key)):
-            return Material(ref, "inline", holder, data)
+            return CertificateFile(ref, "inline", holder, data)
         if asker := self._asker(ref):
             return self.requested(ref, asker)
         if holder and holder.annotations.get(INJECT_CA_BUNDLE):
             return service_ca(ref, holder)
         if hidden := self._sealed(ref) or (holder and holder.labels.get(TRUSTED_BUNDLE) and holder):
-            return Material(ref, "hidden", hidden)
-        return Material(ref, "inline" if holder else "outside", holder)
+            return CertificateFile(ref, "hidden", hidden)
+        return CertificateFile(ref, "inline" if holder else "outside", holder)
 
-    def requested(self, ref: Ref, asker: Resource) -> Material:
-        """What the cluster will issue for a Certificate, or for an annotated Service."""
+    def requested(self, ref: Ref, asker: Resource) -> CertificateFile:
+        """Describe what the cluster will issue for a Certificate, or for an annotated Service."""
         namespace = self.index.namespace_of(asker)
         if asker.kind == "Service":
             return service_ca(ref, asker, service_names(asker.name, namespace, "cluster.local")[2:])
         spec = asker["spec"]
         names = tuple(node.text for key in ("dnsNames", "ipAddresses") for node in spec[key])
         issuer, root = self._signers(asker)
-        return Material(ref, "cert-manager", asker, b"", names, issuer, root)
+        return CertificateFile(ref, "cert-manager", asker, b"", names, issuer, root)
 
     def _signers(self, certificate: Resource) -> tuple[str, str]:
-        """Its issuer, and the self-signed Certificate that its chain ends in."""
+        """Name a Certificate's issuer, and the self-signed Certificate that its chain ends in."""
         title, seen = "", set()
         current: Resource | None = certificate
         while current and current not in seen:
@@ -227,13 +274,3 @@ class Catalog:
     def _sealed(self, ref: Ref) -> Resource | None:
         found = self.find(_SEALED, "SealedSecret", ref.namespace, ref.name)
         return found if ref.kind == "Secret" else None
-
-
-def service_ca(ref: Ref, holder: Resource, names: tuple[str, ...] = ()) -> Material:
-    """Material that OpenShift fills in for `holder`."""
-    return Material(ref, "service-ca", holder, b"", names, SERVICE_CA, SERVICE_CA)
-
-
-def without_key_id(title: str) -> str:
-    """A derived CA's name ends in its key's identifier, which would show whose seed was used."""
-    return re.sub(r"^(tls-render .* root \d+|.* CA) [0-9a-f]{8}$", r"\1", title)

@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
 
 
 class Database(NamedTuple):
-    """A workload's connection to one."""
+    """A workload's connection to a database."""
 
     at: Node  # the workload's field that leads to the settings
     holds: str  # such as "online store"
@@ -46,7 +46,7 @@ _BY_PROXY = Verdict(Protection.UNKNOWN, "it goes to a proxy or server in the sam
 
 
 def of_libpq(options: Mapping[str, str], variables: Mapping[str, str], ca_key: str) -> Verdict:
-    """For libpq's `host`, `sslmode` and `sslrootcert`. The user calls that last one `ca_key`."""
+    """Judge libpq's `host`, `sslmode` and `sslrootcert`, which the user calls `ca_key`."""
     root = options.get("sslrootcert") or variables.get("PGSSLROOTCERT", "")
     default = "verify-full" if root == "system" else "prefer"
     mode = options.get("sslmode") or variables.get("PGSSLMODE") or default
@@ -74,7 +74,7 @@ def of_libpq(options: Mapping[str, str], variables: Mapping[str, str], ca_key: s
 def of_sql_url(
     url: str, arguments: Mapping[str, str], variables: Mapping[str, str]
 ) -> tuple[str, Verdict] | None:
-    """The product and verdict of a SQLAlchemy URL with its `connect_args`. None for SQLite."""
+    """Return the product and verdict of a SQLAlchemy URL, or None for SQLite."""
     driver, _, rest = url.partition("://")
     if driver.startswith("sqlite"):
         return None
@@ -94,7 +94,7 @@ def of_sql_url(
 
 
 def of_redis_py(text: str) -> Verdict:
-    """For `host:port,key=value,...`, whose values are JSON or else text."""
+    """Judge redis-py's `host:port,key=value,...`, whose values are JSON or else text."""
     hosts = [part for part in text.split(",") if "=" not in part]
     written = dict(part.split("=", 1) for part in text.split(",") if "=" in part)
     options = {key: _json_or_text(value) for key, value in written.items()}

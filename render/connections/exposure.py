@@ -9,7 +9,7 @@ from render.manifests.resource import Node
 
 
 def exposure_of(endpoint: Endpoint, public: list[Call], network: Network) -> Exposure:
-    """`public` holds the routes and Services that lead to it."""
+    """Work out who can reach an endpoint. `public` holds the routes and Services to it."""
     published = tuple(call for call in public if not call.findings)
     if not endpoint.target_port:
         return Exposure(published=published)
@@ -58,7 +58,7 @@ def _openings(rule: Node) -> Iterator[Opening]:
 
 
 def _chooses(selector: Node) -> bool:
-    """Whether a pod needs some label in order to be selected."""
+    """Say whether a pod needs some label in order to be selected."""
     operators = {each["operator"].text for each in selector["matchExpressions"]}
     return bool(selector["matchLabels"].mapping or operators & {"In", "Exists"})
 

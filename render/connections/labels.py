@@ -11,7 +11,7 @@ _Item = TypeVar("_Item")
 
 
 def all_of(answers: Iterable[Answer]) -> Answer:
-    """False if any is, or else unknown if any is."""
+    """Return False if any answer is, or else unknown if any is, or else True."""
     found: Answer = True
     for answer in answers:
         if answer is False:
@@ -21,12 +21,12 @@ def all_of(answers: Iterable[Answer]) -> Answer:
 
 
 def any_of(answers: Iterable[Answer]) -> Answer:
-    """True if any is, or else unknown if any is."""
+    """Return True if any answer is, or else unknown if any is, or else False."""
     return negated(all_of(map(negated, answers)))
 
 
 def negated(answer: Answer) -> Answer:
-    """What is unknown stays so."""
+    """Return the opposite answer. An unknown answer stays unknown."""
     return None if answer is None else not answer
 
 
@@ -39,7 +39,7 @@ class Labels(NamedTuple):
     stem: str = ""  # how each value starts that only the cluster knows
 
     def match(self, selector: Node) -> Answer:
-        """Whether a LabelSelector selects it. An empty one selects everything."""
+        """Say whether a LabelSelector selects these labels. An empty one selects everything."""
         answers = [self._is_in(k, [v]) for k, v in selector["matchLabels"].mapping.items()]
         return all_of([*answers, *map(self._meets, selector["matchExpressions"])])
 
@@ -71,7 +71,7 @@ class Labels(NamedTuple):
 
 
 class LabelIndex(Generic[_Item]):
-    """Finds the items that a selector may select, without trying each."""
+    """An index that finds the items which a selector selects, without trying each."""
 
     def __init__(self, entries: Iterable[tuple[str, Json, _Item]]) -> None:
         """Each entry is an item's namespace, its labels and the item."""
@@ -82,12 +82,12 @@ class LabelIndex(Generic[_Item]):
                     self._found[where, *label].append((labels, item))
 
     def selected(self, namespace: str | None, selector: Node) -> Iterator[_Item]:
-        """Those that a LabelSelector surely selects in a namespace, or in all for None."""
+        """Yield the items that a LabelSelector surely selects in a namespace, or None for all."""
         wanted = [(k, str(v)) for k, v in selector["matchLabels"].mapping.items()]
         fewest = min((self._found.get((namespace, *label), []) for label in [(), *wanted]), key=len)
         return (item for labels, item in fewest if Labels(labels).match(selector))
 
 
 def as_label_selector(labels: Node) -> Node:
-    """A Service's selector, in the form that other kinds use."""
+    """Return a Service's selector in the form that other kinds use."""
     return Node(labels.resource, labels.path, {"matchLabels": labels.value})

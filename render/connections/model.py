@@ -1,12 +1,14 @@
 """Who serves what, who calls whom, and what comes of each call."""
 
-from enum import StrEnum
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from render.codes import Code
-from render.connections.catalog import Material
+from render.connections.certificates import CertificateFile
 from render.connections.policies import Peer
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Json, Node, Resource
 
 
 class Security(StrEnum):
@@ -28,24 +30,36 @@ class Login(StrEnum):
     OPENSHIFT = "OpenShift login"
 
 
+class Role(Enum):
+    """What a port is for. Each workload lists its own roles in a subclass."""
+
+
+class CommonRole(Role):
+    """The roles that a port of any workload may have."""
+
+    METRICS = "metrics"
+    OTHER = "other"
+
+
 class Endpoint(NamedTuple):
     """A port that a workload serves."""
 
     workload: Resource
-    title: str
+    title: str  # only for messages: logic reads `role`
     port: int | None  # the Service's, if it has one
     security: Security
-    certificate: Material | None = None  # for mutual TLS, the CA that signs each pod's
+    certificate: CertificateFile | None = None  # for mutual TLS, the CA that signs each pod's
     service: str = ""
     note: str = ""
     login: Login = Login.UNKNOWN
     runs_code: bool = False  # for whoever gets through
     pods: tuple[Peer, ...] = ()  # the Service leads to the first
     target_port: int | None = None  # the pods' own
-    participant: str = ""  # the name of the workload that knows this server
+    model: str = ""  # the name of the workload that knows this server
     is_guess: bool = False  # whether `security` is only likely
     has_unseen_policy: bool = False  # one that an operator makes
-    leads_to: str = ""  # if it is a proxy's: the title of the plain endpoint behind it
+    role: Role = CommonRole.OTHER
+    leads_to: Role | None = None  # if it is a proxy's: the plain endpoint behind it
     meant_for: str = ""  # in words, the only callers that a policy of ours would admit
     is_listed: bool = True  # False if a preview needs it only when something calls it
     nested_at: Node | None = None  # the spec or chart, if another kind's controller starts it
@@ -56,18 +70,18 @@ class Endpoint(NamedTuple):
 
     @property
     def is_unlocked(self) -> bool:
-        """Whether anyone who reaches it can run code."""
+        """Whether anyone who reaches this port can run code."""
         return self.runs_code and self.login in (Login.NONE, Login.UNVERIFIED)
 
     @property
     def lets_strangers_in(self) -> bool:
-        """Whether it has TLS, but only a policy can choose its callers."""
+        """Whether this port has TLS, but only a policy can choose its callers."""
         return self.is_encrypted and self.login in (Login.NONE, Login.UNVERIFIED)
 
     @property
-    def key(self) -> tuple[Resource, str, int | None]:
-        """What tells it from the other endpoints of one survey."""
-        return self.workload, self.title, self.target_port or self.port
+    def key(self) -> tuple[Resource, Role, int | None]:
+        """The values that tell this endpoint from the others of one survey."""
+        return self.workload, self.role, self.target_port or self.port
 
     def __str__(self) -> str:
         return f"{self.title} of {self.workload}" + (f" (port {self.port})" if self.port else "")
@@ -102,8 +116,8 @@ class Call(NamedTuple):
     port: int | None
     uses_tls: bool | None  # None if the input does not say
     server: Endpoint | None  # unless it is outside the input, or the port leads nowhere
-    anchors: Material | None = None  # unless it has none, or they are not mounted
-    certificate: Material | None = None  # the client's own
+    anchors: CertificateFile | None = None  # unless it has none, or they are not mounted
+    certificate: CertificateFile | None = None  # the client's own
     via: Via = Via.CONFIG
     source: Peer | None = None  # None for the API server, which no policy is known to hold
     port_name: str = ""  # in place of `port`
@@ -122,7 +136,7 @@ class Call(NamedTuple):
 
     @property
     def is_public(self) -> bool:
-        """Whether it brings in callers from outside the cluster."""
+        """Whether this call brings in callers from outside the cluster."""
         return self.via in (Via.ROUTE, Via.SERVICE)
 
 
@@ -142,3 +156,53 @@ class Exposure(NamedTuple):
     published: tuple[Call, ...] = ()  # by routes and Services that no policy surely blocks
     has_own_policy: bool = False  # whether we or its operator give it one
     is_meant_closed: bool = False  # whether that one alone would keep strangers from this port
+
+
+class Port(NamedTuple):
+    name: str
+    number: int | None
+    target: object  # a pod's port, by number or name
+    server: Endpoint | None
+    app_protocol: str = ""
+    dead_end: Node | None = None  # its field, if the pods surely don't listen on `target`
+
+
+class Service(NamedTuple):
+    at: Node  # the field that gives its type, set or not
+    name: str
+    labels: Json
+    ports: list[Port]
+    behind: list[Endpoint]  # all that its pods serve, on any port
+    is_headless: bool = False  # so that pods can dial any of `behind`
+
+    @property
+    def is_published(self) -> bool:
+        return self.at.text in ("LoadBalancer", "NodePort")
+
+    def port(self, wanted: object) -> Port | None:
+        """Find a port by its number or name. None stands for the first port."""
+        return next((p for p in self.ports if wanted in (None, p.number, p.name)), None)
+
+    def dialled(self, port: int | None) -> Endpoint | None:
+        """Return the endpoint that a pod reaches at this port of the Service's name."""
+        if self.is_headless and port:
+            return next((each for each in self.behind if each.target_port == port), None)
+        found = self.port(port)
+        return found.server if found else None
+
+
+def services_named_by(endpoints: Iterable[Endpoint]) -> Iterator[Service]:
+    """Yield a Service for each name that one resource's endpoints give, with just their ports."""
+    by_name: dict[str, list[Endpoint]] = defaultdict(list)
+    for each in endpoints:
+        by_name[each.service].append(each)
+    for name, behind in by_name.items():
+        ports = [Port(_port_name(each), each.port, each.target_port, each) for each in behind]
+        if name:
+            yield Service(behind[0].workload.root, name, {}, ports, behind)
+
+
+def _port_name(endpoint: Endpoint) -> str:
+    if endpoint.role is CommonRole.METRICS:
+        return "metrics"
+    return "https" if endpoint.is_encrypted else "http"

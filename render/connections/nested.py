@@ -1,10 +1,9 @@
 """Servers that some other controller starts from a spec or a chart, out of our reach."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, Protocol
 
 from render.connections.model import Endpoint, Security
-from render.connections.participant import Participant
 from render.manifests.index import Index
 from render.manifests.resource import Node, Path, Resource
 
@@ -18,23 +17,32 @@ _PATTERNS = (
 )
 
 
-def endpoints(index: Index, participants: Collection[Participant]) -> Iterator[Endpoint]:
-    """One for each spec or chart of a workload's inside a resource of another kind."""
-    own = {kind for part in participants for kind in part.kinds}
+class Nestable(Protocol):
+    """What the search needs to know of a workload."""
+
+    title: str
+    kinds: Mapping[tuple[str, str], tuple[str, ...]]
+    charts: tuple[str, ...]
+
+    def is_spec(self, value: dict[str, Any] | str) -> bool:
+        """Say whether a mapping or text inside another kind is a spec for its operator."""
+
+
+def endpoints(index: Index, models: Collection[Nestable]) -> Iterator[Endpoint]:
+    """Yield an endpoint for each of a workload's specs or charts inside another kind."""
+    own = {kind for model in models for kind in model.kinds}
     for resource in index:
         if (resource.group, resource.kind) in own or not _may_nest(resource):
             continue
         found = [
-            (at, part)
+            (at, model)
             for at, name in _charts(resource, index)
-            for part in participants
-            if name in part.charts
+            for model in models
+            if name in model.charts
         ]
-        found = found or [
-            (resource.at(path), p) for path, p in _specs(resource.body, (), participants)
-        ]
-        for at, part in found:
-            title = at["kind"].text or part.title
+        found = found or [(resource.at(path), p) for path, p in _specs(resource.body, (), models)]
+        for at, model in found:
+            title = at["kind"].text or model.title
             yield Endpoint(resource, title, None, Security.PLAINTEXT, note=_NOTE, nested_at=at)
 
 
@@ -46,23 +54,21 @@ def _may_nest(resource: Resource) -> bool:
     )
 
 
-def _specs(
-    value: Any, path: Path, participants: Collection[Participant]
-) -> Iterator[tuple[Path, Participant]]:
+def _specs(value: Any, path: Path, models: Collection[Nestable]) -> Iterator[tuple[Path, Nestable]]:
     may_be_one = path and type(value) in (dict, str)
-    if part := next((each for each in participants if may_be_one and each.is_spec(value)), None):
-        yield path, part
+    if model := next((each for each in models if may_be_one and each.is_spec(value)), None):
+        yield path, model
         return
     children = (
         value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()
     )
     for key, child in children:
         if key not in ("annotations", "status", "patches"):
-            yield from _specs(child, (*path, key), participants)
+            yield from _specs(child, (*path, key), models)
 
 
 def _charts(resource: Resource, index: Index) -> Iterator[tuple[Node, str]]:
-    """Each field that names a Helm chart for Flux or Argo CD to install, with the chart's name."""
+    """Yield each field that names a chart for Flux or Argo CD to install, with that name."""
     spec = resource["spec"]
     if resource.is_a("helm.toolkit.fluxcd.io", "HelmRelease"):
         ref = spec["chartRef"]

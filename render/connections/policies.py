@@ -16,7 +16,7 @@ _Filed = dict[tuple[str, str | None], list[Node]]  # a rule's peers, by a label 
 
 
 class Direction(Enum):
-    """Each with the fields that hold a policy's rules, and a rule's peers."""
+    """A direction of traffic, with the fields that hold a policy's rules and a rule's peers."""
 
     INGRESS = "ingress", "from"
     EGRESS = "egress", "to"
@@ -36,7 +36,7 @@ class Peer:
         return self.spec is not None and self.spec["hostNetwork"].value is True
 
     def port_named(self, name: str) -> object:
-        """The number of a container's port. None if it has none of that name."""
+        """Return the number of the pod's port of this name, or None if it has none."""
         containers = [*self.spec["containers"], *self.spec["initContainers"]] if self.spec else []
         ports = (port for container in containers for port in container["ports"])
         return next((p["containerPort"].value for p in ports if p["name"].value == name), None)
@@ -46,14 +46,14 @@ OUTSIDE = Peer(None, Labels({}), is_outside=True)
 
 
 def peer_of(pod: Pod, index: Index) -> Peer:
-    """A pod of the input."""
+    """Describe a pod of the input as policies see it."""
     resource = pod.template.resource
     labels = Labels(pod.labels, stem=resource.name_or_prefix[:30])  # controllers cut long names
     return Peer(index.namespace_of(resource), labels, pod.spec)
 
 
 def unseen_pod(never: tuple[str, ...] = ()) -> Peer:
-    """A pod that the input does not hold, such as a router. It lacks the labels in `never`."""
+    """Describe a pod outside the input, such as a router, that lacks the labels in `never`."""
     return Peer(None, Labels({}, is_partial=True, never=never))
 
 
@@ -82,25 +82,25 @@ class Network:
         self._peers: dict[tuple[Resource, Path], _Filed] = {}
 
     def ingress(self, source: Peer, target: Peer, port: int, protocol: str = "TCP") -> Admission:
-        """Whether the target's policies let the connection in."""
+        """Say whether the target's policies let the connection in."""
         return self._admission(Direction.INGRESS, source, target, port, protocol)
 
     def egress(self, source: Peer, target: Peer, port: int, protocol: str = "TCP") -> Admission:
-        """Whether the source's policies let the connection out."""
+        """Say whether the source's policies let the connection out."""
         return self._admission(Direction.EGRESS, source, target, port, protocol)
 
     def isolating(self, pod: Peer, direction: Direction) -> list[Resource]:
-        """The policies that surely select a pod, and limit this direction."""
+        """Return the policies that surely select a pod, and limit this direction."""
         return [policy for policy, answer in self._applying(pod, direction) if answer]
 
     def rules_for(self, target: Peer, port: int) -> Iterator[Node]:
-        """The ingress rules that surely admit someone to a TCP port of this pod."""
+        """Yield the ingress rules that surely admit someone to a TCP port of this pod."""
         for policy in self.isolating(target, Direction.INGRESS):
             rules = policy["spec"]["ingress"]
             yield from (rule for rule in rules if _covers(rule, target, port, "TCP"))
 
     def is_among(self, pod: Peer, peers: Node, namespace: str) -> Answer:
-        """Whether a policy of this namespace would admit a pod by these peers."""
+        """Say whether a policy of this namespace would admit a pod by these peers."""
         return any_of(self._is(peer, pod, namespace) for peer in peers)
 
     def _filings(self, policy: Resource) -> Iterator[tuple[str, ...]]:
@@ -138,7 +138,7 @@ class Network:
         return not peers.value or any_of(self._is(each, other) for each in self._near(peers, other))
 
     def _near(self, peers: Node, other: Peer) -> Iterable[Node]:
-        """Those that may be `other`. A cluster's policy has a peer for each job that runs on it."""
+        """Return the peers that may be `other`. A cluster's policy has one for each of its jobs."""
         if other.labels.is_partial or other.uses_host_network:
             return peers
         if (filed := self._peers.get((peers.resource, peers.path))) is None:
@@ -166,7 +166,7 @@ class Network:
 
 
 def _by_rarest_label(peers: Node) -> _Filed:
-    """Each is also filed with no value, for a pod whose value only the cluster knows."""
+    """File each peer by its rarest label, and by its key alone for values not yet known."""
 
     def labels(peer: Node) -> list[tuple[str, str]]:
         given = {} if peer["ipBlock"] else peer["podSelector"]["matchLabels"].mapping

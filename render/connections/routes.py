@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from render.connections.catalog import Material, Ref, service_ca
-from render.connections.model import Call, Login, Via
+from render.connections.certificates import CertificateFile, service_ca
+from render.connections.model import Call, Login, Port, Service, Via
 from render.connections.policies import OUTSIDE
 from render.connections.servers import Servers
-from render.connections.services import Port, Service
+from render.manifests.containers import Ref
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import GATEWAY, annotation_lines, backend_refs, is_passthrough
@@ -26,7 +26,7 @@ _GATEWAY_ADVICE = "Give the Service a BackendTLSPolicy, as spec.gateway does, or
 
 
 def calls(servers: Servers) -> Iterator[Call]:
-    """One for each backend that is a Service of the input, or one that an operator makes."""
+    """Yield a call for each backend that is a Service of the input, or of an operator."""
     index, reader = servers.catalog.index, _Reader(servers)
     for group, kinds, read in (
         ("networking.k8s.io", ["Ingress"], reader.ingress),
@@ -46,7 +46,7 @@ def calls(servers: Servers) -> Iterator[Call]:
 
 
 def _with_credentials(call: Call) -> Call:
-    """A router that ends TLS has no client certificate to show."""
+    """Mark a call that lacks a client certificate because its router ends TLS."""
     is_asked = call.server and call.server.login == Login.CERTIFICATE
     return call._replace(lacks=Login.CERTIFICATE) if is_asked and call.uses_tls is False else call
 
@@ -62,13 +62,13 @@ class BackendTLS:
         }
 
     def validation(self, namespace: str, service: str, port_name: str) -> Node | None:
-        """That of the policy for this port, or else of one for the whole Service."""
+        """Return the `validation` of the policy for this port, or else for the whole Service."""
         found = (self._by_target.get((namespace, service, each)) for each in (port_name, ""))
         return next((policy["spec"]["validation"] for policy in found if policy), None)
 
 
 class _Reader:
-    """A method for each kind. A router verifies no name unless its route says which."""
+    """A reader with a method for each kind. A router verifies no name unless its route says so."""
 
     def __init__(self, servers: Servers) -> None:
         self._servers, self._catalog = servers, servers.catalog
@@ -139,7 +139,7 @@ class _Reader:
                     yield call._replace(uses_tls=False, is_guess=bool(port), advice=_GATEWAY_ADVICE)
 
     def virtual_service(self, resource: Resource) -> Iterator[Call]:
-        """Whether it speaks TLS is up to the mesh. With no gateway it only steers pods' calls."""
+        """Read a VirtualService that has a gateway. The mesh decides whether it speaks TLS."""
         spec = resource["spec"]
         if all(each.text == "mesh" for each in spec["gateways"]):
             return
@@ -177,7 +177,7 @@ class _Reader:
     def _backend(
         self, at: Node, name: str, wanted: Any, namespace: str = ""
     ) -> Iterator[tuple[Call, Service, Port | None]]:
-        """The call, its Service and the port that it names. Nothing for an unknown Service."""
+        """Yield a backend's call, Service and port, or nothing if the Service is unknown."""
         own = self._namespace_of(at.resource)
         host = f"{name}.{namespace}" if namespace not in ("", own) else name
         if service := self._servers.service(host, own):
@@ -188,13 +188,13 @@ class _Reader:
             source = self._servers.stranger
             yield call._replace(source=source, port_name=port_name, server_name=""), service, port
 
-    def _destination_ca(self, route: Resource) -> Material:
+    def _destination_ca(self, route: Resource) -> CertificateFile:
         ref = Ref("Route", self._namespace_of(route), route.name, "destinationCACertificate")
         if given := route["spec"]["tls"][ref.key].text:
-            return Material(ref, "inline", route, given.encode())
+            return CertificateFile(ref, "inline", route, given.encode())
         return service_ca(ref._replace(key="the default CA"), route)
 
-    def _backend_ca(self, validation: Node) -> Material | None:
+    def _backend_ca(self, validation: Node) -> CertificateFile | None:
         match list(validation["caCertificateRefs"]):
             case [only]:
                 namespace = self._namespace_of(only.resource)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from render.connections.labels import LabelIndex
-from render.connections.model import Call, Endpoint, Via
+from render.connections.model import Call, CommonRole, Endpoint, Via
 from render.connections.servers import Servers
 from render.manifests.resource import Node, Resource
 
@@ -12,7 +12,7 @@ _ADVICE = "Set scheme: https, with the CA and the serverName in tlsConfig."
 
 
 def calls(servers: Servers) -> Iterator[Call]:
-    """One for each endpoint of a monitor, and each Service or pod that it selects."""
+    """Yield a call for each endpoint of a monitor, and each Service or pod that it selects."""
     index = servers.catalog.index
     if monitors := index.of_kind(_GROUP, "ServiceMonitor"):
         yield from _by_service(monitors, servers)
@@ -55,14 +55,14 @@ def _by_pod(monitors: list[Resource], servers: Servers) -> Iterator[Call]:
             wanted = at["port"].value or at["portNumber"].value or at["targetPort"].value
             for each in found:
                 number = each.pods[0].port_named(wanted) if type(wanted) is str else wanted
-                if not number and wanted == each.title == "metrics":  # an operator declares it
-                    number = each.target_port
+                if not number and wanted == "metrics" and each.role is CommonRole.METRICS:
+                    number = each.target_port  # an operator declares it
                 if number and number == each.target_port:
                     yield _scrape(at, each.service or each.workload.name, each, servers)
 
 
 def _namespaces(monitor: Resource, servers: Servers) -> list[str | None]:
-    """None stands for all."""
+    """Return the namespaces that a monitor looks in. None stands for all of them."""
     selector = monitor["spec"]["namespaceSelector"]
     listed: list[str | None] = [each.text for each in selector["matchNames"]]
     own = servers.catalog.index.namespace_of(monitor)

@@ -1,48 +1,108 @@
 """Every endpoint, and the Services that lead to each."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 from render.connections import nested
-from render.connections.catalog import Catalog
-from render.connections.discovery import serving, target_of
+from render.connections.addresses import Address
+from render.connections.catalog import Catalog, Container
+from render.connections.databases import Database
+from render.connections.discovery import security_of, target_of
 from render.connections.labels import LabelIndex, as_label_selector
-from render.connections.model import Call, Endpoint
-from render.connections.mounts import containers_of
-from render.connections.participant import Participant
+from render.connections.model import Call, CommonRole, Endpoint, Port, Service, services_named_by
 from render.connections.policies import Peer, peer_of, unseen_pod
-from render.connections.services import Port, Service
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
+
+
+class WorkloadModel:
+    """What one workload knows of its servers and their callers. By default it knows nothing."""
+
+    name = ""  # as templates know it
+    title = ""  # as messages call one of its resources
+    # The versions of each group and kind. With none, any will do and no spelling is checked.
+    kinds: Mapping[tuple[str, str], tuple[str, ...]] = {}
+    charts: tuple[str, ...] = ()  # the names of Helm charts that start its servers
+    # How each `key=value` starts that marks its own pods, and so is on no router or scraper.
+    own_labels: tuple[str, ...] = ()
+    lists_all_ports = False  # whether its pods listen on no port that the model lacks
+
+    def endpoints(self, catalog: Catalog) -> Iterable[Endpoint]:
+        """Yield the ports that its resources serve, where no Service and container show them."""
+        return ()
+
+    def services(self, endpoints: list[Endpoint]) -> Iterable[Service]:
+        """Yield the Services that an operator makes for the resource that has these endpoints."""
+        return services_named_by(endpoints)
+
+    def containers(self, catalog: Catalog) -> Iterable[Container]:
+        """Yield the containers that an operator makes from fields that are no pod template."""
+        return ()
+
+    def settings_of(self, container: Container) -> Iterable[Node]:
+        """Yield the text fields that an operator hands to a container's programs."""
+        return ()
+
+    def is_spec(self, value: dict[str, Any] | str) -> bool:
+        """Say whether a mapping or text inside another kind is one of this workload's specs."""
+        if isinstance(value, str) or not value.get("spec"):
+            return False
+        group = str(value.get("apiVersion")).partition("/")[0]
+        return bool(self.kinds.get((group, str(value.get("kind")))))
+
+    def runs_in(self, resource: Resource) -> bool:
+        """Say whether a plain resource, such as a Deployment, runs this workload's servers."""
+        return False
+
+    def describe(self, endpoint: Endpoint, container: Container) -> Endpoint:
+        """Complete an endpoint that was found in a resource which this workload `runs_in`."""
+        return endpoint
+
+    def calls(self, catalog: Catalog, servers: "Servers") -> Iterable[Call]:
+        """Yield the calls that this workload's own settings make, such as a client's config."""
+        return ()
+
+    def databases(self, catalog: Catalog) -> Iterable[Database]:
+        """Yield the database connections that this workload's resources and configs make."""
+        return ()
+
+    def with_client_settings(self, call: Call, address: Address, container: Container) -> Call:
+        """Complete a call with the TLS and the login that this workload's clients would use."""
+        return call
+
+    def advice(self, call: Call, catalog: Catalog) -> str:
+        """Say how a caller gets past the policy and the login that we gave a server."""
+        return ""
 
 
 class Servers:
     """The endpoints that workloads declare, and those that are found behind Services."""
 
-    def __init__(self, catalog: Catalog, participants: Iterable[Participant]) -> None:
+    def __init__(self, catalog: Catalog, models: Iterable[WorkloadModel]) -> None:
         self.catalog, index = catalog, catalog.index
-        self.participants = {each.name: each for each in participants}
-        own_labels = (label for each in self.participants.values() for label in each.own_labels)
+        self.models = {each.name: each for each in models}
+        own_labels = (label for each in self.models.values() for label in each.own_labels)
         self.stranger = unseen_pod(tuple(own_labels))  # a router or a scraper
         self.services: dict[tuple[str, str], Service] = {}  # by namespace and name
         self._declared: dict[Resource, list[Endpoint]] = defaultdict(list)
-        for name, part in self.participants.items():
-            for each in part.endpoints(catalog):
-                self._declared[each.workload].append(each._replace(participant=name))
+        for name, model in self.models.items():
+            for each in model.endpoints(catalog):
+                self._declared[each.workload].append(each._replace(model=name))
         for resource, declared in self._declared.items():
-            for service in self.participants[declared[0].participant].services(declared):
+            for service in self.models[declared[0].model].services(declared):
                 self.services[index.namespace_of(resource), service.name] = service
         self.endpoints: list[Endpoint] = []
         for resource in index.of_kind("", "Service"):
             self.services[index.namespace_of(resource), resource.name] = self._read(resource)
         self._complete_dead_ends()
         self.endpoints += (each for declared in self._declared.values() for each in declared)
-        self.endpoints += nested.endpoints(index, self.participants.values())
+        self.endpoints += nested.endpoints(index, self.models.values())
 
     @cached_property
     def _by_labels(self) -> LabelIndex[list[Endpoint]]:
-        """The declared endpoints of each pod."""
+        """The declared endpoints of each pod, by the pod's labels."""
         by_pod: dict[Peer, list[Endpoint]] = defaultdict(list)
         for each in (each for declared in self._declared.values() for each in declared):
             for pod in each.pods:
@@ -50,21 +110,21 @@ class Servers:
         return LabelIndex((p.namespace or "", p.labels.known, by_pod[p]) for p in by_pod)
 
     def of(self, resource: Resource) -> list[Endpoint]:
-        """Those that its workload declared for a resource."""
+        """Return the endpoints that a resource's workload declared for it."""
         return self._declared.get(resource, [])
 
     def service(self, host: str, namespace: str) -> Service | None:
-        """The Service that a pod in `namespace` finds under any spelling of its name."""
+        """Return the Service that a pod in `namespace` finds under any spelling of its name."""
         found = self._named(host, namespace)
         alias = found.at.resource["spec"]["externalName"].text if found else ""
         return self._named(alias, namespace) if alias else found
 
     def service_of(self, call: Call) -> Service | None:
-        """The one that a call names."""
+        """Return the Service that a call names."""
         return self.service(call.host, self.catalog.index.namespace_of(call.client))
 
     def at(self, host: str, port: int | None, namespace: str) -> Endpoint | None:
-        """What a pod in `namespace` reaches at an address."""
+        """Return the endpoint that a pod in `namespace` reaches at an address."""
         service = self.service(host, namespace)
         return service.dialled(port) if service else None
 
@@ -77,7 +137,7 @@ class Servers:
         return found or (self.services.get(("", name)) if len(rest) != 1 else None)
 
     def _read(self, service: Resource) -> Service:
-        """Also adds the endpoints that only this Service shows."""
+        """Read a Service, and add the endpoints that only this Service shows."""
         namespace, spec = self.catalog.index.namespace_of(service), service["spec"]
         selector = as_label_selector(spec["selector"])
         selected = self._by_labels.selected(namespace, selector) if spec["selector"].value else ()
@@ -99,28 +159,28 @@ class Servers:
         return Service(spec["type"], service.name, service.labels, ports, behind, is_headless)
 
     def _is_dead_end(self, port: Node, declared: list[Endpoint], pods: list[Pod]) -> bool:
-        """As when TLS has moved a server to another port."""
+        """Say whether no pod listens where a port leads, as when TLS has moved a server."""
         if declared:
             return (
                 type(target_of(port)) is int
                 and not pods
                 and all(
-                    self.participants[each.participant].lists_all_ports and not each.is_guess
+                    self.models[each.model].lists_all_ports and not each.is_guess
                     for each in declared
                 )
             )
         containers = [container for pod in pods for container in pod.containers]
-        parts = [self._running(pod.template.resource) for pod in pods]
+        models = [self._running(pod.template.resource) for pod in pods]
         return (
             bool(pods)
-            and all(part and part.lists_all_ports for part in parts)
+            and all(model and model.lists_all_ports for model in models)
             and all(
                 each["ports"].value and not _declares(each, target_of(port)) for each in containers
             )
         )
 
     def _complete_dead_ends(self) -> None:
-        """What their pods do serve is known only once every Service is read."""
+        """Tell each Service with a dead port what its pods serve, now that all are read."""
         by_workload: dict[Resource, list[Endpoint]] = defaultdict(list)
         for each in self.endpoints:
             by_workload[each.workload].append(each)
@@ -130,18 +190,18 @@ class Servers:
                 for pod in self.catalog.selected(namespace, selector):
                     service.behind.extend(by_workload[pod.template.resource])
 
-    def _running(self, resource: Resource) -> Participant | None:
-        return next((each for each in self.participants.values() if each.runs_in(resource)), None)
+    def _running(self, resource: Resource) -> WorkloadModel | None:
+        return next((each for each in self.models.values() if each.runs_in(resource)), None)
 
     def _behind(self, port: Node, pod: Pod) -> Iterator[Endpoint]:
         resource, target = pod.template.resource, target_of(port)
-        containers = containers_of(pod.template, self.catalog, init=False)
+        containers = self.catalog.containers_of(pod.template, init=False)
         declaring = [each for each in containers if _declares(each.node, target)]
         # A workload that declares endpoints has spoken for its main container.
         if not containers or (self.of(resource) and declaring[:1] in ([], containers[:1])):
             return
         container, peer = (declaring or containers)[0], peer_of(pod, self.catalog.index)
-        how = serving(port, declaring or containers)
+        how = security_of(port, declaring or containers)
         found = Endpoint(
             resource,
             "metrics" if port.name == "metrics" else container.name,
@@ -152,9 +212,10 @@ class Servers:
             pods=(peer,),
             target_port=_number(target) or _number(peer.port_named(str(target))),
             is_guess=how.is_guess,
+            role=CommonRole.METRICS if port.name == "metrics" else CommonRole.OTHER,
         )
-        part = self._running(resource)
-        yield part.describe(found._replace(participant=part.name), container) if part else found
+        model = self._running(resource)
+        yield model.describe(found._replace(model=model.name), container) if model else found
 
 
 def _leads_to(port: Node, endpoint: Endpoint) -> bool:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from render import annotations
 from render.connections import routes, scrapers
 from render.connections.addresses import addresses_of
-from render.connections.catalog import Catalog, Material, Ref, service_ca
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile, service_ca
 from render.connections.databases import Database
 from render.connections.exposure import exposure_of
 from render.connections.model import Call, Endpoint, Exposure, Via
-from render.connections.mounts import Container, all_containers
-from render.connections.participant import Participant
 from render.connections.policies import Network
-from render.connections.servers import Servers
+from render.connections.servers import Servers, WorkloadModel
 from render.connections.verdicts import Judge, is_known
 from render.issuers.base import (
     CERT_MANAGER,
@@ -23,6 +22,7 @@ from render.issuers.base import (
     INJECT_CA_FROM_SECRET,
 )
 from render.manifests import callers
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource, unbase64
 
 
@@ -42,8 +42,8 @@ class Connections:
     def databases(self) -> list[Database]:
         """Each once for a workload, however many of its containers connect."""
         found: dict[object, Database] = {}
-        for part in self.servers.participants.values():
-            for each in part.databases(self.catalog):
+        for model in self.servers.models.values():
+            for each in model.databases(self.catalog):
                 found.setdefault((each.at.resource, *each[1:]), each)
         return list(found.values())
 
@@ -67,7 +67,7 @@ class Connections:
         return {each.workload for each in service.behind} if service else set()
 
 
-def survey(catalog: Catalog, workloads: Iterable[Participant]) -> Connections:
+def survey(catalog: Catalog, workloads: Iterable[WorkloadModel]) -> Connections:
     """The catalog may hold the resources of several apps, as a cluster would."""
     servers = Servers(catalog, sorted(workloads, key=lambda workload: workload.name))
     network = Network(catalog.index)
@@ -78,12 +78,12 @@ def survey(catalog: Catalog, workloads: Iterable[Participant]) -> Connections:
 
 
 def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    configured = [c for part in servers.participants.values() for c in part.calls(catalog, servers)]
+    configured = [c for model in servers.models.values() for c in model.calls(catalog, servers)]
     yield from configured
     if any(map(is_known, servers.endpoints)):
         # A config's own reader knows more of an address in it than a search of its text does.
         seen = {(call.client, call.at.path, call.host, call.port) for call in configured}
-        for container in (*all_containers(catalog), *_operated(servers)):
+        for container in (*catalog.containers, *_operated(servers)):
             for call in _dialled(container, servers):
                 if (call.client, call.at.path, call.host, call.port) not in seen:
                     yield call
@@ -101,27 +101,28 @@ def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
 
 def _operated(servers: Servers) -> Iterator[Container]:
     """An operator may add labels to its pods, but not those that mark another workload's."""
-    parts = servers.participants.values()
-    for part in parts:
-        others = tuple(label for each in parts if each is not part for label in each.own_labels)
-        for container in part.containers(servers.catalog):
+    models = servers.models.values()
+    for model in models:
+        others = tuple(label for each in models if each is not model for label in each.own_labels)
+        for container in model.containers(servers.catalog):
             labels = container.peer.labels
             labels = labels._replace(never=labels.never + others)
-            yield replace(container, operated_pod=replace(container.peer, labels=labels))
+            peer = replace(container.peer, labels=labels)
+            yield Container(container.node, container.template, container.catalog, peer)
 
 
 def _dialled(container: Container, servers: Servers) -> Iterator[Call]:
     """Those to a Service of a server that we know. Any other address is left alone."""
     namespace = servers.catalog.index.namespace_of(container.node.resource)
-    more = [at for part in servers.participants.values() for at in part.settings_of(container)]
+    more = [at for model in servers.models.values() for at in model.settings_of(container)]
     for at, address in addresses_of(container, more):
         service = servers.service(address.host, namespace)
         if service and any(map(is_known, service.behind)):
             server = service.dialled(address.port)
             call = Call(at, address.host, address.port, address.uses_tls, server, via=Via.ADDRESS)
             call = call._replace(source=container.peer, is_guess=address.is_in_file)
-            part = servers.participants.get(server.participant) if server else None
-            yield part.equip(call, address, container) if part else call
+            model = servers.models.get(server.model) if server else None
+            yield model.with_client_settings(call, address, container) if model else call
 
 
 def _api_server_call(config: Node, catalog: Catalog, servers: Servers) -> Call:
@@ -135,7 +136,7 @@ def _api_server_call(config: Node, catalog: Catalog, servers: Servers) -> Call:
     return Call(config, host, port, True, servers.at(host, port, namespace), anchors)
 
 
-def _api_server_anchors(config: Node, catalog: Catalog) -> Material | None:
+def _api_server_anchors(config: Node, catalog: Catalog) -> CertificateFile | None:
     """An injector overwrites the caBundle, so its annotation comes first."""
     resource = config.resource
     ref = Ref(resource.kind, "", resource.name, "caBundle")
@@ -145,9 +146,9 @@ def _api_server_anchors(config: Node, catalog: Catalog) -> Material | None:
         namespace, _, name = source.partition("/")
         ref = Ref("Certificate", namespace, name)
         found = catalog.find(CERT_MANAGER, *ref[:3])
-        return catalog.requested(ref, found) if found else Material(ref, "outside")
+        return catalog.requested(ref, found) if found else CertificateFile(ref, "outside")
     if source := resource.annotation(INJECT_CA_FROM_SECRET).text:
         namespace, _, name = source.partition("/")
         return catalog.read(Ref("Secret", namespace, name, "ca.crt"))
     bundle = config["caBundle"].text
-    return Material(ref, "inline", resource, unbase64(bundle)) if bundle else None
+    return CertificateFile(ref, "inline", resource, unbase64(bundle)) if bundle else None

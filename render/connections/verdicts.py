@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from render import annotations, codes
-from render.connections.catalog import Material, accepts, misnames_anchor
+from render.connections.certificates import CertificateFile, accepts, misnames_anchor
 from render.connections.labels import Labels, all_of, any_of
-from render.connections.model import Call, Endpoint, Finding, Login, Security, Via
+from render.connections.model import Call, Endpoint, Finding, Login, Security, Service, Via
 from render.connections.policies import Admission, Network, Peer
 from render.connections.servers import Servers
-from render.connections.services import Service
 from render.manifests.resource import Resource
 from render.pki import chains
 from render.words import some
@@ -45,7 +44,7 @@ class Attempt(NamedTuple):
 
 
 class Judge:
-    """Gives each call its verdict."""
+    """A judge gives each call its verdict."""
 
     def __init__(self, servers: Servers, network: Network) -> None:
         self._servers, self._network, index = servers, network, servers.catalog.index
@@ -54,7 +53,7 @@ class Judge:
         )
 
     def judged(self, call: Call) -> Call:
-        """The call with its `verdict`, and with one finding for each thing to be done."""
+        """Return the call with its `verdict`, and with one finding for each thing to be done."""
         found: list[Finding | None] = []
         verdict = "unknown"
         if not call.server:
@@ -85,16 +84,16 @@ class Judge:
             dns = Admission(any_of(lookups), egress.policies)
         if server.has_unseen_policy:
             ingress = Admission(None)
-        part = self._servers.participants.get(server.participant)
+        model = self._servers.models.get(server.model)
 
         def advice() -> str:
-            return part.advice(call, self._servers.catalog) if part else ""
+            return model.advice(call, self._servers.catalog) if model else ""
 
         return Attempt(call, server, ingress, egress, dns, advice)
 
 
 def wrong_port(call: Call, service: Service) -> Finding | None:
-    """The Service leads to a server that we know, but has no such port."""
+    """Find a call to a port that the Service of a known server does not have."""
     wanted = call.port_name or call.port
     is_direct = service.is_headless and not call.is_public and call.via != Via.SCRAPE
     known = [p for p in service.ports if p.server and is_known(p.server) and not p.server.is_guess]
@@ -113,7 +112,7 @@ def wrong_port(call: Call, service: Service) -> Finding | None:
 
 
 def dead_end(call: Call, service: Service) -> Finding | None:
-    """The Service has the port, but its pods don't listen where that leads."""
+    """Find a call to a Service's port whose pods don't listen where it leads."""
     port = service.port(call.port_name or call.port)
     if not port or not port.dead_end:
         return None
@@ -125,7 +124,7 @@ def dead_end(call: Call, service: Service) -> Finding | None:
 
 
 def blocked_on_egress(attempt: Attempt) -> Finding | None:
-    """The caller's own policies keep it in. Those that let it out are often in another app."""
+    """Find a call that the caller's own policies keep in. Another app's may let it out."""
     for admission, what, remedy in (
         (attempt.egress, "the call", f"port {attempt.server.target_port} of those pods"),
         (attempt.dns, "its DNS lookups", "the cluster's DNS, on port 53"),
@@ -139,7 +138,7 @@ def blocked_on_egress(attempt: Attempt) -> Finding | None:
 
 
 def blocked_on_ingress(attempt: Attempt) -> Finding | None:
-    """The server's policies keep the caller out."""
+    """Find a call that the server's policies keep out."""
     call, server, policies = attempt.call, attempt.server, attempt.ingress.policies
     if attempt.ingress.is_admitted is not False:
         return None
@@ -155,14 +154,14 @@ def blocked_on_ingress(attempt: Attempt) -> Finding | None:
 
 
 def missing_certificate(attempt: Attempt) -> Finding | None:
-    """The server asks for a client certificate, and the caller has none."""
+    """Find a call without the client certificate that the server asks for."""
     if attempt.call.lacks != Login.CERTIFICATE:
         return None
     return _lacking(attempt, is_certain=attempt.call.uses_tls is False)
 
 
 def missing_token(attempt: Attempt) -> Finding | None:
-    """The server asks for a token that the caller lacks, unless its program fetches one."""
+    """Find a call without the token that the server asks for. Its program may fetch one."""
     return _lacking(attempt, is_certain=False) if attempt.call.lacks == Login.TOKEN else None
 
 
@@ -172,7 +171,7 @@ def _lacking(attempt: Attempt, *, is_certain: bool) -> Finding:
 
 
 def wrong_scheme(attempt: Attempt) -> Finding | None:
-    """One end speaks TLS, and the other does not."""
+    """Find a call in which one end speaks TLS, and the other does not."""
     call, server = attempt.call, attempt.server
     if call.uses_tls is False and server.is_encrypted:
         message = f"{_verb(call)} {call.host} in plaintext, but it serves TLS"
@@ -186,7 +185,7 @@ def wrong_scheme(attempt: Attempt) -> Finding | None:
 
 
 def name_not_in_certificate(attempt: Attempt) -> Finding | None:
-    """The certificate lacks the name that the caller verifies."""
+    """Find a call that verifies a name which the certificate lacks."""
     call, served = attempt.call, attempt.server.certificate
     name = call.host if call.server_name is None else call.server_name
     if not call.uses_tls or not name or not served or not _shows_names(served):
@@ -208,7 +207,7 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
 
 
 def untrusted_ca(attempt: Attempt) -> Finding | None:
-    """One end's CAs do not verify the other's certificate."""
+    """Find a call in which one end's CAs do not verify the other's certificate."""
     call = attempt.call
     # The API server and many gateways are written in Go, which overlooks key identifiers.
     by_key_id = call.via == Via.CONFIG and call.source is not None
@@ -231,15 +230,17 @@ CHECKS = (
 )
 
 
-def trust_between(call: Call) -> list[tuple[Material, Material]]:
-    """Each end's CAs with the other's certificate, where the input tells of both."""
+def trust_between(call: Call) -> list[tuple[CertificateFile, CertificateFile]]:
+    """Pair each end's CAs with the other's certificate, where the input tells of both."""
     served = call.server.certificate if call.server and call.uses_tls else None
     pairs = ((call.anchors, served), (served, call.certificate))
     return [(a, b) for a, b in pairs if a and b and a.is_readable and b.is_readable]
 
 
-def distrust(anchors: Material, served: Material, *, by_key_id: bool = True) -> Finding | None:
-    """If these CAs surely refuse that certificate."""
+def distrust(
+    anchors: CertificateFile, served: CertificateFile, *, by_key_id: bool = True
+) -> Finding | None:
+    """Return a finding if these CAs surely refuse that certificate."""
     message = f"{anchors.ref.key or 'the CA'} of {anchors.ref} does not verify {served.ref}"
     if accepts(anchors, served) is False:
         message += f", which {served.issuer} signs" if served.issuer else ""
@@ -254,22 +255,20 @@ def distrust(anchors: Material, served: Material, *, by_key_id: bool = True) -> 
     return None
 
 
-def covers(served: Material, host: str) -> bool:
-    """Whether a client that dials this host accepts the certificate's names."""
+def covers(served: CertificateFile, host: str) -> bool:
+    """Say whether a client that dials this host accepts the certificate's names."""
     if served.source == "service-ca":  # it signs for whatever the cluster's domain is
         host = ".".join(host.split(".")[:3])
     return chains.covers(served.names, host)
 
 
 def is_known(server: Endpoint) -> bool:
-    """Whether it is a server of one of our workloads, or one that we gave its certificate."""
-    return bool(server.participant) or (
-        server.is_encrypted and annotations.is_rendered(server.workload)
-    )
+    """Say whether a server is one of our workloads', or has its certificate from us."""
+    return bool(server.model) or (server.is_encrypted and annotations.is_rendered(server.workload))
 
 
 def _surely_works(attempt: Attempt) -> bool:
-    """For a call with no finding: whether the input also shows all that it needs."""
+    """Say whether the input shows all that a call with no finding needs."""
     call, server = attempt.call, attempt.server
     admissions = (attempt.ingress, attempt.egress, attempt.dns)
     if not all_of(each.is_admitted for each in admissions) or server.security == Security.UNKNOWN:
@@ -284,12 +283,12 @@ def _verb(call: Call) -> str:
     return f"{call.caller} {_VERBS.get(call.via, 'calls')}".lstrip()
 
 
-def _shows_names(served: Material) -> bool:
+def _shows_names(served: CertificateFile) -> bool:
     return served.is_readable and bool(served.names or served.certificates)
 
 
 def _use_tls(call: Call, server: Endpoint, port: int | None) -> str:
-    """With a host that the certificate names, since not every issuer signs the short ones."""
+    """Advise TLS to a host that the certificate names. Not every issuer signs the short ones."""
     served, host = server.certificate, call.host
     if served and not covers(served, host):
         host = next((n for n in reversed(served.names) if n.startswith(f"{server.service}.")), host)

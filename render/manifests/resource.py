@@ -143,6 +143,10 @@ class Resource:
         encoded, plain = self._file_fields()
         return plain[key].text.encode() if key in plain.mapping else unbase64(encoded[key].text)
 
+    def has_file(self, key: str) -> bool:
+        """Say whether this Secret or ConfigMap has a key."""
+        return any(key in field.mapping for field in self._file_fields())
+
     def file_names(self) -> list[str]:
         """The keys of its `files`."""
         encoded, plain = self._file_fields()

@@ -14,7 +14,7 @@ from render.shapes import TEXT_MAP, partial, require
 from render.webhooks.certificates import adopt_certificates, issuers_in
 from render.webhooks.injection import CABundleRequest
 from render.webhooks.requested import LEAVE
-from render.webhooks.serving import Serving
+from render.webhooks.serving import ServingCertificates
 
 _SERVING = (base.SERVING_CERT_SECRET, "service.alpha.openshift.io/serving-cert-secret-name")
 _INJECTING = (base.INJECT_CA_BUNDLE, "service.alpha.openshift.io/inject-cabundle")
@@ -23,7 +23,7 @@ _UNMET = [f"{CERT_MANAGER}/{key}" for key in ("issuer", "cluster-issuer", "injec
 _UNMET += ["kubernetes.io/tls-acme"]
 
 
-def adopt(ctx: Context, serving: Serving) -> list[CABundleRequest]:
+def adopt(ctx: Context, serving: ServingCertificates) -> list[CABundleRequest]:
     """Hands `serving` the requests for certificates, and returns those for a caBundle."""
     found: list[CABundleRequest] = []
     # A request to the chosen issuer is met as it stands.
@@ -35,7 +35,7 @@ def adopt(ctx: Context, serving: Serving) -> list[CABundleRequest]:
     return found
 
 
-def _from_cert_manager(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
+def _from_cert_manager(ctx: Context, serving: ServingCertificates) -> Iterator[CABundleRequest]:
     cas = {each["spec"]["ca"]["secretName"].text for each in issuers_in(ctx.index)} - {""}
     secrets = adopt_certificates(ctx, serving)
     remedy = f"Add it. {LEAVE}"
@@ -80,7 +80,7 @@ def _from_cert_manager(ctx: Context, serving: Serving) -> Iterator[CABundleReque
             _report_stranded(by_name if by_name.text in secrets else by_secret, ctx.problems)
 
 
-def _calls_ours(caller: Resource, serving: Serving) -> bool:
+def _calls_ours(caller: Resource, serving: ServingCertificates) -> bool:
     services = list(map(service_of, client_configs(caller)))
     return bool(services) and all(serving.issues_for(*service) for service in services)
 
@@ -119,7 +119,7 @@ def _report_unmet(ctx: Context) -> None:
             ctx.problems.add(codes.NEEDS_CERT_MANAGER, resource, message, remedy)
 
 
-def _from_service_ca(ctx: Context, serving: Serving) -> Iterator[CABundleRequest]:
+def _from_service_ca(ctx: Context, serving: ServingCertificates) -> Iterator[CABundleRequest]:
     services = set()
     for key in _SERVING:
         for request in _requests(ctx, key, "Service"):

@@ -25,7 +25,7 @@ from render.shapes import (
 )
 from render.webhooks.readers import secret_readers
 from render.webhooks.requested import LEAVE, with_key_and_subject
-from render.webhooks.serving import PendingCertificate, Serving, service_dns_names
+from render.webhooks.serving import PendingCertificate, ServingCertificates, service_dns_names
 
 _USE_LOCAL = "Use the local issuer."
 _BY_OUR_CALENDAR = ("duration", "renewBefore", "renewBeforePercentage", "revisionHistoryLimit")
@@ -54,7 +54,7 @@ _FIELDS = {
 }
 
 
-def adopt_certificates(ctx: Context, serving: Serving) -> dict[str, str]:
+def adopt_certificates(ctx: Context, serving: ServingCertificates) -> dict[str, str]:
     """Returns each one's Secret by its own name, both as namespace/name."""
     certificates = [each for each in ctx.inputs if each.is_a(CERT_MANAGER, "Certificate")]
     kept = set(_signers_left(certificates, ctx.index))

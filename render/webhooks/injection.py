@@ -11,7 +11,7 @@ from render.manifests.resource import Json, Node, Resource, to_base64, unbase64
 from render.pki import chains, pem
 from render.problems import Problems, failure
 from render.shapes import LABEL, NAME
-from render.webhooks.serving import Serving
+from render.webhooks.serving import ServingCertificates
 
 _SAME_ISSUER = "It must get its certificate from the same issuer."
 
@@ -24,7 +24,7 @@ class CABundleRequest(NamedTuple):
     adopted: bool = False  # made to an injector, which would replace any caBundle
 
 
-def inject(caller: CABundleRequest, serving: Serving, ctx: Context) -> None:
+def inject(caller: CABundleRequest, serving: ServingCertificates, ctx: Context) -> None:
     """Meet one request, for every client config of its object."""
     request, resource = caller.request, caller.request.resource
     named = None if caller.source == "true" else _secret_in(caller)
@@ -72,7 +72,7 @@ def _secret_in(caller: CABundleRequest) -> tuple[str, str]:
     return namespace, secret
 
 
-def _secret_behind(config: Node, serving: Serving, ctx: Context) -> tuple[str, str]:
+def _secret_behind(config: Node, serving: ServingCertificates, ctx: Context) -> tuple[str, str]:
     namespace, name = service_of(config)
     if secret := serving.secret_of(namespace, name):
         return namespace, secret
@@ -91,7 +91,7 @@ def _secret_behind(config: Node, serving: Serving, ctx: Context) -> tuple[str, s
     return namespace, ""
 
 
-def _warn_if_unnamed(config: Node, serving: Serving, problems: Problems) -> None:
+def _warn_if_unnamed(config: Node, serving: ServingCertificates, problems: Problems) -> None:
     """Moving an operator to another namespace often leaves its Certificate's names behind."""
     namespace, name = service_of(config)
     host = f"{name}.{namespace}.svc"

@@ -42,7 +42,7 @@ def service_dns_names(service: Resource, ctx: Context) -> tuple[str, ...]:
     return names + tuple(f"*.{name}" for name in names[2:] if is_headless)
 
 
-class Serving:
+class ServingCertificates:
     """Collects requests first, since several Services may share one Secret."""
 
     def __init__(self, ctx: Context) -> None:

@@ -6,13 +6,13 @@ from render import annotations
 from render.context import Context
 from render.manifests.resource import Resource
 from render.webhooks.injection import CABundleRequest, inject
-from render.webhooks.serving import Serving
+from render.webhooks.serving import ServingCertificates
 from render.webhooks.watching import limit_to_namespaces
 
 
 def render_webhooks(ctx: Context) -> None:
     """Issue serving certificates, fill each caBundle, and limit watched namespaces."""
-    serving = Serving(ctx)
+    serving = ServingCertificates(ctx)
     crds = {r: dict(r.annotations) for r in ctx.inputs if r.kind == "CustomResourceDefinition"}
     for service, request in ctx.requests(annotations.SERVING_CERT):
         with ctx.problems.collect():

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from shlex import join, quote
 
-from render.connections.catalog import Catalog, Ref
+from render.connections.catalog import Catalog, Container
 from render.connections.model import Call
-from render.connections.mounts import Container
 from render.connections.survey import Connections
 from render.manifests import writer
+from render.manifests.containers import Ref
 from render.manifests.resource import Json, Resource
 
 HEADER = "# Written by tls-render client.\n"

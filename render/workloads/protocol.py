@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from render.connections.catalog import Catalog, Material
-from render.connections.mounts import Container
-from render.connections.participant import Participant
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile
+from render.connections.servers import WorkloadModel
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -36,7 +36,7 @@ class TrustConsumer(NamedTuple):
     reloads: bool = False  # whether its running pods pick up a changed bundle
 
 
-class Workload(Participant):
+class Workload(WorkloadModel):
     """Some kinds, and all that is particular to them. Each default says that there is nothing."""
 
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
@@ -80,7 +80,9 @@ class Workload(Participant):
         """The certificate files that its config files make any container read."""
         return ()
 
-    def published_ca(self, served: Material, owner: str, catalog: Catalog) -> Material | None:
+    def published_ca(
+        self, served: CertificateFile, owner: str, catalog: Catalog
+    ) -> CertificateFile | None:
         """The CA that it offers to clients of a certificate made for the resource `owner`."""
         return None
 

@@ -5,16 +5,15 @@ from contextlib import suppress
 from functools import lru_cache
 
 from render import annotations
-from render.connections.catalog import Catalog
-from render.connections.model import Call, Endpoint, Security, Via
-from render.connections.mounts import Container, all_containers, containers_of
+from render.connections.catalog import Catalog, Container
+from render.connections.model import Call, CommonRole, Endpoint, Security, Via
 from render.connections.servers import Servers
 from render.manifests import reader
 from render.manifests.resource import Json, Node, unbase64
 from render.manifests.text import decode
 from render.problems import Failure
 from render.workloads.feast import logins, operated
-from render.workloads.feast.names import CONFIG_FILE, GROUP, KIND, split_address
+from render.workloads.feast.names import CONFIG_FILE, CONTAINER_PORTS, GROUP, KIND, split_address
 
 _MERGER = "feast-config"
 _SECTIONS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
@@ -24,6 +23,8 @@ def describe(endpoint: Endpoint, container: Container) -> Endpoint:
     """A standalone store's server. Its flags show all its TLS, and its config the login."""
     config = next((config for _, config in configs_of(container)), {})
     found = endpoint._replace(is_guess=endpoint.security == Security.UNKNOWN)
+    if endpoint.role is CommonRole.OTHER and container.name in CONTAINER_PORTS:
+        found = found._replace(role=logins.FeastRole(container.name))
     return logins.with_login(found, logins.of_config(config))
 
 
@@ -31,7 +32,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     """Those that a kept FeatureStore, or any Feast config, makes."""
     yield from operated.calls(catalog, servers)
     mounted, has_operated_stores = set(), bool(catalog.index.of_kind(GROUP, KIND))
-    for container in all_containers(catalog):
+    for container in catalog.containers:
         for at, config in configs_of(container):
             for call, path in _calls_in(config, at, servers):
                 # With no `cert`, a client that speaks TLS trusts what its image does.
@@ -43,7 +44,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     for holder in catalog.index.of_kind("", "ConfigMap"):
         for key, at in holder["data"].entries():
             is_config = key.endswith(CONFIG_FILE)
-            config = catalog.once(read_config, at.text.encode()) if is_config else {}
+            config = read_config(at.text.encode()) if is_config else {}
             for call, _ in _calls_in(config, at, servers):
                 if (call.host, call.port, call.uses_tls) not in mounted:
                     yield call._replace(via=Via.UNMOUNTED)
@@ -65,15 +66,13 @@ def advice(call: Call, catalog: Catalog) -> str:
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:
     """Each Feast config that a container reads, with the field that gives it."""
-    catalog = container.catalog
-    for at, data in catalog.once(_config_files, container):
-        yield at, catalog.once(read_config, data)
+    return ((at, read_config(data)) for at, data in _config_files(container))
 
 
 def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
     found = [
         (entry, unbase64(entry["value"].text))
-        for entry in container.env
+        for entry in container.node["env"]
         if entry.name.endswith("FEATURE_STORE_YAML_BASE64")
     ]
     if container.name == _MERGER:  # it passes the config on, and connects to nothing
@@ -88,11 +87,11 @@ def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
 
 def merger_beside(container: Container) -> Container | None:
     """The container of its pod that merges Secrets into the config, if there is one."""
-    others = containers_of(container.template, container.catalog)
+    others = container.catalog.containers_of(container.template)
     return next((each for each in others if each.name == _MERGER), None)
 
 
-@lru_cache(maxsize=128)  # render, survey and audit each read every config of an app
+@lru_cache(maxsize=2**13)  # render, survey and audit each read every config of an app
 def read_config(data: bytes) -> Json:
     """A feature_store.yaml, or a section of one, not to be edited. Empty if it is no mapping."""
     with suppress(Failure):

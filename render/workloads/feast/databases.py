@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from render.connections import databases
-from render.connections.catalog import Catalog, Ref
+from render.connections.catalog import Catalog, Container
 from render.connections.databases import Database, Protection, Verdict
-from render.connections.mounts import Container, all_containers
+from render.manifests.containers import Ref
 from render.manifests.resource import Json, Node
 from render.workloads.feast import operated
 from render.workloads.feast.connections import configs_of, merger_beside, read_config
@@ -20,7 +20,7 @@ _BUNDLES = ("/etc/tls-render/", "/tls/")  # no image has these, so they need a m
 
 def connections(catalog: Catalog) -> Iterator[Database]:
     """Those of every container with a Feast config, and of every kept FeatureStore."""
-    for container in all_containers(catalog):
+    for container in catalog.containers:
         for at, config in configs_of(container):
             yield from _configured(at, config, container)
     for container in operated.containers(catalog):
@@ -109,16 +109,10 @@ def _verdicts(
 
 def _variables(container: Container) -> dict[str, str]:
     """With the values in the input's Secrets. One that only the cluster has stays a variable."""
-    catalog, found = container.catalog, dict[str, bytes]()
-    namespace = catalog.index.namespace_of(container.node.resource)
-    for source in container.node["envFrom"]:
-        found |= catalog.index.variables_from(source) or {}
-    for entry in container.node["env"]:
-        name, key = entry.name, entry["valueFrom"]["secretKeyRef"]
-        secret = catalog.holder(Ref("Secret", namespace, key.name)) if key else None
-        unknown = f"${{{name}}}" if container.hides(name) else container.value_of(name)
-        found[name] = (secret.files() if secret else {}).get(key["key"].text, unknown.encode())
-    return {name: value.decode(errors="replace") for name, value in found.items()}
+    return {
+        name: f"${{{name}}}" if each.revealed is None else each.revealed
+        for name, each in container.variables.items()
+    }
 
 
 def _with_ca_checked(verdict: Verdict, container: Container) -> Verdict:

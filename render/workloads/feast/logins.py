@@ -1,6 +1,6 @@
 """What Feast's servers ask of their callers, and what that is worth."""
 
-from render.connections.model import Call, Endpoint, Login
+from render.connections.model import Call, CommonRole, Endpoint, Login, Role
 from render.manifests.resource import Json
 
 BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
@@ -8,7 +8,20 @@ _NOTES = {
     Login.NONE: "asks for no login",
     Login.UNVERIFIED: "its Kubernetes auth does not keep strangers out",
 }
-_WITHOUT_AUTH = ("ui", "metrics", "lineage")
+
+
+class FeastRole(Role):
+    """Feast's servers. Each value is the name that the operator gives to its Service."""
+
+    REGISTRY = "registry"
+    REGISTRY_REST = "registry-rest"
+    ONLINE = "online"
+    OFFLINE = "offline"
+    UI = "ui"
+    LINEAGE = "lineage"
+
+
+_WITHOUT_AUTH = (FeastRole.UI, FeastRole.LINEAGE, CommonRole.METRICS)
 
 
 def of_config(config: Json) -> Login:
@@ -20,8 +33,8 @@ def of_config(config: Json) -> Login:
 
 def with_login(endpoint: Endpoint, login: Login) -> Endpoint:
     """A server of a store that has this login."""
-    if endpoint.title in _WITHOUT_AUTH:
-        note = _NOTES[Login.NONE] if endpoint.title == "ui" else ""
+    if endpoint.role in _WITHOUT_AUTH:
+        note = _NOTES[Login.NONE] if endpoint.role is FeastRole.UI else ""
         return endpoint._replace(login=Login.NONE, note=note)
     return endpoint._replace(login=login, note=_NOTES.get(login, ""))
 

@@ -4,13 +4,22 @@ import re
 from collections.abc import Iterator
 
 from render import annotations
-from render.connections.catalog import Catalog, Material, Ref, service_ca
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile, service_ca
 from render.connections.labels import Labels
-from render.connections.model import Call, Endpoint, Login, Security, Via
-from render.connections.mounts import Container
+from render.connections.model import (
+    Call,
+    CommonRole,
+    Endpoint,
+    Login,
+    Security,
+    Service,
+    Via,
+    services_named_by,
+)
 from render.connections.policies import Peer
 from render.connections.servers import Servers
-from render.connections.services import Service, services_named_by
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.feast import logins
 from render.workloads.feast.names import (
@@ -42,7 +51,7 @@ def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
 def services(endpoints: list[Endpoint]) -> Iterator[Service]:
     """One for each server, with the labels that a ServiceMonitor selects."""
     for service in services_named_by(endpoints):
-        role = service.behind[0].title.removesuffix("-rest")
+        role = service.behind[0].role.value.removesuffix("-rest")
         labels = {NAME_LABEL: endpoints[0].workload.name, TYPE_LABEL: role}
         yield service._replace(labels=labels)
 
@@ -61,12 +70,17 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         if remote := store["spec"]["services"]["registry"]["remote"]:
             yield _to_remote_registry(remote, servers)
         written, namespace = _servers(store), catalog.index.namespace_of(store)
-        for server in (each for each in servers.of(store) if each.title in written):
-            at, host = written[server.title], host_of(store.name, namespace, server.title, _DOMAIN)
+        for server in (each for each in servers.of(store) if each.role.value in written):
+            role = server.role.value
+            at, host = written[role], host_of(store.name, namespace, role, _DOMAIN)
             call = Call(at, host, server.port, server.is_encrypted, server)
-            if server.title in STORES and namespace:
+            if role in STORES and namespace:
                 yield call._replace(via=Via.UNMOUNTED, caller="the operator's client config")
-            elif server.title == "ui" and catalog.settings and catalog.settings.openshift:
+            elif (
+                server.role is logins.FeastRole.UI
+                and catalog.settings
+                and catalog.settings.openshift
+            ):
                 call = call._replace(via=Via.ROUTE, caller="the operator's Route")
                 yield call._replace(source=servers.stranger, server_name="")
 
@@ -144,16 +158,18 @@ def _endpoints(role: str, server: Node, catalog: Catalog) -> Iterator[Endpoint]:
             pods=(pod,),
             target_port=CONTAINER_PORTS[title][has_tls_ports],
             is_guess=is_guess,
+            role=logins.FeastRole(title),
         )
         yield logins.with_login(found, _login(store, catalog))
     is_served = store["spec"]["services"]["onlineStore"]["serving"]["metrics"]["enabled"].value
     if role == "online" and (server["metrics"].value or is_served):
         service = object_name(store.name, role)
         metrics = Endpoint(store, "metrics", METRICS_PORT, Security.PLAINTEXT, None, service)
+        metrics = metrics._replace(role=CommonRole.METRICS)
         yield metrics._replace(pods=(pod,), target_port=METRICS_PORT, login=Login.NONE)
 
 
-def _certificate(server: Node, service: str, catalog: Catalog) -> Material | None:
+def _certificate(server: Node, service: str, catalog: Catalog) -> CertificateFile | None:
     store, tls = server.resource, server["tls"]
     key = tls["secretKeyNames"]["tlsCrt"].text or "tls.crt"
     ref = Ref("Secret", catalog.index.namespace_of(store), tls["secretRef"].name, key)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from render import annotations
-from render.connections.catalog import Catalog, Material, Ref
-from render.connections.mounts import Container
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile
 from render.context import Context
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.feast import connections, databases, export, operated, references, restarts
 from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
@@ -61,7 +62,9 @@ class Feast(Workload):
         for at, config in connections.configs_of(container):
             yield from ((at, path) for *_, path in connections.remote_stores(config) if path)
 
-    def published_ca(self, served: Material, owner: str, catalog: Catalog) -> Material | None:
+    def published_ca(
+        self, served: CertificateFile, owner: str, catalog: Catalog
+    ) -> CertificateFile | None:
         name = object_name(owner, "client-ca")
         found = catalog.read(Ref("ConfigMap", served.ref.namespace, name, "ca.crt"))
         return found if found.holder and "ca.crt" in found.holder.file_names() else None

@@ -2,8 +2,8 @@
 
 from render import annotations, codes
 from render.annotations import OUTERMOST
-from render.connections.catalog import Catalog, Ref
-from render.connections.mounts import Container
+from render.connections.catalog import Catalog, Container
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.ray import kinds, wiring

@@ -5,22 +5,18 @@ from collections.abc import Iterator
 
 from render import annotations
 from render.connections.addresses import Address
-from render.connections.catalog import Catalog, Ref
+from render.connections.catalog import Catalog, Container
 from render.connections.labels import Labels
 from render.connections.model import Call, Endpoint, Login, Via
-from render.connections.mounts import Container, containers_of
 from render.connections.policies import Peer, peer_of
 from render.connections.servers import Servers
+from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
 from render.workloads.ray import kinds
 from render.workloads.ray.connections import (
-    CLUSTER_TRAFFIC,
-    DASHBOARD,
-    DASHBOARD_HTTPS,
-    GCS,
-    SERVE,
+    RayRole,
     ray_container,
     uses_tls,
 )
@@ -63,11 +59,11 @@ def settings_of(container: Container) -> list[Node]:
     return [job["entrypoint"], job["runtimeEnvYAML"], resource["spec"]["serveConfigV2"]]
 
 
-def equip(call: Call, address: Address, container: Container) -> Call:
+def with_client_settings(call: Call, address: Address, container: Container) -> Call:
     """Ray's clients take their TLS and their token from variables."""
     if not (server := call.server):
         return call
-    if server.title in (CLUSTER_TRAFFIC, GCS):
+    if server.role in (RayRole.CLUSTER_TRAFFIC, RayRole.GCS):
         is_own = server.workload is call.client and server.is_encrypted and not server.certificate
         if uses_tls(container) or is_own:
             return _with_certificates(call._replace(uses_tls=True), container)
@@ -76,7 +72,7 @@ def equip(call: Call, address: Address, container: Container) -> Call:
             is_sure = container.shows_all_variables and not container.hides("RAY_USE_TLS")
             lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
-    if server.title == DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
+    if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
     # KubeRay gives its own pods the token, and Ray's health checks ask for none.
     is_exempt = server.workload is call.client or address.path.endswith("healthz")
@@ -87,7 +83,7 @@ def equip(call: Call, address: Address, container: Container) -> Call:
 
 def _lacks_token(container: Container, server: Endpoint) -> bool:
     """Whether it surely has none, or another one."""
-    variables, catalog = container.variables(), container.catalog
+    variables, catalog = container.variables, container.catalog
     if not any(name.startswith(_TOKEN) for name in variables):
         return container.shows_all_variables
     head = ray_container(server.workload, 0, catalog)
@@ -141,9 +137,9 @@ def advice(call: Call, catalog: Catalog) -> str:
 def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
     resource = server.workload
     ours = ray_names(resource).https_service
-    if server.title == DASHBOARD and call.via != Via.OPERATOR:
+    if server.role is RayRole.DASHBOARD and call.via != Via.OPERATOR:
         return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
-    if server.title == SERVE:
+    if server.role is RayRole.SERVE:
         service = server.service if has_known_serve_service(resource) else ours
         return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
     return f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
@@ -161,12 +157,12 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         (container, label, ca)
         for pod in catalog.pods
         if (label := pod.template["metadata"]["labels"][CLIENT_LABEL])
-        for container in containers_of(pod.template, catalog)
+        for container in catalog.containers_of(pod.template)
         if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
     ]
     near, far = {}, {}
     for each in servers.endpoints if labelled else ():
-        if each.title == CLUSTER_TRAFFIC:
+        if each.role is RayRole.CLUSTER_TRAFFIC:
             namespace, names = namespace_of(each.workload), ray_names(each.workload)
             near[namespace, names.client_label()] = far[names.client_label(namespace)] = each
     for container, label, ca in labelled:
@@ -179,8 +175,8 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         yield _with_certificates(call._replace(source=container.peer, server_name=""), container)
 
 
-def _endpoint(resource: Resource | None, title: str, servers: Servers) -> Endpoint | None:
-    return next((e for e in servers.of(resource) if e.title == title), None) if resource else None
+def _endpoint(resource: Resource | None, role: RayRole, servers: Servers) -> Endpoint | None:
+    return next((e for e in servers.of(resource) if e.role is role), None) if resource else None
 
 
 def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
@@ -189,7 +185,7 @@ def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
 
 
 def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
-    if gcs := _endpoint(resource, GCS, servers):
+    if gcs := _endpoint(resource, RayRole.GCS, servers):
         pods = servers.catalog.pods_of[resource]
         for group, pod in zip(kinds.ray_groups(resource)[1:], pods[1:], strict=False):
             yield _unasked(group, "each worker", peer_of(pod, servers.catalog.index), gcs)
@@ -198,13 +194,13 @@ def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
 def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
     """That of its own cluster, or of the one that it selects."""
     if not kinds.selects_existing_cluster(resource):
-        return _endpoint(resource, DASHBOARD, servers)
+        return _endpoint(resource, RayRole.DASHBOARD, servers)
     index, name = (
         servers.catalog.index,
         kinds.job_spec(resource)["clusterSelector"]["ray.io/cluster"],
     )
     cluster = index.find(kinds.GROUP, "RayCluster", index.namespace_of(resource), name.text)
-    return _endpoint(cluster, DASHBOARD, servers)
+    return _endpoint(cluster, RayRole.DASHBOARD, servers)
 
 
 def _is_operator(pod: Pod) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from render.connections.catalog import Catalog, Material, Ref
-from render.connections.model import Endpoint, Login, Security
-from render.connections.mounts import Container, containers_of
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile
+from render.connections.model import CommonRole, Endpoint, Login, Role, Security
 from render.connections.policies import peer_of
+from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
 from render.workloads.ray.auth import ignores_tokens
@@ -25,10 +26,23 @@ from render.workloads.ray.sidecars import (
 )
 from render.workloads.ray.wiring import has_https
 
-CLUSTER_TRAFFIC, GCS, DASHBOARD = "gRPC and ray://", "GCS", "dashboard and jobs"
-SERVE = "Ray Serve"
-DASHBOARD_HTTPS, SERVE_HTTPS = f"{DASHBOARD} over HTTPS", f"{SERVE} over HTTPS"
-_HEAD_METRICS = {"autoscaler metrics": 44217, "dashboard metrics": 44227}
+
+class RayRole(Role):
+    """The ports of a Ray cluster. Each value is the title that messages use."""
+
+    CLUSTER_TRAFFIC = "gRPC and ray://"
+    GCS = "GCS"
+    DASHBOARD = "dashboard and jobs"
+    DASHBOARD_HTTPS = "dashboard and jobs over HTTPS"
+    AGENT = "dashboard agent"
+    AUTOSCALER_METRICS = "autoscaler metrics"
+    DASHBOARD_METRICS = "dashboard metrics"
+    SERVE = "Ray Serve"
+    SERVE_HTTPS = "Ray Serve over HTTPS"
+    SERVE_GRPC = "Ray Serve's gRPC"
+
+
+_HEAD_METRICS = {RayRole.AUTOSCALER_METRICS: 44217, RayRole.DASHBOARD_METRICS: 44227}
 _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
 
 
@@ -84,24 +98,24 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         has_unseen_policy=bool(policy) and policy["mode"].text != "DenyAllEgress",
     )
 
-    def on(title: str, port: int | None, like: Endpoint = plain, **fields: Any) -> Endpoint:
-        return like._replace(title=title, port=port, target_port=port, **fields)
+    def on(role: Role, port: int | None, like: Endpoint = plain, **fields: Any) -> Endpoint:
+        return like._replace(title=role.value, role=role, port=port, target_port=port, **fields)
 
     jobs = plain._replace(login=_login(container), runs_code=True)
     grpc = _secured(jobs, container)
     ports = {parameter: numbers[0] for parameter, numbers in ports_of(head).items()}
-    yield on(CLUSTER_TRAFFIC, ports["ray-client-server-port"], grpc)
-    yield on(GCS, ports["port"], grpc, is_listed=False)
-    dashboard = on(DASHBOARD, ports["dashboard-port"], jobs)
+    yield on(RayRole.CLUSTER_TRAFFIC, ports["ray-client-server-port"], grpc)
+    yield on(RayRole.GCS, ports["port"], grpc, is_listed=False)
+    dashboard = on(RayRole.DASHBOARD, ports["dashboard-port"], jobs)
     if head["rayStartParams"]["dashboard-host"].text in ("127.0.0.1", "localhost"):
         dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
     serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
     http = [
         dashboard,
-        on("dashboard agent", ports["dashboard-agent-listen-port"], jobs, service="", pods=pods),
-        on("metrics", ports["metrics-export-port"], pods=pods),
-        *(on(title, port, is_listed=False) for title, port in _HEAD_METRICS.items()),
-        *(on(title, port, each) for title, port, each in _serve(serve, container)),
+        on(RayRole.AGENT, ports["dashboard-agent-listen-port"], jobs, service="", pods=pods),
+        on(CommonRole.METRICS, ports["metrics-export-port"], pods=pods),
+        *(on(role, port, is_listed=False) for role, port in _HEAD_METRICS.items()),
+        *(on(role, port, each) for role, port, each in _serve(serve, container)),
     ]
     if has_https(resource):
         yield from _proxied(http, grpc.certificate)
@@ -109,19 +123,28 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
     yield from http
 
 
-def _proxied(http: list[Endpoint], certificate: Material | None) -> Iterator[Endpoint]:
+def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Iterator[Endpoint]:
     """The ports of the proxy, each like the plain one that it leads to."""
 
-    def secured(title: str, **fields: Any) -> Endpoint:
-        plain = next(each for each in http if each.title == title)
+    def secured(role: Role, behind: Role, **fields: Any) -> Endpoint:
+        plain = next(each for each in http if each.role is behind)
         tls = plain._replace(security=Security.TLS, certificate=certificate, is_guess=False)
-        return tls._replace(title=f"{title} over HTTPS", leads_to=title, note="", **fields)
+        return tls._replace(title=role.value, role=role, leads_to=behind, note="", **fields)
 
     resource = http[0].workload
     head: dict[str, Any] = {"service": ray_names(resource).https_service, "pods": http[0].pods}
-    yield secured(DASHBOARD, port=443, target_port=DASHBOARD_TLS_PORT, runs_code=True, **head)
+    yield secured(
+        RayRole.DASHBOARD_HTTPS,
+        RayRole.DASHBOARD,
+        port=443,
+        target_port=DASHBOARD_TLS_PORT,
+        runs_code=True,
+        **head,
+    )
     where = {} if has_known_serve_service(resource) else head
-    yield secured(SERVE, port=SERVE_TLS_PORT, target_port=SERVE_TLS_PORT, **where)
+    yield secured(
+        RayRole.SERVE_HTTPS, RayRole.SERVE, port=SERVE_TLS_PORT, target_port=SERVE_TLS_PORT, **where
+    )
 
 
 def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
@@ -129,12 +152,12 @@ def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
     is_service, callers = endpoint.workload.kind == "RayService", "the cluster's pods"
     if not endpoint.target_port:
         return endpoint
-    if endpoint.title == DASHBOARD and (has_jobs or is_service):
+    if endpoint.role is RayRole.DASHBOARD and (has_jobs or is_service):
         reason = "KubeRay calls it only in plain HTTP, and so sends the token in the clear"
         callers += " and KubeRay" if is_service else ", KubeRay and its submitters"
-    elif endpoint.title == SERVE and is_service:
+    elif endpoint.role is RayRole.SERVE and is_service:
         reason, callers = "KubeRay probes it only in plain HTTP", f"{callers} and KubeRay"
-    elif endpoint.title in (DASHBOARD, SERVE):
+    elif endpoint.role in (RayRole.DASHBOARD, RayRole.SERVE):
         reason = "https-proxy leads to it"
     else:
         reason = "Ray has no TLS for it"
@@ -162,7 +185,7 @@ def _secured(plain: Endpoint, head: Container) -> Endpoint:
     return plain._replace(is_guess=not head.shows_all_variables)
 
 
-def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoint]]:
+def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[Role, int, Endpoint]]:
     """Any cluster can run Serve, on a port that our policy leaves open."""
     resource = plain.workload
     config, http = serve_config(resource), plain
@@ -175,19 +198,19 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[str, int, Endpoin
     if not (plain.service or named or is_started or port in declared.values()):
         http = http._replace(is_listed=False)
     if path := config["http_options"]["ssl_certfile"].text:
-        served = head.read(path) or Material(Ref("file", "", path), "hidden")
+        served = head.read(path) or CertificateFile(Ref("file", "", path), "hidden")
         http = http._replace(security=Security.TLS, certificate=served)
     # The application's own code may give it a certificate.
-    yield SERVE, port, http._replace(is_guess=not config)
+    yield RayRole.SERVE, port, http._replace(is_guess=not config)
     grpc = port_number(config["grpc_options"]["port"]) or SERVE_GRPC_PORT
     others = named | ({grpc} if config["grpc_options"] else set())
     for number in sorted(others - {port} - ({SERVE_TLS_PORT} if has_https(resource) else set())):
-        yield "Ray Serve's gRPC" if number == grpc else SERVE, number, plain
+        yield RayRole.SERVE_GRPC if number == grpc else RayRole.SERVE, number, plain
 
 
-def _authority(template: Node, catalog: Catalog) -> Material | None:
+def _authority(template: Node, catalog: Catalog) -> CertificateFile | None:
     """The CA that create-cert signs with, and the names that it gives the head."""
-    for container in containers_of(template, catalog):
+    for container in catalog.containers_of(template):
         if container.name == CREATE_CERT.name and CREATE_CERT in sidecars_in(template):
             found = container.read(ca_file(container.node))
             names = container.variable("DNS_NAMES")

@@ -3,9 +3,10 @@
 from shlex import quote
 
 from render import annotations, codes
-from render.connections.catalog import Catalog, Ref
+from render.connections.catalog import Catalog
 from render.connections.model import Call
 from render.issuers.base import CERT_MANAGER
+from render.manifests.containers import Ref
 from render.manifests.resource import Resource
 from render.manifests.routes import GATEWAY
 from render.problems import failure

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from render.connections.catalog import Catalog
 from render.connections.databases import BY_VARIABLE, Database, Protection, Verdict
-from render.connections.mounts import containers_of
 from render.workloads.ray.kinds import CLUSTER_SPECS, GROUP, cluster_spec
 
 _ADDRESS = "RAY_REDIS_ADDRESS"
@@ -16,9 +15,9 @@ def connections(catalog: Catalog) -> Iterator[Database]:
         at = cluster_spec(resource)["gcsFaultToleranceOptions"]["redisAddress"]
         address = at.text
         for head in catalog.pods_of[resource][:1] if not at else ():
-            for ray in containers_of(head.template, catalog, init=False)[:1]:
-                at, value = ray.variables().get(_ADDRESS, (at, ""))
-                address = "$" if value is None else value
+            for ray in catalog.containers_of(head.template, init=False)[:1]:
+                if found := ray.variables.get(_ADDRESS):
+                    at, address = found.at, "$" if found.value is None else found.value
         if at:
             yield Database(at, "GCS state", "Redis", _verdict(address))
 

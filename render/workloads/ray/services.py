@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from render.connections.model import Endpoint
-from render.connections.services import Port, Service
+from render.connections.model import Endpoint, Port, Service
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
 from render.workloads.ray.kinds import port_number

@@ -49,7 +49,7 @@ class Ray(Workload):
     services = staticmethod(services.services)
     is_spec = staticmethod(connections.is_spec)
     settings_of = staticmethod(calls.settings_of)
-    equip = staticmethod(calls.equip)
+    with_client_settings = staticmethod(calls.with_client_settings)
     advice = staticmethod(calls.advice)
     calls = staticmethod(calls.calls)
     databases = staticmethod(redis.connections)
