@@ -4,7 +4,7 @@ import cProfile
 
 import pytest
 
-from render.audit.check import check
+from render.analysis.objects import check
 from tests.feast.specs import OPERATOR, SERVED_REGISTRY, store
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, client, ray, selecting_job
 from tests.support import TODAY, render, rendered

@@ -6,11 +6,14 @@ import re
 import pytest
 
 from render import annotations
-from render.audit import check, diff, diff_text, preview
+from render.analysis import objects as check
 from render.connections.model import Call, Endpoint, Security
 from render.issuers.base import Request, service_names
 from render.manifests.containers import Ref
 from render.manifests.pods import Pod
+from render.reports.diff import compare as diff
+from render.reports.diff import text as diff_text
+from render.reports.preview import describe as preview
 from render.workloads import registry
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS

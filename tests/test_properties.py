@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from render.audit import check, diff, preview
+from render.analysis import objects as check
 from render.manifests.parse import parse
 from render.problems import Failure, Problems, mask
+from render.reports.diff import compare as diff
+from render.reports.preview import describe as preview
 from tests.commands.test_check import INPUTS
 from tests.manifests.test_round_trip import PIECES
 from tests.mutation import REMOVED, mutated

@@ -1,1 +1,1 @@
-"""preview, diff and check. They know no kind: each workload answers for its own."""
+"""What `preview` and `diff` must hide."""

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import click
 
 from render import annotations, codes
-from render.audit import check as audit
-from render.audit import weighing
-from render.audit.check_report import FORMATS, Report
+from render.analysis import objects as audit
 from render.commands.rendering import render_paths
 from render.commands.repository import apps_to_render
 from render.config.settings import CONFIG, Settings
 from render.manifests.resource import Node, Resource
 from render.outputs import terminal
 from render.problems import Failure, Place, Problem, merged
+from render.reports import accept as weighing
+from render.reports.check import FORMATS, Report
 from render.shapes import require
 from render.sources.inputs import read_paths
 from render.sources.locate import located

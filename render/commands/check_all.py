@@ -5,16 +5,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from render.audit import between, weighing
-from render.audit.apps import App
-from render.audit.check import Audit
-from render.audit.check_report import Report
+from render.analysis import between
+from render.analysis.app import App
+from render.analysis.objects import Audit
 from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
 from render.identity import ResourceId
 from render.manifests.resource import Resource
 from render.problems import Failure, Problem, merged
+from render.reports import accept as weighing
+from render.reports.check import Report
 from render.sources.files import config_file_in
 from render.sources.locate import located
 from render.sources.renderer import Renderer

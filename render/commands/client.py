@@ -8,8 +8,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, codes
-from render.audit import export
-from render.commands import naming
+from render.commands import export, naming
 from render.manifests.resource import Resource
 from render.outputs import files, terminal
 from render.pipeline import Rendered

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from render import codes
-from render.audit import weighing
-from render.audit.diff import compare
-from render.audit.diff_report import AppDiff, Status
 from render.commands.rendering import render_inputs
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Place, Problem, failure
+from render.reports import accept as weighing
+from render.reports.diff.compare import compare
+from render.reports.diff.formats import AppDiff, Status
 from render.sources.git import render_revision
 from render.sources.inputs import read_paths
 from render.sources.renderer import Renderer, copies

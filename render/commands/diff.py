@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from render.audit import diff_report, diff_text
-from render.audit.diff_markdown import markdown
 from render.commands.comparing import compare_sides, read_side
 from render.commands.repository import refuse_config
 from render.outputs import terminal
+from render.reports.diff import formats as diff_report
+from render.reports.diff import text as diff_text
+from render.reports.diff.markdown import markdown
 from render.sources.renderer import Renderer, today
 
 

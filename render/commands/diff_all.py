@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from render import programs
-from render.audit.diff_report import AppDiff
 from render.commands.comparing import compare_sides, read_side
 from render.commands.parallel import for_each_app
 from render.commands.repository import for_workers
 from render.problems import Problem
+from render.reports.diff.formats import AppDiff
 from render.sources.apps import apps_below, no_apps
 from render.sources.digests import Digests
 from render.sources.files import KUSTOMIZATION_FILES, SUFFIXES

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from render.audit.preview import FORMATS, certificates
-from render.audit.table import table
 from render.commands.rendering import render_paths
 from render.commands.repository import apps_to_render
 from render.outputs import terminal
+from render.reports.preview.describe import FORMATS, certificates
+from render.reports.preview.table import table
 from render.sources.renderer import Renderer
 
 

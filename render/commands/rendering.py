@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from render import codes, config
-from render.audit import weighing
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Problem, merged, problem
+from render.reports import accept as weighing
 from render.shapes import require
 from render.sources.inputs import Inputs, read_paths
 from render.sources.renderer import Renderer
@@ -35,7 +35,7 @@ def weighed(rendered: Rendered, renderer: Renderer) -> Rendered:
     accept, namespace = settings.at["accept"], settings.namespace
     found = weighing.not_accepted(rendered.problems, accept, namespace)
     if idle := weighing.unused(accept, rendered.problems, namespace):  # they may be for `check`
-        from render.audit.check import check  # slow to import, and most renders need no audit
+        from render.analysis.objects import check  # slow to import, and most renders need no audit
 
         days, listed = config.EXPIRES_WITHIN, settings.pod_templates
         audited = check(rendered.resources, renderer.today, days, namespace, listed, rendered.used)
@@ -54,7 +54,7 @@ def validate(
     validator: Resource, resources: list[Resource], spec: Node, renderer: Renderer
 ) -> list[Problem]:
     """Audit as a TLSCheck asks, less what `spec` accepts. Returns warnings and raises faults."""
-    from render.audit.check import check  # slow to import, and most renders need no audit
+    from render.analysis.objects import check  # slow to import, and most renders need no audit
 
     require(config.CHECK, validator.root)
     within, namespace = validator["spec"]["expiresWithin"], renderer.overrides.namespace

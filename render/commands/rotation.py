@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from render import annotations, codes, config
-from render.audit.rollovers import roots_of
+from render.analysis.roots import roots_of
 from render.commands import naming
 from render.commands.rendering import render_paths
 from render.config.settings import SEED_ENTRY

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from render.audit.check import check
+from render.analysis.objects import check
 from render.manifests.parse import parse
 from render.problems import Problems
 from tests.samples import RAY, STORE, app, online_secret, ray_ca

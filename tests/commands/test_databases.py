@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from render.audit.check import check
-from render.audit.preview import FORMATS
+from render.analysis.objects import check
+from render.reports.preview.describe import FORMATS
 from tests.feast.specs import OPERATOR, config_map, in_database, recipe, secret, store
 from tests.ray.specs import ray
 from tests.support import TODAY, rendered

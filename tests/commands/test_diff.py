@@ -1,6 +1,6 @@
 import pytest
 
-from render.audit.diff import compare
+from render.reports.diff.compare import compare
 from tests.connections.support import OPERATOR, caller, policy, resource
 from tests.samples import RAY, STORE, app, git, snapshot
 from tests.support import rendered, run

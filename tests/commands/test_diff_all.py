@@ -8,13 +8,13 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
-from render.audit.diff import Change, Diff, Restart
-from render.audit.diff_calls import CallChange
-from render.audit.diff_harms import Harm
-from render.audit.diff_markdown import markdown
-from render.audit.diff_report import AppDiff
 from render.commands.rendering import render_paths
 from render.config.reading import Overrides
+from render.reports.diff.calls import CallChange
+from render.reports.diff.compare import Change, Diff, Restart
+from render.reports.diff.formats import AppDiff
+from render.reports.diff.harms import Harm
+from render.reports.diff.markdown import markdown
 from render.sources.apps import find_apps
 from render.sources.digests import Digests
 from render.sources.files import Disk

@@ -6,10 +6,10 @@ import json
 
 import pytest
 
-from render.audit import diff_text
-from render.audit.diff import compare
-from render.audit.preview import FORMATS
 from render.audit.redact import HIDDEN, redacted
+from render.reports.diff import text as diff_text
+from render.reports.diff.compare import compare
+from render.reports.preview.describe import FORMATS
 from tests.samples import RAY, STORE, app
 from tests.support import TODAY, dump, load, rendered, run
 

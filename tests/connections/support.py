@@ -2,8 +2,8 @@
 
 from click import unstyle
 
-from render.audit import preview
-from render.audit.check import check
+from render.analysis.objects import check
+from render.reports.preview import describe as preview
 from tests.support import TODAY, rendered
 from tests.system.harness.manifests import pod
 

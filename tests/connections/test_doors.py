@@ -2,8 +2,8 @@
 
 import pytest
 
-from render.audit.preview import outline
 from render.manifests.resource import Resource
+from render.reports.preview.describe import outline
 from tests.connections.support import (
     OPERATOR,
     Said,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from render.audit.check import check
+from render.analysis.objects import check
 from tests.feast.specs import ALL_SERVERS, OPERATOR, online, secret, store
 from tests.gateway.specs import API, HTTPS, ON, route
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, ray

@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from render.audit import preview
 from render.problems import Failure
+from render.reports.preview import describe as preview
 from tests.ray import specs as ray
 from tests.samples import certificate
 from tests.support import CHECKOUT, TODAY, errors, render, rendered, run

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from cryptography import x509
 
-from render.audit.check import check
+from render.analysis.objects import check
 from render.manifests.parse import parse
 from render.problems import Problems
 from tests.samples import (

@@ -2,8 +2,8 @@
 
 import pytest
 
-from render.audit.diff_calls import switches
-from render.audit.preview import outline
+from render.reports.diff.calls import switches
+from render.reports.preview.describe import outline
 from tests.commands.test_check import audit
 from tests.ray.specs import (
     CERT_MANAGER,

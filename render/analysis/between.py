@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import product
 
 from render import codes
-from render.audit.apps import App, Cluster, by_trust_domain, clusters_of
-from render.audit.check import Audit
-from render.audit.rollovers import Roots
+from render.analysis.app import App, Cluster, by_trust_domain, clusters_of
+from render.analysis.objects import Audit
+from render.analysis.roots import Roots
 from render.identity import ResourceId
 from render.problems import Place, Problem, problem
 from render.words import some

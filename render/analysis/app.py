@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from render import annotations, codes
-from render.audit.rollovers import Roots, roots_of
+from render.analysis.roots import Roots, roots_of
 from render.codes import Severity
 from render.connections.catalog import Catalog
 from render.connections.model import Call

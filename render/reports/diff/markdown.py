@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from click import unstyle
 
-from render.audit import diff_text
-from render.audit.diff_report import AppDiff, headline
 from render.problems import Problem, mask
+from render.reports.diff import text as diff_text
+from render.reports.diff.formats import AppDiff, headline
 from render.words import counted
 
 MAX_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters

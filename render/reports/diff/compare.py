@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from render import annotations
-from render.audit import changes, diff_calls, diff_harms
-from render.audit.diff_calls import CallChange, Switch
-from render.audit.diff_harms import Harm
 from render.manifests import pods
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
+from render.reports.diff import calls as diff_calls
+from render.reports.diff import harms as diff_harms
+from render.reports.diff import objects as changes
+from render.reports.diff.calls import CallChange, Switch
+from render.reports.diff.harms import Harm
 from render.words import counted, some
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect

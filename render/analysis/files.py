@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from render import codes
-from render.audit.exposed_keys import report_exposed_keys
+from render.analysis.exposed_keys import report_exposed_keys
 from render.connections.catalog import TRUSTED_BUNDLE, Catalog
 from render.issuers.base import INJECTORS
 from render.manifests import callers

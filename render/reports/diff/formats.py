@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from click import style
 
-from render.audit import diff_text
-from render.audit.check_report import as_data
-from render.audit.diff import Diff
 from render.problems import Problem, mask
+from render.reports.check import as_data
+from render.reports.diff import text as diff_text
+from render.reports.diff.compare import Diff
 from render.words import counted
 
 Status = Literal["added", "removed", "changed", "unchanged", "failed"]

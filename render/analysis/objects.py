@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 
 from render import annotations
-from render.audit.files import FileAudit
-from render.audit.wiring import WiringAudit
+from render.analysis.files import FileAudit
+from render.analysis.wiring import WiringAudit
 from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog

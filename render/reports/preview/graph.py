@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from render import annotations
-from render.audit.apps import App, Cluster, by_trust_domain, clusters_of
-from render.audit.drawing import escaped
+from render.analysis.app import App, Cluster, by_trust_domain, clusters_of
 from render.connections.model import Call, Via
 from render.connections.verdicts import is_known
 from render.manifests.resource import Resource
+from render.reports.preview.tree import escaped
 
 Name = tuple[str, str]  # an app, and one of the user's resources in it
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 
 from render import annotations
-from render.audit import drawing, reach
 from render.audit.redact import redacted
 from render.config.settings import Settings
 from render.connections.catalog import Catalog
@@ -21,6 +20,8 @@ from render.manifests.resource import Json, Resource
 from render.pipeline import Rendered
 from render.pki import chains
 from render.pki.validity import RENEWAL_DAYS, period_start
+from render.reports.preview import reach
+from render.reports.preview import tree as drawing
 from render.workloads.registry import Workloads
 
 _BUNDLE = "ca-bundle.crt"

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from click import style
 
-from render.audit.diff import Diff
 from render.problems import mask
+from render.reports.diff.compare import Diff
 from render.words import counted
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow"}

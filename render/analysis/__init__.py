@@ -1,0 +1,1 @@
+"""The analysis behind `build`, `preview`, `check` and `diff`."""
