@@ -88,8 +88,8 @@ STALE_REFERENCE = Code(
 )
 UNUSED_ACCEPT = Code(
     "unused-accept",
-    "warning",
-    "An entry of `accept` matches nothing.",
+    "note",
+    "An entry of `accept` matches nothing, perhaps because its finding has been fixed.",
     "Remove the entry.",
 )
 NOT_VENDORED = Code(

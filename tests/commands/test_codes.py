@@ -112,8 +112,18 @@ def test_accept_hides_what_its_target_names(tmp_path, target, fits):
         "build", app(tmp_path, STORE, accept=[{"code": "plaintext", "target": target}])
     ).stderr
     assert re.findall(r"\[([a-z-]+)\]$", said, re.M) == (
-        [] if fits else ["plaintext", "unused-accept"]
+        [] if fits else ["unused-accept", "plaintext"]
     )
+
+
+def test_an_idle_entry_of_accept_fails_no_strict_command(tmp_path):
+    accept = [{"code": "plaintext"}, {"code": "no-network-policy"}]
+    old = app(tmp_path / "old", STORE, strict=True, accept=accept[:1])
+    new = app(tmp_path / "new", STORE, strict=True, accept=accept)
+    assert re.match(r"note: .*accept\[1\].* \[unused-accept\]", run("build", new).stderr)
+    assert "unused-accept" in codes(run("check", new, "--render", "-o", "json"))
+    assert "strict" not in run("diff", old, new, "-o", "markdown").stdout
+    run("build", app(tmp_path / "new", STORE, strict=True, accept=accept[1:]), code=1)
 
 
 def test_accept_is_checked(tmp_path):
