@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.system.harness.cluster import Cluster
+from tests.system.node.cluster import running_node
 
 
 @pytest.fixture
@@ -13,6 +14,20 @@ def cluster(request):
     """An empty played cluster. Parametrize indirectly with "ipv6" or "dual" to leave IPv4."""
     with Cluster(getattr(request, "param", "ipv4")) as played:
         yield played
+
+
+@pytest.fixture(scope="package")
+def shared_node(crds, tmp_path_factory):
+    """The one real node of this process. A fixture that outlives a test uses `emptied_after`."""
+    with running_node(tmp_path_factory.mktemp("node"), crds) as running:
+        yield running
+
+
+@pytest.fixture
+def node(shared_node):
+    """The real node. The namespaces that a test makes are deleted after it."""
+    with shared_node.emptied_after():
+        yield shared_node
 
 
 @pytest.fixture(scope="session")

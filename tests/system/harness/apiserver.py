@@ -28,12 +28,7 @@ def running_api_server(folder, names=()):
 def _running_on(store_port, peer_port, port, folder, names):
     etcd, apiserver = need("etcd"), need("kube-apiserver")
     store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
-    token = secrets.token_hex(16)
-    certificate, key = self_signed("127.0.0.1", *names)
-    (folder / "tls.crt").write_text(certificate)
-    (folder / "tls.key").write_text(key)
-    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(port, token)))
+    token = write_credentials(folder, port, names)
     etcd_command = [
         etcd,
         "--data-dir=etcd",
@@ -80,6 +75,17 @@ def _running_on(store_port, peer_port, port, folder, names):
 
         wait_for(ready, 120, lambda: log.read_text()[-4000:])
         yield client
+
+
+def write_credentials(folder, port, names):
+    """Write tls.crt, tls.key, tokens.csv and kubeconfig, and return the administrator's token."""
+    token = secrets.token_hex(16)
+    certificate, key = self_signed("127.0.0.1", *names)
+    (folder / "tls.crt").write_text(certificate)
+    (folder / "tls.key").write_text(key)
+    (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+    (folder / "kubeconfig").write_text(json.dumps(_kubeconfig(port, token)))
+    return token
 
 
 @contextmanager

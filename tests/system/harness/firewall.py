@@ -27,6 +27,7 @@ table inet played {{
   }}
 }}
 """
+REJECT = "reject with icmpx host-unreachable"
 _ALWAYS = ("ct state established,related accept", "meta l4proto != { tcp, udp } accept")
 _SIDES = {"Ingress": ("from", "saddr"), "Egress": ("to", "daddr")}
 
@@ -37,8 +38,8 @@ def ruleset(pod, pods, services, objects, node_addresses):
     dead_ends = [address for service in services for address in service.addresses]
     chains = {
         "services": _to_backends(services, pods),
-        "Ingress": _chain("Ingress", pod, pods, objects, node_addresses),
-        "Egress": _chain("Egress", pod, pods, objects, dead_ends),
+        "Ingress": chain("Ingress", pod, pods, objects, node_addresses),
+        "Egress": chain("Egress", pod, pods, objects, dead_ends),
     }
     return _TABLE.format_map({name: "\n    ".join(rules) for name, rules in chains.items()})
 
@@ -51,7 +52,8 @@ def _to_backends(services, pods):
             yield f"{_is('daddr', address)} tcp dport {port} dnat {_ip(address)} to {to}:{target}"
 
 
-def _chain(direction, pod, pods, objects, exempt):
+def chain(direction, pod, pods, objects, exempt, refusal=REJECT):
+    """Yield the rules for one pod and one direction, or none if no policy isolates the pod."""
     rules = naive.rules_of(objects, _described(pod), direction)
     if rules is None:
         return
@@ -65,7 +67,7 @@ def _chain(direction, pod, pods, objects, exempt):
                 for low, high in naive.port_ranges(rule, target, protocol):
                     ports = low if low == high else f"{low}-{high}"
                     yield f"{match} {protocol.lower()} dport {ports} accept"
-    yield "reject with icmpx host-unreachable"
+    yield refusal
 
 
 def _peers(peers, field, pod, pods, objects):

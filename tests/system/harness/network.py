@@ -23,6 +23,17 @@ def _join(namespace):
         raise OSError(ctypes.get_errno(), "setns failed")
 
 
+@contextmanager
+def entered(namespace):
+    """Sockets and processes that this thread makes meanwhile belong to this network namespace."""
+    with Path("/proc/thread-self/ns/net").open() as home:
+        _join(namespace)
+        try:
+            yield
+        finally:
+            _join(home.fileno())
+
+
 class Host:
     """A namespace with its own network and host name, which lives while our pipe to it is open."""
 
@@ -62,15 +73,8 @@ class Host:
             )
         )
 
-    @contextmanager
     def entered(self):
-        """Sockets and processes that this thread makes meanwhile belong to this network."""
-        with Path("/proc/thread-self/ns/net").open() as home:
-            _join(self._namespace)
-            try:
-                yield
-            finally:
-                _join(home.fileno())
+        return entered(self._namespace)
 
     def socket(self, address):
         """A TCP socket of the address's family that belongs to this namespace."""

@@ -1,0 +1,246 @@
+"""Starts the node, and gives tests their way to use it."""
+
+import os
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+import pytest
+
+from tests.system.harness.apiclient import ApiClient
+from tests.system.harness.apiserver import write_credentials
+from tests.system.harness.tools import TOOLS
+from tests.system.harness.waiting import wait_for
+
+from . import images, programs
+from .kuberay import KubeRay
+from .machine import Machine
+from .pod import Pod
+from .policies import NetworkPlugin
+
+PATIENCE = 400  # seconds
+
+
+@contextmanager
+def running_node(folder, crds):
+    """Yield a Ready node that knows the CRDs in `crds`. `folder` gets its programs' logs."""
+    for name in ("programs", "workloads", "node-programs", "node-image"):
+        if not (TOOLS / name / ".installed").exists():
+            pytest.skip(f"the node needs .tools/{name}, which scripts/setup makes")
+    with ExitStack() as stack:
+        machine = stack.enter_context(Machine(folder))
+        token = write_credentials(folder, programs.API_PORT, programs.API_NAMES)
+        api = stack.enter_context(closing(_Api(machine, folder, token)))
+        node = Node(machine, api)
+        node.boot(folder, crds)
+        stack.enter_context(node.running_stand_ins())
+        yield node
+
+
+class Node:
+    def __init__(self, machine, api):
+        self.machine, self.api = machine, api
+        self.kubeconfig = api.kubeconfig
+        self._plugin = NetworkPlugin(machine, api)
+        self._stand_ins = KubeRay(api), self._plugin
+        self._reconciling = threading.Lock()
+        self._failure = None
+        self._hosts = {}
+
+    def run(self, command, *, env=None, **options):
+        """Run a program of this machine to its end, with a KUBECONFIG that reaches the node.
+
+        The program sees this machine's files and the node's network. `env` adds variables, and
+        other keywords go to `subprocess.run`. The result has the output as text.
+        """
+        options = {"input": "", "timeout": PATIENCE, "text": True} | options
+        with self.machine.entered():
+            return subprocess.run(command, env=self._variables(env), capture_output=True, **options)
+
+    def popen(self, command, *, env=None, **options):
+        """Start a program as `run` does, and return its `subprocess.Popen`."""
+        with self.machine.entered():
+            return subprocess.Popen(command, env=self._variables(env), **options)
+
+    def kubectl(self, *arguments):
+        """Run a kubectl command that must succeed, and return its output."""
+        done = self.run(["kubectl", *arguments])
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def connect(self, address, port, timeout=10):
+        """Open a TCP connection from the node itself, which no NetworkPolicy stops."""
+        with self.machine.entered():
+            return socket.create_connection((address, port), timeout)
+
+    def apply(self, objects, namespace="ml"):
+        """Apply the objects, and make the namespaces that they need. Policies hold on return."""
+        objects = list(objects)
+        for name in {each["metadata"].get("namespace", namespace) for each in objects}:
+            self._make_namespace(name)
+        refusals = self.api.apply(objects, dry_run=False, namespace=namespace)
+        assert not refusals, refusals
+        self._reconcile()
+
+    def start(self, manifest):
+        """Apply a Pod, and return it without waiting."""
+        metadata = {"namespace": "ml"} | manifest["metadata"]
+        self.apply([manifest := manifest | {"metadata": metadata}])
+        return Pod(self, self.api.get(manifest))
+
+    def pods(self, labels=None, namespace="ml"):
+        """Return the pods that have these labels now, and are not being deleted."""
+        return [
+            Pod(self, each)
+            for each in self.api.list("v1", "Pod", namespace)
+            if (labels or {}).items() <= each["metadata"].get("labels", {}).items()
+            and "deletionTimestamp" not in each["metadata"]
+        ]
+
+    def pod(self, labels, namespace="ml"):
+        """Return a pod that has these labels, as soon as there is one."""
+        return self.until(lambda: self.pods(labels, namespace), f"no pod has {labels}")[0]
+
+    def service_ip(self, name, namespace="ml"):
+        return self.api.get(_core("Service", name, namespace))["spec"]["clusterIP"]
+
+    def add_host(self, name, address):
+        """Make the cluster's DNS answer for a name."""
+        self._hosts[name] = address
+        self.machine.write("hosts", "".join(f"{ip} {host}\n" for host, ip in self._hosts.items()))
+        self._wait_for_name(name, address)
+
+    @contextmanager
+    def network_plugin(self, refusal):
+        """Meanwhile policies "reject" a call at once, "drop" its packets, or with None allow it."""
+        before, self._plugin.refusal = self._plugin.refusal, refusal
+        try:
+            self._reconcile()
+            yield
+        finally:
+            self._plugin.refusal = before
+            self._reconcile()
+
+    def until(self, condition, failure, timeout=PATIENCE):
+        """Return the condition's first true result. A time-out shows the pods and their logs."""
+
+        def check():
+            self.machine.check_programs()
+            if self._failure:
+                raise self._failure
+            return condition()
+
+        return wait_for(check, timeout, lambda: f"{failure}\n{self.describe()}")
+
+    def describe(self):
+        tables = ["get", "pods", "-A"], ["events", "-A", "--types=Warning"]
+        parts = [self.run(["kubectl", *each]).stdout for each in tables]
+        for pod in self.pods(namespace=None):
+            parts.append(f"=== {pod.namespace}/{pod.name}\n{pod.logs()[-3000:]}")
+        return "\n".join(parts)
+
+    @contextmanager
+    def emptied_after(self):
+        """Delete, at the end, the namespaces that were made meanwhile."""
+        before = self._namespaces()
+        try:
+            yield self
+        finally:
+            made = self._namespaces() - before
+            self.api.delete(_core("Namespace", name) for name in made)
+
+            def are_gone():
+                for name in made:  # The namespace's controller would give each pod 30 seconds.
+                    pods = f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=1"
+                    self.api.request("DELETE", pods)
+                return not made & self._namespaces()
+
+            self.until(are_gone, f"{made} are still there")
+
+    def boot(self, folder, crds):
+        machine = self.machine
+        programs.prepare(machine)
+        for name in ("tls.crt", "tls.key", "tokens.csv", "kubeconfig"):
+            machine.write(name, (folder / name).read_text())
+        programs.start_api_server(machine)
+        programs.start_containerd(machine)
+        ctr = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
+        machine.run(*ctr, "images", "import", "-", stdin=images.archive())
+        self.until(self.api.is_ready, "the API server is not ready")
+        self.api.install_crds(crds)
+        programs.start_the_rest(machine)
+        ready = ["kubectl", "wait", "--for=condition=Ready", "node/node"]
+        self.until(lambda: self.run(ready).returncode == 0, "the node is not Ready")
+        self._wait_for_name("kubernetes.default.svc.cluster.local", programs.API_SERVICE)
+
+    @contextmanager
+    def running_stand_ins(self):
+        stopping = threading.Event()
+
+        def loop():
+            try:
+                while not stopping.wait(0.5):
+                    self._reconcile()
+            except Exception as error:  # `until` raises it again, in the test.
+                self._failure = error
+
+        thread = threading.Thread(target=loop, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join()
+
+    def _reconcile(self):
+        with self._reconciling:
+            for each in self._stand_ins:
+                each.reconcile()
+
+    def _variables(self, env):
+        cache = self.kubeconfig.with_name("kubectl-cache")
+        own = {"KUBECONFIG": self.kubeconfig, "KUBECACHEDIR": cache}
+        return {**os.environ, **own, **(env or {})}
+
+    def _wait_for_name(self, name, address):
+        header, type_a = bytes.fromhex("0001 0100 0001 0000 0000 0000"), bytes.fromhex("0001 0001")
+        labels = b"".join(bytes([len(each)]) + each for each in f"{name}.".encode().split(b"."))
+
+        def resolves():
+            with self.machine.entered(), socket.socket(type=socket.SOCK_DGRAM) as resolver:
+                resolver.settimeout(2)
+                resolver.sendto(header + labels + type_a, (programs.ADDRESS, 53))
+                with suppress(TimeoutError):
+                    return resolver.recv(512).endswith(socket.inet_aton(address))
+            return False
+
+        self.until(resolves, f"{name} does not resolve")
+
+    def _namespaces(self):
+        return {each["metadata"]["name"] for each in self.api.list("v1", "Namespace")}
+
+    def _make_namespace(self, name):
+        self.api.request("POST", "/api/v1/namespaces", _core("Namespace", name))
+        account = _core("ServiceAccount", "default", name)
+        self.until(lambda: self.api.get(account), f"{name} has no default ServiceAccount")
+
+
+class _Api(ApiClient):
+    """The API server's client, which dials from the node's network."""
+
+    def __init__(self, machine, folder, token):
+        super().__init__(folder, programs.API_PORT, token)
+        self._machine = machine
+
+    def kubectl(self, *args, stdin=None):
+        with self._machine.entered():
+            return super().kubectl(*args, stdin=stdin)
+
+    def _send(self, *request):
+        with self._machine.entered():
+            return super()._send(*request)
+
+
+def _core(kind, name, namespace=None):
+    return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "namespace": namespace}}

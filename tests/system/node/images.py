@@ -1,0 +1,115 @@
+"""Stand-ins for the images that our output names, made here because the node can pull nothing.
+
+Each is a small Debian with the published image's user, and only that image's programs on PATH.
+"""
+
+import hashlib
+import io
+import json
+import platform
+import tarfile
+from dataclasses import dataclass, field
+
+from render.config.settings import DEFAULT_FEAST_VERSION, Images
+from tests.system.harness import images as played
+from tests.system.harness.tools import TOOLS
+
+_RENDERED = Images(f"quay.io/feastdev/feature-server:{DEFAULT_FEAST_VERSION}")
+FEAST = _RENDERED.feast
+RAY = "rayproject/ray:2.61.0"
+PYTHON = "tests.invalid/python:3"  # For the pods that stand around what is tested.
+PAUSE = "tests.invalid/pause:1"
+BASE_LAYER = TOOLS / "node-image/base.tar"
+
+_PATH = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+_ALPINE = {"/bin/sh": "/bin/busybox"}
+
+
+@dataclass(frozen=True)
+class Image:
+    user: str = "0"
+    command: tuple = ()
+    variables: dict = field(default_factory=_PATH.copy)
+    home: str = "/"
+    files: dict = field(default_factory=dict)
+    links: dict = field(default_factory=dict)
+
+
+def _python(image):
+    variables = image.variables()
+    variables["PATH"] = f"{played.WORKLOADS}/bin:{_PATH['PATH']}"
+    files = image.files()
+    files["/etc/nsswitch.conf"] = "passwd: files\ngroup: files\nhosts: files dns\n"
+    return Image(str(image.uid), (), variables, image.home, files)
+
+
+def _program(name):
+    return {f"/usr/local/bin/{name}": f"{TOOLS}/programs/bin/{name}"}
+
+
+IMAGES = {
+    PAUSE: Image("65535", ("sleep", "infinity")),
+    FEAST: _python(played.FEAST),
+    RAY: _python(played.RAY),
+    PYTHON: _python(played.FEAST),
+    _RENDERED.grpcurl: Image("1000", ("grpcurl",), links=_ALPINE | _program("grpcurl")),
+    _RENDERED.https_proxy: Image(
+        links=_ALPINE | {"/usr/local/bin/nginx": f"{TOOLS}/programs/sbin/nginx"}
+    ),
+    _RENDERED.kubectl: Image(links=_program("kubectl")),
+}
+
+
+def archive():
+    """Return all the images, in the format of `docker save`."""
+    blobs = {}
+
+    def add(data):
+        digest = hashlib.sha256(data).hexdigest()
+        blobs[digest] = data
+        return digest
+
+    base, manifest = add(BASE_LAYER.read_bytes()), []
+    for name, image in IMAGES.items():
+        layers = [base, add(_layer(image))]
+        config = add(json.dumps(_config(image, layers)).encode())
+        manifest.append({"RepoTags": [name], "Layers": layers, "Config": config})
+    blobs["manifest.json"] = json.dumps(manifest).encode()
+    return _tar((tarfile.TarInfo(name), data) for name, data in blobs.items())
+
+
+def _config(image, layers):
+    return {
+        "os": "linux",
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{each}" for each in layers]},
+        "config": {
+            "User": image.user,
+            "Entrypoint": image.command,
+            "Env": [f"{name}={value}" for name, value in image.variables.items()],
+            "WorkingDir": image.home,
+        },
+    }
+
+
+def _layer(image):
+    def entry(path, data=b"", **fields):
+        info = tarfile.TarInfo(path.lstrip("/"))
+        for name, value in fields.items():
+            setattr(info, name, value)
+        return info, data
+
+    entries = []
+    if image.home != "/":
+        entries.append(entry(image.home, type=tarfile.DIRTYPE, mode=0o775, uid=int(image.user)))
+    entries += [entry(path, text.encode()) for path, text in image.files.items()]
+    entries += [entry(path, type=tarfile.SYMTYPE, linkname=to) for path, to in image.links.items()]
+    return _tar(entries)
+
+
+def _tar(entries):
+    with tarfile.open(fileobj=(output := io.BytesIO()), mode="w") as tar:
+        for info, data in entries:
+            info.size = len(data)
+            tar.addfile(info, io.BytesIO(data))
+    return output.getvalue()

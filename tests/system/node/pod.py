@@ -1,0 +1,102 @@
+"""A pod on the node, seen as its user would see it: through the API server and kubectl."""
+
+from tests.system.harness.errors import InitContainerFailed, PodError
+
+
+def is_ready(manifest):
+    conditions = manifest["status"].get("conditions", [])
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+
+
+class Pod:
+    def __init__(self, node, manifest):
+        self._node, self._manifest = node, manifest
+        self.spec, metadata = manifest["spec"], manifest["metadata"]
+        self.name, self.namespace = metadata["name"], metadata["namespace"]
+        self.labels = metadata.get("labels", {})
+
+    @property
+    def status(self):
+        return self._stored()["status"]
+
+    @property
+    def ip(self):
+        return self._node.until(lambda: self.status.get("podIP"), f"{self.name} has no address")
+
+    def wait_initialized(self):
+        """Return the pod once its init containers are done, and the others have been started."""
+
+        def has_started():
+            for name, code in self._exits("initContainerStatuses", "state", "lastState").items():
+                if code:
+                    raise InitContainerFailed(self.name, name, code, self.logs(name))
+            containers = self.status.get("containerStatuses")
+            return containers and all("containerID" in each for each in containers)
+
+        self._node.until(has_started, f"{self.name} has not started")
+        return self
+
+    def wait_ready(self):
+        """Return the pod once it is Ready. As in any cluster, a container may restart first."""
+        self._node.until(lambda: is_ready(self._stored()), f"{self.name} is not Ready")
+        return self
+
+    def wait_exit(self, container=None):
+        """Return the exit code of a container, by default the first."""
+        name = container or self.spec["containers"][0]["name"]
+
+        def exits():
+            found = self._exits("containerStatuses", "lastState", "state")
+            return name in found and found
+
+        return self._node.until(exits, f"{name} of {self.name} has not ended")[name]
+
+    def restarts(self):
+        return {each["name"]: each["restartCount"] for each in self.status["containerStatuses"]}
+
+    def exec(self, container, argv, *, stdin="", env=None, timeout=300, check=False):
+        """Run `kubectl exec`. `env` changes the container's variables, and None unsets one."""
+        if env:
+            unset = [f"--unset={name}" for name, value in env.items() if value is None]
+            given = [f"{name}={value}" for name, value in env.items() if value is not None]
+            argv = ["env", *unset, *given, *argv]
+        stdin = stdin.decode() if isinstance(stdin, bytes) else stdin
+        options = [f"--container={container}", *(["--stdin"] if stdin else [])]
+        command = ["kubectl", "exec", f"--namespace={self.namespace}", self.name, *options]
+        done = self._node.run([*command, "--", *argv], input=stdin, timeout=timeout)
+        if check and done.returncode:
+            raise PodError(f"{argv} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+        return done
+
+    def logs(self, container=None):
+        """Return what one container has printed since its last start, or what each one has."""
+        if not container:
+            containers = [*self.spec.get("initContainers", []), *self.spec["containers"]]
+            logs = {each["name"]: self.logs(each["name"]) for each in containers}
+            return "".join(f"--- {name}\n{log}" for name, log in logs.items() if log)
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}/log?container={container}"
+        code, body = self._node.api.request("GET", path)
+        return body["message"] if code == 200 else ""
+
+    def listening_ports(self):
+        tables = self.exec(self.spec["containers"][0]["name"], ["sh", "-c", "cat /proc/net/tcp*"])
+        rows = map(str.split, tables.stdout.splitlines())
+        return {int(row[1].split(":")[1], 16) for row in rows if row[3] == "0A"}
+
+    def delete(self):
+        """Delete the pod with one second's grace, and wait until it is gone."""
+        self._node.kubectl("delete", "pod", "-n", self.namespace, self.name, "--grace-period=1")
+
+    def _stored(self):
+        stored = self._node.api.get(self._manifest)
+        if not stored:
+            raise PodError(f"{self.name} is gone")
+        return stored
+
+    def _exits(self, statuses, *states):
+        return {
+            each["name"]: each[state]["terminated"]["exitCode"]
+            for each in self.status.get(statuses, [])
+            for state in states
+            if "terminated" in each[state]
+        }
