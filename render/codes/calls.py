@@ -70,6 +70,18 @@ NO_NETWORK_POLICY = Code(
     "tls-render adds no NetworkPolicy around this server.",
     "Protect its ports with a login, or with a policy of your own.",
 )
+OPERATOR_NOT_FOUND = Code(
+    "operator-not-found",
+    "warning",
+    "KubeRay must call a job port that has no token, and the input does not show where it runs.",
+    "Set `ray.operatorNamespace`.",
+)
+UNKNOWN_PORT = Code(
+    "unknown-port",
+    "error",
+    "A port of Ray's that runs code is moved to a number that the input does not show.",
+    "Write the number, or put the variable or script that gives it into the input.",
+)
 TOKEN_AUTH_OFF = Code(
     "token-auth-off",
     "warning",

@@ -5,7 +5,7 @@ import pytest
 from render.config import settings
 from tests.apps.support import feast_client, from_namespace
 from tests.feast.specs import ALL_SERVERS, store
-from tests.ray.specs import OPENSHIFT, client, ray, variables
+from tests.ray.specs import OPENSHIFT, client, ray, selecting_job, variables
 from tests.support import errors, render
 
 PEERS = {"peers": [from_namespace("team")]}
@@ -32,7 +32,7 @@ CHANGES = {
 
 def with_client(section, name):
     if section == "ray":
-        return [ray(name=name), client(name, f"{name}-client")]
+        return [ray(name=name), client(name, f"{name}-client"), selecting_job(f"{name}-job", name)]
     return [store(name, ALL_SERVERS), feast_client(name, f"{name}-client")]
 
 

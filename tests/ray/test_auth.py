@@ -63,7 +63,7 @@ def test_only_a_ray_known_to_be_older_is_left_alone(image, version, needs_a_choi
     pod = containers(image=image)
     objects = render(ray("RayJob", head=pod, worker=pod, rayVersion=version))
     assert set(modes(objects, "RayJob")) == {"disabled" if needs_a_choice else None}
-    assert bool(objects.warnings) == needs_a_choice
+    assert ("[token-auth-off]" in objects.warnings) == needs_a_choice
     assert ("submitterPodTemplate" in objects.one("RayJob")["spec"]) == needs_a_choice
 
 
@@ -154,7 +154,8 @@ def test_submitters_out_of_our_reach_are_named():
     assert "RayJob ml/guest: spec.submitterPodTemplate" in render(ray(), selecting_job()).warnings
     prepared = selecting_job(submitterPodTemplate={"spec": containers(env=DISABLED)})
     assert WONT_START not in render(ray(), prepared).warnings
-    assert not render(ray(head=OLD, worker=OLD, rayVersion="2.60.1"), selecting_job()).warnings
+    old = ray(head=OLD, worker=OLD, rayVersion="2.60.1")
+    assert WONT_START not in render(old, selecting_job()).warnings
 
 
 @pytest.mark.parametrize(

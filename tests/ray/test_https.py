@@ -251,8 +251,10 @@ def test_no_text_of_the_users_reaches_the_proxy(text):
     config = f"http_options: {{port: {text!r}, host: {text!r}, root_path: {text!r}}}"
     given = ray("RayService", job={"serveConfigV2": config})
     head = given["spec"]["rayClusterConfig"]["headGroupSpec"]
-    head["rayStartParams"] = {"dashboard-port": text, "dashboard-host": text}
+    head["rayStartParams"] = {"dashboard-host": text.replace("\n", " ")}
     assert proxy(given) == proxy(ray("RayService"))
+    head["rayStartParams"] = {"dashboard-port": f"x{text}"}
+    assert "[unknown-port]" in errors(given, ray=HTTPS)
 
 
 def test_it_follows_moved_ports_and_takes_another_image():

@@ -16,6 +16,7 @@ def pod(labels=None, namespace="ml", ip="10.0.0.1"):
 
 
 STRANGER, OPERATOR = pod(), pod(kuberay.operator_labels(), "ray-system")
+PEER = {"podSelector": {"matchLabels": {"role": "peer"}}}
 
 
 def matches(selector, labels):
@@ -77,7 +78,8 @@ def test_who_reaches_which_port(kind, name):
     objects, head, worker = played(ray(kind, name))
     assert reachable(objects, worker, head) == reachable(objects, head, worker) == ALL
     assert reachable(objects, worker, worker) == ALL
-    assert reachable(objects, OPERATOR, head) == OPEN | {DASHBOARD}
+    is_called = kind != "RayCluster"
+    assert reachable(objects, OPERATOR, head) == OPEN | ({DASHBOARD} if is_called else set())
     if kind.endswith("Job"):
         submitter = kuberay.submitter_pod(objects.one(kind))
         assert reachable(objects, submitter, head) == OPEN | {DASHBOARD}
@@ -148,9 +150,70 @@ def test_configured_peers_are_admitted():
 
 
 def test_the_operator_can_be_held_to_its_namespace():
-    objects, head, _ = played(ray(), ray={"operatorNamespace": "ray-system"})
-    assert admits(objects, OPERATOR, head, DASHBOARD)
-    assert not admits(objects, pod(kuberay.operator_labels()), head, DASHBOARD)
+    objects, head, _ = played(ray("RayJob"), ray={"operatorNamespace": "ray-system"})
+    assert operators_admitted(objects, head) == {"ray-system"}
+    assert "operatorNamespace" not in objects.warnings
+
+
+def operators_admitted(objects, head):
+    namespaces = ("ml", "ray-system", "ops", "default", "other")
+    posing = {each: pod(kuberay.operator_labels(), each) for each in namespaces}
+    return {each for each in namespaces if admits(objects, posing[each], head, DASHBOARD)}
+
+
+def too_old_for_a_token(kind):
+    old = containers(image="rayproject/ray:2.46.0")
+    return ray(kind, head=old, worker=old, rayVersion="2.46.0")
+
+
+@pytest.mark.parametrize("settings", [{}, {"tokenAuth": True}, {"operatorNamespace": "ray-system"}])
+def test_a_plain_cluster_admits_no_operator(settings):
+    objects, head, _ = played(ray(), ray=settings)
+    assert operators_admitted(objects, head) == set()
+    assert "operatorNamespace" not in objects.warnings
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("settings", "usual"), [({}, {"ray-system"}), (OPENSHIFT, set())])
+def test_with_no_token_a_label_from_just_any_namespace_is_refused(kind, settings, usual):
+    jobs = [selecting_job(submissionMode="HTTPMode")] if kind == "RayCluster" else []
+    objects, head, _ = played(too_old_for_a_token(kind), jobs, **settings)
+    assert operators_admitted(objects, head) == {"ml"} | usual
+    assert "[operator-not-found]\n  Set ray.operatorNamespace" in objects.warnings
+
+
+def test_a_declined_token_is_no_token():
+    objects, head, _ = played(ray("RayService", authOptions={"mode": "disabled"}))
+    assert operators_admitted(objects, head) == {"ml", "ray-system"}
+
+
+def test_with_a_token_kuberay_may_run_anywhere():
+    objects, head, _ = played(ray("RayJob"), ray={"tokenAuth": True})
+    assert "default" in operators_admitted(objects, head)
+    assert "operatorNamespace" not in objects.warnings
+
+
+@pytest.mark.parametrize(
+    ("image", "admitted"),
+    [("quay.io/kuberay/operator:v1.7.0", {"ops"}), ("example/any", {"ml", "ray-system"})],
+)
+def test_an_operator_in_the_input_is_known_by_its_image(image, admitted):
+    deployed = client(name="kuberay", image=image)
+    deployed["metadata"] = {"name": "kuberay", "namespace": "ops"}
+    deployed["spec"]["template"]["metadata"]["labels"] |= kuberay.operator_labels()
+    objects, head, _ = played(too_old_for_a_token("RayService"), deployed)
+    assert operators_admitted(objects, head) == admitted
+    assert ("operator-not-found" in objects.warnings) == ("ops" not in admitted)
+
+
+@pytest.mark.parametrize("kind", ["RayJob", "RayCronJob"])
+def test_a_submitters_labels_count_only_in_its_namespace(kind):
+    objects, head, worker = played(too_old_for_a_token(kind))
+    for genuine in (kuberay.submitter_pod(objects.one(kind)), worker):
+        labels = genuine["metadata"]["labels"]
+        assert admits(objects, pod(labels), head, DASHBOARD)
+        for namespace in ("other", "ray-system"):
+            assert reachable(objects, pod(labels, namespace), head) == OPEN
 
 
 def test_declared_ports_stay_open_but_never_rays_own():
@@ -169,9 +232,9 @@ def test_declared_ports_stay_open_but_never_rays_own():
 def test_a_moved_dashboard_is_guarded_where_it_is(parameters):
     given = ray(head=containers(ports=[{"name": "dashboard", "containerPort": 9265}]))
     given["spec"]["headGroupSpec"]["rayStartParams"] = parameters | {"metrics-export-port": "9090"}
-    objects, head, _ = played(given, **OPENSHIFT)
+    objects, head, _ = played(given, ray={"peers": [PEER]}, **OPENSHIFT)
     assert reachable(objects, STRANGER, head, 9265, 9090, 8443) == {CLIENT, SERVE, 9090, 8443}
-    assert admits(objects, OPERATOR, head, 9265)
+    assert admits(objects, pod({"role": "peer"}), head, 9265)
     assert "--upstream=http://localhost:9265" in head["spec"]["containers"][1]["args"]
 
 

@@ -21,6 +21,7 @@ from render.workloads.ray.connections import (
     uses_tls,
 )
 from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, ray_names
+from render.workloads.ray.operator import is_operator
 from render.workloads.ray.services import has_known_serve_service
 from render.workloads.ray.sidecars import SERVE_TLS_PORT
 from render.workloads.ray.submitter import has_submitter_pod
@@ -30,7 +31,6 @@ _TOKEN = "RAY_AUTH_TOKEN"
 _COMPONENT = "app.kubernetes.io/component"
 _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
-_OPERATOR_IMAGE = re.compile(r"kuberay[/-]operator")
 _RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
 _USUAL_OPERATOR = Peer(
     None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
@@ -41,7 +41,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     """Those that no address in the input shows."""
     yield from _of_clients(catalog, servers)
     resources = catalog.index.of_kind(kinds.GROUP, *kinds.CLUSTER_SPECS)
-    operators = list(filter(_is_operator, catalog.pods)) if resources else []
+    operators = list(filter(is_operator, catalog.pods)) if resources else []
     for resource in resources:
         yield from _of_workers(resource, servers)
         if resource.kind != "RayCluster" and (dashboard := _dashboard_for(resource, servers)):
@@ -201,10 +201,6 @@ def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
     )
     cluster = index.find(kinds.GROUP, "RayCluster", index.namespace_of(resource), name.text)
     return _endpoint(cluster, RayRole.DASHBOARD, servers)
-
-
-def _is_operator(pod: Pod) -> bool:
-    return bool(_OPERATOR_IMAGE.search(pod.main_container["image"].text))
 
 
 def _of_operators(

@@ -15,6 +15,8 @@ from render.shapes import FLAG, LABEL, MAPPING, NAME, TEXT, list_of, partial, re
 from render.workloads.ray import kinds
 from render.workloads.ray.kinds import job_spec
 from render.workloads.ray.names import Names, ray_names
+from render.workloads.ray.ports import ports_of, report_unknown_ports
+from render.workloads.ray.start import Start, start_of
 
 _MAX_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
 _RANDOM_SUFFIX = 5  # what the API server adds to a generateName
@@ -44,6 +46,7 @@ class Cluster(NamedTuple):
     spec: Node
     groups: list[Node]  # the head, then the workers
     pods: list[Pod]  # one for each group
+    starts: list[Start]  # likewise
 
     @property
     def resource(self) -> Resource:
@@ -89,7 +92,7 @@ class Cluster(NamedTuple):
 
     def port(self, parameter: str) -> int:
         """Where a server of the head likely listens, by its parameter of `ray start`."""
-        return kinds.ports_of(self.groups[0])[parameter][0]
+        return ports_of(self.groups[0], self.starts[0])[parameter][0]
 
     @property
     def dashboard_port(self) -> int:
@@ -110,6 +113,7 @@ def read_cluster(resource: Resource, ctx: Context) -> Cluster:
         check_spec(resource, ctx.index, ctx.problems)
     blocking.stop_on_error()
     cluster = cluster_of(resource, ctx.index)
+    check_ports_are_known(cluster, ctx.problems)
     ctx.managed.owners[resource] = cluster.owner
     return cluster
 
@@ -135,6 +139,12 @@ def check_spec(resource: Resource, index: Index, problems: Problems) -> None:
     index.editable_pods(resource)
 
 
+def check_ports_are_known(cluster: Cluster, problems: Problems) -> None:
+    """Report each port that runs code, and that the input does not show."""
+    for group, start in zip(cluster.groups, cluster.starts, strict=True):
+        report_unknown_ports(group, start, problems)
+
+
 def cluster_of(resource: Resource, index: Index) -> Cluster:
     """Its parts, as they stand. Nothing is edited."""
     spec, groups = kinds.cluster_spec(resource), kinds.ray_groups(resource)
@@ -144,7 +154,8 @@ def cluster_of(resource: Resource, index: Index) -> Cluster:
     wave = wave_of(resource) - (annotated or bool(spec["gcsFaultToleranceOptions"]))
     labels, namespace = {"ray.openshift.ai/cluster-name": names.stem}, index.namespace_of(resource)
     owner = Owner(names.kind, namespace, names.name, resource.root, labels, {}, wave)
-    return Cluster(owner, names, spec, groups, list(map(kinds.RayPod, groups)))
+    starts = [start_of(group, index) for group in groups]
+    return Cluster(owner, names, spec, groups, list(map(kinds.RayPod, groups)), starts)
 
 
 def _check_name(resource: Resource, problems: Problems) -> None:

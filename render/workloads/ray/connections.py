@@ -1,6 +1,7 @@
 """Ray's part of a survey: the ports of each cluster."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,9 +14,15 @@ from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
 from render.workloads.ray.auth import ignores_tokens
-from render.workloads.ray.kinds import port_number, ports_of
+from render.workloads.ray.kinds import port_number
 from render.workloads.ray.names import ray_names
-from render.workloads.ray.ports import SERVE_GRPC_PORT, serve_config, serve_http_port
+from render.workloads.ray.ports import (
+    SERVE_GRPC_PORT,
+    ports_of,
+    serve_config,
+    serve_http_port,
+    unknown_ports,
+)
 from render.workloads.ray.services import has_known_serve_service, head_service, serve_service
 from render.workloads.ray.sidecars import (
     CREATE_CERT,
@@ -24,6 +31,7 @@ from render.workloads.ray.sidecars import (
     ca_file,
     sidecars_in,
 )
+from render.workloads.ray.start import Start, start_of
 from render.workloads.ray.wiring import has_https
 
 
@@ -35,6 +43,7 @@ class RayRole(Role):
     DASHBOARD = "dashboard and jobs"
     DASHBOARD_HTTPS = "dashboard and jobs over HTTPS"
     AGENT = "dashboard agent"
+    ENV_AGENT = "runtime env agent"
     AUTOSCALER_METRICS = "autoscaler metrics"
     DASHBOARD_METRICS = "dashboard metrics"
     SERVE = "Ray Serve"
@@ -103,17 +112,32 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
 
     jobs = plain._replace(login=_login(container), runs_code=True)
     grpc = _secured(jobs, container)
-    ports = {parameter: numbers[0] for parameter, numbers in ports_of(head).items()}
+    starts = [start_of(group, catalog.index) for group in groups]
+    listening = list(map(ports_of, groups, starts))
+    ports = {parameter: numbers[0] for parameter, numbers in listening[0].items()}
+
+    def on_every_node(role: Role, parameter: str, like: Endpoint) -> Iterator[Endpoint]:
+        by_port = defaultdict(list)  # each group may move its own
+        for pod, each in zip(pods, listening, strict=True):
+            for port in each.get(parameter, [])[:1]:
+                by_port[port].append(pod)
+        for port, serving in by_port.items():
+            service = like.service if serving[0] is pods[0] else ""
+            yield on(role, port, like, pods=tuple(serving), service=service)
+
     yield on(RayRole.CLUSTER_TRAFFIC, ports["ray-client-server-port"], grpc)
     yield on(RayRole.GCS, ports["port"], grpc, is_listed=False)
     dashboard = on(RayRole.DASHBOARD, ports["dashboard-port"], jobs)
-    if head["rayStartParams"]["dashboard-host"].text in ("127.0.0.1", "localhost"):
+    if any(unknown_ports(head, starts[0])):
+        dashboard = dashboard._replace(note="the input does not show whether this is its port")
+    elif _is_on_loopback(starts[0]):
         dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
     serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
     http = [
         dashboard,
-        on(RayRole.AGENT, ports["dashboard-agent-listen-port"], jobs, service="", pods=pods),
-        on(CommonRole.METRICS, ports["metrics-export-port"], pods=pods),
+        *on_every_node(RayRole.AGENT, "dashboard-agent-listen-port", jobs._replace(service="")),
+        *on_every_node(RayRole.ENV_AGENT, "runtime-env-agent-port", jobs._replace(service="")),
+        *on_every_node(CommonRole.METRICS, "metrics-export-port", plain),
         *(on(role, port, is_listed=False) for role, port in _HEAD_METRICS.items()),
         *(on(role, port, each) for role, port, each in _serve(serve, container)),
     ]
@@ -121,6 +145,13 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         yield from _proxied(http, grpc.certificate)
         http = [_left_plain(each, has_jobs) for each in http]
     yield from http
+
+
+def _is_on_loopback(start: Start) -> bool:
+    hosts = {
+        each["dashboard-host"].value if "dashboard-host" in each else "" for each in start.commands
+    }
+    return start.unread is None and hosts <= {"127.0.0.1", "localhost"}
 
 
 def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Iterator[Endpoint]:

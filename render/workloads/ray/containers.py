@@ -5,6 +5,7 @@ from typing import Any
 from render import codes
 from render.context import Context
 from render.manifests.fitting import fitted, run_as
+from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Node
 from render.problems import Problems
@@ -12,6 +13,7 @@ from render.workloads.ray.images import RAY_UID
 from render.workloads.ray.kinds import RayPod
 from render.workloads.ray.ports import taken_ports
 from render.workloads.ray.sidecars import Sidecar, note_added
+from render.workloads.ray.start import start_of
 
 
 def add_sidecar(
@@ -22,15 +24,15 @@ def add_sidecar(
     The template gets `user` beside the `values`. The pod keeps its QoS class.
     """
     pod = RayPod(group)
-    check_ports(sidecar, group, ctx.problems)
+    check_ports(sidecar, group, ctx.index, ctx.problems)
     fragment = ctx.templates.fragment(sidecar.template, user=user_for(pod, ctx), **values)
     pod.add(fitted(fragment, pod), wired, ctx.problems)
     note_added(pod.template, sidecar.name)
 
 
-def check_ports(sidecar: Sidecar, group: Node, problems: Problems) -> None:
+def check_ports(sidecar: Sidecar, group: Node, index: Index, problems: Problems) -> None:
     """Report each field that takes a port of the sidecar's, which our policy opens to anyone."""
-    for taken, field in taken_ports(group, RayPod(group)) if sidecar.ports else ():
+    for taken, field in taken_ports(RayPod(group), start_of(group, index)) if sidecar.ports else ():
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
             problems.add(codes.CLASH, field, f"clashes with {sidecar.name}'s port", remedy)

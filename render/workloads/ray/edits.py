@@ -14,7 +14,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.ray import auth, https, kinds, mtls, wiring
-from render.workloads.ray.cluster import Cluster, check_spec, cluster_of
+from render.workloads.ray.cluster import Cluster, check_ports_are_known, check_spec, cluster_of
 from render.workloads.ray.containers import check_ports
 from render.workloads.ray.exposure import check_token_is_mounted
 from render.workloads.ray.inputs import INPUTS, decisive
@@ -104,9 +104,10 @@ def _report_wiring(cluster: Cluster, problems: Problems) -> None:
 
 
 def _report_clashes(cluster: Cluster, index: Index, problems: Problems) -> None:
+    check_ports_are_known(cluster, problems)
     for group in cluster.groups:
         for sidecar in sidecars_in(group["template"]):
-            check_ports(sidecar, group, problems)
+            check_ports(sidecar, group, index, problems)
     for container in _users_containers(cluster):
         paths = [posixpath.normpath(each["mountPath"].text) for each in container["volumeMounts"]]
         for number, mount in enumerate(container["volumeMounts"]):

@@ -14,7 +14,7 @@ from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.kinds import RayPod, own_head_service, pod_labels, ray_pods
 from render.workloads.ray.names import clipped
 from render.workloads.ray.services import has_known_serve_service, serve_service
-from render.workloads.ray.start import start_parameters
+from render.workloads.ray.start import Start
 
 # What create-cert names unasked: the pod's own addresses, and the head's Service by KubeRay's word.
 _OWN_ADDRESS = re.compile(
@@ -81,8 +81,8 @@ def certificate_names(
     head += external
     routed = [*kuberays, cluster.names.of("client"), cluster.names.https_service]
     head += ctx.passthrough_hosts(namespace, [*routed, *(each.name for each in selecting)])
-    for group, own in zip(cluster.groups, groups, strict=True):
-        for parameter, host, field in written_hosts(group, namespace):
+    for group, start, own in zip(cluster.groups, cluster.starts, groups, strict=True):
+        for parameter, host, field in written_hosts(group, start, namespace):
             name = dns_name(host, parameter)
             service = name.split(".")[:2]
             is_foreign = service[0].endswith("-head-svc") and ".".join(service) not in head
@@ -96,10 +96,10 @@ def certificate_names(
     return [list(dict.fromkeys(names)) for names in groups]
 
 
-def written_hosts(group: Node, namespace: str) -> Iterator[tuple[str, str, Node]]:
+def written_hosts(group: Node, start: Start, namespace: str) -> Iterator[tuple[str, str, Node]]:
     """The parameter, host and field of each address that create-cert would not name unasked."""
     on_host = group.at("template", "spec", "hostNetwork").value is True
-    for parameter, value, field in start_parameters(group):
+    for parameter, value, field in start.parameters:
         host = _NAMESPACE.sub(namespace, value)
         if parameter == "address" and group.key != "headGroupSpec":
             host = re.sub(r":[^:]+\Z", "", host).strip("\"'")

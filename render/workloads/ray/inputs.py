@@ -135,8 +135,8 @@ def _head_service(cluster: Cluster, _: Index) -> Readings:
 
 @_input("hosts", "a name by which Ray is dialled")
 def _hosts(cluster: Cluster, _: Index) -> Readings:
-    for group in cluster.groups:
-        for parameter, host, field in hosts.written_hosts(group, cluster.owner.namespace):
+    for group, start in zip(cluster.groups, cluster.starts, strict=True):
+        for parameter, host, field in hosts.written_hosts(group, start, cluster.owner.namespace):
             name = hosts.dns_name(host, parameter)
             told = hosts.told_names(cluster.groups[0] if parameter == "address" else group)
             # The names that it was told tell one group from another.

@@ -14,20 +14,6 @@ CLUSTER_SPECS: dict[str, Path] = {
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
 _PORT = re.compile("[1-9][0-9]{0,4}")
-_DEFAULT_PORTS = {  # by parameter of `ray start`
-    "port": 6379,
-    "dashboard-port": 8265,
-    "ray-client-server-port": 10001,
-    "dashboard-agent-listen-port": 52365,
-    "metrics-export-port": 8080,
-}
-_DECLARES = {  # the name of a container's port, and the parameter that it stands for
-    "gcs-server": "port",
-    "gcs": "port",
-    "dashboard": "dashboard-port",
-    "client": "ray-client-server-port",
-    "dashboard-agent": "dashboard-agent-listen-port",
-}
 
 
 def is_ray(resource: Resource) -> bool:
@@ -115,21 +101,6 @@ def pod_labels(group: Node) -> Json:
     fixed["ray.io/group"] = "headgroup" if role == "head" else group["groupName"].text
     own = group.at("template", "metadata", "labels").mapping | group["labels"].mapping
     return defaults | own | fixed
-
-
-def ports_of(group: Node) -> dict[str, list[int]]:
-    """Where each server may listen, by its parameter of `ray start`.
-
-    The likeliest port is first: a user's own command can move it.
-    """
-    found = {parameter: [default] for parameter, default in _DEFAULT_PORTS.items()}
-    for name, number in declared_ports(group):
-        if name in _DECLARES:
-            found[_DECLARES[name]].insert(-1, number)
-    for parameter, field in group["rayStartParams"].entries():
-        if parameter.endswith("port") and (given := port_number(field)):
-            found[parameter] = [given]
-    return found
 
 
 def declared_ports(group: Node) -> list[tuple[str, int]]:

@@ -1,28 +1,33 @@
 """NetworkPolicies. Ray's job ports are plain HTTP, and whoever reaches them can run code."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from render import codes
 from render.context import Context
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.kinds import ports_of
 from render.workloads.ray.names import CLIENT_LABEL
-from render.workloads.ray.ports import SERVE_PORT, serve_http_port, serve_ports, target
+from render.workloads.ray.operator import admitted_namespaces
+from render.workloads.ray.ports import (
+    DRIVER_PORTS,
+    INNER_PORTS,
+    JOB_PORTS,
+    SERVE_OR_METRICS,
+    SERVE_PORT,
+    ports_of,
+    serve_http_port,
+    serve_ports,
+    target,
+    worker_range,
+)
 from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_PORT, sidecars_in
+from render.workloads.ray.start import Start
 from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
 from render.workloads.ray.wiring import has_https
 
-# For the cluster's own pods alone. The kubelet's probes of the agent pass any policy.
-_INNER_PORTS = (
-    *("dashboard-agent-listen-port", "runtime-env-agent-port", "dashboard-agent-grpc-port"),
-    *("node-manager-port", "object-manager-port"),
-)
 _METRICS = "metrics-export-port"
 _HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
-_SERVE_OR_METRICS = re.compile("serve(-.*)?|(as-|dash-)?metrics")  # as KubeRay names them
 _Ports = set[tuple[int, str]]  # each with its protocol
 
 
@@ -51,19 +56,21 @@ def obstacle(cluster: Cluster) -> Node | None:
 
 def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
     """The ports that each kind of caller may reach, as the template takes them."""
-    listening = list(map(ports_of, cluster.groups))
-    job_ports = _listed(listening[:1], "dashboard-port")
-    driver_ports = _listed(listening[:1], "port", "ray-client-server-port")
-    guarded = job_ports | driver_ports | _listed(listening, *_INNER_PORTS)
+    listening = list(map(ports_of, cluster.groups, cluster.starts))
+    job_ports = _listed(listening[:1], *JOB_PORTS)
+    driver_ports = _listed(listening[:1], *DRIVER_PORTS)
+    # The inner ports are for the cluster's own pods alone. The kubelet's probes pass any policy.
+    unlocked = _listed(listening, *JOB_PORTS, "port", *INNER_PORTS)
+    guarded = unlocked | _listed(listening, *DRIVER_PORTS)
     if has_https(cluster.resource):
         guarded |= _plain_ports(cluster) | _listed(listening, _METRICS)
 
     serve = _tcp(_serve_ports(cluster))
-    of_head, *of_workers = map(_declared, cluster.groups, cluster.pods, listening)
+    of_head, *of_workers = map(_declared, cluster.groups, cluster.pods, cluster.starts, listening)
     head = _without(of_head | serve | _tcp(_HEAD_METRICS), guarded)
     workers = _without(serve.union(*of_workers), guarded)
     # These are encrypted, and ask for a login before they run code.
-    head |= _tcp(listening[0]["ray-client-server-port"][:1] if mtls else ())
+    head |= _without(_tcp([cluster.client_port] if mtls else ()), unlocked)
     head |= _tcp(port for each in sidecars_in(cluster.head.template) for port in each.ports)
     if any(HTTPS_PROXY in sidecars_in(pod.template) for pod in cluster.pods[1:]):
         workers |= _tcp([SERVE_TLS_PORT])
@@ -75,8 +82,14 @@ def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
     }
 
 
-def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls: bool) -> None:
-    """`selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`."""
+def add_policies(
+    cluster: Cluster, selecting: list[Node], installed: list[str], ctx: Context, *, mtls: bool
+) -> None:
+    """Add the head's and the workers' policies.
+
+    `selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`, and
+    `installed` the namespaces in which the input deploys KubeRay.
+    """
     settings = ctx.settings.ray
     jobs = filter(has_submitter_pod, (cluster.job, *selecting))
     submitters = {
@@ -88,15 +101,17 @@ def add_policies(cluster: Cluster, selecting: list[Node], ctx: Context, *, mtls:
         client_ports = ports["driver_ports"]
         if cluster.names.kind == "RayService":  # KubeRay probes the head's Serve proxy
             operator_ports = [*operator_ports, serve_http_port(cluster.resource)]
-        elif cluster.names.kind == "RayCluster" and not selecting:
-            operator_ports = []
+    if cluster.names.kind == "RayCluster" and not selecting:  # KubeRay never calls it
+        operator_ports = []
+    namespaces = admitted_namespaces(cluster, installed, ctx) if operator_ports else []
     ctx.managed.emit(
         cluster.owner,
         "ray/network-policies",
         head_policy=cluster.names.of("head"),
         worker_policy=cluster.names.of("workers"),
         cluster=cluster.names.selector,
-        operator_namespace=settings.operator_namespace,
+        operator_namespace=namespaces[0] if len(namespaces) == 1 else None,
+        operator_namespaces=namespaces,
         submitters=[dict(labels) for labels in sorted(submitters)],
         clients={CLIENT_LABEL: cluster.names.of()},
         peers=settings.peers,
@@ -110,11 +125,16 @@ def _listed(listening: list[dict[str, list[int]]], *parameters: str) -> set[int]
     return {port for group in listening for each in parameters for port in group.get(each, ())}
 
 
-def _declared(group: Node, pod: Pod, listening: dict[str, list[int]]) -> _Ports:
-    ports = [port for each in pod.all_containers for port in each["ports"]]
-    ports += group.at("headService", "spec", "ports")
-    found = {(number, port["protocol"].text or "TCP") for port in ports if (number := target(port))}
-    return found | _tcp(listening[_METRICS])
+def _declared(group: Node, pod: Pod, start: Start, listening: dict[str, list[int]]) -> _Ports:
+    """Return the ports that a group declares, but for those of Ray's worker processes."""
+    rays = _numbered([*pod.main_container["ports"], *group.at("headService", "spec", "ports")])
+    others = (each for each in pod.all_containers if each.value is not pod.main_container.value)
+    sidecars = _numbered(port for each in others for port in each["ports"])
+    return _without(rays, worker_range(start)) | sidecars | _tcp(listening[_METRICS])
+
+
+def _numbered(ports: Iterable[Node]) -> _Ports:
+    return {(number, port["protocol"].text or "TCP") for port in ports if (number := target(port))}
 
 
 def _serve_ports(cluster: Cluster) -> set[int]:
@@ -126,7 +146,7 @@ def _serve_ports(cluster: Cluster) -> set[int]:
 def _plain_ports(cluster: Cluster) -> set[int]:
     """Serve's and the metrics', which are open to anyone unless `ray.https` is on."""
     declared = (port for container in cluster.ray_containers() for port in container["ports"])
-    named = (target(port) for port in declared if _SERVE_OR_METRICS.fullmatch(port.name))
+    named = (target(port) for port in declared if SERVE_OR_METRICS.fullmatch(port.name))
     return _serve_ports(cluster) | _HEAD_METRICS | set(filter(None, named))
 
 
@@ -134,7 +154,7 @@ def _tcp(numbers: Iterable[int]) -> _Ports:
     return {(number, "TCP") for number in numbers}
 
 
-def _without(ports: _Ports, guarded: set[int]) -> _Ports:
+def _without(ports: _Ports, guarded: Container[int]) -> _Ports:
     return {port for port in ports if port[0] not in guarded}
 
 

@@ -15,7 +15,7 @@ from render.workloads.ray.cluster import Cluster, read_cluster
 from render.workloads.ray.edits import report_edits
 from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.kinds import selects_existing_cluster
-from render.workloads.ray.submitter import has_submitter_pod
+from render.workloads.ray.operator import installed_in
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 
@@ -24,7 +24,7 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
     """Wire every Ray resource of the input, and then its clients."""
     resources = list(filter(kinds.is_ray, ctx.inputs))
     selecting, services = _jobs_by_cluster(resources, ctx), UsersServices(ctx.index)
-    consumers = []
+    consumers, installed = [], installed_in(ctx)
     for resource in ctx.progress(resources):
         if not selects_existing_cluster(resource):
             key = ctx.index.namespace_of(resource), resource.name
@@ -33,7 +33,7 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
                 own = ctx.for_resource(resource)
                 cluster = read_cluster(resource, own)
                 consumers.append(TrustConsumer(resource, cluster.owner))
-                _render(cluster, jobs, services, own)
+                _render(cluster, jobs, services, installed, own)
     _warn_of_shared_prefixes(ctx)
     _warn_of_multikueue(ctx)
     for workload, request in ctx.requests(annotations.RAY_CLIENT):
@@ -51,26 +51,32 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
         key = ctx.index.namespace_of(job.resource), name.text
         found[key].append(job)
         settings = settings_for(ctx.settings, "RayCluster", *key).ray
-        is_guarded = settings.network_policy and (has_submitter_pod(job) or settings.https)
         # The connection model judges a call into a used app, if it can know the submitter's name.
         is_named = job.resource.kind == "RayJob" and job.resource.name
         indexes = (ctx.index, *(app.index for app in ctx.used if is_named and not app.errors))
-        if is_guarded and not any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes):
+        is_found = any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes)
+        if settings.network_policy and not is_found:
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
-            remedy = "Render the two together, or list the submitter in that cluster's ray.peers."
+            remedy = "Render the two together, or list those in that cluster's ray.peers."
             if settings.https:
                 remedy = "Render the two together: ray.https closes the port that KubeRay calls."
             ctx.problems.add(
                 codes.BLOCKED_BY_POLICY,
                 name,
-                f"{message} job's submitter",
+                f"{message} job's submitter and KubeRay",
                 remedy,
                 severity="warning",
             )
     return found
 
 
-def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ctx: Context) -> None:
+def _render(
+    cluster: Cluster,
+    selecting: list[Node],
+    services: UsersServices,
+    installed: list[str],
+    ctx: Context,
+) -> None:
     if not cluster.names.is_plain_cluster:
         for pod in cluster.pods:
             pod.add({"labels": cluster.names.selector}, [], ctx.problems)
@@ -87,7 +93,7 @@ def _render(cluster: Cluster, selecting: list[Node], services: UsersServices, ct
         exposure.protect_dashboard(cluster, ctx)
     # Last, since they open the ports of the sidecars.
     if policies.wants_policies(cluster, ctx):
-        policies.add_policies(cluster, selecting, ctx, mtls=with_mtls)
+        policies.add_policies(cluster, selecting, installed, ctx, mtls=with_mtls)
 
 
 def _warn_of_shared_prefixes(ctx: Context) -> None:
