@@ -11,8 +11,8 @@ case $POD_IPS in
 esac
 IFS=,
 
-# proxy NAME TLS_PORT PLAIN_PORT ADDRESSES [DIRECTIVE]. Ray listens on at least one of those.
-proxy() {
+# server NAME TLS_PORT PLAIN_PORT ADDRESSES. Ray listens on at least one of those addresses.
+server() {
   echo "upstream $1 {"
   rank=""
   for ip in $4; do
@@ -21,15 +21,41 @@ proxy() {
     rank=backup
   done
   echo "keepalive 32; keepalive_timeout 4s; }"
-  echo "server { listen $any:$2 ssl $both; location / { proxy_pass http://$1; $5 } }"
+  echo "server { listen $any:$2 ssl $both; include $1.conf; }"
 }
 {
   # Serve asks for no token, so one that listens on loopback stays private.
-  proxy serve "$SERVE_TLS" "$SERVE" "$POD_IPS"
-  # Ray sees plain HTTP, and so would let a browser send its token cookie in the clear.
-  [ -z "$DASHBOARD" ] ||
-    proxy dashboard "$DASHBOARD_TLS" "$DASHBOARD" "$loopback,$POD_IPS" "proxy_cookie_flags ~ secure;"
+  server serve "$SERVE_TLS" "$SERVE" "$POD_IPS"
+  [ -z "$DASHBOARD" ] || server dashboard "$DASHBOARD_TLS" "$DASHBOARD" "$loopback,$POD_IPS"
 } >servers.conf
+
+echo "location / { proxy_pass http://serve; }" >serve.conf
+
+cat >dashboard.conf <<'END'
+# Anyone can reach this port, and a Ray from before 2.52 ignores its token. So a request passes
+# only after Ray has refused one that has no token. Ray may restart, so each request asks again.
+location / {
+  auth_request /.without-token;
+  error_page 401 = @has_login;
+  error_page 500 =502 @not_ready;
+  try_files /.nothing @no_login;
+}
+location = /.without-token {
+  internal;
+  proxy_pass http://dashboard/api/version;
+  proxy_pass_request_headers off;
+  proxy_pass_request_body off;
+  proxy_set_header Host localhost;
+  proxy_set_header Content-Length "";
+}
+location @has_login {
+  proxy_pass http://dashboard;
+  # Ray sees plain HTTP, and so would let a browser send its token cookie in the clear.
+  proxy_cookie_flags ~ secure;
+}
+location @no_login { return 503 "Closed, since this Ray asks for no token. Is it older than 2.52?\n"; }
+location @not_ready { return 502 "Ray's dashboard is not ready.\n"; }
+END
 
 cat >nginx.conf <<'END'
 daemon off;
