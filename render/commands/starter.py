@@ -32,7 +32,7 @@ spec:
 """
 _DEFAULTS = """\
   # feast: {mode: standalone}  # operator keeps the FeatureStore for the Feast operator
-  # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: false}"""
+  # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: auto}"""
 HARDENED = """\
   strict: true  # a warning fails the render, until you mend it or list it under `accept`
   feast:

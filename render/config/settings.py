@@ -178,7 +178,9 @@ class RaySettings(NamedTuple):
         bool, either(FLAG, choice("auto")), "oauth-proxy in front of the dashboard."
     ] = False
     network_policy: Annotated[bool, FLAG, "NetworkPolicies around the plain-HTTP ports."] = True
-    token_auth: Annotated[bool, FLAG, "Ray's token authentication."] = False
+    token_auth: Annotated[
+        bool | str, either(FLAG, choice("auto")), "Ray's token. auto: wherever Ray has tokens."
+    ] = "auto"
     https: Annotated[bool, FLAG, "TLS in front of the dashboard, job API and Serve."] = False
     peers: Annotated[
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."

@@ -46,8 +46,9 @@ def test_an_admitted_client_gets_a_certificate_and_no_key_of_the_cluster(repo, k
     caller = client(f"{kind}/ml/demo")
     repo.app("team", caller, **USES, **settings)
     objects = repo.build("team")
-    assert [each["kind"] for each in objects] == ["Secret", "Deployment"] and not objects.warnings
-    assert set(objects.one("Secret")["data"]) == {"tls.crt", "tls.key", "ca.crt"}
+    assert [each["kind"] for each in objects] == ["Secret", "Secret", "Deployment"]
+    keys = sorted(sorted(each["data"]) for each in objects.all("Secret"))
+    assert keys == [["auth_token"], ["ca.crt", "tls.crt", "tls.key"]] and not objects.warnings
     assert is_signed(certificate(objects), authority(repo.build("ml")))
     assert verdicts(repo) == ["works"]
     together = render(ray(kind), caller, namespace="team", ray=ADMITS, **settings)

@@ -62,7 +62,7 @@ def test_the_source_reports_each_code():
 def test_the_example_of_the_page_accepts_what_it_names():
     [example] = load(re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1])
     ray = (CHECKOUT / "overlays/base/raycluster.yaml").read_text(encoding="utf-8")
-    ray = re.sub(r"2\.\d+\.\d+", "2.61.0", ray)
+    ray = re.sub(r"2\.\d+\.\d+", "2.46.0", ray)
     assert run("build", "-", stdin=dump(example, STORE, ray)).stderr == ""
 
 

@@ -221,7 +221,7 @@ def test_omit_and_only_secrets_are_two_halves(tmp_path):
     whole = load(run("build", app(tmp_path, STORE, RAY, own)).stdout)
     rest = load(run("build", app(tmp_path, STORE, RAY, own, secrets="omit")).stdout)
     ours = load(run("build", tmp_path, "--only-secrets").stdout)
-    assert rest.names("Secret") == ["own"] and len(ours) == len(ours.all("Secret")) == 4
+    assert rest.names("Secret") == ["own"] and len(ours) == len(ours.all("Secret")) == 5
     assert same(rest + ours, whole)
 
 
@@ -292,12 +292,12 @@ def test_ciphertext_changes_only_with_its_plaintext_or_the_certificate(tmp_path)
             if "sealed" in p.name and before.get(p) != data
         ]
 
-    assert len(resealed()) == 4 and resealed() == []
+    assert len(resealed()) == 5 and resealed() == []
     run("build", folder, "--out", out, "--check")
     run("rotate", folder, "--rekey", "training")
-    assert ["training-ca-secret" in name for name in resealed()] == [True]
+    assert ["_training-" in name for name in resealed()] == [True, True]  # its CA and token
     (controller(tmp_path / "new") / "controller.pem").replace(folder / "controller.pem")
-    assert len(resealed()) == 4
+    assert len(resealed()) == 5
 
 
 def test_sealing_is_refused_where_nothing_is_kept(tmp_path):

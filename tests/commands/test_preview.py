@@ -49,7 +49,8 @@ def test_what_it_says_is_what_the_build_holds(tmp_path):
 
 def test_what_stays_plaintext_is_shown(tmp_path):
     plain = STORE.replace("server: {}", "server: {tls: {disable: true}}", 1)
-    text = preview(app(tmp_path, plain, RAY, ray={"mtls": False, "networkPolicy": False}))
+    off = dict.fromkeys(("mtls", "networkPolicy", "tokenAuth"), False)
+    text = preview(app(tmp_path, plain, RAY, ray=off))
     assert "registry at feast-example-registry:80, PLAINTEXT" in text
     assert "training-head-svc:10001, PLAINTEXT" in text and "anyone who reaches it" in text
 

@@ -25,7 +25,7 @@ def test_the_table_has_each_certificate_with_its_real_dates_and_the_soonest_firs
 
     def secrets(day):
         built = load(run("build", tmp_path / "b", f"--now={day}").stdout).all("Secret")
-        return {f"b/{each['metadata']['name']}": each for each in built}
+        return {f"b/{each['metadata']['name']}": each for each in built if "ca.crt" in each["data"]}
 
     own, now = [row for row in rows if row[0] == "b"], secrets("2026-12-01")
     assert {row[1] for row in own} == now.keys()

@@ -124,7 +124,7 @@ def test_each_remedy_lets_the_caller_in():
     verdicts = {c["verdict"] for w in said.outline["workloads"] for c in w["calls"]}
     assert said.found == [] and verdicts == {"works"}
     peers = [{"podSelector": {"matchLabels": {"app": "caller"}}}]
-    assert Said(ray(), caller(JOBS), ray={"peers": peers}).found == []
+    assert Said(ray(), caller(JOBS), ray={"peers": peers, "tokenAuth": False}).found == []
 
 
 def test_a_client_of_one_cluster_is_a_stranger_to_the_next():
@@ -135,7 +135,8 @@ def test_a_client_of_one_cluster_is_a_stranger_to_the_next():
 def test_ray_asks_for_a_certificate_and_a_token():
     driver = caller("ray://demo-head-svc:10001")
     assert Said(ray(), driver).found == ["error missing-credential"]
-    assert Said(ray(), driver, ray={"mtls": False, "networkPolicy": False}).found == []
+    off = dict.fromkeys(("mtls", "networkPolicy", "tokenAuth"), False)
+    assert Said(ray(), driver, ray=off).found == []
     driver["spec"]["containers"][0]["envFrom"] = [{"secretRef": {"name": "unseen"}}]
     assert Said(ray(), driver).found == ["warning missing-credential"]
 
@@ -310,7 +311,7 @@ def test_so_is_a_config_of_the_users_own():
 def test_a_pod_with_a_random_label_is_not_taken_for_any_clusters_own():
     job = ray("RayJob", name="other", head=containers(env=env(URL=JOBS)))
     assert "blocked-by-policy" in Said(ray(), job).text
-    assert Said(ray(), job, ray={"peers": [{"podSelector": {}}]}).found == []
+    assert Said(ray(), job, ray={"peers": [{"podSelector": {}}], "tokenAuth": False}).found == []
 
 
 def test_check_gives_what_passed_through_the_namespace_of_the_rest():

@@ -14,7 +14,7 @@ from tests.connections.support import (
     resource,
     service,
 )
-from tests.ray.specs import containers, env, ray
+from tests.ray.specs import NO_TOKEN, containers, env, ray
 from tests.support import TODAY, dump, render, rendered
 from tests.system.feast_support import demo_store
 from tests.system.harness.manifests import pod
@@ -44,7 +44,7 @@ HEAD = {"ray.io/cluster": "demo", "ray.io/node-type": "head"}
     ],
 )
 def test_another_policy_opens_the_job_port(theirs, whom):
-    said = Said(ray(), theirs)
+    said = Said(ray(), theirs, **NO_TOKEN)
     assert said.found == OPENED and "NetworkPolicy ml/theirs" in said.text
     assert f"lets {whom} run code" in said.text
     assert f"NetworkPolicy theirs admits {whom}" in said.served(DASHBOARD)["note"]
@@ -54,7 +54,7 @@ def test_another_policy_opens_the_job_port(theirs, whom):
 
 
 def test_so_does_one_for_the_workers_agent():
-    said = Said(ray(), policy(selects={"ray.io/group": "small"}, ingress=[{}]))
+    said = Said(ray(), policy(selects={"ray.io/group": "small"}, ingress=[{}]), **NO_TOKEN)
     assert said.found == OPENED and "dashboard agent" in said.text
 
 
@@ -64,7 +64,7 @@ def test_a_groups_labels_override_those_of_its_template(selects, found):
     [workers] = cluster["spec"]["workerGroupSpecs"]
     workers["labels"] = {"pool": "gpu"}
     workers["template"]["metadata"] = {"labels": {"pool": "cpu"}}
-    assert Said(cluster, policy(selects={"pool": selects}, ingress=[{}])).found == found
+    assert Said(cluster, policy(selects={"pool": selects}, ingress=[{}]), **NO_TOKEN).found == found
 
 
 @pytest.mark.parametrize(
@@ -96,6 +96,7 @@ def test_a_policy_that_opens_little_gets_silence(theirs):
     ],
 )
 def test_preview_names_no_guard_that_is_not_there(cluster, settings):
+    settings = settings | {"ray": settings.get("ray", {}) | {"tokenAuth": False}}
     assert Said(cluster, **settings).served(DASHBOARD)["note"].startswith("anyone who reaches it")
 
 
@@ -104,16 +105,18 @@ def test_a_published_port_needs_a_login():
     published["spec"]["headGroupSpec"]["serviceType"] = "NodePort"
     own = service("jobs", HEAD, 80, 8265, type="LoadBalancer")
     for inputs in ([published], [ray(), own]):
-        said = Said(*inputs, **NO_POLICY)
+        said = Said(*inputs, ray={"networkPolicy": False, "tokenAuth": False})
         assert said.found == ["warning no-login"] and "published by Service" in said.drawing
         assert Said(*inputs).found == ["warning blocked-by-policy"]
         assert Said(*inputs, ray={"networkPolicy": False, "tokenAuth": True}).found == []
         for cidr, found in (("192.0.2.0/24", []), ("0.0.0.0/0", ["warning no-login"])):
-            assert Said(*inputs, ray={"peers": [{"ipBlock": {"cidr": cidr}}]}).found == found
+            admitting = {"peers": [{"ipBlock": {"cidr": cidr}}], "tokenAuth": False}
+            assert Said(*inputs, ray=admitting).found == found
 
 
 def test_a_router_that_is_a_peer_admits_everyone():
     peers = {"ray": {"peers": [{"namespaceSelector": {"matchLabels": {"role": "edge"}}}]}}
+    peers["ray"]["tokenAuth"] = False
     assert Said(ray(), ingress("demo-head-svc", 8265), **peers).found == ["warning no-login"]
     login = {"nginx.ingress.kubernetes.io/auth-url": "https://login.example.com"}
     assert Said(ray(), ingress("demo-head-svc", 8265, login), **peers).found == []

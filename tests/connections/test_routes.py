@@ -15,7 +15,7 @@ from tests.connections.support import (
     route,
     service,
 )
-from tests.ray.specs import OPENSHIFT, containers, ray
+from tests.ray.specs import NO_TOKEN, OPENSHIFT, containers, ray
 from tests.support import rendered
 from tests.system.feast_support import demo_store
 from tests.system.harness.manifests import pod
@@ -60,13 +60,13 @@ def test_every_kind_of_route(kind):
     make = KINDS[kind]
     missing = Said(demo_store(), make(ONLINE, 80), **OPERATOR)
     assert missing.found == ["error wrong-port"] and f"{kind} " in missing.text
-    closed = Said(ray(), make(HEAD, 8265))
+    closed = Said(ray(), make(HEAD, 8265), **NO_TOKEN)
     assert closed.found[0] == "warning blocked-by-policy" and "anyone could run" in closed.text
     assert Said(ray(), make("elsewhere", 8265)).found == []
     if kind != "TLSRoute":
-        assert Said(ray(), make(HEAD, 8265), ray={"networkPolicy": False}).found == [
-            "warning no-login"
-        ]
+        assert Said(
+            ray(), make(HEAD, 8265), ray={"networkPolicy": False, "tokenAuth": False}
+        ).found == ["warning no-login"]
         assert Said(ray("RayService"), make("demo-serve-svc", 8000)).found == []
 
 

@@ -20,9 +20,8 @@ os._exit(0)
 
 def small_ray(kind="RayCluster", name="demo", *, workers=1, **fields):
     """Only its worker has a CPU, so whatever asks for one runs there."""
-    # Ray's ray:// server forks for each client, and gRPC's fork handlers can kill the child.
-    head = containers(env=env(GRPC_ENABLE_FORK_SUPPORT="0", **NOT_NICE))
-    resource = ray(kind, name, head=head, worker=containers(env=env(**NOT_NICE)), **fields)
+    head, worker = (containers(env=env(**NOT_NICE)) for _ in range(2))
+    resource = ray(kind, name, head=head, worker=worker, **fields)
     spec = resource["spec"]
     cluster = spec.get("rayClusterSpec") or spec.get("rayClusterConfig") or spec
     [group] = cluster["workerGroupSpecs"]

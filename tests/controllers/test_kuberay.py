@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.ray.specs import OPENSHIFT, client, core, ray
+from tests.ray.specs import NO_TOKEN, OPENSHIFT, client, core, ray
 
 from .namespace import PATIENCE, is_ready
 from .ray_specs import HEAD, TASK, WORKER, handshake, run_task, small_ray, task_host
@@ -90,7 +90,7 @@ def job(**fields):
     return small_ray("RayJob", job={"entrypoint": entrypoint, **fields})
 
 
-@pytest.mark.parametrize("settings", [{}, TOKEN], ids=["no token", "token"])
+@pytest.mark.parametrize("settings", [NO_TOKEN, {}], ids=["no token", "token"])
 def test_a_job_finishes(namespace, settings):
     objects = namespace.render(job(), **settings)
     namespace.apply(objects)
@@ -101,7 +101,7 @@ def test_a_job_finishes(namespace, settings):
 
 
 def test_a_job_fails_without_our_submitter(namespace):
-    objects = namespace.render(job(submitterConfig={"backoffLimit": 0}))
+    objects = namespace.render(job(submitterConfig={"backoffLimit": 0}), **NO_TOKEN)
     del objects.one("RayJob")["spec"]["submitterPodTemplate"]
     namespace.apply(objects)
     status = namespace.status_when(objects.one("RayJob"), lambda now: "endTime" in now)

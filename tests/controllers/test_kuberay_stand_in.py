@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.ray.specs import KINDS, OPENSHIFT, containers, env, ray
+from tests.ray.specs import KINDS, NO_TOKEN, OPENSHIFT, containers, env, ray
 from tests.system.harness import kuberay, kuberay_pods
 
 from .ray_specs import HEAD, WORKER
@@ -40,7 +40,7 @@ OWN_SERVICE = {"metadata": {"name": "own"}}
 KUBERNETES_TOKEN = {"mode": "token", "enableK8sTokenAuth": True}
 ACCOUNT = {"serviceAccountName": "default"}  # This API server doesn't fill it in.
 CASES = {
-    **{kind: (ray(kind), {}) for kind in KINDS[:3]},
+    **{kind: (ray(kind), NO_TOKEN) for kind in KINDS[:3]},
     **{f"{kind} with a token": (ray(kind), TOKEN) for kind in KINDS[:3]},
     "autoscaler": (ray(enableInTreeAutoscaling=True), TOKEN),
     "autoscaler on OpenShift": (ray(enableInTreeAutoscaling=True), OPENSHIFT),

@@ -134,7 +134,7 @@ def test_only_what_has_tls_and_a_login_is_published(kind, options, expected):
 def test_a_dashboard_whose_token_is_off_is_never_published():
     off = ray(head=containers(env=env(RAY_AUTH_MODE="disabled")))
     assert "no-login" in errors(off, ray=HTTPS, **ATTACHED)
-    assert "no-login" in errors(ray(), ray={"https": True}, **ATTACHED)
+    assert "no-login" in errors(ray(), ray={"https": True, "tokenAuth": False}, **ATTACHED)
 
 
 def test_each_pod_that_answers_for_serve_names_its_host():

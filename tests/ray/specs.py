@@ -4,6 +4,7 @@ from tests.system.ray_support import IMAGE, ray_cluster
 
 KINDS = ("RayCluster", "RayJob", "RayService", "RayCronJob")
 OPENSHIFT = {"platform": "openshift", "ingressDomain": "apps.example.com"}
+NO_TOKEN = {"ray": {"tokenAuth": False}}
 CERT_MANAGER = {"issuer": {"type": "cert-manager"}}
 
 
@@ -52,6 +53,12 @@ def client(target="demo", name="notebook", kind="Deployment", **container):
 
 def core(kind, name, **fields):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def ca_secret(objects):
+    """The Secret of the one Ray resource's CA."""
+    [secret] = [each for each in objects.all("Secret") if "ca.key" in each["data"]]
+    return secret
 
 
 def env(**values):

@@ -9,7 +9,9 @@ from cryptography.exceptions import InvalidSignature
 from tests.ray.specs import (
     CERT_MANAGER,
     KINDS,
+    NO_TOKEN,
     OPENSHIFT,
+    ca_secret,
     client,
     containers,
     core,
@@ -71,11 +73,34 @@ def test_under_cert_manager_the_clusters_issuer_signs():
     assert "client auth" in spec["usages"] and "server auth" not in spec["usages"]
 
 
-@pytest.mark.parametrize("settings", [{}, TOKENS, CERT_MANAGER, CERT_MANAGER | TOKENS])
-def test_a_client_rendered_apart_is_the_same(settings):
+@pytest.mark.parametrize("settings", [{}, CERT_MANAGER])
+@pytest.mark.parametrize("choice", [TOKENS, NO_TOKEN])
+def test_a_client_rendered_apart_is_the_same(choice, settings):
+    settings = settings | choice
     apart, together = render(client(), **settings), render(ray(), client(), **settings)
     assert "RayCluster ml/demo is not in the input" in apart.warnings
     assert len(apart) == 2 and all(each in together for each in apart)
+
+
+@pytest.mark.parametrize("settings", [{}, CERT_MANAGER])
+def test_a_client_rendered_apart_takes_the_token_if_its_cluster_has_one(settings):
+    apart, together = (client_env(render(i, **settings)) for i in ([client()], [ray(), client()]))
+    assert apart["RAY_AUTH_TOKEN"]["secretKeyRef"].pop("optional") is True
+    assert apart == together and apart["RAY_AUTH_MODE"] == "token"
+
+
+def test_a_client_of_an_old_ray_gets_no_auth_variable():
+    old = containers(image="rayproject/ray:2.46.0")
+    objects = render(ray(head=old, worker=old, rayVersion="2.46.0"), client())
+    assert "RAY_AUTH" not in objects.text and "RAY_USE_TLS" in client_env(objects)
+
+
+def test_a_client_that_is_too_old_to_send_the_token_is_named():
+    old = client(image="rayproject/ray:2.46.0")
+    assert (
+        "notebook: spec.template.spec.containers[0].image: is older" in render(ray(), old).warnings
+    )
+    assert "is older" not in render(ray(), old, **NO_TOKEN).warnings
 
 
 def test_adding_a_client_leaves_the_cluster_alone():
@@ -94,7 +119,7 @@ def test_a_renewal_restarts_a_client_whose_template_may_change(kind, restarts, s
 
 
 def test_a_client_authenticates_as_the_cluster_does():
-    assert client_env(render(ray(), client()))["RAY_AUTH_MODE"] == "disabled"
+    assert client_env(render(ray(), client(), **NO_TOKEN))["RAY_AUTH_MODE"] == "disabled"
     found = client_env(render(ray(authOptions={"mode": "token", "secretName": "own"}), client()))
     assert found["RAY_AUTH_MODE"] == "token"
     assert found["RAY_AUTH_TOKEN"] == {"secretKeyRef": {"name": "own", "key": "auth_token"}}
@@ -128,7 +153,7 @@ def test_a_client_gets_the_token_or_a_warning(cluster, warns):
 
 
 def test_a_client_of_a_cluster_with_its_own_tls_gets_no_certificate():
-    objects = render(ray(tlsOptions={"enabled": True}), client())
+    objects = render(ray(tlsOptions={"enabled": True}), client(), **NO_TOKEN)
     assert "adds no TLS to that cluster" in objects.warnings
     assert "RAY_USE_TLS" not in client_env(objects) and objects.all("Secret") == []
 
@@ -149,5 +174,5 @@ def test_a_request_that_cannot_be_met_is_an_error(inputs, said):
 
 
 def test_a_client_may_not_take_the_ca_key():
-    [ca_secret] = render(ray()).names("Secret")
-    assert "CA key" in errors(ray(), client(envFrom=[{"secretRef": {"name": ca_secret}}]))
+    name = ca_secret(render(ray()))["metadata"]["name"]
+    assert "CA key" in errors(ray(), client(envFrom=[{"secretRef": {"name": name}}]))

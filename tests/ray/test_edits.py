@@ -10,7 +10,17 @@ import pytest
 
 from render.problems import Failure
 from tests.commands.test_check import audit
-from tests.ray.specs import CERT_MANAGER, OPENSHIFT, client, containers, core, env, ray
+from tests.ray.specs import (
+    CERT_MANAGER,
+    NO_TOKEN,
+    OPENSHIFT,
+    ca_secret,
+    client,
+    containers,
+    core,
+    env,
+    ray,
+)
 from tests.support import dump, errors, load, render
 from tests.system.harness.tools import need
 
@@ -38,6 +48,8 @@ def base(kind, image="rayproject/ray:2.61.0", ports=None, **spec):
 BASES = {
     "cluster": ([base("RayCluster", OLD)], {}),
     "job": ([base("RayJob")], TRUST),
+    "no token": ([base("RayJob")], NO_TOKEN),
+    "too old": ([base("RayCluster", "rayproject/ray:2.46.0")], {}),
     "service": ([base("RayService"), client()], {"ray": {"tokenAuth": True}}),
     "https": (
         [base("RayService", ports=[{"name": "serve", "containerPort": 8000}])],
@@ -194,7 +206,7 @@ def test_the_error_names_the_field(edit, said):
 
 def test_the_cas_secret_under_another_volumes_name():
     output = render(ray())
-    volume = {"name": "mine", "secret": {"secretName": output.one("Secret")["metadata"]["name"]}}
+    volume = {"name": "mine", "secret": {"secretName": ca_secret(output)["metadata"]["name"]}}
     assert "CA key" in errors(edited(output, lambda p: append(p.pod, "volumes", volume)))
 
 
@@ -246,7 +258,7 @@ def test_a_hash_suffix_that_kustomize_adds_afterwards_is_no_edit():
     assert audit(load(text.replace(": generated\n", ": generated-bcdfghkmt2\n"))) == ""
 
 
-@pytest.mark.parametrize(("tag", "is_fine"), [("2.55.0", True), ("2.61.0", False)])
+@pytest.mark.parametrize(("tag", "is_fine"), [("2.61.0", True), ("2.46.0", False)])
 def test_a_real_overlay(tmp_path, tag, is_fine):
     (tmp_path / "rendered.yaml").write_text(render(base("RayJob", OLD)).text)
     overlay = {

@@ -94,7 +94,7 @@ def test_a_clusters_objects_have_codeflares_names():
 
     objects = render(ray(), **OPENSHIFT)
     for kind, purposes in {
-        "Secret": ("ca-secret", "oauth-config"),
+        "Secret": ("ca-secret", "oauth-config", "auth-token"),
         "NetworkPolicy": ("head", "workers"),
         "ServiceAccount": ("oauth-proxy",),
         "Service": ("oauth", "client"),

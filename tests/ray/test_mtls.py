@@ -8,8 +8,10 @@ from render.manifests.resource import clone
 from tests.ray.specs import (
     CERT_MANAGER,
     KINDS,
+    NO_TOKEN,
     OPENSHIFT,
     by_name,
+    ca_secret,
     containers,
     core,
     env,
@@ -149,7 +151,7 @@ def test_a_service_rolls_for_a_new_ca():
 
 
 def test_the_ca_is_reissued_with_the_same_key():
-    old, new = (render(ray(), now=date(year, 7, 1)).one("Secret") for year in (2027, 2031))
+    old, new = (ca_secret(render(ray(), now=date(year, 7, 1))) for year in (2027, 2031))
     assert old["data"]["ca.key"] == new["data"]["ca.key"]
     assert old["data"]["ca.crt"] != new["data"]["ca.crt"]
 
@@ -170,7 +172,7 @@ def test_the_ca_is_reissued_with_the_same_key():
     ],
 )
 def test_it_leaves_the_users_tls_alone_and_says_so(inputs, said):
-    objects = render(inputs, ingressDomain="apps.example.com")
+    objects = render(inputs, ingressDomain="apps.example.com", **NO_TOKEN)
     assert said in objects.warnings
     assert "create-cert" not in objects.text and "RAY_TLS" not in objects.text
     assert objects.all("Secret") == objects.all("Ingress") == []
@@ -183,7 +185,7 @@ def test_tls_options_that_are_off_do_not_count():
 
 
 def test_mtls_can_be_turned_off():
-    objects = render(ray(), seed=None, ray={"mtls": False})
+    objects = render(ray(), seed=None, ray={"mtls": False, "tokenAuth": False})
     assert wired(kuberay.head_pod(objects.one("RayCluster"))) == set()
 
 
@@ -213,10 +215,10 @@ def test_replicas_are_never_added_or_changed():
 def test_argo_cd_deletes_the_ca_after_a_cluster_that_cleans_up(fields, wave):
     objects = render(ray(**fields))
     waves = [
-        objects.one(kind)["metadata"]["annotations"].get("argocd.argoproj.io/sync-wave")
-        for kind in ("Secret", "RayCluster")
+        each["metadata"]["annotations"].get("argocd.argoproj.io/sync-wave")
+        for each in (*objects.all("Secret"), objects.one("RayCluster"))
     ]
-    assert waves == [wave, None]
+    assert waves == [wave, wave, None]  # the CA, the token and the cluster
 
 
 def contains(after, before):

@@ -26,7 +26,7 @@ def test_the_guide_leads_from_one_message_to_our_wiring(diff, source):
     old = render(before(diff))
     assert old.warnings.count("warning:") == 1
     assert f"wiring of {source}" in old.warnings and "docs/migrating.md" in old.warnings
-    assert not old.all("Secret")
+    assert [list(each["data"]) for each in old.all("Secret")] == [["auth_token"]]
 
     for settings in ({}, OPENSHIFT):
         new = render(after(diff), **settings)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ray.specs import OPENSHIFT, by_name, containers, env, ray, variables
+from tests.ray.specs import NO_TOKEN, OPENSHIFT, by_name, containers, env, ray, variables
 from tests.support import errors, render
 from tests.system.harness import kuberay
 
@@ -68,7 +68,7 @@ def test_a_users_container_with_a_name_of_ours_is_wired_like_its_neighbour(name,
 def test_our_containers_take_the_ray_containers_user_and_group():
     identity = {"runAsUser": 1001, "runAsGroup": 100}
     given = ray("RayJob", head=containers(securityContext=identity))
-    job = render(given, **OPENSHIFT).one("RayJob")
+    job = render(given, **OPENSHIFT, **NO_TOKEN).one("RayJob")
     found = by_name(kuberay.head_pod(job)) | by_name(kuberay.submitter_pod(job))
     for name in ("create-cert", "oauth-proxy", "ray-job-submitter"):
         assert identity.items() < found[name]["securityContext"].items()
@@ -88,7 +88,8 @@ def test_our_containers_take_the_ray_containers_user_and_group():
 def test_the_submitter_runs_as_a_user_that_can_run_ray(image, given, user, is_confined):
     groups = {"fsGroup": 5, "supplementalGroups": [6]}
     head = containers(image=image) | {"securityContext": given | groups}
-    pod = render(ray("RayJob", head=head)).one("RayJob")["spec"]["submitterPodTemplate"]["spec"]
+    job = render(ray("RayJob", head=head), **NO_TOKEN).one("RayJob")
+    pod = job["spec"]["submitterPodTemplate"]["spec"]
     context = pod["containers"][0]["securityContext"]
     assert pod["securityContext"] == groups and context.get("runAsUser") == user
     assert ("runAsNonRoot" in context) == ("capabilities" in context) == is_confined

@@ -5,12 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from render.problems import Failure
-from tests.ray.specs import KINDS, OPENSHIFT, client, containers, core, env, ray, selecting_job
+from tests.ray.specs import (
+    KINDS,
+    OPENSHIFT,
+    ca_secret,
+    client,
+    containers,
+    core,
+    env,
+    ray,
+    selecting_job,
+)
 from tests.support import errors, render
 
 HEAD = "spec.headGroupSpec.template.spec"
 WORKER = "spec.workerGroupSpecs[0].template.spec"
-CA_SECRET = render(ray()).one("Secret")["metadata"]["name"]
+CA_SECRET = ca_secret(render(ray()))["metadata"]["name"]
 
 
 def mounting(name, path):
@@ -182,5 +192,5 @@ def test_multikueue_is_told_what_stays_behind(kind):
 
     assert "managedBy: MultiKueue copies only" in warnings("kueue.x-k8s.io/multikueue")
     assert "MultiKueue" not in warnings("ray.io/kuberay-operator")
-    nothing = {"mtls": False, "networkPolicy": False}
+    nothing = {"mtls": False, "networkPolicy": False, "tokenAuth": False}
     assert "MultiKueue" not in warnings("kueue.x-k8s.io/multikueue", ray=nothing)

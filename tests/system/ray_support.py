@@ -89,9 +89,6 @@ def start_ray(cluster, objects, resource=None, **options):
 
 
 def start_head(cluster, manifest, options):
-    # Ray's ray:// server forks for each client, and gRPC's fork handlers can kill the child.
-    no_handlers = {"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"}
-    manifest["spec"]["containers"][0]["env"].append(no_handlers)
     head = cluster.start(manifest, **options)
     try:
         return _serving(head)

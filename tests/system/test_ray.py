@@ -66,10 +66,11 @@ def health_check(pod, container, demo, **env):
 
 
 def trust_demo(pod, container, demo):
-    """Makes a stranger accept the head, so that only the head can be the one to refuse."""
+    """Gives a stranger the CA and the token, so that the head can refuse only its certificate."""
     ca = demo.head.exec("ray", ["sh", "-c", 'cat "$RAY_TLS_CA_CERT"'], check=True).stdout
     pod.wait_initialized().exec(container, ["tee", "/tmp/demo.crt"], stdin=ca, check=True)
-    return {"RAY_TLS_CA_CERT": "/tmp/demo.crt"}
+    token = demo.head.exec("ray", ["printenv", "RAY_AUTH_TOKEN"], check=True).stdout.strip()
+    return {"RAY_TLS_CA_CERT": "/tmp/demo.crt", "RAY_AUTH_TOKEN": token}
 
 
 def run_on_worker(pod, running, address):
@@ -136,16 +137,18 @@ class TestOneCluster:
         assert finders == {"create-cert"}
 
     def test_the_dashboard_refuses_the_header_that_oauth_proxy_would_add(self, demo):
-        get = ["curl", "-sf", "http://localhost:8265/api/version"]
-        assert demo.head.exec("ray", get).returncode == 0
-        assert demo.head.exec("ray", [*get, "--user", "someone:"]).returncode != 0
+        get = 'curl -sf -H "X-Ray-Authorization: Bearer $RAY_AUTH_TOKEN" localhost:8265/api/version'
+        assert demo.head.exec("ray", ["sh", "-c", get]).returncode == 0
+        assert demo.head.exec("ray", ["sh", "-c", f"{get} --user someone:"]).returncode != 0
 
 
 @pytest.mark.parametrize("cluster", ["ipv6"], indirect=True)
 def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
     job = ray("RayJob", "train-", job={"entrypoint": shlex.join(["python", "-c", TASK, "auto"])})
     job["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = {"dashboard-host": "::"}
-    objects = render(job, now=today(), platform="openshift", ray={"oauth": False})
+    objects = render(
+        job, now=today(), platform="openshift", ray={"oauth": False, "tokenAuth": False}
+    )
     running = start_ray(cluster, objects, uid=ARBITRARY_UID)
     assert ":" in running.worker.ip
 
@@ -169,7 +172,7 @@ def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
 )
 def test_a_client_needs_the_token(cluster, kind, settings, pod_fields):
     resource = ray(kind, head=pod_fields | {"nodeName": "a"}, worker=pod_fields | {"nodeName": "b"})
-    objects = render(resource, client(), now=today(), ray={"tokenAuth": True}, **settings)
+    objects = render(resource, client(), now=today(), **settings)
     running = start_ray(cluster, [*objects, *issue_certificates(objects)])
     notebook = cluster.start(objects.one("Deployment"))
     run_on_worker(notebook, running, "demo-head-svc:10001")

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, containers, core, ray
+from tests.ray.specs import (
+    CERT_MANAGER,
+    KINDS,
+    NO_TOKEN,
+    OPENSHIFT,
+    by_name,
+    client,
+    containers,
+    core,
+    ray,
+)
 from tests.support import load, render
 from tests.system.harness import kuberay
 from tests.system.harness.waiting import wait_for
@@ -65,7 +75,7 @@ def test_it_accepts_the_longest_names(api, settings):
 
 @pytest.mark.parametrize("settings", [{}, OPENSHIFT], ids=["kubernetes", "openshift"])
 def test_our_containers_pass_restricted_pod_security(api, settings):
-    job = render(ray("RayJob"), **settings).one("RayJob")
+    job = render(ray("RayJob"), **NO_TOKEN, **settings).one("RayJob")
     head = kuberay.head_pod(render(ray("RayJob"), ray=HTTPS, **settings).one("RayJob"))
     assert api.restricted_violations(head), "the user's bare Ray container must not pass"
     del head["spec"]["containers"][0]

@@ -117,7 +117,7 @@ def advice(call: Call, catalog: Catalog) -> str:
     if call.is_public and call.lacks:
         return "Pass TLS through to the head, and use `tls-render client` for a certificate."
     if call.via == Via.ROUTE:
-        return "Set ray.tokenAuth: true and list the router in ray.peers, or use ray.oauth."
+        return "List the router in ray.peers once the cluster has a token, or use ray.oauth."
     if call.via in (Via.SERVICE, Via.SCRAPE):
         return "List those who may run code in ray.peers."
     cluster, namespace_of = server.workload, catalog.index.namespace_of

@@ -54,5 +54,6 @@ def contradictions(resource: Resource, ctx: Context) -> Iterator[str]:
     options = spec["authOptions"]
     has_token = options["mode"] or any(name.startswith("RAY_AUTH_TOKEN") for name in given)
     has_our_token = options["secretName"].text == names.token_secret
-    if not has_token if settings.token_auth else has_our_token:
+    # Any output fits `auto`, which leaves some clusters without a token.
+    if settings.token_auth != "auto" and (not has_token if settings.token_auth else has_our_token):
         yield "ray.tokenAuth"

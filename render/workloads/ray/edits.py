@@ -22,7 +22,8 @@ from render.workloads.ray.names import CLIENT_LABEL
 from render.workloads.ray.sidecars import OAUTH_PROXY, SIDECARS, sidecars_in
 
 _SHARED = "shared"  # the variables and mounts that every container of the user's was given
-_RAYS = {*wiring.VARIABLES, *auth.VARIABLES, *(v for each in SIDECARS for v in each.volumes)}
+_RAYS = {*wiring.VARIABLES, wiring.FORK_SUPPORT, *auth.VARIABLES}
+_RAYS |= {volume for each in SIDECARS for volume in each.volumes}
 _UNDO = "Remove the patch that edits them. spec.templates can change what tls-render adds."
 _EDIT_FIRST = f"Make the edit in the base. Or: {OUTERMOST}"
 

@@ -35,6 +35,9 @@ def add_https(cluster: Cluster, ctx: Context) -> None:
 
     dashboard = {"plain": cluster.dashboard_port, "tls": DASHBOARD_TLS_PORT}
     serve = {"plain": serve_http_port(cluster.resource), "tls": SERVE_TLS_PORT}
+    if serve["plain"] == dashboard["plain"]:  # Serve's side of the proxy checks for no login
+        message = "gives Serve the dashboard's port, which ray.https would open to anyone"
+        ctx.problems.add(codes.CLASH, cluster.groups[0], message, "Give Serve a port of its own.")
     add_sidecar(HTTPS_PROXY, cluster.groups[0], [], ctx, dashboard=dashboard, serve=serve)
     if is_balanced := has_known_serve_service(cluster.resource):
         for group in cluster.groups[1:]:
@@ -52,12 +55,14 @@ def add_https(cluster: Cluster, ctx: Context) -> None:
 
 def check(cluster: Cluster, index: Index, problems: Problems) -> None:
     """Report what would make the proxy unsafe or useless."""
-    if not auth.asks_for_token(cluster.ray_containers()[0], index):
+    head = cluster.head.main_container
+    # Where only rayVersion leaves a doubt, the proxy asks Ray itself.
+    if auth.mode_of(head, index) != "token" or auth.has_old_tag(head):
         problems.add(
             codes.NO_LOGIN,
             cluster.spec["authOptions"],
             "Ray asks for no token, so anyone could run code through the port of ray.https",
-            f"Set ray.tokenAuth: true, and remove what turns the token off. {_TURN_OFF}",
+            f"Use Ray 2.52 or later on ray.io/v1, and remove what turns the token off. {_TURN_OFF}",
             severity="error",
         )
     if (config := serve_config(cluster.resource))["http_options"]["ssl_certfile"]:

@@ -43,15 +43,16 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
     oauth = OAUTH_PROXY in sidecars_in(cluster.head.template)
     https = wiring.has_https(cluster.resource)
     guarded = settings.ray.network_policy and policies.obstacle(cluster) is None
-    no_token = auth.lacks_a_token(original)
-    token = settings.ray.token_auth or has_clients or https
+    has_token = auth.mode_of(cluster.head.main_container, ctx.index) == "token"
+    no_token = auth.lacks_a_token(original) and not has_token
+    token = bool(settings.ray.token_auth) or has_token or has_clients or https
     own_submitter = cluster.job["submitterPodTemplate"] and not original.job["submitterPodTemplate"]
     is_exposed = ctx.index.find("", "Service", cluster.owner.namespace, names.of("client"))
     depends = {
         "account": oauth,
         "auth": token or no_token,
         "auth-source": settings.ray.token_auth or (no_token and not auth.is_declined(original)),
-        "autoscaling": mtls or no_token or (oauth and names.is_plain_cluster),
+        "autoscaling": mtls or no_token or has_token or (oauth and names.is_plain_cluster),
         "client-port": is_exposed,
         "dashboard-port": oauth or https,
         "head-service": mtls or settings.proxy,
@@ -67,6 +68,7 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
         "tls": settings.ray.mtls,
         "tls-source": mtls,
         "token": token,
+        "token-support": settings.ray.token_auth == "auto" and not auth.is_declined(original),
         "user": any(pod.sidecars for pod in cluster.pods),
         "version": True,
         "wave": True,
@@ -229,6 +231,12 @@ def _token(cluster: Cluster, _: Index) -> Readings:
             options, [_unhashed(options["secretName"]), options["enableK8sTokenAuth"].value]
         )
         yield from (Reading(field, None) for field in auth.too_old_for_tokens(cluster))
+
+
+@_input("token-support", "whether Ray's version takes a token")
+def _token_support(cluster: Cluster, _: Index) -> Readings:
+    field = auth.obstacle(cluster)
+    yield Reading(field or cluster.spec, field is None)
 
 
 @_input("user", "the user or group, which our containers share,")

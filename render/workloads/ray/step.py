@@ -9,9 +9,18 @@ from render.config.per_resource import settings_for
 from render.context import Context
 from render.manifests.resource import Node, Resource
 from render.workloads.protocol import TrustConsumer
-from render.workloads.ray import auth, exposure, https, kinds, mtls, policies, predecessors, wiring
+from render.workloads.ray import (
+    exposure,
+    https,
+    kinds,
+    mtls,
+    policies,
+    predecessors,
+    tokens,
+    wiring,
+)
 from render.workloads.ray.clients import add_client
-from render.workloads.ray.cluster import Cluster, read_cluster
+from render.workloads.ray.cluster import Cluster, read_cluster, variables
 from render.workloads.ray.edits import report_edits
 from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.kinds import selects_existing_cluster
@@ -86,14 +95,22 @@ def _render(
         external += exposure.expose_https_dashboard(cluster, ctx)
         mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
     with ctx.problems.collect():
-        auth.settle_auth(cluster, selecting, ctx)
+        tokens.settle_token(cluster, selecting, ctx)
         if ctx.settings.ray.https:
             https.add_https(cluster, ctx)
+    _steady_client_server(cluster, ctx)
     if ctx.settings.ray.oauth:
         exposure.protect_dashboard(cluster, ctx)
     # Last, since they open the ports of the sidecars.
     if policies.wants_policies(cluster, ctx):
         policies.add_policies(cluster, selecting, installed, ctx, mtls=with_mtls)
+
+
+def _steady_client_server(cluster: Cluster, ctx: Context) -> None:
+    """Turn gRPC's fork handlers off in the head, where they make some ray:// sessions fail."""
+    head = cluster.head.main_container
+    if wiring.FORK_SUPPORT not in variables(head, ctx.index):
+        cluster.head.add(ctx.templates.fragment("ray/pod-head"), [head], ctx.problems)
 
 
 def _warn_of_shared_prefixes(ctx: Context) -> None:

@@ -9,6 +9,7 @@ from render.workloads.ray import kinds
 from render.workloads.ray.sidecars import HTTPS_PROXY, added_containers, note_added, sidecars_in
 
 VARIABLES = ("RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT")
+FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"  # only the head gets it
 # Overlays rightly swap images and size containers, and the API server fills in defaults.
 _WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
 canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode

@@ -4,4 +4,4 @@ metadata: {name: demo}
 spec:
   namespace: ml
   platform: openshift
-  ray: {mtls: false, oauth: false, networkPolicy: false}
+  ray: {mtls: false, oauth: false, networkPolicy: false, tokenAuth: false}

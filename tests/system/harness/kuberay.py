@@ -31,6 +31,12 @@ def ray_cluster(resource):
     return {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
 
 
+def before_tokens(cluster):
+    """A RayCluster as the CRD of KubeRay 1.5.0 stores it, which has no authOptions."""
+    spec = {key: value for key, value in cluster["spec"].items() if key != "authOptions"}
+    return cluster | {"spec": spec}
+
+
 def head_address(resource, domain="cluster.local"):
     """The head Service's full name, which workers dial."""
     metadata = services(resource)[0]["metadata"]

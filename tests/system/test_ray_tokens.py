@@ -1,0 +1,80 @@
+"""Tokens fail closed, with real Ray behind real nginx."""
+
+from tests.ray.specs import client, containers, core, ray
+from tests.samples import today
+from tests.support import render
+from tests.system.harness import kuberay
+from tests.system.harness.tools import need
+from tests.system.harness.waiting import wait_for
+from tests.system.ray_https_support import HTTPS
+from tests.system.ray_support import PATIENCE, start_head, start_ray
+
+JOBS = "$RAY_API_SERVER_ADDRESS/api/jobs/"
+PLAIN_JOBS = "http://demo-head-svc:8265/api/jobs/"
+TOKEN = '-H "Authorization: Bearer $RAY_AUTH_TOKEN"'
+A_JOB = """--json '{"entrypoint": "true"}'"""
+# Ray 2.52 to 2.60 ask for no token unless they are told to. With this, the installed Ray does too.
+OFF_BY_DEFAULT = core("ConfigMap", "image-defaults", data={"RAY_AUTH_MODE": "disabled"})
+OFF_BY_DEFAULT["metadata"]["namespace"] = "ml"
+BEFORE_2_61 = containers(envFrom=[{"configMapRef": {"name": "image-defaults"}}])
+START = 'sh -c "exec $KUBERAY_GEN_RAY_START_CMD" >/tmp/ray.log 2>&1 </dev/null & echo $!'
+
+
+def status(pod, url, *options):
+    curl = 'curl -so /dev/null -w "%{http_code}" --cacert "$RAY_TLS_CA_CERT"'
+    script = " ".join([curl, *options, f'"{url}"'])
+    return pod.wait_initialized().exec("main", ["sh", "-c", script]).stdout
+
+
+def test_ray_asks_for_the_token_under_a_kuberay_that_drops_auth_options(cluster):
+    need("nginx")
+    given = ray(head=BEFORE_2_61, worker=BEFORE_2_61, enableInTreeAutoscaling=True)
+    objects = render(given, client(), now=today(), ray={"https": True})
+    stored = kuberay.before_tokens(objects.one("RayCluster"))
+    running = start_ray(cluster, [*objects, OFF_BY_DEFAULT], stored)
+    notebook = cluster.start(objects.one("Deployment"))
+
+    assert status(notebook, PLAIN_JOBS) == status(notebook, JOBS) == "401"
+    assert status(notebook, JOBS, TOKEN) == "200"
+    assert running.run_task() == running.worker.host.name
+    check = ["ray", "health-check", "--address", "127.0.0.1:6379"]
+    assert running.head.exec("autoscaler", check, timeout=PATIENCE).returncode == 0
+
+
+def test_auth_options_alone_would_leave_that_ray_open(cluster):
+    given = ray(head=BEFORE_2_61, authOptions={"mode": "token"})
+    given["metadata"]["namespace"] = "ml"
+    stored, objects = kuberay.before_tokens(given), render(client(), now=today())
+    cluster.add([*objects, OFF_BY_DEFAULT, *kuberay.supporting_objects(stored)])
+    start_head(cluster, kuberay.head_pod(stored), {})
+    assert status(cluster.start(objects.one("Deployment")), PLAIN_JOBS) == "200"
+
+
+def test_the_proxy_is_open_only_while_ray_asks_for_a_token(cluster):
+    """With its mode disabled, the installed Ray plays an image that is older than rayVersion."""
+    need("nginx")
+    objects = render(ray(), client(), now=today(), ray=HTTPS)
+    resource = objects.one("RayCluster")
+    cluster.add([*objects, *kuberay.supporting_objects(resource)])
+    head = cluster.start(kuberay.head_pod(resource), skip=("ray",)).wait_initialized()
+    notebook = cluster.start(objects.one("Deployment"))
+
+    def wait_until(url, expected):
+        wait_for(lambda: status(notebook, url) == expected, PATIENCE, head.logs)
+
+    for mode in ("token", "disabled"):
+        wait_until(JOBS, "502")
+        started = head.exec("ray", ["sh", "-c", START], env={"RAY_AUTH_MODE": mode}, check=True)
+        wait_for(lambda: 10001 in head.host.listening_ports(), PATIENCE, head.logs)
+        if mode == "token":
+            wait_until(JOBS, "401")
+            assert status(notebook, JOBS, TOKEN) == "200"
+        else:
+            wait_until(PLAIN_JOBS, "200")
+            # This Ray answers a request that has a token with 401, which must not open the proxy.
+            for options in ((), (A_JOB,), (TOKEN,), (TOKEN, A_JOB)):
+                assert status(notebook, JOBS, *options) == "503"
+            assert status(notebook, "$RAY_API_SERVER_ADDRESS/.without-token") == "404"
+            assert notebook.exec("main", ["curl", "-s", PLAIN_JOBS]).stdout == "[]"
+        head.exec("ray", ["sh", "-c", f"kill {int(started.stdout)}"], check=True)
+        wait_for(lambda: not {6379, 10001} & set(head.host.listening_ports()), PATIENCE, head.logs)
