@@ -97,7 +97,8 @@ def test_a_job_for_a_used_apps_cluster_is_told_of_its_policy(repo, name):
     repo.app("ml", ray())
     repo.app("team", specs.selecting_job() | {"metadata": {name: "guest"}}, namespace="ml", **USES)
     warnings = repo.build("team").warnings
-    assert warnings.count("[blocked-by-policy]") == 1 and "that cluster's ray.peers" in warnings
+    assert warnings.count("[blocked-by-policy]") == 2 and "that cluster's ray.peers" in warnings
+    assert "KubeRay's operator calls" in warnings and "submitter" in warnings
 
 
 def test_an_override_admits_to_one_cluster_alone():
@@ -172,8 +173,10 @@ def test_cert_manager_serves_another_app_in_the_clusters_namespace_only(repo):
 
 
 @pytest.mark.parametrize("https", [False, True])
-def test_https_shuts_kuberay_out_of_a_cluster_that_another_apps_job_selects(repo, https):
-    repo.app("ml", ray(), ray={"tokenAuth": True, "https": https})
+def test_peers_admit_kuberay_for_another_apps_job_unless_https_closes_the_port(repo, https):
+    labels = {"app.kubernetes.io/component": "kuberay-operator"}
+    peers = [{"podSelector": {"matchLabels": labels}, "namespaceSelector": {}}]
+    repo.app("ml", ray(), ray={"tokenAuth": True, "https": https, "peers": peers})
     job = specs.selecting_job(submissionMode="HTTPMode")
     repo.app("team", job, **USES | {"namespace": "ml"})
     assert ("KubeRay's operator calls" in repo.build("team").warnings) == https
