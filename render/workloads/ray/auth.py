@@ -17,6 +17,10 @@ MODE, TOKEN, TOKEN_PATH = "RAY_AUTH_MODE", "RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PAT
 VARIABLES = {MODE, TOKEN, TOKEN_PATH}
 DISABLED: Json = {"name": MODE, "value": "disabled"}
 TOKEN_KEY = "auth_token"
+METRICS_REMEDY = (
+    "From Ray 2.61, metrics ask for the token. To open them as before, set RAY_AUTH_SKIP_METRICS=1 "
+    "in each Ray container. Or have the scraper send the token, which also lets it run code."
+)
 
 
 def asks_for_token(head: Node, index: Index) -> bool:

@@ -25,6 +25,7 @@ from render.workloads.ray.edits import report_edits
 from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.kinds import selects_existing_cluster
 from render.workloads.ray.operator import installed_in
+from render.workloads.ray.token_callers import warn_of_refused_callers
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 
@@ -98,6 +99,7 @@ def _render(
         tokens.settle_token(cluster, selecting, ctx)
         if ctx.settings.ray.https:
             https.add_https(cluster, ctx)
+    warn_of_refused_callers(cluster, ctx)
     _steady_client_server(cluster, ctx)
     if ctx.settings.ray.oauth:
         exposure.protect_dashboard(cluster, ctx)
