@@ -2,19 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 from render import annotations, codes, config
 from render.annotations import OUTERMOST
 from render.config.per_resource import entries_for
 from render.config.settings import Settings
+from render.manifests import scopes
 from render.manifests.callers import CALLER_KINDS
 from render.manifests.index import Index
 from render.manifests.reader import RENDER_FIRST
 from render.manifests.resource import Node, Resource
 from render.problems import Place, Problem, Problems, failure, nearest, problem, suggest
 from render.shapes import TEXT, Shape, choice, require
+from render.used import UsedApp
 from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
@@ -47,6 +50,46 @@ def take_in(
                 _check_annotations(resource, requests, workloads)
                 editable[resource] = None
     return editable
+
+
+def assign_namespaces(
+    index: Index, used: Sequence[UsedApp], settings: Settings, problems: Problems
+) -> None:
+    """Write the app's namespace into each namespaced object that still names none.
+
+    A skipped object gets it too: pods can't read a Secret that kubectl puts somewhere else.
+    """
+    if not (namespace := settings.namespace):
+        return
+    declared = scopes.declared_by(chain(*(app.index for app in used), index))
+    with_pods = dict.fromkeys((kind for each in Workloads() for kind in each.kinds), True)
+    is_namespaced = with_pods | scopes.IS_NAMESPACED | declared
+    for resource in (each for each in index if not each.namespace):
+        match is_namespaced.get((resource.group, resource.kind)):
+            case True:
+                if settings.destination and settings.destination != namespace:
+                    _report_move(resource, settings.destination, namespace, problems)
+                resource.body["metadata"]["namespace"] = namespace
+            # Argo CD and Helm ask the cluster, and then use the same namespace.
+            case None if settings.destination != namespace:
+                problems.add(
+                    codes.UNKNOWN_SCOPE,
+                    resource["metadata"]["namespace"],
+                    f"is not set to {namespace}, because this kind may be cluster-scoped",
+                    "Set it, or add the kind's CRD. If it is cluster-scoped, accept this warning.",
+                )
+
+
+def _report_move(resource: Resource, destination: str, namespace: str, problems: Problems) -> None:
+    """Argo CD prunes an object that moves, and it shows its user no warning."""
+    at = resource["metadata"]["namespace"]
+    remedy = f"Set it to {namespace}, or to {destination} to leave the object there."
+    move = f"from the Application's destination {destination} to {namespace}"
+    if resource.is_a("", "PersistentVolumeClaim") or resource["spec"]["volumeClaimTemplates"].value:
+        message = f"is not set, so this would move {move} without its data"
+        problems.add(codes.LEAVES_DESTINATION, at, message, remedy, severity="error")
+    else:
+        problems.add(codes.LEAVES_DESTINATION, at, f"is not set, so this moves {move}", remedy)
 
 
 def warn_of_idle_overrides(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from render import annotations, codes
 from render.identity import ResourceId
 from render.manifests.index import Index
-from render.manifests.kinds import CLUSTER_SCOPED
 from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource, clone
+from render.manifests.scopes import is_cluster_scoped
 from render.problems import Place, Problems, failure
 from render.shapes import LABEL, NAME, require
 from render.templating import Templates
@@ -53,7 +53,7 @@ class ManagedObjects:
             require(NAME, metadata["name"])
         elif not NAME.accepts(resource.generate_name + "x"):
             raise failure(codes.INVALID_FIELD, metadata["generateName"], f"must be {NAME.expects}")
-        if resource.kind not in CLUSTER_SCOPED:
+        if not is_cluster_scoped(resource):
             if not namespace:
                 raise failure(
                     codes.NO_NAMESPACE,

@@ -12,7 +12,7 @@ from render.connections.catalog import Catalog
 from render.connections.survey import Connections, survey
 from render.context import Context, Progress
 from render.gateway import render_gateway
-from render.intake import take_in, warn_of_idle_overrides
+from render.intake import assign_namespaces, take_in, warn_of_idle_overrides
 from render.issuers import issuer_class
 from render.issuers.base import KeySource
 from render.managed import ManagedObjects
@@ -148,6 +148,7 @@ def _run(
             render_trust(consumers, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
+        assign_namespaces(index, used, settings, problems)
         if problems.failed:
             return ctx
         managed.stamp()

@@ -126,5 +126,10 @@ def errors(*inputs, **options):
     raise AssertionError("the render succeeded")
 
 
+def placed(resource):
+    """What a render makes of a namespaced object that it does not edit."""
+    return resource | {"metadata": {"namespace": "ml"} | resource["metadata"]}
+
+
 def secret_file(secret, key):
     return base64.b64decode(secret["data"][key])

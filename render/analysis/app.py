@@ -13,8 +13,8 @@ from render.connections.catalog import Catalog
 from render.connections.model import Call
 from render.connections.survey import survey
 from render.manifests.index import Index, Key
-from render.manifests.kinds import CLUSTER_SCOPED
 from render.manifests.resource import Node, Resource
+from render.manifests.scopes import is_cluster_scoped
 from render.pipeline import Rendered
 from render.problems import Problem, problem
 from render.words import counted
@@ -39,7 +39,7 @@ class App(NamedTuple):
         """Takes over the resources."""
         settings = rendered.settings
         for resource in rendered.resources if settings.namespace else ():
-            if not resource.namespace and resource.kind not in CLUSTER_SCOPED:
+            if not resource.namespace and not is_cluster_scoped(resource):
                 resource.body["metadata"]["namespace"] = settings.namespace
         domain = settings.issuer.trust_domain
         folder = os.path.realpath(name)
@@ -99,7 +99,7 @@ def clusters_of(domain: list[App]) -> tuple[Iterator[Cluster], list[tuple[App, P
 def _unplaced(app: App) -> Iterator[Problem]:
     # Other projects' kinds may be cluster-scoped.
     known = (each for each in app.resources if "." not in each.group)
-    if loose := [r for r in known if not r.namespace and r.kind not in CLUSTER_SCOPED]:
+    if loose := [r for r in known if not r.namespace and not is_cluster_scoped(r)]:
         message = "has no namespace, so this app was not compared with the others"
         yield problem(codes.NOT_CHECKED, loose[0], message, "Set spec.namespace.")
 
@@ -108,7 +108,7 @@ def _fights(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterator[Proble
     """One problem for each earlier app, since a copied overlay shares all of its objects."""
     shared: dict[str, list[tuple[bool, Resource]]] = defaultdict(list)
     for resource in (each for each in app.resources if each.name):
-        namespace = "" if resource.kind in CLUSTER_SCOPED else resource.namespace
+        namespace = "" if is_cluster_scoped(resource) else resource.namespace
         key = resource.group, resource.kind, namespace, resource.name
         other, theirs = first.setdefault(key, (app, resource))
         if other is not app:

@@ -38,6 +38,19 @@ NO_NAMESPACE = Code(
     "A resource names no namespace, and a guess would be signed into a certificate.",
     "Set `spec.namespace`, or pass `--namespace`.",
 )
+UNKNOWN_SCOPE = Code(
+    "unknown-scope",
+    "warning",
+    "An object names no namespace, and tls-render can't tell whether its kind has one.",
+    "Set `metadata.namespace`, or add the CRD to the input. If it is cluster-scoped, accept this.",
+)
+LEAVES_DESTINATION = Code(
+    "leaves-destination",
+    "warning",
+    "The app's namespace takes an object out of its Argo CD destination. For a volume claim, "
+    "this is an error.",
+    "Set `metadata.namespace` on the object, or make the two namespaces the same.",
+)
 CONFLICTING_SETTINGS = Code(
     "conflicting-settings",
     "error",

@@ -16,7 +16,12 @@ from render.sources.kustomize.plugin import (
     names_inputs,
     warn_of_unused_resources,
 )
-from render.sources.kustomize.renames import follow_hashes, follow_renames
+from render.sources.kustomize.renames import (
+    follow_hashes,
+    follow_renames,
+    keep_patchable,
+    without_namespace,
+)
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG, read_kustomization
 from render.sources.renderer import Config, Renderer, is_config
 
@@ -56,13 +61,18 @@ def run(
     if given and not items and (names_inputs(given) or layer.get("generators")):
         problems.stop_on_error()
         generator, renderer = Config(given, Path()), for_generator(renderer, layer)
-        rendered = generate(generator, layer, *read_listed(generator, renderer), renderer)
+        specs, found = read_listed(generator, renderer)
+        rendered = generate(generator, layer, specs, found, renderer)
+        had_none = without_namespace(specs)
     else:
         if given:
             warn_of_unused_resources(given, problems)
+        had_none = without_namespace(items)
         rendered = renderer.render(items, Config(given, Path()) if given else None, problems)
     rendered = weighed(rendered, renderer)
     result = [*secrets.written(rendered), *local]
+    if marked:
+        keep_patchable(result, had_none)
     follow_hashes(result)
     terminal.report(rendered.problems)
     return [*result, _marker(result, settings)] if marked else result

@@ -20,6 +20,7 @@ TEMPLATE = "postrenderer.helm.sh/postrender-filename"  # Helm 4 says where each 
 def run(config_file: Path | None, renderer: Renderer) -> None:
     """Render stdin with `config_file`, or else the chart's own config, or else this folder's."""
     problems, templates = Problems(), {}
+    renderer = renderer._replace(overrides=renderer.overrides._replace(is_helm_release=True))
     objects = parse(read_stdin(), "the chart", problems, lines=False, dialect=reader.HELM)
     for each in objects:
         # It must not pass to what we make, and Helm's --show-only needs it back.

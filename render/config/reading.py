@@ -40,6 +40,7 @@ class Overrides(NamedTuple):
     apis: frozenset[str] = frozenset()  # empty when the cluster is unknown
     ingress_domain: str | None = None
     trust_domain: str | None = None
+    is_helm_release: bool = False  # Helm installs it, in the namespace that the app names
 
 
 def read_settings(source: Resource | None, overrides: Overrides, files: Files) -> Settings:
@@ -58,6 +59,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         templates = _templates(at["templates"], files, problems)
     sources = tuple(_trust_source(node, files, problems) for node in at["trust"]["sources"])
 
+    namespace = overrides.namespace or at["namespace"].text or overrides.destination
     settings = read_section(
         Settings,
         at,
@@ -65,7 +67,8 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         name=source.name,
         apis=overrides.apis,
         openshift=openshift,
-        namespace=overrides.namespace or at["namespace"].text or overrides.destination,
+        namespace=namespace,
+        destination=namespace if overrides.is_helm_release else overrides.destination,
         issuer=read_section(
             declared.IssuerSettings,
             at["issuer"],

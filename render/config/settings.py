@@ -266,6 +266,7 @@ class Settings(NamedTuple):
     name: str
     apis: frozenset[str]  # empty when the cluster is unknown
     openshift: bool
+    destination: str | None  # where Argo CD or Helm puts an object that names no namespace
     namespace: Annotated[str | None, LABEL, "For resources that name none."]
     issuer: IssuerSettings
     sealing_cert: Annotated[bytes, PATH, "The Sealed Secrets controller's certificate."]

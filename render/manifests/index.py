@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from render import codes
 from render.identity import ResourceId
-from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
+from render.manifests.kinds import HASH_SUFFIX
 from render.manifests.pods import TEMPLATE, Pod
 from render.manifests.resource import Node, Resource
+from render.manifests.scopes import is_cluster_scoped
 from render.problems import Problems, failure
 from render.shapes import require
 
@@ -54,7 +55,7 @@ class Index:
 
     def namespace_of(self, resource: Resource) -> str:
         """Where it will be applied. Empty if it is cluster-scoped, or if nothing says."""
-        return "" if resource.kind in CLUSTER_SCOPED else resource.namespace or self._namespace
+        return "" if is_cluster_scoped(resource) else resource.namespace or self._namespace
 
     def add(self, resource: Resource) -> None:
         """Of two with one key, `find` gives the later."""

@@ -1,4 +1,4 @@
-"""What we know of Kubernetes kinds: their scope, and an order in which they can be applied."""
+"""What we know of Kubernetes kinds, such as an order in which they can be applied."""
 
 import json
 
@@ -18,16 +18,11 @@ _RANK = {kind: rank - 100 for rank, kind in enumerate(_FIRST.split())} | {
     kind: rank + 1 for rank, kind in enumerate(_LAST.split())
 }
 
-_CLUSTER_SCOPED = (
-    "Namespace CustomResourceDefinition PriorityClass StorageClass ClusterRole ClusterRoleBinding "
-    f"ClusterIssuer PersistentVolume {_LAST}"
-)
 BATCH_KINDS = ("Job", "CronJob")  # their pods end, and each new one reads its Secrets anew
-CLUSTER_SCOPED = frozenset(_CLUSTER_SCOPED.split())
 
 
 def apply_order(resource: Resource) -> tuple[int, str, str, str, str, str]:
-    """A sort key that puts each object after what it needs, whatever the input's order."""
+    """Return a sort key that puts each object after what it needs, whatever the input's order."""
     kind = resource.kind
     # Objects with generateName can tie on everything else.
     name = resource.name or f"{resource.generate_name} {_canonical(resource)}"

@@ -144,7 +144,8 @@ def test_braces_in_free_text_warn_only_if_they_are_helms():
 )
 def test_a_cluster_inside_another_object_does_not_pass_in_silence(version, kind):
     wrapper = {"apiVersion": version, "kind": kind}
-    wrapper |= {"metadata": {"name": "a"}, "spec": {"components": [{"template": parsed(RAY)}]}}
+    wrapper["metadata"] = {"name": "a", "namespace": "ml"}
+    wrapper["spec"] = {"components": [{"template": parsed(RAY)}]}
     objects = render(wrapper)
     assert objects == [wrapper]
     assert "components[0].template: this RayCluster is inside another object" in objects.warnings
@@ -162,7 +163,8 @@ def test_a_cluster_inside_another_object_does_not_pass_in_silence(version, kind)
     ],
 )
 def test_another_groups_kind_passes_through(version, kind):
-    theirs = {"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": {"b": 1}}
+    metadata = {"name": "a", "namespace": "ml"}
+    theirs = {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": {"b": 1}}
     objects = render(theirs)
     assert objects == [theirs] and objects.warnings == ""
     for typo in ("v1", "apps/v1", "ray.com/v1", "operator.feast.dev/v1", "kuberay.io/v1"):

@@ -17,7 +17,7 @@ from tests.feast.specs import (
     store,
     variables,
 )
-from tests.support import errors, render
+from tests.support import errors, placed, render
 
 LINEAGE = "feast-demo-lineage"
 IN_REDIS = {"onlineStore": {"persistence": in_database("redis")}}
@@ -360,7 +360,7 @@ def test_a_users_service_account_takes_the_place_of_ours(name):
     }
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
     objects = render(store(), account)
-    assert objects.one("ServiceAccount", name) == account
+    assert objects.one("ServiceAccount", name) == placed(account)
     assert sorted(objects.names("ServiceAccount")) == ["feast-demo", "feast-demo-cronjob"]
 
 

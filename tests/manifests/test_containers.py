@@ -95,7 +95,7 @@ def test_repeated_references_are_refused_before_they_take_memory(container):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert "add more than 16 MiB" in said and "[limit]" in said and "Pod it" in said
+    assert "add more than 16 MiB" in said and "[limit]" in said and "Pod ml/it" in said
     assert peak < 4 * MAX_EXPANSION
 
 

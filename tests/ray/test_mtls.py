@@ -19,7 +19,7 @@ from tests.ray.specs import (
     selecting_job,
     variables,
 )
-from tests.support import OTHER_SEED, TODAY, load, render, secret_file
+from tests.support import OTHER_SEED, TODAY, load, placed, render, secret_file
 from tests.system.harness import kuberay
 
 TLS = {"RAY_USE_TLS", "RAY_TLS_SERVER_CERT", "RAY_TLS_SERVER_KEY", "RAY_TLS_CA_CERT"}
@@ -193,7 +193,7 @@ def test_mtls_can_be_turned_off():
     "given", [ray(annotations={"tls-render.dev/skip": "true"}), selecting_job()]
 )
 def test_what_opts_out_or_has_no_cluster_passes_through(given):
-    assert render(given, **OPENSHIFT) == [given]
+    assert render(given, **OPENSHIFT) == [placed(given)]
 
 
 def test_replicas_are_never_added_or_changed():

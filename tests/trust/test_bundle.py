@@ -10,7 +10,7 @@ from cryptography import x509
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import errors, render, secret_file
+from tests.support import errors, placed, render, secret_file
 from tests.system.harness.certs import self_signed, signed_by
 from tests.system.harness.manifests import service
 from tests.trust.support import (
@@ -128,7 +128,7 @@ def test_the_hash_follows_the_bundle_and_nothing_else():
 @pytest.mark.parametrize("setting", [{}, {"trust": {}}, {"trust": {"sources": []}}])
 def test_no_sources_means_no_bundle_and_no_mounts(setting):
     objects = render(workload(), **setting)
-    assert objects == [workload()]
+    assert objects == [placed(workload())]
     assert "does nothing: the config has no spec.trust" in objects.warnings
 
 

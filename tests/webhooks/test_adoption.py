@@ -3,7 +3,7 @@
 import pytest
 from cryptography import x509
 
-from tests.support import errors, load, render, secret_file
+from tests.support import errors, load, placed, render, secret_file
 from tests.trust.support import CORP, LAB, workload
 from tests.webhooks.support import (
     CALLERS,
@@ -55,8 +55,12 @@ def skipped(item, annotations=None):
     return item | {"metadata": item["metadata"] | {"annotations": annotations}}
 
 
+def is_kept(resource, objects):
+    return resource in objects or placed(resource) in objects
+
+
 def test_nothing_is_adopted_unasked():
-    assert all(each in render(OPERATOR) for each in OPERATOR)
+    assert all(is_kept(each, render(OPERATOR)) for each in OPERATOR)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +132,7 @@ def test_a_ca_from_the_users_secret():
 def test_a_skipped_certificate_keeps_its_issuer_and_its_injection():
     left = [SELF_SIGNED, certificate(annotations=SKIP), ASKS]
     objects = render(left, certificate("other"), adopt=True)
-    assert all(each in objects for each in left) and objects.names("Secret") == ["other-tls"]
+    assert all(is_kept(each, objects) for each in left) and objects.names("Secret") == ["other-tls"]
 
 
 @pytest.mark.parametrize("kind", ["Issuer", "ClusterIssuer"])
@@ -141,8 +145,8 @@ def test_a_skipped_ingress_or_csi_volume_keeps_its_issuer(kind):
     volume = {"name": "tls", "csi": {"driver": "csi.cert-manager.io", "volumeAttributes": asked}}
     pod = workload(annotations=SKIP, spec={"volumes": [volume]})
     for left in (skipped(ingress, {key: "self"}), pod):
-        assert signer in render(signer, adopted, left, adopt=True)
-    assert signer not in render(signer, adopted, skipped(ingress, {key: "other"}), adopt=True)
+        assert is_kept(signer, render(signer, adopted, left, adopt=True))
+    assert not render(signer, adopted, skipped(ingress, {key: "other"}), adopt=True).all(kind)
 
 
 @pytest.mark.parametrize(

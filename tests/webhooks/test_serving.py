@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from tests.support import OTHER_SEED, errors, render
+from tests.support import OTHER_SEED, errors, placed, render
 from tests.system.harness.certs import self_signed
 from tests.trust.support import template_of, workload
 from tests.webhooks.support import (
@@ -85,7 +85,7 @@ def test_a_users_secret_is_known_under_its_kustomize_hash():
     crt, key = self_signed("hooks.ml.svc")
     own = own_secret("hooks-tls-5h2kt4m99b", tls_crt=crt, tls_key=key)
     objects = render(service(), server(secret="hooks-tls-5h2kt4m99b"), own)
-    assert objects.all("Secret") == [own] and hash_of(objects)
+    assert objects.all("Secret") == [placed(own)] and hash_of(objects)
 
 
 def test_the_secret_comes_no_later_than_its_pod():
@@ -99,7 +99,7 @@ def test_a_users_own_secret_is_kept_and_restarts_its_server(issuer):
     for crt, key in (self_signed("hooks.ml.svc"), self_signed("hooks.ml.svc")):
         own = own_secret(tls_crt=crt, tls_key=key)
         objects = render(service(), server(), own, seed=None, **ISSUERS[issuer])
-        assert objects.all("Secret") == [own] and len(objects) == 3
+        assert objects.all("Secret") == [placed(own)] and len(objects) == 3
         assert SERVICE_CA not in annotations_of(objects.one("Service"))
         hashes.add(hash_of(objects))
     assert len(hashes) == 2

@@ -12,7 +12,12 @@ from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.sources.kustomize.charts import FROM_HELM
 from render.sources.kustomize.plugin import for_generator, generate, warn_of_unused_resources
-from render.sources.kustomize.renames import follow_added, settle_references
+from render.sources.kustomize.renames import (
+    follow_added,
+    keep_patchable,
+    settle_references,
+    without_namespace,
+)
 from render.sources.kustomize.safe_copy import SafeCopy
 from render.sources.renderer import Config, Renderer, copies
 
@@ -47,6 +52,7 @@ def build(
     keys = _KeyTokens(f"kustomize build {file.parent}", problems)
 
     def for_kustomize(specs: list[Resource], rendered: Rendered) -> list[Resource]:
+        keep_patchable(rendered.resources, without_namespace(specs))
         for each in specs:
             each.body["metadata"]["namespace"] = each.namespace or rendered.settings.namespace
         originals.extend(specs)

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from render import codes, config
+from render import annotations, codes, config
 from render.manifests.callers import client_configs
-from render.manifests.kinds import CLUSTER_SCOPED, HASH_SUFFIX
+from render.manifests.kinds import HASH_SUFFIX
 from render.manifests.references import CONFIG_MAP, SECRET, Fields
 from render.manifests.resource import Json, Node, Resource
+from render.manifests.scopes import is_cluster_scoped
 from render.problems import Problems
 from render.sources.kustomize.hashes import hashed_name
 from render.workloads.protocol import Workload
@@ -72,12 +73,12 @@ class _Renames:
     def candidates(self, reference: _Reference) -> list[Resource]:
         """The objects within the referrer's reach that have or had this name."""
         referrer, name = reference.holder.resource, reference.name.text
-        anywhere = referrer.kind in CLUSTER_SCOPED or referrer.kind == config.KIND
+        anywhere = is_cluster_scoped(referrer) or referrer.kind == config.KIND
         return [
             each
             for kind in reference.kinds
             for each in self._named.get((kind, name), ())
-            if anywhere or kind in CLUSTER_SCOPED or each.namespace == referrer.namespace
+            if anywhere or is_cluster_scoped(each) or each.namespace == referrer.namespace
         ]
 
 
@@ -121,10 +122,27 @@ def follow_hashes(resources: list[Resource]) -> None:
         name = hashed_name(target)
         for reference in references:
             reference.holder.value[reference.key] = name
-        former = {"Names": name, "Kinds": target.kind, "Namespaces": target.namespace or "default"}
-        for what, value in former.items():
-            values = [*_history(target, f"previous{what}"), value]
-            target.body["metadata"]["annotations"][f"{_HISTORY}previous{what}"] = ",".join(values)
+        _add_former_id(target, name, target.namespace)
+
+
+def without_namespace(resources: Iterable[Resource]) -> set[tuple[str, str, str]]:
+    """Return the group, kind and name of each resource that names no namespace."""
+    return {(each.group, each.kind, each.name) for each in resources if not each.namespace}
+
+
+def keep_patchable(resources: list[Resource], had_none: set[tuple[str, str, str]]) -> None:
+    """Let later patches and generators find an object that a render only gave a namespace."""
+    for each in resources:
+        is_placed = each.namespace and (each.group, each.kind, each.name) in had_none
+        if is_placed and each.name and not annotations.is_rendered(each):
+            _add_former_id(each, each.name, "")
+
+
+def _add_former_id(resource: Resource, name: str, namespace: str) -> None:
+    former = {"Names": name, "Kinds": resource.kind, "Namespaces": namespace or "default"}
+    for what, value in former.items():
+        values = [*_history(resource, f"previous{what}"), value]
+        resource.annotate({f"{_HISTORY}previous{what}": ",".join(values)})
 
 
 def name_references(
