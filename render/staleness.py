@@ -82,7 +82,8 @@ def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool
 
 def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
     """Only of what the pod was given: one without the bundle or the proxy may not have asked."""
-    if template["metadata"]["annotations"][annotations.TRUST_HASH] and not settings.trust.sources:
+    has_bundle = any(each.name == "tls-render-trust" for each in template["spec"]["volumes"])
+    if has_bundle and not settings.trust.sources:
         yield "trust"
     entries = template["spec"]["containers"][0]["env"]
     given = {each.name: each["value"].text for each in entries}

@@ -81,6 +81,12 @@ NO_EFFECT = Code(
     "A field or annotation does nothing where it is.",
     "Remove it, or move it.",
 )
+SAMPLE_APPLIED = Code(
+    "sample-applied",
+    "warning",
+    "Feast's sample project would replace the definitions in a registry that outlives its pod.",
+    "Name a repository in `feastProjectDir`, or remove what runs `feast apply`.",
+)
 SETTING_LOST = Code(
     "setting-lost",
     "warning",

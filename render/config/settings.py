@@ -155,9 +155,14 @@ class FeastSettings(NamedTuple):
     ]
     mode: Annotated[str, choice("standalone operator"), "operator keeps the FeatureStore."] = ""
     renewal: Annotated[
-        str, choice("restart reload"), "reload gets new certificates to running standalone pods."
-    ] = "restart"
-    network_policy: Annotated[bool, FLAG, "A NetworkPolicy around each store."] = False
+        str, choice("restart reload"), "Default: reload in standalone mode, else restart."
+    ] = ""
+    network_policy: Annotated[
+        bool | str,
+        either(FLAG, choice("auto")),
+        "A NetworkPolicy around each store. auto admits its namespace, and gives way to OIDC.",
+    ] = "auto"
+    ui_route: Annotated[bool, FLAG, "On OpenShift, publishes the UI, which has no login."] = False
     peers: Annotated[tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may call it."] = ()
     cluster_rbac: Annotated[
         bool, FLAG, "false leaves the servers' ClusterRole and its binding to an admin."
@@ -169,7 +174,7 @@ class FeastSettings(NamedTuple):
 
     @property
     def reloads(self) -> bool:
-        return self.renewal == "reload"
+        return self.is_standalone and self.renewal != "restart"
 
 
 class RaySettings(NamedTuple):

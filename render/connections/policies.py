@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
+from render import annotations
 from render.connections.labels import Answer, Labels, all_of, any_of
 from render.manifests.index import Index
 from render.manifests.pods import Pod
@@ -151,6 +152,10 @@ class Network:
         if peer["ipBlock"] or other.uses_host_network:
             return None
         if other.is_outside:
+            return False
+        # A router's namespace is unknown, and is rarely the one that our own policy lets in.
+        is_own_namespace = peer.value == {"podSelector": {}} and annotations.is_ours(peer.resource)
+        if is_own_namespace and other.namespace is None:
             return False
         if namespaces := peer["namespaceSelector"]:
             is_there = self._labels_of(other.namespace).match(namespaces)

@@ -14,7 +14,7 @@ from render.manifests.references import Fields
 from render.manifests.resource import Node, Resource
 from render.problems import Problem, Problems
 from render.workloads.client_bundle import ClientBundle, RenderClient
-from render.workloads.restarts import Effect, RestartCost
+from render.workloads.restarts import Consequence, Effect, RestartCost
 
 
 class OperatorFields(NamedTuple):
@@ -97,6 +97,10 @@ class Workload(WorkloadModel):
     def restart_cost(self, resource: Resource, index: Index) -> RestartCost | None:
         """Of one of its resources, or of a plain workload that was made for one."""
         return None
+
+    def consequences(self, old: Catalog, new: Catalog) -> Iterable[Consequence]:
+        """Name what its resources begin to do, once `new` is synced over `old`."""
+        return ()
 
     def claims(self, resource: Resource) -> list[str]:
         """The PersistentVolumeClaims that its controller makes for it, and deletes with it."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from render.identity import ResourceId
 from render.manifests.resource import Json, Resource
 
 
@@ -31,6 +32,15 @@ class RestartCost(NamedTuple):
         is_moving = old.erases and not self.erases
         remedy = "Back that data up first." if is_moving else self.remedy
         return self._replace(erases=old.erases, remedy=remedy)
+
+
+class Consequence(NamedTuple):
+    """A change in what a resource does to its data or its callers."""
+
+    resource: ResourceId
+    message: str  # follows the resource's name
+    remedy: str
+    erases: tuple[str, ...] = ()  # each set of data, in words
 
 
 RESTARTS = Effect("restarts", restarts=True)

@@ -46,6 +46,11 @@ def from_namespace(name, **labels):
     return peer | ({"podSelector": {"matchLabels": labels}} if labels else {})
 
 
+def admitting(*namespaces):
+    """Feast settings under which a store's policy admits the apps in these namespaces."""
+    return {"peers": [from_namespace(name) for name in namespaces]}
+
+
 def is_signed(leaf_pem, roots_pem):
     leaf = x509.load_pem_x509_certificate(leaf_pem)
     for root in x509.load_pem_x509_certificates(roots_pem):

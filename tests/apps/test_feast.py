@@ -5,7 +5,7 @@ import json
 import pytest
 
 from render.pki.seed import Seed
-from tests.apps.support import feast_client, from_namespace, is_signed
+from tests.apps.support import admitting, feast_client, from_namespace, is_signed
 from tests.feast.specs import (
     ALL_SERVERS,
     SERVED_REGISTRY,
@@ -47,13 +47,24 @@ def verdicts(repo, name="team"):
 def test_a_client_gets_what_it_would_in_the_stores_app_and_nothing_of_the_store(
     repo, settings, mode
 ):
-    spec, own = store(services=ALL_SERVERS), {"feast": {"mode": mode}, "clusterDomain": "a.test"}
+    spec = store(services=ALL_SERVERS)
+    own = {"feast": {"mode": mode} | admitting("team"), "clusterDomain": "a.test"}
     repo.app("ml", spec, **settings, **own)
     repo.app("team", feast_client(), **USES, **settings)
     objects = repo.build("team", seed=None) if settings else repo.build("team")
     together = render(spec, feast_client(), namespace="team", **settings, **own)
     assert objects == [each for each in together if each["metadata"].get("namespace") == "team"]
     assert not objects.all("Secret") and not objects.warnings
+    assert verdicts(repo) == ["works"] * 3
+
+
+def test_a_client_from_another_namespace_is_told_until_the_store_admits_it(repo):
+    labelled = from_namespace("team", **{"tls-render.dev/feast-client-of": "ml.demo"})
+    repo.app("ml", store(services=ALL_SERVERS))
+    repo.app("team", feast_client(), **USES)
+    assert "List its namespace in feast.peers" in repo.build("team").warnings
+
+    repo.app("ml", store(services=ALL_SERVERS), feast={"peers": [labelled]})
     assert verdicts(repo) == ["works"] * 3
 
 
@@ -76,7 +87,7 @@ def test_a_client_in_the_stores_namespace_relies_on_no_object_of_the_other_app(r
     [(feast_client(), ("notebook", "main")), (linked(), ("feast-edge", "online"))],
 )
 def test_callers_follow_a_rollover_that_their_own_config_knows_nothing_of(repo, caller, place):
-    repo.app("team", caller, **USES)
+    repo.app("team", caller, **USES, feast={"renewal": "restart"})
     leaves, roots, pods = [], [], []
     steps = {}, {"alsoTrust": [2]}, {"generation": 2, "alsoTrust": [1]}, {"generation": 2}
     for issuer in steps:
@@ -114,8 +125,9 @@ def test_a_client_trusts_the_registry_of_an_app_that_only_its_store_uses(repo):
 
 def test_two_apps_may_call_each_other(repo):
     ours, theirs = store(services=ALL_SERVERS), linked()
-    repo.app("ml", ours, feast_client("team/edge"), uses=["../team", "."], issuer={"generation": 2})
-    repo.app("team", theirs, feast_client(), **USES)
+    settings = {"issuer": {"generation": 2}, "feast": admitting("team")}
+    repo.app("ml", ours, feast_client("team/edge"), uses=["../team", "."], **settings)
+    repo.app("team", theirs, feast_client(), **USES, feast=admitting("ml"))
     ml, team = repo.build("ml"), repo.build("team")
     assert is_signed(served(ml, "online"), trusted(team, "online"))
     assert is_signed(served(team, "online", "edge"), trusted(ml, "online"))

@@ -23,7 +23,8 @@ CHANGES = {
     "feast": [
         {"version": "0.56.0"},
         {"mode": "operator"},
-        {"renewal": "reload"},
+        {"renewal": "restart"},
+        {"uiRoute": True},
         {"clusterRbac": False},
         {"networkPolicy": True} | PEERS,
     ],
@@ -61,7 +62,13 @@ def test_it_gives_a_resource_and_its_clients_what_an_app_of_their_own_would(sect
 def test_a_client_passes_the_policy_of_a_registry_that_alone_has_one():
     edge = store("edge", {"registry": {"remote": {"feastRef": {"name": "demo"}}}})
     overrides = [{"target": "demo", "feast": {"networkPolicy": True}}]
-    objects = render(store(services=ALL_SERVERS), edge, feast_client("edge"), overrides=overrides)
+    objects = render(
+        store(services=ALL_SERVERS),
+        edge,
+        feast_client("edge"),
+        overrides=overrides,
+        feast={"networkPolicy": False},
+    )
     assert objects.names("NetworkPolicy") == ["feast-demo"] and not objects.warnings
 
 

@@ -2,18 +2,19 @@
 
 import pytest
 
-from tests.apps.support import feast_client, from_namespace
+from tests.apps.support import admitting, feast_client, from_namespace
 from tests.feast.specs import ALL_SERVERS, store
 from tests.ray.specs import CERT_MANAGER, client, ray
 from tests.samples import git
 from tests.support import load
 
 USES = {"uses": ["../ml"]}
+OPEN = {"feast": admitting("team")}
 
 
 @pytest.fixture
 def team(repo):
-    repo.app("ml", store(services=ALL_SERVERS))
+    repo.app("ml", store(services=ALL_SERVERS), **OPEN)
     repo.app("team", feast_client(), **USES)
     return repo.build("team")
 
@@ -91,7 +92,7 @@ def test_the_issuer_flag_holds_for_both_unless_the_other_app_chose_its_own(repo,
 @pytest.mark.parametrize("theirs", [{"issuer": {"generation": 2}}, CERT_MANAGER])
 def test_the_output_renders_again_as_it_is(repo, theirs):
     admits = {"peers": [from_namespace("team")], "tokenAuth": True}
-    repo.app("ml", store(services=ALL_SERVERS), **theirs)
+    repo.app("ml", store(services=ALL_SERVERS), **OPEN, **theirs)
     repo.app("compute", ray(), ray=admits)
     uses = ["../ml", "../compute"]
     repo.app("team", feast_client(), client("compute/demo", "driver"), uses=uses)
@@ -105,7 +106,7 @@ def test_diff_reads_the_used_app_at_each_revision_with_no_seed(repo, team):
     git(repo.root, "add", ".")
     git(repo.root, "commit", "-m", "first")
     assert not repo.run("diff", "HEAD", "team", seed=None).stdout
-    repo.app("ml", store(services=ALL_SERVERS), issuer={"alsoTrust": [2]})
+    repo.app("ml", store(services=ALL_SERVERS), **OPEN, issuer={"alsoTrust": [2]})
     said = repo.run("diff", "HEAD", "team", seed=None, code=1).stdout
     assert "Deployment team/notebook" in said and "restart" in said and "feast-demo" not in said
 
@@ -121,7 +122,7 @@ def test_out_holds_nothing_of_the_used_app_and_may_not_be_its_folder(repo, team)
 
 
 def test_an_app_that_follows_a_rollover_is_not_behind(repo, team):
-    repo.app("ml", store(services=ALL_SERVERS), issuer={"generation": 3})
+    repo.app("ml", store(services=ALL_SERVERS), **OPEN, issuer={"generation": 3})
     assert "no faults" in repo.run("check", "--recursive", seed=None).stdout
     repo.app("team", feast_client("demo"), namespace="ml")
     assert "[rollover-gap]" in repo.run("check", "--recursive", seed=None, code=1).stdout

@@ -2,6 +2,7 @@ import pytest
 
 from render.reports.diff.compare import compare
 from tests.connections.support import OPERATOR, caller, policy, resource
+from tests.feast.specs import RESTART
 from tests.samples import RAY, STORE, app, git, snapshot
 from tests.support import rendered, run
 from tests.system.feast_support import demo_store
@@ -20,7 +21,7 @@ def test_no_change_is_silence(tmp_path):
 
 
 def test_one_input_at_two_dates(tmp_path):
-    assert diff(app(tmp_path), "--old-now=2026-08-01", code=0) == ""
+    assert diff(app(tmp_path, feast=RESTART), "--old-now=2026-08-01", code=0) == ""
     said = diff(tmp_path, "--old-now=2026-07-01")
     assert "online certificate renewed until 2027-07-25; feast-example restarts" in said
     assert "RayCluster" not in said and said.endswith("1 automatic restart.\n")
@@ -70,7 +71,8 @@ def test_secret_values_are_masked(tmp_path):
 
 
 def test_a_restart_for_a_renewal_in_the_cluster_has_a_reason(tmp_path):
-    said = diff(app(tmp_path, STORE, issuer={"type": "cert-manager"}), "--old-now=2026-07-01")
+    folder = app(tmp_path, STORE, issuer={"type": "cert-manager"}, feast=RESTART)
+    said = diff(folder, "--old-now=2026-07-01")
     assert "feast-example restarts\n      to load its current certificates" in said
 
 
@@ -116,7 +118,7 @@ def repository(tmp_path):
 def test_git_revisions(repository):
     before = snapshot(repository)
     said = diff("HEAD~", "HEAD", "--path", "prod", cwd=repository)
-    assert "online certificate re-keyed; feast-example restarts" in said
+    assert "online certificate re-keyed; feast-example reloads it" in said
     assert diff("HEAD~:prod", ".", cwd=repository / "prod") == said
     assert diff("HEAD~", "HEAD", "--config", "tls-render.yaml", cwd=repository / "prod") == said
     assert diff("HEAD~", "prod", cwd=repository) == said
@@ -176,8 +178,12 @@ def test_tls_that_one_field_turns_off():
 
 
 def test_calls_are_listed_only_when_their_verdict_changes():
+    unguarded = {"feast": {"networkPolicy": False}}
+
     def calls(old, new):
-        return [(each.client, each.fails) for each in compared(old, new).calls]
+        return [
+            (each.client, each.fails) for each in compared(old, new, unguarded, unguarded).calls
+        ]
 
     stale, mended = (caller(f"{s}://feast-example-online") for s in ("http", "https"))
     assert calls([STORE, stale], [STORE, mended]) == [("Pod ml/caller", False)]

@@ -77,6 +77,8 @@ def make_app(release, tmp_path):
         ]
         for file in (*base, HERE / "workloads.yaml", HERE / "controller.pem"):
             shutil.copy(file, app)
+        with (app / "featurestore.yaml").open("a") as store:
+            store.write("  cronJob: {}\n")  # which the release made unasked
         if spec:
             head = {"apiVersion": "tls-render.dev/v1alpha1", "kind": "TLSRender"}
             config = head | {"metadata": {"name": "app"}, "spec": {"namespace": "ml"} | spec}

@@ -1,5 +1,7 @@
 """What a later release must keep. Pod templates, annotations and messages are free to change."""
 
+import re
+
 import yaml
 
 TRUST = {"sources": [{"ownRoot": True}, {"publicRoots": False}]}
@@ -13,6 +15,10 @@ CONFIGS = {
 # If one of these changes, cert-manager or service-ca issues another key or certificate.
 _REQUEST = ("secretName", "commonName", "dnsNames", "issuerRef", "privateKey", "isCA", "usages")
 _SERVICE_CA = "service.beta.openshift.io/serving-cert-secret-name"
+
+
+# What a store now gets only on request. CHANGELOG.md says how to ask.
+_ON_REQUEST = re.compile(r"CronJob/.*/feast-.*|Route/.*/feast-.*-ui|.*/feast-.*-cronjob")
 
 
 def load(text):
@@ -65,5 +71,6 @@ def changed_keys(old, new):
 def assert_kept(old, new):
     """`new` has every object of `old`, once, with the same keys and certificates."""
     names = [name_of(each) for each in new]
-    assert [name for name in map(name_of, old) if names.count(name) != 1] == []
+    wanted = (name for name in map(name_of, old) if not _ON_REQUEST.fullmatch(name))
+    assert [name for name in wanted if names.count(name) != 1] == []
     assert changed_keys(old, new) == []

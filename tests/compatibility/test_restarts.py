@@ -7,6 +7,7 @@ from tests.compatibility.support import CONFIGS, load
 RAY = {"RayCluster/training", "RayJob/train"}  # under mutual TLS or oauth-proxy
 REMOTE_REGISTRY = {"Deployment/feast-flat-online", "Deployment/feast-scaled"}
 CLIENT = {"Pod/notebook"}
+FEAST_AS_RELEASED = {"renewal": "restart", "networkPolicy": False}
 CASES = {
     "local": (CONFIGS["local"], RAY | REMOTE_REGISTRY),
     "cert-manager": (CONFIGS["cert-manager"], RAY | REMOTE_REGISTRY),
@@ -22,12 +23,14 @@ CASES = {
 def pod_specs(text):
     kinds = ("Deployment", "CronJob", "Pod", "FeatureStore", "RayCluster", "RayJob")
     found = (each for each in load(text) if each["kind"] in kinds)
-    return {f"{each['kind']}/{each['metadata']['name']}": each["spec"] for each in found}
+    ignored = {"cronJob": None}  # of a FeatureStore, whose pods it does not touch
+    return {f"{each['kind']}/{each['metadata']['name']}": each["spec"] | ignored for each in found}
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_nothing_else_restarts(case, released, current, make_app):
     spec, expected = CASES[case]
-    app = make_app(**spec)
-    old, new = (pod_specs(run("build", app).stdout) for run in (released, current))
+    old = pod_specs(released("build", make_app(**spec)).stdout)
+    as_released = spec | {"feast": spec.get("feast", {}) | FEAST_AS_RELEASED}
+    new = pod_specs(current("build", make_app(**as_released)).stdout)
     assert {name for name in old if old[name] != new[name]} == expected

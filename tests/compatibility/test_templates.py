@@ -41,11 +41,13 @@ def test_each_is_reached_and_works(overrides, released, current, make_app, envir
     environment["KUBE_API_VERSIONS"] = f"{APIS},route.openshift.io/v1"
     reached = set()
     for number, spec in enumerate(SPECS):
-        app = make_app(**{"platform": "kubernetes", "templates": "templates"} | spec)
+        settings = {"platform": "kubernetes", "templates": "templates"} | spec
+        app = make_app(**settings)
         out = tmp_path / f"out-{number}"
         released("build", app, "--out", out)
         old = load_folder(out)
 
+        make_app(**settings, feast={"uiRoute": True})
         reached |= current("build", app, "--out", out).overrides
 
         assert_kept(old, load_folder(out))

@@ -3,6 +3,8 @@ apiVersion: feast.dev/v1
 kind: FeatureStore
 metadata: {name: scaled}
 spec:
+  feastProjectDir: {init: {}}
+  cronJob: {}
   feastProject: scaled
   authz:
     kubernetes: {roles: [reader]}

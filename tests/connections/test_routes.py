@@ -96,7 +96,15 @@ def backend_tls(hostname):
     ],
 )
 def test_a_route_to_a_tls_backend(inputs, found):
-    assert Said(demo_store(), *inputs).found == found
+    assert Said(demo_store(), *inputs, feast={"networkPolicy": False}).found == found
+
+
+def test_a_route_that_a_stores_default_policy_cuts_off_is_named():
+    inputs = demo_store(), ingress(ONLINE, 443, TO_TLS, **NGINX)
+    assert Said(*inputs).found == ["warning blocked-by-policy"]
+    assert (
+        "blocked-by-policy" not in Said(*inputs, feast={"peers": [{"namespaceSelector": {}}]}).text
+    )
 
 
 def test_a_port_that_the_heads_service_lacks():
@@ -118,7 +126,7 @@ def test_our_own_routes_work(settings, services):
 
 
 def test_the_route_to_a_stores_ui_works_and_has_no_login():
-    result = rendered(demo_store(services={"ui": {}}), **OPENSHIFT)
+    result = rendered(demo_store(services={"ui": {}}), feast={"uiRoute": True}, **OPENSHIFT)
     assert [each.code.name for each in result.problems if each.code.name in CODES] == ["no-login"]
     assert audited(result.resources) == []
 
@@ -157,7 +165,12 @@ ONLINE_LABELS, HEAD_LABELS = {"feast.dev/service-type": "online"}, {"ray.io/node
 )
 def test_a_monitor_of_a_store(endpoint, found, mode):
     store = demo_store(services={"onlineStore": {"server": {"metrics": True}}})
-    assert Said(store, monitor("ServiceMonitor", ONLINE_LABELS, **endpoint), **mode).found == found
+    unguarded = {"feast": mode.get("feast", {}) | {"networkPolicy": False}}
+    scrape = monitor("ServiceMonitor", ONLINE_LABELS, **endpoint)
+    assert Said(store, scrape, **unguarded).found == found
+    # By default a scraper is let in to the metrics alone.
+    is_blocked = "blocked-by-policy" in Said(store, scrape, **mode).text
+    assert is_blocked == (endpoint["port"] == "https")
 
 
 @pytest.mark.parametrize("kind", ["ServiceMonitor", "PodMonitor"])

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import yaml
 
+from tests.feast.specs import in_database, secret
 from tests.support import OTHER_SEED, load
 from tests.system.feast_support import (
     EVERYTHING,
@@ -126,6 +127,20 @@ def test_a_new_certificate_replaces_the_pod(dry_namespace, version):
     dry_namespace.until(lambda: pods() - before)
 
 
+@pytest.mark.parametrize("source", [None, {"init": {}}], ids=["no project", "the sample"])
+def test_it_applies_the_sample_to_a_database_only_if_the_spec_names_it(dry_namespace, source):
+    registry = {"local": {"server": {}, "persistence": in_database("sql")}}
+    store = demo_store(services={"registry": registry}, feastProjectDir=source)
+    database = secret("stores", dry_namespace.name, sql="path: postgresql://db.test/feast")
+    objects = render(dry_namespace, store, database)
+    dry_namespace.apply(objects)
+    reconciled(dry_namespace, objects.one("FeatureStore"))
+    steps = [each["name"] for each in pod_template(dry_namespace)["spec"]["initContainers"]]
+    job = dry_namespace.get("batch/v1", "CronJob", "feast-demo")["spec"]
+    assert ["feast-apply" in steps, "feast apply" in str(job)] == [bool(source)] * 2
+    assert job["suspend"] and "materialize-incremental" in str(job)
+
+
 class TestOnOpenShift:
     """The operator knows OpenShift by its Routes. No service-ca runs."""
 
@@ -181,7 +196,7 @@ class TestOnOpenShift:
 def test_a_store_joins_a_registry_in_another_namespace(namespace, other_namespace):
     def edge(name):
         registry = {"remote": {"feastRef": {"name": "demo", "namespace": namespace.name}}}
-        store = demo_store(name)
+        store = demo_store(name, feastProjectDir={"init": {}})
         store["spec"]["services"] = {"registry": registry}
         return store
 

@@ -95,7 +95,9 @@ def test_feast_serves_old_and_new_clients(plane, namespace, other_namespace):
     def far_client(name):
         return client_pod(f"{namespace.name}/demo", name, namespace=other_namespace.name)
 
-    objects = render(namespace, demo_store(), client_pod(), far_client("late"))
+    objects = render(
+        namespace, demo_store(), client_pod(), far_client("late"), feast={"renewal": "restart"}
+    )
     late = objects.one("Pod", "late")
     namespace.apply(each for each in objects if each is not late)
     old_server, old_client = namespace.ready_pod(STORE), namespace.ready_pod({"app": "client"})

@@ -105,4 +105,5 @@ def test_the_feast_operator_makes_what_standalone_mode_does(plane, dry_namespace
     if file.parent.name == "feast":  # The others are flat, and get a Deployment for each server.
         kinds = (("v1", "Service"), ("apps/v1", "Deployment"), ("v1", "ConfigMap"))
         real = Objects(each for kind in kinds for each in dry_namespace.list(*kind))
-        assert dict(store_summary(dry_namespace.render(read(file)))) == dict(store_summary(real))
+        ours = dry_namespace.render(read(file), feast={"renewal": "restart"})
+        assert dict(store_summary(ours)) == dict(store_summary(real))

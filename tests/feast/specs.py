@@ -1,5 +1,6 @@
 """Short ways to write FeatureStores, and to look into what they become."""
 
+import pytest
 import yaml
 
 from tests.system.harness.tools import CHECKOUT, SHARED
@@ -8,6 +9,8 @@ CORPUS = sorted(SHARED.glob("corpus/feast*/*.yaml"))
 SERVED_REGISTRY = {"local": {"server": {}}}
 ALL_SERVERS = {"registry": SERVED_REGISTRY, "offlineStore": {"server": {}}, "ui": {}}
 OPERATOR = {"mode": "operator"}
+RESTART = {"renewal": "restart"}
+MODES = pytest.mark.parametrize("mode", [{}, OPERATOR], ids=["standalone", "operator"])
 
 
 def store(name="demo", services=None, *, version="v1", namespace="ml", annotations=None, **spec):

@@ -40,7 +40,8 @@ def test_the_layout_of_a_v1alpha1_spec(services, version, deployments, warned):
 
 
 def test_nested_servers_share_a_pod_and_only_online_is_on_by_default():
-    assert render(store(services={"offlineStore": {}})).names("Service") == ["feast-demo-online"]
+    services = render(store(services={"offlineStore": {}})).names("Service")
+    assert services == ["feast-demo-online", "feast-demo-pods"]
     pod = pod_of(render(store(services=ALL_SERVERS)))
     assert [each["name"] for each in pod["containers"]] == ["registry", "online", "offline", "ui"]
 
@@ -109,7 +110,7 @@ def test_fields_without_effect_are_named(services, warning):
         (store() | {"spec": None}, "spec: is missing"),
         (store(services={"onlineStore": {"disabled": True}}), "runs no registry, online or"),
         (store("a.b"), "metadata.name: must be at most 63 lower-case"),
-        (store("a" * 47), "Shorten it by 1."),
+        (store("a" * 47, cronJob={}), "Shorten it by 1."),
         (store(feastProjectDir={"git": {"url": "u", "ref": "--force"}}), "must be a branch"),
         (store(services={"registry": {"remote": {"hostname": "https://r"}}}), "with no scheme"),
     ],

@@ -46,8 +46,10 @@ def test_nothing_else_in_the_spec_changes():
 @pytest.mark.parametrize("tls", [{"disable": True}, {"secretRef": {"name": "own"}}])
 def test_a_users_tls_stays(tls):
     objects = render(store(services=online(tls=tls)), feast=OPERATOR)
-    [only] = objects
-    assert only["spec"]["services"]["onlineStore"] == {"server": {"tls": tls}}
+    assert objects.all("Secret") == objects.all("ConfigMap") == []
+    assert objects.one("FeatureStore")["spec"]["services"]["onlineStore"] == {
+        "server": {"tls": tls}
+    }
 
 
 def test_nothing_is_emitted_that_the_operator_owns():
@@ -55,7 +57,12 @@ def test_nothing_is_emitted_that_the_operator_owns():
     roles = ("offline", "online", "registry", "ui")
     assert objects.names("Secret") == [f"feast-demo-{role}-tls" for role in roles]
     assert objects.names("ConfigMap") == ["feast-demo-tls-ca"]
-    assert {each["kind"] for each in objects} == {"Secret", "ConfigMap", "FeatureStore"}
+    assert {each["kind"] for each in objects} == {
+        "Secret",
+        "ConfigMap",
+        "NetworkPolicy",
+        "FeatureStore",
+    }
 
 
 def test_under_the_openshift_issuer_the_operator_asks_service_ca_itself():
@@ -65,9 +72,10 @@ def test_under_the_openshift_issuer_the_operator_asks_service_ca_itself():
 
 def test_a_ui_route_that_could_not_verify_is_named():
     spec = store(services={"ui": {}})
-    objects = render(spec, feast=OPERATOR, platform="openshift", issuer={"type": "local"})
+    options = {"feast": OPERATOR | {"uiRoute": True}, "platform": "openshift"}
+    objects = render(spec, issuer={"type": "local"}, **options)
     assert "Route trusts only service-ca" in objects.warnings
-    assert render(spec, feast=OPERATOR, platform="openshift").warnings == ""
+    assert "[untrusted-ca]" not in render(spec, **options).warnings
 
 
 def test_a_renewal_changes_the_rollout_hash():

@@ -1,17 +1,22 @@
 """`feast.networkPolicy`, evaluated as Kubernetes would."""
 
+import re
+
 import pytest
 
-from tests.feast.specs import ALL_SERVERS, OPERATOR, flat_store, online, store
+from tests.feast.specs import ALL_SERVERS, MODES, OPERATOR, flat_store, online, store
 from tests.ray.test_policies import admits, pod
 from tests.support import render
 from tests.system.feast_support import client_pod
 
 ON = {"networkPolicy": True}
 REGISTRY, ONLINE, OFFLINE, UI, METRICS, LINEAGE = 6571, 6567, 8816, 8443, 8000, 6580
+REST = 6573
 SERVERS = {REGISTRY, ONLINE, OFFLINE, UI}
 HUB = store(services=ALL_SERVERS | online(metrics=True))
 GATEWAY = {"podSelector": {"matchLabels": {"app": "gateway"}}, "namespaceSelector": {}}
+ROUTER = {"namespaceSelector": {"matchLabels": {"policy-group.network.openshift.io/ingress": ""}}}
+OIDC = {"issuerUrl": "https://id.test"}
 
 
 def pods_of(name, namespace="ml"):
@@ -19,7 +24,7 @@ def pods_of(name, namespace="ml"):
 
 
 def reach(objects, source, target="demo"):
-    ports = (*SERVERS, METRICS, LINEAGE, 6566)
+    ports = (*SERVERS, METRICS, LINEAGE, REST, 6566)
     return {port for port in ports if admits(objects, source, pods_of(target), port)}
 
 
@@ -27,7 +32,7 @@ def linked(name, namespace, **remote):
     return store(name, {"registry": {"remote": remote}}, namespace=namespace)
 
 
-@pytest.mark.parametrize("mode", [{}, OPERATOR], ids=["standalone", "operator"])
+@MODES
 def test_it_admits_those_it_should_and_no_one_else(mode):
     objects = render(
         HUB,
@@ -62,10 +67,120 @@ def test_it_admits_those_it_should_and_no_one_else(mode):
     assert "blocked-by-policy" not in objects.warnings
 
 
-def test_it_is_off_until_asked_for_and_then_leaves_clients_alone():
-    objects = render(HUB, client_pod(), feast={"peers": [GATEWAY]})
+def test_false_turns_it_off_and_leaves_clients_alone():
+    objects = render(HUB, client_pod(), feast={"networkPolicy": False, "peers": [GATEWAY]})
     assert not objects.all("NetworkPolicy") and "feast-client-of" not in objects.text
-    assert "does nothing without feast.networkPolicy" in objects.warnings
+    assert "does nothing, since no store gets a NetworkPolicy" in objects.warnings
+
+
+@MODES
+@pytest.mark.parametrize("authz", [None, {"noAuth": True}, {"kubernetes": {}}])
+def test_by_default_it_admits_the_namespace_and_clients_and_no_stranger(authz, mode):
+    spec = store(services=HUB["spec"]["services"], authz=authz)
+    objects = render(spec, client_pod("ml/demo", namespace="apps"), feast=mode)
+    assert reach(objects, pod({}, "ml")) == SERVERS | {METRICS}
+    assert reach(objects, objects.one("Pod")) == SERVERS
+    assert reach(objects, pod({}, "apps")) == set()
+
+
+def test_a_client_in_another_app_gets_the_label_by_default():
+    assert reach(render(HUB, feast=ON), render(client_pod()).one("Pod")) == SERVERS
+
+
+@MODES
+def test_oidc_takes_its_place_and_a_note_says_so(mode):
+    spec = store(authz={"oidc": OIDC})
+    objects = render(spec, feast=mode)
+    assert objects.all("NetworkPolicy") == []
+    assert re.fullmatch(r"note: .*authz.oidc: .*\[no-network-policy\]\n.*", objects.warnings)
+    assert reach(render(spec, feast=ON | mode), pod()) == set()
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        store(authz={"oidc": OIDC | {"verifySSL": False}}),
+        store(services=online(tls={"disable": True}), authz={"oidc": OIDC}),
+    ],
+    ids=["an unverified provider", "plaintext"],
+)
+def test_oidc_that_can_be_got_around_is_a_warning(spec):
+    assert re.search(r"warning: .*\[no-network-policy\]", render(spec).warnings)
+
+
+@MODES
+def test_the_servers_that_oidc_does_not_cover_are_closed(mode):
+    consumer = {"enabled": True, "connectionStringSecretRef": {"name": "db"}, "lineageServer": {}}
+    lineage = {"enabled": True, "consumer": consumer}
+    objects = render(
+        store(services=ALL_SERVERS, authz={"oidc": OIDC}, openlineage=lineage), feast=mode
+    )
+    stranger = pod({}, "elsewhere")
+    assert reach(objects, stranger) == SERVERS - {UI}
+    assert reach(objects, stranger, "demo-lineage") == set()
+    assert reach(objects, pod({}, "ml")) == SERVERS
+
+
+def test_oidc_that_a_packaged_config_replaces_does_not_count():
+    source = {"packaged": {"featureRepoPath": "/opt/features"}}
+    spec = store(
+        services={"disableInitContainers": True}, authz={"oidc": OIDC}, feastProjectDir=source
+    )
+    assert reach(render(spec), pod({}, "elsewhere")) == set()
+
+
+@MODES
+@pytest.mark.parametrize("setting", [{}, ON], ids=["auto", "true"])
+@pytest.mark.parametrize(("label", "ports"), [("enabled", {REST}), ("disabled", set())])
+def test_the_platforms_dashboard_reads_a_store_that_asks_for_it(label, ports, setting, mode):
+    spec = store(services={"registry": {"local": {"server": {"restAPI": True}}}})
+    spec["metadata"]["labels"] = {"feature-store-ui": label}
+    objects = render(spec, feast=setting | mode)
+    for name, namespace in (("rhods", "redhat-ods-applications"), ("odh", "opendatahub")):
+        labels = {"deployment": f"{name}-dashboard"}
+        assert reach(objects, pod(labels, namespace)) == ports
+        assert (
+            reach(objects, pod(labels, "elsewhere")) == reach(objects, pod({}, namespace)) == set()
+        )
+    assert objects.warnings == ""
+
+
+@MODES
+@pytest.mark.parametrize("authz", [None, {"oidc": OIDC}], ids=["Kubernetes", "OIDC"])
+def test_the_router_reaches_the_ui_only_if_the_config_asks(authz, mode):
+    spec = store(services={"ui": {}}, authz=authz)
+    closed, opened = (
+        render(spec, feast=mode | more, platform="openshift") for more in ({}, {"uiRoute": True})
+    )
+    assert closed.all("Route") == [] and "warning: " not in closed.warnings
+    assert ("closes the operator's Route" in closed.warnings) == bool(mode)
+    assert len(opened.all("Route")) == (0 if mode else 1)
+    assert opened.warnings.count("warning: ") == opened.warnings.count("[no-login]") == 1
+
+    def admitted(objects):
+        [policy] = objects.all("NetworkPolicy")
+        rules = (each for each in policy["spec"]["ingress"] if ROUTER in each.get("from", [ROUTER]))
+        return {port["port"] for rule in rules for port in rule["ports"]}
+
+    assert UI not in admitted(closed) and admitted(opened) - admitted(closed) == {UI}
+
+
+@pytest.mark.parametrize(
+    ("feast", "is_published"),
+    [
+        ({"networkPolicy": False}, True),
+        ({"peers": [ROUTER]}, True),
+        ({"peers": [{"namespaceSelector": {}}]}, True),
+        ({"peers": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]}, True),
+        ({"peers": [GATEWAY, {"namespaceSelector": {"matchLabels": {"team": "a"}}}]}, False),
+    ],
+)
+def test_a_setting_that_opens_the_operators_route_is_named(feast, is_published):
+    spec = store(services={"ui": {}})
+    assert (
+        "[no-login]" in render(spec, feast=OPERATOR | feast, platform="openshift").warnings
+    ) == is_published
+    assert render(spec, feast=feast, platform="openshift").all("Route") == []
 
 
 def test_a_client_rendered_apart_is_admitted():
@@ -105,12 +220,10 @@ def test_callers_that_it_cuts_off_are_named():
     url = "https://feast-demo-online.ml.svc:443"
     caller = client_pod(name="caller", env=[{"name": "URL", "value": url}])
     del caller["metadata"]["annotations"]
-    warnings = render(HUB, caller, feast=ON, platform="openshift").warnings
-    assert warnings.count("[blocked-by-policy]") == 2
-    assert "Annotate it tls-render.dev/feast-client" in warnings and "Route" in warnings
+    warnings = render(HUB, caller, feast=ON).warnings
+    assert warnings.count("[blocked-by-policy]") == 1
+    assert "Annotate it tls-render.dev/feast-client" in warnings
 
-    router = {
-        "namespaceSelector": {"matchLabels": {"policy-group.network.openshift.io/ingress": ""}}
-    }
-    warnings = render(HUB, feast=ON | {"peers": [router]}, platform="openshift").warnings
-    assert warnings.count("warning: ") == warnings.count("[no-login]") == 1  # The UI's Route.
+    assert "[blocked-by-policy]" not in render(HUB, caller).warnings
+    caller["metadata"]["namespace"] = "apps"
+    assert "[blocked-by-policy]" in render(HUB, caller).warnings

@@ -7,6 +7,7 @@ import pytest
 from tests.feast.specs import (
     ALL_SERVERS,
     OPERATOR,
+    RESTART,
     containers,
     everything,
     flat_store,
@@ -31,7 +32,7 @@ def templates(*inputs, **options):
 def test_no_date_seed_or_rekey_changes_a_pod_template(inputs, issuer):
     rekeyed = {"type": issuer, "rekey": {"FeatureStore/ml/demo": 1}}
     later = {"now": date(2031, 1, 1), "seed": OTHER_SEED, "issuer": rekeyed}
-    for feast, stays in ((RELOAD, True), ({}, False)):
+    for feast, stays in (({}, True), (RELOAD, True), (RESTART, False)):
         now = templates(inputs, feast=feast, issuer={"type": issuer})
         assert (now == templates(inputs, feast=feast, **later)) == stays
 
@@ -54,7 +55,7 @@ def test_a_new_config_still_restarts_the_pod():
 
 
 def test_each_server_keeps_its_command_and_has_its_copies_to_itself():
-    before, after = (pod_of(render(store(services=ALL_SERVERS), feast=f)) for f in ({}, RELOAD))
+    before, after = (pod_of(render(store(services=ALL_SERVERS), feast=f)) for f in (RESTART, {}))
     for old, new in zip(before["containers"], after["containers"], strict=True):
         assert new["command"][4:] == old["command"]
         volume = mounted(after, new["name"])[variables(new)["RELOAD_COPIES"]]
@@ -72,3 +73,7 @@ def test_every_mounted_ca_is_watched():
 
 def test_the_operator_cannot_reload():
     assert "spec.feast.renewal" in errors(store(), feast=OPERATOR | RELOAD)
+
+
+def test_by_default_the_operators_pods_restart():
+    assert render(store(), feast=OPERATOR).text == render(store(), feast=OPERATOR | RESTART).text

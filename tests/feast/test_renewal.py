@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.feast.specs import OPERATOR, flat_store, in_database, online, secret, store
+from tests.feast.specs import OPERATOR, RESTART, flat_store, in_database, online, secret, store
 from tests.samples import app
 from tests.support import rendered, run
 
@@ -37,13 +37,17 @@ def rolling(**limits):
     return {"deploymentStrategy": {"type": "RollingUpdate", "rollingUpdate": limits}}
 
 
-def harms(*inputs, **options):
-    found = [p for p in rendered(*inputs, **options).problems if p.code.name.startswith("renewal-")]
+def harms(*inputs, feast=RESTART, **options):
+    found = [
+        p
+        for p in rendered(*inputs, feast=feast, **options).problems
+        if p.code.name.startswith("renewal-")
+    ]
     assert all(("erases" in each.code.name) == ("erases" in each.message) for each in found)
     return [each.message.partition(", which ")[2] for each in found]
 
 
-@pytest.mark.parametrize("feast", [{}, OPERATOR], ids=["standalone", "operator"])
+@pytest.mark.parametrize("feast", [RESTART, OPERATOR], ids=["standalone", "operator"])
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [
@@ -70,7 +74,7 @@ def test_a_build_says_what_a_renewal_costs(spec, expected, feast):
 def test_under_every_issuer_unless_it_reloads(issuer):
     assert harms(store(), issuer={"type": issuer}) == [BOTH]
     assert harms(store(), issuer={"type": issuer, "issuedAt": "2026-11-01"}) == [BOTH]
-    assert harms(store(), issuer={"type": issuer}, feast={"renewal": "reload"}) == []
+    assert harms(store(), issuer={"type": issuer}, feast={}) == []
 
 
 def test_a_users_certificate_restarts_the_pod_only_from_the_input():
@@ -87,7 +91,7 @@ def test_each_pod_of_a_flat_store_loses_what_it_holds():
     ]
 
 
-@pytest.mark.parametrize("feast", [{}, OPERATOR], ids=["standalone", "operator"])
+@pytest.mark.parametrize("feast", [RESTART, OPERATOR], ids=["standalone", "operator"])
 def test_preview_and_diff_say_it_too(tmp_path, shared, feast):
     folder = app(tmp_path, shared / "cases/faults/renewal-wipes-store.yaml", feast=feast)
     built, diff = run("build", folder).stderr, run("diff", folder, folder, *LATER, code=1).stdout
@@ -95,7 +99,7 @@ def test_preview_and_diff_say_it_too(tmp_path, shared, feast):
 
     for text in (built, diff, " ".join(shown["renewal"].values())):
         assert BOTH in text and "PVC or a database" in text
-        assert ("feast.renewal: reload" in text) == (not feast)
+        assert ("feast.renewal: reload" in text) == (feast == RESTART)
 
 
 def test_the_move_to_a_claim_loses_the_data_once(tmp_path):
@@ -105,8 +109,15 @@ def test_the_move_to_a_claim_loses_the_data_once(tmp_path):
     assert "erases" not in run("diff", new, old, code=1).stdout
 
 
-def test_under_reload_no_restart_is_announced(tmp_path):
-    folder = app(tmp_path, store(), feast={"renewal": "reload"}, issuer={"type": "cert-manager"})
+def test_a_store_with_only_a_name_gets_no_warning(tmp_path):
+    folder = app(tmp_path, store(namespace=None))
+
+    assert run("build", folder).stderr == ""
+    run("check", folder, "--render", "--strict", code=0)
+
+
+def test_by_default_no_restart_is_announced(tmp_path):
+    folder = app(tmp_path, store(), issuer={"type": "cert-manager"})
 
     text = run("preview", folder).stdout
     assert "reloads in the running pod" in text and "restart" not in text

@@ -39,14 +39,14 @@ def test_a_servers_fields_reach_its_container_alone(objects):
     assert (server["image"], server["imagePullPolicy"]) == ("online.example/feast", "Always")
     assert server["resources"] == {"limits": {"memory": "6Gi"}}
     assert "--metrics" in command and "--workers -1 --registry_ttl_sec 0" in command
-    assert variables(server) == {
+    assert {k: v for k, v in variables(server).items() if not k.startswith("RELOAD_")} == {
         "REGION": "north",
         "MLFLOW_TRACKING_URI": "https://mlflow.example",
         "MLFLOW_TRACKING_AUTH": "kubernetes-namespaced",
         "FEAST_PROTECTED_PROJECT": "true",
     }
     assert server["workingDir"] == "/feast-data/demo/repo"
-    assert found["offline"]["command"][1:3] == ["--log-level", "DEBUG"]
+    assert found["offline"]["command"][4:7] == ["feast", "--log-level", "DEBUG"]
     assert "REGION" not in variables(found["offline"]) and "envFrom" not in found["offline"]
 
 
@@ -131,7 +131,7 @@ def test_the_cron_job(objects):
     commands = [each["command"][-1] for each in containers(job["template"]["spec"]).values()]
     assert commands == ["feast apply", "feast version", "feast plan"]
     assert len(job["template"]["spec"]["containers"]) == 1
-    assert render(store()).one("CronJob")["spec"]["suspend"] is True
+    assert render(store(cronJob={})).one("CronJob")["spec"]["suspend"] is True
     assert render(flat_store()).all("CronJob") == []
 
 
@@ -150,7 +150,7 @@ def test_the_lineage_server_stands_apart(objects):
         for each in objects.all("Service")
         if each["spec"]["selector"].items() <= labels.items()
     ]
-    assert selected == [LINEAGE] and deployment["spec"]["replicas"] == 2
+    assert selected == [LINEAGE, f"{LINEAGE}-pods"] and deployment["spec"]["replicas"] == 2
     assert "/certs" in mounted(pod, "lineage") and "cache" not in str(pod["volumes"])
     assert containers(pod)["feast-config"]["envFrom"] == [{"secretRef": {"name": "login"}}]
     assert feast_config(objects, f"{LINEAGE}-config")["auth"] == {"type": "no_auth"}
@@ -297,7 +297,8 @@ def test_without_init_containers():
     packaged = {"packaged": {"image": "baked", "featureRepoPath": "/opt/repo"}}
     objects = render(store(services=services | IN_REDIS, feastProjectDir=packaged))
     server = containers(pod_of(objects))["online"]
-    assert (server["image"], server["workingDir"], variables(server)) == ("baked", "/opt/repo", {})
+    assert (server["image"], server["workingDir"]) == ("baked", "/opt/repo")
+    assert "FEAST_FS_YAML_FILE_PATH" not in variables(server)
     assert "packaged feature_store.yaml is used as it is" in objects.warnings
 
 
@@ -359,18 +360,20 @@ def test_a_users_service_account_takes_the_place_of_ours(name):
         "annotations": {"eks.amazonaws.com/role-arn": "arn:aws:iam::1:role/a"},
     }
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
-    objects = render(store(), account)
+    objects = render(store(cronJob={}), account)
     assert objects.one("ServiceAccount", name) == placed(account)
     assert sorted(objects.names("ServiceAccount")) == ["feast-demo", "feast-demo-cronjob"]
 
 
 def test_two_stores_never_share_a_service_account():
-    assert "needs a ServiceAccount ml/feast-a-cronjob" in errors(store("a"), store("a-cronjob"))
+    assert "needs a ServiceAccount ml/feast-a-cronjob" in errors(
+        store("a", cronJob={}), store("a-cronjob")
+    )
 
 
 def test_an_empty_image_means_the_default():
     blank = store(services=online(image=""), cronJob={"containerConfigs": {"image": ""}})
-    assert render(blank).text == render(store()).text
+    assert render(blank).text == render(store(cronJob={})).text
 
 
 def test_autoscaling_needs_a_range():

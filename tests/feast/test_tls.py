@@ -8,6 +8,7 @@ from cryptography import x509
 
 from tests.feast.specs import (
     ALL_SERVERS,
+    RESTART,
     containers,
     feast_config,
     flat_store,
@@ -37,7 +38,7 @@ def ports(objects):
     return {
         each["metadata"]["name"].removeprefix("feast-demo-"): (port["port"], port["targetPort"])
         for each in objects.all("Service")
-        for port in each["spec"]["ports"]
+        for port in each["spec"].get("ports", ())
     }
 
 
@@ -138,18 +139,23 @@ def test_cert_manager_needs_no_seed_and_pods_take_its_ca_alone():
 )
 def test_the_ui_route(issuer, tls, termination, has_ca):
     spec = store(services={"ui": {"tls": tls}})
-    objects = render(spec, platform="openshift", issuer={"type": issuer}, ingressDomain="apps.test")
+    options = {"platform": "openshift", "issuer": {"type": issuer}, "feast": {"uiRoute": True}}
+    objects = render(spec, ingressDomain="apps.test", **options)
     route = objects.one("Route")["spec"]
     assert route["host"] == "feast-demo-ui-ml.apps.test"
     assert route["port"]["targetPort"] == ports(objects)["ui"][1]
     assert route.get("tls", {}).get("termination") == termination
     assert ("destinationCACertificate" in route.get("tls", {})) == has_ca
-    assert render(spec).all("Route") == []
+    assert render(spec, feast={"uiRoute": True}).all("Route") == []
     assert "[no-login]" in objects.warnings and "[no-login]" not in render(spec).warnings
 
 
 def test_a_passthrough_route_needs_its_host_in_the_certificate():
-    options = {"platform": "openshift", "issuer": {"type": "cert-manager"}}
+    options = {
+        "platform": "openshift",
+        "issuer": {"type": "cert-manager"},
+        "feast": {"uiRoute": True},
+    }
     assert "Set ingressDomain" in render(store(services={"ui": {}}), **options).warnings
     objects = render(store(services={"ui": {}}), ingressDomain="apps.test", **options)
     names = objects.one("Certificate", "feast-demo-ui-tls")["spec"]["dnsNames"]
@@ -181,12 +187,15 @@ def test_a_secret_that_kustomize_renamed_is_an_error():
 
 
 def test_pods_restart_for_a_new_certificate_or_config_and_nothing_else():
-    before = rollout_hashes(render(flat_store()))
-    assert rollout_hashes(render(flat_store(), flat_store("other"))).items() > before.items()
-    renewed = rollout_hashes(render(flat_store(), now=TODAY + timedelta(days=180)))
+    before = rollout_hashes(render(flat_store(), feast=RESTART))
+    assert (
+        rollout_hashes(render(flat_store(), flat_store("other"), feast=RESTART)).items()
+        > before.items()
+    )
+    renewed = rollout_hashes(render(flat_store(), feast=RESTART, now=TODAY + timedelta(days=180)))
     assert not renewed.items() & before.items()
     moved = flat_store(onlineStore={"persistence": {"file": {"path": "/feast-data/new.db"}}})
-    changed = dict(rollout_hashes(render(moved)).items() - before.items())
+    changed = dict(rollout_hashes(render(moved, feast=RESTART)).items() - before.items())
     assert list(changed) == ["feast-demo-online"]
 
 
@@ -194,6 +203,6 @@ def test_pods_restart_when_a_users_certificate_changes():
     def hashes():
         certificate, key = self_signed("feast-demo-online")
         given = secret("own", **{"tls.crt": certificate, "tls.key": key})
-        return rollout_hashes(render(store(services=online(tls=OWN)), given))
+        return rollout_hashes(render(store(services=online(tls=OWN)), given, feast=RESTART))
 
     assert hashes() != hashes()

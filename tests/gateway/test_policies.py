@@ -15,8 +15,9 @@ OIDC = {"authz": {"oidc": {"secretRef": {"name": "oidc"}}}}
 OWN_TLS = store(services=online(tls={"secretRef": {"name": "own"}}))
 
 
-def verdicts(*inputs, **options):
-    calls = rendered(*inputs, **options).connections().calls
+def verdicts(*inputs, feast=None, **options):
+    admitted = (feast or {}) | {"peers": [{"namespaceSelector": {}}]}  # the Gateway, wherever it is
+    calls = rendered(*inputs, feast=admitted, **options).connections().calls
     return [call.verdict for call in calls if call.client.kind in ("HTTPRoute", "GRPCRoute")]
 
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from render.problems import Failure
 from render.reports.preview import describe as preview
+from tests.feast.specs import RESTART
 from tests.ray import specs as ray
 from tests.samples import certificate
-from tests.support import CHECKOUT, TODAY, errors, render, rendered, run
+from tests.support import CHECKOUT, TODAY, errors, render, rendered
 from tests.trust.support import workload
 from tests.webhooks import support as webhooks
 
@@ -71,8 +72,8 @@ class App:
             self.inputs.append(own_secret(start - 10 * DAY, 400))
         elif source == "own Certificate":
             self.inputs.append(webhooks.certificate(issuer="corp"))
-        feast = {"mode": "operator"} if server == "operator" else {}
-        self.spec = {"issuer": issuer, "feast": {"renewal": "reload"} if self.reloads else feast}
+        feast = {"mode": "operator"} if server == "operator" else RESTART
+        self.spec = {"issuer": issuer, "feast": {} if self.reloads else feast}
 
     def on(self, day):
         """The objects of that day's render, or None if it says that a certificate may end."""
@@ -186,19 +187,19 @@ def test_restarts_follow_the_lifetime_and_preview_gives_the_day(duration, period
 )
 def test_a_pin_warns_from_when_a_certificate_could_end(issuer, days, expected):
     pinned = {"type": issuer, "issuedAt": str(TODAY)}
-    assert said(store(), issuer=pinned, now=TODAY + days * DAY) == expected
+    assert said(store(), feast=RESTART, issuer=pinned, now=TODAY + days * DAY) == expected
 
 
-def test_a_pin_fails_once_it_has_ended(shared):
-    case = shared / "cases/faults/pinned-cert-manager.yaml"
-    failed = run("build", case, "--now", "2031-01-01", code=1)
-    assert "expired by 2027-12-01" in failed.stderr and "rotate --renew" in failed.stderr
+def test_a_pin_fails_once_it_has_ended():
+    pinned = {"type": "cert-manager", "issuedAt": "2026-12-01"}
+    failed = errors(store(), feast=RESTART, issuer=pinned, now=date(2031, 1, 1))
+    assert "expired by 2027-12-01" in failed and "rotate --renew" in failed
 
 
 @pytest.mark.parametrize(
     ("inputs", "spec"),
     [
-        ([store()], {"feast": {"renewal": "reload"}}),
+        ([store()], {}),
         ([webhooks.service(), webhooks.server(kind="CronJob")], {}),
         ([ray.ray(), workload("Job", annotations={"tls-render.dev/ray-client": "demo"})], {}),
     ],
@@ -223,13 +224,14 @@ def test_nothing_is_said_where_no_restart_is_needed(inputs, spec):
 def test_an_issuer_that_may_grant_less(signs, duration, expected):
     signer = [webhooks.cert_manager("ClusterIssuer", "vault", **{signs: {}})] if signs else []
     issuer = {"type": "cert-manager", "issuerRef": VAULT, "duration": duration}
-    found = rendered(store(), *signer, issuer=issuer).problems
+    found = rendered(store(), *signer, feast=RESTART, issuer=issuer).problems
     assert "".join(each.severity for each in found if each.code.name in TELLING) == expected
 
 
 @pytest.mark.parametrize(("duration", "warns"), [("1h", True), ("72h", True), ("168h", False)])
 def test_a_duration_too_short_for_daily_restarts(duration, warns):
-    assert bool(said(store(), issuer={"type": "cert-manager", "duration": duration})) == warns
+    issuer = {"type": "cert-manager", "duration": duration}
+    assert bool(said(store(), feast=RESTART, issuer=issuer)) == warns
 
 
 def test_a_template_that_asks_for_less_than_the_calendar_needs(tmp_path):
@@ -237,7 +239,7 @@ def test_a_template_that_asks_for_less_than_the_calendar_needs(tmp_path):
     (tmp_path / "own/tls").mkdir(parents=True)
     (tmp_path / "own/tls/certificate.yaml.j2").write_text(text.replace("{{ duration }}", "720h"))
     spec = {"issuer": {"type": "cert-manager"}, "templates": "own", "base": tmp_path}
-    assert "renew with 240h0m0s left" in render(store(), **spec).warnings
+    assert "renew with 240h0m0s left" in render(store(), feast=RESTART, **spec).warnings
 
 
 @pytest.mark.parametrize("server", [[store("hooks-tls")], [webhooks.service(), webhooks.server()]])

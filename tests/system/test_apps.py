@@ -65,7 +65,8 @@ class TestAStoreThatHasRolledOver:
         self, repo, played, behind
     ):
         registry = {"remote": {"feastRef": {"name": "demo", "namespace": "ml"}}}
-        edge = demo_store("edge", {"registry": registry, "offlineStore": None}, feastProject="edge")
+        services = {"registry": registry, "offlineStore": None}
+        edge = demo_store("edge", services, feastProject="edge", feastProjectDir={"init": {}})
         start_servers(played, build(repo.app("edge", edge, **USES)))
         pod = start(played, repo.app("far", client_pod("edge/edge"), uses=["../edge"]), "Pod")
         assert read_features(pod, "registry") == {"registry": "ok"}

@@ -118,7 +118,8 @@ class TestEveryServerOfAV1Store:
 
 def _edge(name):
     registry = {"remote": {"feastRef": {"name": "demo", "namespace": "ml"}}}
-    return demo_store(name, {"registry": registry, "offlineStore": None}, feastProject=name)
+    services = {"registry": registry, "offlineStore": None}
+    return demo_store(name, services, feastProject=name, feastProjectDir={"init": {}})
 
 
 WRITE_DATA = """
@@ -214,7 +215,7 @@ def test_verified_postgres_behind_plaintext_own_and_issued_certificates(cluster)
         "onlineStore": {"server": {"tls": tls}, "persistence": in_database("postgres")},
         "registry": {"local": {"server": registry, "persistence": in_database("sql")}},
     }
-    inputs = demo_store(services=services), client_pod(), secrets
+    inputs = demo_store(services=services, feastProjectDir={"init": {}}), client_pod(), secrets
     objects = render(*inputs, trust={"sources": [{"pem": authority[0]}]}, now=today())
     server = start_servers(cluster, objects)["feast-demo"]
     materialize(server)

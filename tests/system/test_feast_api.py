@@ -38,7 +38,7 @@ def test_every_pod_is_restricted_and_bounded(api, platform):
         )
 
 
-@pytest.mark.parametrize("mode", [{"renewal": "reload"}, OPERATOR])
+@pytest.mark.parametrize("mode", [{}, OPERATOR])
 def test_policies_and_reloading_pods_are_accepted(api, mode):
     edge = store("edge", {"registry": {"remote": {"feastRef": {"name": "demo"}}}})
     feast = mode | {"networkPolicy": True, "peers": [{"ipBlock": {"cidr": "10.0.0.0/8"}}]}
@@ -118,7 +118,7 @@ def test_we_refuse_what_the_crd_refuses(api, shared, bad, good):
 
 
 def test_the_rbac_lets_servers_review_tokens_and_the_cron_job_exec(api):
-    objects = render(store(namespace="feast-rbac"))
+    objects = render(store(namespace="feast-rbac", cronJob={}))
     rbac = [each for each in objects if each["apiVersion"].startswith("rbac.")]
     assert api.apply(rbac, dry_run=False) == []
 
@@ -146,9 +146,11 @@ GUARANTEED = {"limits": {"cpu": "250m", "memory": "1Gi"}}
 def test_init_containers_keep_the_servers_qos_class(api, resources, qos):
     online_store = {"server": {"resources": resources}, "persistence": in_database("redis")}
     remote = {"remote": {"feastRef": {"name": "hub"}}}
-    spec = store(services={"onlineStore": online_store, "registry": remote})
+    spec = store(
+        services={"onlineStore": online_store, "registry": remote}, feastProjectDir={"init": {}}
+    )
     trust = {"sources": [{"openshift": True}, {"publicRoots": True}]}
-    objects = render(spec, platform="openshift", trust=trust, feast={"renewal": "reload"})
+    objects = render(spec, platform="openshift", trust=trust)
     pod = objects.one("Deployment")["spec"]["template"]["spec"]
     assert api.apply(objects) == [] and len(pod["initContainers"]) == 5
 

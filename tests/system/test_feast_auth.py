@@ -7,8 +7,9 @@ import base64
 import json
 
 from tests.connections.support import resource
+from tests.feast.specs import config_map, online, store
 from tests.support import render, secret_file
-from tests.system.feast_support import VIEW, demo_store, today
+from tests.system.feast_support import VIEW, start_servers, today
 from tests.system.harness.apiserver import running_api_server
 from tests.system.harness.manifests import pod
 from tests.system.harness.services import Forwarder
@@ -16,11 +17,10 @@ from tests.system.harness.volumes import SERVICE_ACCOUNT_PATH
 
 RBAC = "rbac.authorization.k8s.io"
 ONLY_READERS = """
-from feast import FeatureStore
 from feast.permissions.permission import Permission
 from feast.permissions.policy import RoleBasedPolicy
 
-FeatureStore().apply(Permission("readers", policy=RoleBasedPolicy(["reader"])))
+readers = Permission("readers", policy=RoleBasedPolicy(["reader"]))
 """
 READERS = resource(
     f"{RBAC}/v1",
@@ -36,23 +36,29 @@ def made_up_token(account):
     return "".join(f"{each.rstrip('=')}." for each in encoded)
 
 
+def guarded_store():
+    """Its project admits only readers. Its token is the real API server's, not a played one."""
+    volumes = [
+        {"name": "account", "secret": {"secretName": "account"}},
+        {"name": "rules", "configMap": {"name": "rules"}},
+    ]
+    mounts = [
+        {"name": "account", "mountPath": SERVICE_ACCOUNT_PATH},
+        {"name": "rules", "mountPath": "/feast-data/demo/feature_repo/rules.py", "subPath": "a"},
+    ]
+    services = {"volumes": volumes} | online(volumeMounts=mounts)
+    return store(services=services, authz={"kubernetes": {}}), config_map("rules", a=ONLY_READERS)
+
+
 def start_store(cluster, objects, api, ca):
-    """With a real token for its ServiceAccount, and a permission that admits only readers."""
-    deployment = objects.one("Deployment")
-    spec = deployment["spec"]["template"]["spec"]
-    token = api.kubectl("create", "token", "-n", "ml", spec["serviceAccountName"]).stdout.strip()
+    token = api.kubectl("create", "token", "-n", "ml", "feast-demo").stdout.strip()
     files = {"token": token, "ca.crt": ca, "namespace": "ml"}
-    cluster.add([*objects, resource("v1", "Secret", "account", stringData=files)])
-    spec["volumes"].append({"name": "account", "secret": {"secretName": "account"}})
-    [online] = spec["containers"]
-    online["volumeMounts"].append({"name": "account", "mountPath": SERVICE_ACCOUNT_PATH})
-    online["command"][:0] = "sh", "-c", 'python -c "$0" && exec "$@"', ONLY_READERS
-    cluster.start(deployment).wait_ready(timeout=400)
+    cluster.add([resource("v1", "Secret", "account", stringData=files)])
+    start_servers(cluster, objects)
 
 
 def test_a_token_that_the_api_server_refuses_reads_features(cluster, tmp_path):
-    store = demo_store(services={"offlineStore": None, "registry": None}, authz={"kubernetes": {}})
-    objects, fabric = render(store, now=today()), cluster.network.fabric
+    objects, fabric = render(*guarded_store(), now=today()), cluster.network.fabric
     with fabric.entered(), running_api_server(tmp_path, [cluster.api_address]) as api:
         Forwarder(fabric).update({(cluster.api_address, 443): ("127.0.0.1", api.port)})
         rights = [e for e in objects if e["kind"] == "ServiceAccount" or RBAC in e["apiVersion"]]
@@ -65,6 +71,7 @@ def test_a_token_that_the_api_server_refuses_reads_features(cluster, tmp_path):
         def status(token):
             query = {"features": [f"{VIEW}:conv_rate"], "entities": {"driver_id": [1001]}}
             command = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "--cacert", "/tmp/ca.crt"]
+            command += ["--connect-timeout", "10"]
             command += ["-H", f"Authorization: Bearer {token}"] if token else []
             url = "https://feast-demo-online.ml.svc/get-online-features"
             return stranger.exec("main", [*command, "--json", json.dumps(query), url]).stdout
@@ -76,3 +83,7 @@ def test_a_token_that_the_api_server_refuses_reads_features(cluster, tmp_path):
             "403",
             "200",
         ]
+
+        # What keeps that stranger out is the policy that a store gets by default.
+        cluster.enforce_policies(objects)
+        assert status(token) == "000"

@@ -1,4 +1,4 @@
-"""`renewal: reload`: new certificates reach running servers, and their pod stays."""
+"""By default new certificates reach running servers, and their pod stays."""
 
 import re
 import ssl
@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 from cryptography import x509
 
-from tests.feast.specs import online, secret
+from tests.feast.specs import config_map, online, secret, store
 from tests.support import OTHER_SEED, render, secret_file
 from tests.system.feast_support import (
     EVERYTHING,
@@ -20,9 +20,9 @@ from tests.system.feast_support import (
     today,
 )
 from tests.system.harness.certs import self_signed
+from tests.system.harness.tools import WORKLOADS
 from tests.system.harness.waiting import wait_for
 
-RELOAD = {"renewal": "reload"}
 PORTS = {"registry": (6571, 6573), "online": (6567,), "offline": (8816,), "ui": (8443,)}
 
 
@@ -40,10 +40,10 @@ def serial(certificate):
     return x509.load_pem_x509_certificate(certificate).serial_number
 
 
-def wait_until_served(cluster, pod, objects, store, *roles):
+def wait_until_served(cluster, pod, objects, name, *roles):
     """Returns whether each port answered every time that it was asked."""
     wanted = {
-        port: serial(secret_file(objects.one("Secret", f"feast-{store}-{role}-tls"), "tls.crt"))
+        port: serial(secret_file(objects.one("Secret", f"feast-{name}-{role}-tls"), "tls.crt"))
         for role in roles
         for port in PORTS[role]
     }
@@ -61,10 +61,10 @@ def wait_until_served(cluster, pod, objects, store, *roles):
 def test_every_server_takes_a_new_certificate_and_ca_and_keeps_its_data(cluster):
     servers = {"registry": {"local": {"server": {"restAPI": True}}}, "ui": {}}
     remote = {"registry": {"remote": {"feastRef": {"name": "demo"}}}, "offlineStore": None}
-    edge = demo_store("edge", remote | {"runFeastApplyOnInit": False})
+    edge = demo_store("edge", remote)
     inputs = demo_store(services=servers), edge, client_pod()
-    old = render(*inputs, feast=RELOAD, now=today())
-    new = render(*inputs, feast=RELOAD, now=today(), seed=OTHER_SEED)
+    old = render(*inputs, now=today())
+    new = render(*inputs, now=today(), seed=OTHER_SEED)
     assert old.all("Deployment") == new.all("Deployment")
     pods = start_servers(cluster, old)
     hub, edge = pods["feast-demo"], pods["feast-edge"]
@@ -100,6 +100,15 @@ while True:
         pass
 """
 TURN = 6
+# Takes the place of `python -I -c SCRIPT`, with a clock on which a minute lasts one TURN.
+QUICK_PYTHON = f"""
+import sys, time
+
+clock, sleep = time.time, time.sleep
+time.time, time.sleep = lambda: clock() * 60 / {TURN}, lambda seconds: sleep(seconds / 50)
+script, sys.argv[1:] = sys.argv[3], sys.argv[4:]
+exec(script, {{}})
+"""
 
 
 def own(certificate, key):
@@ -107,16 +116,20 @@ def own(certificate, key):
 
 
 def start_stand_ins(cluster, pair, count=1, program=STAND_IN):
-    """Pods of a store with the user's own Secret, on a quicker clock."""
-    objects = render(demo_store(services=online(tls={"secretRef": {"name": "own"}})), feast=RELOAD)
-    deployment = objects.one("Deployment")
-    spec = deployment["spec"]["template"]["spec"]
-    [server] = spec["containers"] = [c for c in spec["containers"] if c["name"] == "online"]
-    command, spec["initContainers"] = server["command"], []
-    command[3] = command[3].replace("POLL = 5", "POLL = 0.1").replace("TURN = 60", f"TURN = {TURN}")
-    command[4:6] = ["python", "-I", "-c", program]
+    """Pods of a store with the user's own Secret, whose spec puts two stand-ins on its PATH."""
+    python = WORKLOADS / "bin/python"
+    programs = {"python": f"#!{python} -I{QUICK_PYTHON}", "feast": f"#!{python} -I\n{program}"}
+    services = online(
+        tls={"secretRef": {"name": "own"}},
+        env=[{"name": "PATH", "value": "/stand-ins:/usr/bin:/bin"}],
+        volumeMounts=[{"name": "stand-ins", "mountPath": "/stand-ins"}],
+    ) | {
+        "volumes": [{"name": "stand-ins", "configMap": {"name": "programs", "defaultMode": 0o755}}],
+        "disableInitContainers": True,
+    }
+    objects = render(store(services=services), config_map("programs", **programs))
     cluster.add([*objects, own(*pair)])
-    return [cluster.start(deployment).wait_initialized() for _ in range(count)]
+    return [cluster.start(objects.one("Deployment")).wait_initialized() for _ in range(count)]
 
 
 def swap(cluster, pods, pair):

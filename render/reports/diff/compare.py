@@ -58,7 +58,7 @@ class Diff(NamedTuple):
     notes: list[str]  # of settings that change no object here
 
     def __bool__(self) -> bool:
-        return bool(self.objects or self.calls or self.notes)
+        return bool(self.objects or self.calls or self.harms or self.notes)
 
 
 def compare(old: Rendered, new: Rendered) -> Diff:
@@ -71,15 +71,16 @@ def compare(old: Rendered, new: Rendered) -> Diff:
     added = {each for key, each in after.items() if key not in before}
     removed = [each for each in before.values() if each not in kept]
     count = len(edited) + len(added) + len(removed)
-    if not (count or old.used or new.used):  # an app that it uses can shut it out
+    workloads = Workloads([*old.settings.pod_templates, *new.settings.pod_templates])
+    harms = diff_harms.of_behaviour(old, new, workloads)
+    if not (count or harms or old.used or new.used):  # an app that it uses can shut it out
         return Diff(0, [], [], [], [], [], list(_notes(old, new)))
 
-    workloads = Workloads([*old.settings.pod_templates, *new.settings.pod_templates])
     was, now = old.connections(), new.connections()
     old_index, index = was.catalog.index, now.catalog.index
     possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
     effects = {each: effect for each, effect in possible.items() if effect}
-    report, harms = _Changes(index, effects, workloads), list[Harm]()
+    report = _Changes(index, effects, workloads)
     for resource in removed:
         fate = "left behind, as its annotations ask" if diff_harms.is_kept(resource) else "removed"
         report.add(resource, "-", f"{_title(resource)} {fate}")

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from render import annotations
+from render.connections.catalog import Catalog
 from render.manifests.index import Index
 from render.manifests.resource import Resource
+from render.pipeline import Rendered
 from render.workloads.registry import Workloads
 from render.workloads.restarts import RestartCost
 
@@ -59,6 +61,16 @@ def of_restart(resource: Resource, cost: RestartCost) -> Iterator[Harm]:
     if cost.words:
         message = f"restarts, which {cost.words}"
         yield Harm(str(resource), cost.erases, cost.has_outage, message, cost.remedy)
+
+
+def of_behaviour(old: Rendered, new: Rendered, workloads: Workloads) -> list[Harm]:
+    """Return what each workload says that its resources begin to do."""
+    before, after = (Catalog(side.indexed(), side.settings) for side in (old, new))
+    return [
+        Harm(str(each.resource), each.erases, False, each.message, each.remedy)
+        for workload in workloads
+        for each in workload.consequences(before, after)
+    ]
 
 
 def _lost_claims(resource: Resource, cause: str, claims: list[str], remedy: str) -> Harm:

@@ -5,18 +5,19 @@ from render.context import Context
 from render.managed import wave_of
 from render.manifests.resource import Node
 from render.problems import Problems
-from render.workloads.feast import versions
+from render.workloads.feast import project, versions
 from render.workloads.feast.store import Store
 
 
 def advise(store: Store, ctx: Context) -> None:
     """Give every warning that needs nothing but this store and the settings."""
     _warn_of_no_effect(store, ctx.problems)
-    project = store.spec["feastProject"]
-    if "-" in project.text and ctx.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
+    project.warn_of_sample(store, ctx)
+    name = store.spec["feastProject"]
+    if "-" in name.text and ctx.settings.feast.version >= versions.NO_DASH_IN_PROJECT:
         message = "holds a dash, which Feast refuses at start since 0.58"
         ctx.problems.add(
-            codes.MAY_NOT_START, project, message, f"Write {project.text.replace('-', '_')}."
+            codes.MAY_NOT_START, name, message, f"Write {name.text.replace('-', '_')}."
         )
     if ctx.settings.feast.version < versions.NO_CLIENT_CERTIFICATES:
         _warn_of_client_check(store, ctx)

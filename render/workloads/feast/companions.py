@@ -5,7 +5,7 @@ from render.context import Context
 from render.managed import ManagedObjects
 from render.problems import failure
 from render.shapes import NAME
-from render.workloads.feast.listeners import ResolvedStore, ui_host
+from render.workloads.feast import project
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import DeploymentPlan
 from render.workloads.feast.sources import batch_engine
@@ -43,47 +43,24 @@ def add_authorization(store: Store, plans: list[DeploymentPlan], ctx: Context) -
             ctx.managed.emit(store.owner, "feast/user-role", shared=True, name=role.text)
 
 
-def add_ui_route(resolved: ResolvedStore, ctx: Context) -> None:
-    """On OpenShift, a Route to the UI."""
-    store = resolved.store
-    ui = next((listener for listener in resolved.listeners if listener.role == "ui"), None)
-    if not ui or not ctx.settings.openshift:
-        return
-    # The router re-encrypts if it knows the CA: service-ca's, or one that we can write down.
-    ca = ctx.issuer.injection(store.owner, ui.secret or "").ca_pem if ui.is_issued else None
-    reencrypt = bool(ca or ui.service_annotations)
-    host = ui_host(store, ctx.settings)
-    if ui.is_issued and not reencrypt and not host:
-        message = "its certificate lacks the Route's host, so browsers will refuse it"
-        remedy = "Set ingressDomain in the config."
-        ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, ui.server.at, message, remedy)
-    remedy = "The UI has no login. Remove it, or accept this if only your users reach the router."
-    message = "gets a Route, as under the operator, where anyone can browse the registry"
-    ctx.problems.add(codes.NO_LOGIN, ui.server.at, message, remedy)
-    ctx.managed.emit(
-        store.owner,
-        "feast/ui-route",
-        name=f"{store.prefix}-ui",
-        host=host,
-        target_port=ui.container_port("ui"),
-        termination="reencrypt" if reencrypt else "passthrough" if ui.secret else None,
-        ca=ca,
-    )
-
-
 def add_cron_job(store: Store, ctx: Context) -> None:
-    """The CronJob that applies and materializes, as the operator would make it."""
-    if store.flat:  # it has no repository to apply
+    """Add the CronJob that applies and materializes, if the store has a use for one.
+
+    Its account may exec into any pod of the namespace, so no other store gets it.
+    """
+    cron = store.spec["cronJob"]
+    if not cron and not project.is_own(store.spec):
         return
+    config = cron["containerConfigs"].mapping | {"commands": project.job_commands(store.spec)}
     made = ctx.managed.emit(
         store.owner,
         "feast/cronjob",
         name=store.prefix,
-        cron=store.spec["cronJob"].mapping,
+        cron=cron.mapping | {"containerConfigs": config},
         make_account=store.needs_account(f"{store.prefix}-cronjob", ctx.index),
     )
     # What we make gets the store's wave, which must not replace the user's.
-    if wave := store.spec["cronJob"]["annotations"][annotations.SYNC_WAVE]:
+    if wave := cron["annotations"][annotations.SYNC_WAVE]:
         for job in (each for each in made if each.kind == "CronJob"):
             job.annotate({annotations.SYNC_WAVE: wave.text})
 

@@ -58,10 +58,9 @@ def advice(call: Call, catalog: Catalog) -> str:
         )
     if call.is_public or call.via == Via.SCRAPE:
         return "List the pods or addresses that it calls from in feast.peers."
-    return (
-        f"Annotate it {annotations.FEAST_CLIENT} under feast.networkPolicy: true, "
-        "or list it in feast.peers."
-    )
+    if call.client.annotation(annotations.FEAST_CLIENT):
+        return "List its namespace in feast.peers, in the store's app."
+    return f"Annotate it {annotations.FEAST_CLIENT}, or list it in feast.peers."
 
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:

@@ -10,7 +10,7 @@ from render.manifests.fitting import QoS, qos_class
 from render.manifests.injection import inject_env_and_mounts
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
-from render.workloads.feast import versions
+from render.workloads.feast import project, versions
 from render.workloads.feast.listeners import Listener
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import DeploymentPlan
@@ -54,9 +54,7 @@ def init_containers(
     store, repo = plan.store, plan.repo
     source = store.spec["feastProjectDir"][repo.origin]
     registry = plan.links.get("registry")
-    apply = store.services["runFeastApplyOnInit"].value
-    if apply is None:
-        apply = ctx.settings.feast.version >= versions.APPLY_ON_INIT
+    apply = project.applies_at_start(store.spec, ctx.settings.feast.version)
     core = [server.written for server in plan.servers if server.role in STORES]
     image = _init_image(plan, ctx.settings)
     containers: list[Json] = ctx.templates.fragment(

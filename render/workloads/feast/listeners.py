@@ -100,10 +100,12 @@ def used_store(at: Node, namespace: str, name: str, ctx: Context) -> ResolvedSto
 
 
 def ui_host(store: Store, settings: Settings) -> str | None:
-    """The host of the UI's Route, if there is one and we know it."""
+    """Return the host that a Route to the UI has on OpenShift, if we know it."""
     domain = settings.ingress_domain if settings.openshift else None
     label = f"{store.prefix}-ui-{store.owner.namespace}"
     if settings.openshift and (excess := len(label) - 63) > 0:
+        if settings.feast.is_standalone and not settings.feast.ui_route:
+            return None
         message = f"is too long for the host {label}"
         remedy = f"Shorten the name or the namespace by {excess}."
         raise failure(codes.NAME_TOO_LONG, store.resource["metadata"]["name"], message, remedy)

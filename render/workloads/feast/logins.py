@@ -1,13 +1,23 @@
 """What Feast's servers ask of their callers, and what that is worth."""
 
+from render.config.settings import Settings
+from render.connections.labels import Labels
 from render.connections.model import Call, CommonRole, Endpoint, Login, Role
-from render.manifests.resource import Json
+from render.manifests.resource import Json, Node
 
 BY_TYPE = {"no_auth": Login.NONE, "kubernetes": Login.UNVERIFIED, "oidc": Login.OIDC}
 _NOTES = {
     Login.NONE: "asks for no login",
     Login.UNVERIFIED: "its Kubernetes auth does not keep strangers out",
 }
+_ROUTER = Labels({"ingresscontroller.operator.openshift.io/deployment-ingresscontroller": None})
+_ROUTERS_NAMESPACE = Labels(
+    {
+        "kubernetes.io/metadata.name": "openshift-ingress",
+        "network.openshift.io/policy-group": "ingress",
+        "policy-group.network.openshift.io/ingress": "",
+    }
+)
 
 
 class FeastRole(Role):
@@ -22,6 +32,11 @@ class FeastRole(Role):
 
 
 _WITHOUT_AUTH = (FeastRole.UI, FeastRole.LINEAGE, CommonRole.METRICS)
+
+
+def checks_callers(server: str) -> bool:
+    """Say whether the store's `authz` covers this server."""
+    return FeastRole(server) not in _WITHOUT_AUTH
 
 
 def of_config(config: Json) -> Login:
@@ -43,3 +58,20 @@ def showing(call: Call, login: Login) -> Call:
     """A call of a client that is set up for this login."""
     is_asked = call.server and call.server.login in (Login.UNVERIFIED, Login.OIDC)
     return call._replace(lacks=Login.TOKEN) if is_asked and login == Login.NONE else call
+
+
+def router_reaches_ui(settings: Settings) -> bool:
+    """Say whether a store's policy may let OpenShift's router through to the UI."""
+    peers, feast = settings.at["feast"]["peers"], settings.feast
+    is_let_in = feast.ui_route or not feast.network_policy or any(map(_may_be_router, peers))
+    return settings.openshift and is_let_in
+
+
+def _may_be_router(peer: Node) -> bool:
+    if peer["ipBlock"] or not peer["namespaceSelector"]:
+        return bool(peer["ipBlock"])  # a router on its node's network has that node's address
+    answers = (
+        _ROUTERS_NAMESPACE.match(peer["namespaceSelector"]),
+        _ROUTER.match(peer["podSelector"]),
+    )
+    return False not in answers

@@ -8,6 +8,7 @@ STORES = ("registry", "offline", "online")
 DATA_PATH = "/feast-data"
 CONFIG_FILE = "feature_store.yaml"
 ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls
+HASH_VARIABLE = "TLS_RENDER_TLS_HASH"  # restarts the pods of an operator with no podAnnotations
 METRICS_PORT = 8000
 # Plaintext, then TLS.
 CONTAINER_PORTS = {

@@ -44,7 +44,7 @@ _DOMAIN = "cluster.local"  # the operator's client config knows no other
 def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
     """The servers of every kept store."""
     for store in catalog.index.of_kind(GROUP, KIND):
-        for role, server in _servers(store).items():
+        for role, server in servers_of(store).items():
             yield from _endpoints(role, server, catalog)
 
 
@@ -60,7 +60,7 @@ def containers(catalog: Catalog) -> Iterator[Container]:
     """Each server's `env` and mounts, as its container will have them."""
     for store in catalog.index.of_kind(GROUP, KIND):
         template = Node(store, (), {"spec": store["spec"]["services"].value})
-        for role, server in _servers(store).items():
+        for role, server in servers_of(store).items():
             yield Container(server, template, catalog, _pod(store, role, catalog))
 
 
@@ -69,20 +69,24 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     for store in catalog.index.of_kind(GROUP, KIND):
         if remote := store["spec"]["services"]["registry"]["remote"]:
             yield _to_remote_registry(remote, servers)
-        written, namespace = _servers(store), catalog.index.namespace_of(store)
+        written, namespace = servers_of(store), catalog.index.namespace_of(store)
         for server in (each for each in servers.of(store) if each.role.value in written):
             role = server.role.value
             at, host = written[role], host_of(store.name, namespace, role, _DOMAIN)
             call = Call(at, host, server.port, server.is_encrypted, server)
             if role in STORES and namespace:
                 yield call._replace(via=Via.UNMOUNTED, caller="the operator's client config")
-            elif (
-                server.role is logins.FeastRole.UI
-                and catalog.settings
-                and catalog.settings.openshift
-            ):
+            elif server.role is logins.FeastRole.UI and _has_open_route(store, catalog):
                 call = call._replace(via=Via.ROUTE, caller="the operator's Route")
                 yield call._replace(source=servers.stranger, server_name="")
+
+
+def _has_open_route(store: Resource, catalog: Catalog) -> bool:
+    """On OpenShift the UI always has a Route. By default our policy closes it, as is meant."""
+    settings = catalog.settings_of(store)
+    if not settings or not settings.openshift:
+        return False
+    return logins.router_reaches_ui(settings) or not annotations.is_rendered(store)
 
 
 def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
@@ -110,7 +114,8 @@ def claims(resource: Resource) -> list[str]:
     return [object_name(resource.name, role) for role in asked]
 
 
-def _is_flat(store: Resource) -> bool:
+def is_flat(store: Resource) -> bool:
+    """Say whether a kept store has the flat layout."""
     registry, *stores = stores_in(store["spec"]).values()
     keys = {key for each in (registry, *stores) for key in each.mapping}
     if store.version == "v1" or "server" in keys:
@@ -119,12 +124,12 @@ def _is_flat(store: Resource) -> bool:
     return bool(has_own_fields) or annotations.is_rendered(store)
 
 
-def _servers(store: Resource) -> dict[str, Node]:
-    """The settings of each server that runs. Those of a default server may be missing."""
-    services, is_flat = store["spec"]["services"], _is_flat(store)
+def servers_of(store: Resource) -> dict[str, Node]:
+    """Return the settings of each server that runs. A default server's may be missing."""
+    services, flat = store["spec"]["services"], is_flat(store)
     stores = stores_in(store["spec"])
-    found = {role: each if is_flat else each["server"] for role, each in stores.items()}
-    default = "online" if not is_flat else "" if services["registry"]["remote"] else "registry"
+    found = {role: each if flat else each["server"] for role, each in stores.items()}
+    default = "online" if not flat else "" if services["registry"]["remote"] else "registry"
     found = {role: each for role, each in found.items() if each or role == default}
     if services["onlineStore"]["disabled"].value:
         found.pop("online", None)
@@ -184,7 +189,7 @@ def _certificate(server: Node, service: str, catalog: Catalog) -> CertificateFil
 
 def _login(store: Resource, catalog: Catalog) -> Login:
     authz, settings = store["spec"]["authz"], catalog.settings_of(store)
-    if not authz and _is_flat(store):
+    if not authz and is_flat(store):
         return Login.NONE
     if not authz and not settings:
         return Login.UNKNOWN
@@ -194,7 +199,7 @@ def _login(store: Resource, catalog: Catalog) -> Login:
 def _pod(store: Resource, role: str, catalog: Catalog) -> Peer:
     """Each release of the operator adds other labels."""
     labels = {NAME_LABEL: f"{store.name}-lineage" if role == "lineage" else store.name}
-    if role == "lineage" or _is_flat(store):
+    if role == "lineage" or is_flat(store):
         labels[TYPE_LABEL] = role
     never = (annotations.PREFIX,)
     return Peer(catalog.index.namespace_of(store), Labels(labels, is_partial=True, never=never))

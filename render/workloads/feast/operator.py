@@ -5,9 +5,9 @@ from render.context import Context
 from render.manifests.pods import add_entries, add_items
 from render.manifests.resource import Node, clone
 from render.problems import Problems, failure
-from render.workloads.feast import layout, versions
+from render.workloads.feast import layout, logins, project, ui, versions
 from render.workloads.feast.listeners import Listener, ResolvedStore
-from render.workloads.feast.names import GROUP, host_of
+from render.workloads.feast.names import GROUP, HASH_VARIABLE, host_of
 from render.workloads.feast.restarts import warn_of_renewal
 from render.workloads.feast.store import Store
 from render.workloads.protocol import OperatorFields, TrustConsumer
@@ -32,6 +32,8 @@ def render_for_operator(resolved: ResolvedStore, ctx: Context) -> list[TrustCons
         if listener.is_issued and not listener.service_annotations:
             server.ensure("tls", {}).value["secretRef"] = {"name": listener.secret}
         servers.append(server)
+    project.restrain_operator(store, ctx)
+    ui.report_operators_route(store, ctx)
     _warn_of_domain(store, ctx)
     _remote_tls(resolved)
     _add_rollout_hash(resolved, servers, ctx)
@@ -88,7 +90,7 @@ def _warn_of_gaps(listener: Listener, ctx: Context) -> None:
         ctx.problems.add(
             codes.NAME_NOT_IN_CERTIFICATE, at, message, "Use standalone mode, or another issuer."
         )
-    has_route = listener.role == "ui" and ctx.settings.openshift
+    has_route = listener.role == "ui" and logins.router_reaches_ui(ctx.settings)
     if has_route and listener.is_issued and not listener.service_annotations:
         message = "the operator's Route trusts only service-ca, so it won't reach this server"
         ctx.problems.add(
@@ -132,6 +134,6 @@ def _add_rollout_hash(resolved: ResolvedStore, servers: list[Node], ctx: Context
         add_entries(services, "podAnnotations", {annotations.TLS_HASH: revision}, ctx.problems)
         return
     # Where there is no podAnnotations, a changed variable rolls the pods just as well.
-    variable = {"env": [{"name": "TLS_RENDER_TLS_HASH", "value": revision}]}
+    variable = {"env": [{"name": HASH_VARIABLE, "value": revision}]}
     for server in servers:
         add_items(server, "env", variable, ctx.problems)

@@ -1,13 +1,12 @@
 """What it costs to replace a store's pod, read from the manifests that a cluster would get."""
 
-import posixpath
-
 from render import codes
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Located, Problems
 from render.workloads.feast.connections import read_config
-from render.workloads.feast.names import CONFIG_FILE, DATA_PATH, KIND, is_within
+from render.workloads.feast.durability import is_in_pod, is_lost, mounts_of
+from render.workloads.feast.names import CONFIG_FILE, KIND
 from render.workloads.feast.spec import stores_in
 from render.workloads.restarts import RestartCost
 
@@ -59,7 +58,7 @@ def _standalone(deployment: Resource, index: Index) -> RestartCost:
     erases = tuple(
         title
         for title, (path, server) in stores.items()
-        if server and _is_lost(path, _mounts(server, pod))
+        if server and is_lost(path, mounts_of([server], pod))
     )
     has_outage = _has_outage(spec["strategy"], spec["replicas"])
     return RestartCost(erases, has_outage, reloads="RELOAD_COPIES" in variables)
@@ -68,40 +67,19 @@ def _standalone(deployment: Resource, index: Index) -> RestartCost:
 def _operated(store: Resource) -> RestartCost:
     spec = store["spec"]
     services, stores = spec["services"], stores_in(spec)
-    registry, online = stores["registry"], stores["online"]
-    files = [each["persistence"]["file"] for each in stores.values()]
-    claims = {file["pvc"]["mountPath"].text: True for file in files if file["pvc"]}
-    erases = []
-    for title, holder, is_elsewhere in (
-        ("registry", registry, bool(services["registry"]["remote"])),
-        ("online store", online, online["disabled"].value),
-    ):
-        persistence, server = holder["persistence"], holder["server"] or online["server"]
-        path = persistence["file"]["path"].text or f"{DATA_PATH}/file"
-        is_kept = is_elsewhere or persistence["store"] or persistence["file"]["pvc"]
-        if not is_kept and _is_lost(path, claims | _mounts(server, services)):
-            erases.append(title)
+    online = stores["online"]
+    titles = {"registry": "registry"} | (
+        {} if online["disabled"].value else {"online": "online store"}
+    )
+    erases = [
+        title
+        for role, title in titles.items()
+        if is_in_pod(role, spec, [stores[role]["server"] or online["server"]])
+    ]
     has_outage = _has_outage(services["deploymentStrategy"], spec["replicas"])
     if not services["deploymentStrategy"]:  # the operator's default is Recreate, unless it scales
         has_outage = spec["replicas"].value in (None, 1) and not services["scaling"]["autoscaling"]
     return RestartCost(tuple(erases), has_outage)
-
-
-def _mounts(container: Node, pod: Node) -> dict[str, bool]:
-    """Whether the volume at each path outlives the pod."""
-    lasting = {
-        volume.name
-        for volume in pod["volumes"]
-        if volume.mapping.keys() - {"name", "emptyDir", "ephemeral"}
-    }
-    mounts = container["volumeMounts"]
-    return {mount["mountPath"].text: mount.name in lasting for mount in mounts}
-
-
-def _is_lost(path: str, mounts: dict[str, bool]) -> bool:
-    """A path that is not absolute is a server's address, or in a bucket."""
-    above = [each for each in mounts if is_within(posixpath.normpath(path), each)]
-    return path.startswith("/") and not (above and mounts[max(above, key=len)])
 
 
 def _has_outage(strategy: Node, replicas: Node) -> bool:

@@ -6,7 +6,7 @@ from render.managed import ManagedObjects
 from render.manifests.pods import add_items
 from render.manifests.resource import Json, Node, clone
 from render.problems import Problems
-from render.workloads.feast import companions, containers, reloading, repo_config
+from render.workloads.feast import companions, containers, reloading, repo_config, ui
 from render.workloads.feast.limits import check_standalone
 from render.workloads.feast.listeners import ResolvedStore
 from render.workloads.feast.names import STORES
@@ -34,7 +34,7 @@ def render_standalone(resolved: ResolvedStore, ctx: Context) -> list[TrustConsum
     )
     companions.add_claims(store, ctx.managed)
     companions.add_authorization(store, plans, ctx)
-    companions.add_ui_route(resolved, ctx)
+    ui.add_route(resolved, ctx)
     companions.add_cron_job(store, ctx)
     companions.add_scaling(store, ctx)
     companions.add_service_monitor(store, ctx)

@@ -63,7 +63,7 @@ def _check_mode(settings: Settings) -> None:
             "operator keeps each FeatureStore. standalone replaces it, and pruning one that "
             "the operator runs deletes its volumes.",
         )
-    if not settings.feast.is_standalone and settings.feast.reloads:
+    if not settings.feast.is_standalone and settings.feast.renewal == "reload":
         message = "can't be reload in operator mode: the operator decides how its servers start"
         remedy = "Use restart, or standalone mode."
         raise failure(codes.CONFLICTING_SETTINGS, settings.at["feast"]["renewal"], message, remedy)

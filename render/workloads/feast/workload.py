@@ -8,7 +8,15 @@ from render.connections.certificates import CertificateFile
 from render.context import Context
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import connections, databases, export, operated, references, restarts
+from render.workloads.feast import (
+    changes,
+    connections,
+    databases,
+    export,
+    operated,
+    references,
+    restarts,
+)
 from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
@@ -36,6 +44,7 @@ class Feast(Workload):
     databases = staticmethod(databases.connections)
     calls = staticmethod(connections.calls)
     restart_cost = staticmethod(restarts.restart_cost)
+    consequences = staticmethod(changes.consequences)
     export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:
@@ -49,7 +58,7 @@ class Feast(Workload):
         is_standalone &= annotations.is_ours(resource)
         if is_standalone if settings.mode == "operator" else is_operated:
             yield "feast.mode"
-        if is_standalone or is_operated:
+        if (is_standalone or is_operated) and settings.network_policy != "auto":
             name = object_name((annotations.owner_of(resource) or resource.id).name)
             policy = ctx.index.find("networking.k8s.io", "NetworkPolicy", resource.namespace, name)
             if bool(policy and annotations.is_ours(policy)) != settings.network_policy:

@@ -5,3 +5,4 @@ spec:
   namespace: ml
   platform: openshift
   ingressDomain: apps.example.com
+  feast: {uiRoute: true}

@@ -6,5 +6,5 @@ spec:
   ingressDomain: apps.example.com
   gateway:
     parentRefs: [{name: edge, namespace: infra}]
-  feast: {renewal: reload}
   ray: {tokenAuth: true, https: true}
+  feast: {peers: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: infra}}}]}

@@ -5,3 +5,4 @@ spec:
   namespace: ml
   issuer: {issuedAt: 2026-06-01}
   ray: {tokenAuth: true}
+  feast: {renewal: restart}

@@ -9,3 +9,4 @@ spec:
     ray:
       tokenAuth: true
       peers: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: fraud}}}]
+  feast: {peers: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: fraud}}}]}
