@@ -62,8 +62,14 @@ KEY_EXPOSED = Code(
 WRONG_SEED = Code(
     "wrong-seed",
     "error",
-    "The seed or CA is missing, or is not the one that the config names.",
+    "The seed is missing, or is not the one that the config names.",
     "Use the right one. Another would replace every key.",
+)
+WRONG_CA = Code(
+    "wrong-ca",
+    "error",
+    "Your own CA is missing, or `issuer.caFingerprint` does not name its root.",
+    "Supply the right CA file, or add the `caFingerprint` line that the message gives.",
 )
 BUNDLE_IGNORED = Code(
     "bundle-ignored",

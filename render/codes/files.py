@@ -134,6 +134,12 @@ PROGRAM_FAILED = Code(
     "A program that tls-render runs is missing, or failed.",
     "Install it, or run it yourself to read its message.",
 )
+BUSY = Code(
+    "busy",
+    "error",
+    "Another `rotate` is editing the same config.",
+    "Let it end, and read what it says. It may have taken the step that you wanted.",
+)
 IO = Code(
     "io",
     "error",

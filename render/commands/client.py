@@ -1,8 +1,6 @@
 """`client`: a folder with what a laptop needs to reach one server."""
 
-import re
 import shlex
-import shutil
 from collections.abc import Sequence
 from itertools import filterfalse
 from pathlib import Path
@@ -51,7 +49,7 @@ def run(
     lines = [f"Wrote {', '.join(sorted(bundle.files.keys() - {'.gitignore'}))} to {out}."]
     if "connect.sh" in bundle.files:
         lines.append(f"  sh {folder}/connect.sh &")
-    terminal.show("\n".join([*lines, f"  . {folder}/env.sh", *bundle.notes]))
+    terminal.announce("\n".join([*lines, f"  . {folder}/env.sh", *bundle.notes]))
 
 
 def _write(out: Path, contents: dict[str, bytes]) -> None:
@@ -68,8 +66,6 @@ def _write(out: Path, contents: dict[str, bytes]) -> None:
                 "holds other files",
                 "Choose a new or empty folder.",
             )
-        for folder in list(filter(_is_left_by_a_kill, out.iterdir())):
-            shutil.rmtree(folder)
         # Whenever we are killed, the folder is known as ours, and Git ignores any key in it.
         contents = {name: contents[name] for name in (script.name, ".gitignore", *contents)}
         # A key from an earlier export must not travel with a folder that should hold none.
@@ -78,8 +74,4 @@ def _write(out: Path, contents: dict[str, bytes]) -> None:
 
 
 def _is_left_by_a_kill(path: Path) -> bool:
-    if path.is_symlink() or not path.is_dir():
-        return False
-    if re.fullmatch(r"\.[a-z0-9_]{8}", path.name):  # as the first release named them
-        return {each.name for each in path.iterdir()} <= {".gitignore", *export.file_names()}
-    return path.name in files.STAGING_NAMES
+    return path.name == files.PARTIAL and path.is_dir() and not path.is_symlink()

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from render import codes
 from render.commands import listing, starter
 from render.config.backends import ISSUERS
+from render.issuers.base import Issuer
 from render.manifests import reader
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Node, Resource
 from render.outputs import files, terminal
 from render.outputs.seeds import create_seed, new_seed, successor_link
+from render.pki.own_ca import root_fingerprint
 from render.problems import Place, Problems, failure
 from render.shapes import LABEL
 from render.sources.files import Disk, config_file_in
@@ -54,21 +56,33 @@ def run(
     changes = listing.changes(file) if kustomize else {}
     reminder = [] if kustomize else listing.reminder(file)
 
+    keys, chosen = from_environment(seed_file), _issuer(issuer or written["type"].text)
+    own_ca = keys.authority(None) if chosen.derives_root else None
+    ca_fingerprint = root_fingerprint(own_ca) if own_ca else ""
     seed, said = _Seed(), []
-    if _holds_keys(issuer or written["type"].text):
+    if chosen.holds_keys:
         domain = trust_domain or written["trustDomain"].text or "default"
-        seed = _seed(from_environment(seed_file), written["seedFingerprint"].text, domain, folder)
+        seed = _seed(keys, written["seedFingerprint"].text, domain, folder)
+    fingerprints = {"seedFingerprint": seed.fingerprint, "caFingerprint": ca_fingerprint}
     if not file.exists():
         text = starter.config(
-            folder, namespace, issuer, trust_domain, seed.fingerprint, hardened=hardened
+            folder,
+            namespace,
+            issuer,
+            trust_domain,
+            seed.fingerprint,
+            ca_fingerprint,
+            hardened=hardened,
         )
         changes = {file: text.encode()} | changes
-    elif not seed.fingerprint:
-        said = [f"{file} exists, and its issuer needs no seed."]
-    elif written["seedFingerprint"].text:
+    elif missing := [key for key, value in fingerprints.items() if value and not written[key]]:
+        said = [
+            f"Kept {file}. Add to it: spec.issuer.{key}: {fingerprints[key]}" for key in missing
+        ]
+    elif seed.fingerprint:
         said = [f"{file} exists, and you have its seed."]
     else:
-        said = [f"Kept {file}. Add to it: spec.issuer.seedFingerprint: {seed.fingerprint}"]
+        said = [f"{file} exists, and its issuer needs no seed."]
 
     said += (f"{'Edited' if each.exists() else 'Created'} {each}." for each in changes)
     _write(folder, changes, seed)
@@ -77,7 +91,7 @@ def run(
         said.append(f"  {'Next' if kustomize else 'Put specs beside it, then'}: {preview}")
     elif not seed.said:
         said[-1] += " Nothing changed."
-    terminal.show("\n".join([*seed.said, *said, *reminder]))
+    terminal.announce("\n".join([*seed.said, *said, *reminder]))
 
 
 def _spec_in(file: Path) -> Node:
@@ -99,7 +113,7 @@ def _require_same(written: Node, wanted: str | None, default: str) -> None:
 
 
 def _require_hardened(spec: Node) -> None:
-    """Editing it for the user could cut off the callers of a running app."""
+    """Refuse a config that is not hardened: editing it could cut off a running app's callers."""
     [wanted] = reader.documents(starter.HARDENED, "")
     if missing := list(_differences(wanted.value, spec)):
         remedy = f"Set these yourself, and read `tls-render diff` first: {', '.join(missing)}"
@@ -119,12 +133,13 @@ def _differences(wanted: Json, written: Node) -> Iterator[str]:
             yield f"{key}: {str(value).lower()}"
 
 
-def _holds_keys(issuer: str) -> bool:
-    return issuer not in ISSUERS or bool(resolve_name(ISSUERS[issuer].implementation).holds_keys)
+def _issuer(name: str) -> type[Issuer]:
+    found: type[Issuer] = resolve_name(ISSUERS.get(name, ISSUERS["local"]).implementation)
+    return found
 
 
 def _seed(keys: Keys, expected: str, trust_domain: str, folder: Path) -> _Seed:
-    """The seed that the config names, or else the user's newest, or else a new one."""
+    """Return the seed that the config names, or else the user's newest, or else a new one."""
     if expected:
         remedy = "Ask whoever ran `tls-render init` for it, and name it with --seed-file."
         return _Seed(keys._replace(remedy=remedy).seed(expected).fingerprint)
@@ -144,13 +159,15 @@ def _seed(keys: Keys, expected: str, trust_domain: str, folder: Path) -> _Seed:
 
 
 def _write(folder: Path, changes: dict[Path, bytes], seed: _Seed) -> None:
-    """In order, so that a killed run leaves nothing that the next can't finish."""
-    new = [file for file in changes if not file.exists()]
+    """Write the files in order, so that the next run can finish a killed one."""
+    new_folders = [each for each in (folder, *folder.parents) if not each.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for file, data in changes.items():
-            files.rewrite(file, data)
+        with files.locked(folder):
+            files.rewrite_all(changes)
     except OSError:
-        for file in filter(None, [*filter(Path.exists, new), seed.created]):
-            file.unlink()
+        if seed.created:
+            seed.created.unlink()
+        for each in filter(Path.exists, new_folders):
+            each.rmdir()
         raise

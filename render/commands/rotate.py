@@ -7,11 +7,13 @@ from pathlib import Path
 import click
 
 from render import codes
+from render.commands import pending_step
 from render.commands.repository import refuse_config
 from render.commands.rotation import NoStep, Rotation
-from render.outputs import files, terminal
+from render.outputs import files
 from render.problems import Failure, Place, Problems, failure, mask, suggest
 from render.sources.apps import find_apps
+from render.sources.files import config_file_in
 from render.sources.renderer import Renderer
 from render.words import some
 
@@ -36,23 +38,56 @@ def run(
         raise click.UsageError("--rekey is for one resource, and does not go with --recursive.")
     step = Rotation.replace_root if rollover else Rotation.replace_seed
     step = Rotation.renew if renew else step
+    options = ["--renew"] * renew + ["--rollover"] * rollover + ["--new-seed"] * new_seed
+    options += ["--rekey", rekey] if rekey else []
+    options += ["--trust-domain", trust_domain] if trust_domain else []
     if recursive:
         refuse_config(config_file)
-        rotations = _of_one_domain(path or Path(), trust_domain, renderer)
-        _take_together(step, rotations)
-        return
-    rotation = Rotation(path, config_file, renderer)
-    said = rotation.rekey(rekey) if rekey else step(rotation)
-    if rotation.edited:
-        files.rewrite(rotation.file, rotation.edited)
-    terminal.show(said)
+        folder = path or Path()
+        configs = [config_file_in(app) for app in find_apps([folder])]
+        arguments = [".", "--recursive", *options]
+    else:
+        if path and path.is_file() and not config_file:
+            path, config_file = None, path
+        file = _existing(config_file or config_file_in(path or Path()))
+        folder, configs, arguments = file.parent, [file], [file.name, *options]
+
+    # A run that waited for the lock would take the next step, with no sync in between.
+    with files.reserved(configs):
+        if unfinished := pending_step.interrupted(folder, configs):
+            others = set(map(Path.resolve, unfinished.edits)) - set(map(Path.resolve, configs))
+            with files.reserved(others):
+                unfinished.finish(arguments)
+            return
+        if recursive:
+            rotations = _of_one_domain(folder, configs, trust_domain, renderer)
+            said = _take_together(step, rotations)
+        else:
+            rotations = [Rotation(file, renderer)]
+            paths = [path] if path else []
+            said = rotations[0].rekey(rekey, paths, config_file) if rekey else step(rotations[0])
+        edits = {
+            each.file: pending_step.Edit(each.file.read_bytes(), each.edited)
+            for each in rotations
+            if each.edited
+        }
+        pending_step.Step(folder, arguments, edits, said).take()
 
 
-def _of_one_domain(folder: Path, wanted: str | None, renderer: Renderer) -> list[Rotation]:
+def _existing(config_file: Path) -> Path:
+    if not config_file.is_file():
+        remedy = "Name the config with --config, or write one with `tls-render init`."
+        raise failure(codes.WRONG_PATH, Place(str(config_file)), "does not exist", remedy)
+    return config_file
+
+
+def _of_one_domain(
+    folder: Path, configs: list[Path], wanted: str | None, renderer: Renderer
+) -> list[Rotation]:
     problems, domains = Problems(), defaultdict(list)
-    for app in find_apps([folder]):
+    for file in configs:
         with problems.collect():
-            rotation = Rotation(app, None, renderer)
+            rotation = Rotation(file, renderer)
             domains[rotation.trust_domain].append(rotation)
     problems.stop_on_error()
     if wanted and wanted not in domains:
@@ -66,8 +101,8 @@ def _of_one_domain(folder: Path, wanted: str | None, renderer: Renderer) -> list
     return domains[wanted or min(domains)]
 
 
-def _take_together(step: Callable[[Rotation], str], rotations: list[Rotation]) -> None:
-    """Apps that the step means nothing to, such as those under cert-manager, are left alone."""
+def _take_together(step: Callable[[Rotation], str], rotations: list[Rotation]) -> str:
+    """Prepare the step in each app that it is for, and return what to tell the user."""
     problems, said, idle = Problems(), dict[Rotation, str](), list[NoStep]()
     if step is not Rotation.renew:
         _require_one_step(rotations)
@@ -80,19 +115,20 @@ def _take_together(step: Callable[[Rotation], str], rotations: list[Rotation]) -
     problems.stop_on_error()
     if not said:
         raise Failure(problem for reason in idle for problem in reason.problems)
-    edited = {each.file: each.edited for each in said if each.edited}
-    files.rewrite_all(edited)
-    lines = [mask(f"Edited {file}") for file in edited]
+    lines = [mask(f"Edited {each.file}") for each in said if each.edited]
     lines += [
         mask(f"Left {each.file}: this step is not for it") for each in rotations if each not in said
     ]
     # Each app's advice is the same, and comes once, last.
     advice = (line for text in reversed(said.values()) for line in reversed(text.split("\n")))
-    terminal.show("\n".join([*lines, *reversed(dict.fromkeys(advice))]))
+    return "\n".join([*lines, *reversed(dict.fromkeys(advice))])
 
 
 def _due(rotations: list[Rotation]) -> list[Rotation]:
-    """An app with no derived root has one step to a new seed: it takes it when the others sign."""
+    """Return the apps that take the next step to a new seed.
+
+    An app with no derived root has only one step, and takes it when the others' new seed signs.
+    """
     staged = [each for each in rotations if each.stage()]
     return staged if staged and not staged[0].changes_seed_next else rotations
 

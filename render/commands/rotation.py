@@ -1,12 +1,13 @@
 """The edits of `rotate`. Which step comes next is read from the config alone."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from render import annotations, codes, config
 from render.analysis.roots import roots_of
-from render.commands import naming
+from render.commands import naming, rekey_steps
 from render.commands.rendering import render_paths
 from render.config.settings import SEED_ENTRY
 from render.issuers import issuer_class
@@ -19,12 +20,12 @@ from render.pki.seed import Seed
 from render.pki.validity import ca_validity
 from render.problems import Failure, Place, failure
 from render.sources import keys
-from render.sources.files import config_file_in
 from render.sources.inputs import read_config
 from render.sources.renderer import Renderer
 
 _SYNC = "Commit and sync. Before that, `tls-render diff HEAD DIR` says what restarts."
 _AGAIN = "Commit and sync every app of this trust domain, let pods restart, then run this again."
+_NEW_RAY_CAS = "Ray's CAs change: after the sync, delete all pods of each RayCluster together."
 
 
 class NoStep(Failure):
@@ -38,15 +39,8 @@ def _no_step(at: Node, message: str, remedy: str) -> NoStep:
 class Rotation:
     """One app's config. A step returns what to tell the user, and leaves the file in `edited`."""
 
-    def __init__(self, path: Path | None, config_file: Path | None, renderer: Renderer) -> None:
-        if path and path.is_file() and not config_file:
-            path, config_file = None, path
-        self._paths = [path] if path else []
-        self._config_file, self._renderer = config_file, renderer
-        self.file = config_file or config_file_in(path or Path())
-        if not self.file.exists():
-            remedy = "Name the config with --config, or write one with `tls-render init`."
-            raise failure(codes.WRONG_PATH, Place(str(self.file)), "does not exist", remedy)
+    def __init__(self, file: Path, renderer: Renderer) -> None:
+        self.file, self._renderer = file, renderer
         settings = renderer.settings(read_config(self.file, renderer.disk))
         self._issuer, self._at = settings.issuer, settings.at["issuer"]
         self._capabilities = issuer_class(settings)
@@ -55,7 +49,7 @@ class Rotation:
         self.edited = b""
 
     def stage(self) -> str:
-        """Equal for apps at the same step of a rollover. Empty if its root is not derived."""
+        """Describe how far the app is in a rollover. Empty if its root is not derived."""
         if not (signs := self._roots.signs) or not self._has_derived_root:
             return ""
         stage, entry = f"root {signs.generation} signs", self._seed_entry()
@@ -80,10 +74,14 @@ class Rotation:
         self._write(issuedAt=today.isoformat())
         return f"Moved issuedAt from {pinned} to {today}.\n{_SYNC}"
 
-    def rekey(self, name: str) -> str:
-        """Give new keys to the resource that `name` means."""
+    def rekey(self, name: str, paths: Sequence[Path], config_file: Path | None) -> str:
+        """Give new keys to the resource that `name` means, in the app that `paths` hold."""
+        rendered = render_paths(paths, config_file, self._renderer.seedless())
+        if self._capabilities.uses_cert_manager:
+            owner, steps = rekey_steps.steps(name, rendered.indexed())
+            message = f"cert-manager holds the keys of {owner}, so replace them in the cluster"
+            raise _no_step(self._at["type"], message, "\n  ".join(steps))
         self._needs_derived_keys()
-        rendered = render_paths(self._paths, self._config_file, self._renderer.seedless())
         derived = filter(annotations.is_our_secret, rendered.resources)
         owners = {secret.annotation(annotations.OWNER).text for secret in derived}
         owner = naming.choose(name, owners - {"shared"}, "resource with derived keys")
@@ -91,7 +89,7 @@ class Rotation:
         return f"{owner} gets new keys.\n{_SYNC}"
 
     def replace_root(self) -> str:
-        """The next of three steps to the next generation."""
+        """Take the next of three steps to the next generation of the root."""
         self._needs_derived_keys()
         if not self._has_derived_root:
             remedy = "Roll it over where it is kept. spec.issuer.alsoTrust takes a second root."
@@ -115,7 +113,7 @@ class Rotation:
         return f"Step 3 of 3: only root {current} is trusted.\n{_SYNC}"
 
     def replace_seed(self) -> str:
-        """The next of three steps to a new seed. The first makes its file."""
+        """Take the next of three steps to a new seed. The first makes the seed's file."""
         self._needs_derived_keys()
         if any(type(entry) is int for entry in self._trusted):
             raise failure(
@@ -134,24 +132,24 @@ class Rotation:
             trusted = [*others, self._root_entry("previous", old)]
             new = self._renderer.keys.seed(entry[2])
             self._write(seedFingerprint=new.fingerprint, alsoTrust=trusted)
-            return f"Step 2 of 3: the seed {entry[2]} signs, and Ray's CAs change.\n{_AGAIN}"
+            return f"Step 2 of 3: the seed {entry[2]} signs.\n{_NEW_RAY_CAS}\n{_AGAIN}"
         new, file = self._successor(old)
         share = f"The new seed is {file}.\nPut it, by that suffix, beside each copy of the old one."
         if not self._has_derived_root:
             self._write(seedFingerprint=new.fingerprint)
-            return f"One step: the new seed derives every key.\n{share}\n{_SYNC}"
+            return f"One step: the new seed derives every key.\n{_NEW_RAY_CAS}\n{share}\n{_SYNC}"
         trusted = [*others, self._root_entry("next", new)]
         self._write(seedFingerprint=old.fingerprint, alsoTrust=trusted)
         return f"Step 1 of 3: clients trust the root of a new seed too.\n{share}\n{_AGAIN}"
 
     @property
     def _has_derived_root(self) -> bool:
-        has_own_ca = self._issuer.ca_fingerprint or self._renderer.keys.authority("")
+        has_own_ca = self._issuer.ca_fingerprint or self._renderer.keys.authority(None)
         return self._capabilities.derives_root and not has_own_ca
 
     def _needs_derived_keys(self) -> None:
         if not self._capabilities.holds_keys:
-            remedy = "Rotate them in the cluster, with `cmctl renew`."
+            remedy = "Replace them in the cluster. `--rekey NAME` prints the steps for a resource."
             raise _no_step(self._at["type"], f"{self._issuer.type} holds every key", remedy)
 
     def _seed_entry(self) -> re.Match[str] | None:

@@ -37,7 +37,7 @@ def cli() -> None:
 @options.namespace
 @options.issuer
 @click.option("--trust-domain", metavar="NAME", help="Give dev and prod one each.")
-@click.option("--hardened", is_flag=True, help="Turn on strict, tokens, HTTPS and policies.")
+@click.option("--hardened", is_flag=True, help="Insist on tokens, HTTPS and policies; add strict.")
 @click.option("--kustomize", is_flag=True, help="List tls-render in the folder's kustomization.")
 @options.seed_file
 def init(**given: Any) -> None:
@@ -46,7 +46,7 @@ def init(**given: Any) -> None:
     The seed stays outside the repository, and an existing one is reused.
 
     \b
-      tls-render init apps/ml --namespace ml --hardened
+      tls-render init apps/ml --namespace ml
       tls-render init overlays/prod --kustomize --issuer cert-manager
     """
     _run("init", given)

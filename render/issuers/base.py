@@ -9,7 +9,7 @@ from render.config.settings import IssuerSettings, Settings
 from render.issuers import expiry
 from render.managed import ManagedObjects, Owner
 from render.manifests.index import Index
-from render.manifests.resource import Json, Resource
+from render.manifests.resource import Json, Node, Resource
 from render.pki.key_types import KEY_TYPES, P256, KeyType
 from render.pki.lifetime import YEAR, Lifetime
 from render.pki.validity import period_start
@@ -33,8 +33,11 @@ class KeySource(Protocol):
     def seed(self, fingerprint: str) -> "Seed":
         """The seed, which must have this fingerprint unless that is empty."""
 
-    def authority(self, fingerprint: str) -> "Authority | None":
-        """The user's own CA, if there is one. The same holds for its fingerprint."""
+    def authority(self, pin: Node | None) -> "Authority | None":
+        """Return the user's own CA, if there is one.
+
+        `pin` is the config's `caFingerprint`, which must name that CA's root. None takes any CA.
+        """
 
 
 class Request(NamedTuple):
@@ -42,7 +45,7 @@ class Request(NamedTuple):
     dns_names: tuple[str, ...]
     addresses: tuple[str, ...] = ()
     usages: tuple[str, ...] = ("server",)
-    common_name: str = ""
+    common_name: str | None = None  # by default, the issuer chooses. Empty asks for none.
     key_type: KeyType | None = None  # by default, the issuer's
     subject: tuple[tuple[str, tuple[str, ...]], ...] = ()  # fields of cert-manager's `subject`
     needs_restart: bool = True  # whether pods see a renewal only when the revision restarts them

@@ -41,7 +41,8 @@ class LocalIssuer(Issuer):
                 f"the CA's name constraints leave out {', '.join(refused)}",
                 severity="warning" if names else "error",
             )
-        common_name = request.common_name or (names or (request.secret,))[0]
+        if (common_name := request.common_name) is None:
+            common_name = (names or (request.secret,))[0]
         subject = Subject(common_name, names, request.addresses, request.usages, request.subject)
         key_type = request.key_type or self.key_type
         revision = self._issue(
@@ -128,7 +129,8 @@ class LocalIssuer(Issuer):
     @cached_property
     def _own_ca(self) -> Authority | None:
         with self._problems.collect():
-            return self._keys.authority(self._settings.ca_fingerprint)
+            # Not `_at`: an issuer that is lent out still answers to its own app's config.
+            return self._keys.authority(self._app.at["issuer"]["caFingerprint"])
         return None
 
     @cached_property
@@ -138,9 +140,8 @@ class LocalIssuer(Issuer):
             self._keys.seed("")
         except Failure:
             return False
-        return not self._seed.is_stand_in and bool(
-            self._own_ca or not self._settings.ca_fingerprint
-        )
+        needs_own_ca = self.derives_root and self._settings.ca_fingerprint
+        return not self._seed.is_stand_in and bool(not needs_own_ca or self._own_ca)
 
     def _is_under_root(
         self, owner: Owner, secret: str, chain: Certificates, anchors: Certificates

@@ -9,7 +9,7 @@ from typing import TypeVar
 import click
 
 from render import codes
-from render.problems import Place, Problem, failure
+from render.problems import Failure, Place, Problem, failure
 
 MAX_SHOWN = 100  # of each severity: a fleet repeats one mistake thousands of times
 Item = TypeVar("Item")
@@ -28,6 +28,17 @@ def write(chunks: Iterable[str]) -> None:
 def show(text: str) -> None:
     """Write a line to stdout, with its colours only where they are wanted."""
     write([text if _wants_colour(1) else click.unstyle(text), "\n"])
+
+
+def announce(text: str) -> None:
+    """Say what a command has changed, on stderr if stdout fails.
+
+    This never fails, because whoever saw a failure would make the change a second time.
+    """
+    try:
+        show(text)
+    except Failure:
+        tell(text)
 
 
 def report(problems: Iterable[Problem]) -> None:

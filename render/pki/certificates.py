@@ -89,7 +89,8 @@ def leaf(
         .add_extension(x509.AuthorityKeyIdentifier(signer_id, None, None), critical=False)
     )
     if names:
-        builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
+        # RFC 5280: with an empty subject, these names must be critical.
+        builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=not name.rdns)
     return _sign(builder, authority.key)
 
 
@@ -116,7 +117,9 @@ def _key_id(certificate: x509.Certificate) -> bytes:
 
 
 def _name(common_name: str, fields: tuple[tuple[str, tuple[str, ...]], ...] = ()) -> x509.Name:
-    values = dict(fields) | {"commonName": (common_name[:_MAX_COMMON_NAME],)}
+    values = dict(fields)
+    if common_name:
+        values["commonName"] = (common_name[:_MAX_COMMON_NAME],)
     return x509.Name(
         x509.RelativeDistinguishedName(x509.NameAttribute(oid, value) for value in values[field])
         for field, oid in _ATTRIBUTES.items()

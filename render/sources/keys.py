@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from render import codes
 from render.issuers.base import KeySource
+from render.manifests.resource import Node
 from render.problems import Failure, Place, failure
 from render.sources.files import Disk
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from render.pki.seed import Seed
 
 _FINGERPRINT = Place(field="spec.issuer.seedFingerprint")
-_CA_FINGERPRINT = Place(field="spec.issuer.caFingerprint")
+_ANOTHER_ROOT = "To move a running app to this root, first add it to issuer.alsoTrust and sync."
 
 
 class Keys(NamedTuple):
@@ -50,22 +51,28 @@ class Keys(NamedTuple):
             raise _wrong_seed(_FINGERPRINT, message, remedy)
         return seed
 
-    def authority(self, fingerprint: str) -> "Authority | None":
-        """The company's CA, if any. Its root must have `fingerprint` unless that is empty."""
+    def authority(self, pin: Node | None) -> "Authority | None":
+        """Return the company's CA, if any. The field `pin` must hold its root's fingerprint."""
         if self.ca_file is None:
-            if fingerprint:
+            if pin:
                 remedy = "Name it with TLS_RENDER_CA_FILE, or under Argo CD TLS_RENDER_CA_DIR."
-                raise _wrong_seed(_CA_FINGERPRINT, "is set, but there is no CA file", remedy)
+                raise failure(codes.WRONG_CA, pin, "is set, but there is no CA file", remedy)
             return None
         from render.pki.own_ca import read_authority, root_fingerprint
 
         authority = read_authority(Disk().read(self.ca_file), str(self.ca_file))
         actual = root_fingerprint(authority)
-        if fingerprint and fingerprint.upper() != actual:
+        if pin is None or pin.text.upper() == actual:
+            return authority
+        if pin:
             message = f"does not fit the root in {self.ca_file}, which is {actual}"
-            remedy = "Use the right CA: clients trust the other."
-            raise _wrong_seed(_CA_FINGERPRINT, message, remedy)
-        return authority
+            remedy = f"Use the right CA: clients trust the other. {_ANOTHER_ROOT}"
+        else:
+            message = f"is needed, or a render that lacks {self.ca_file} would swap the root"
+            remedy = (
+                f"Add this line under spec.issuer:\n    caFingerprint: {actual}\n  {_ANOTHER_ROOT}"
+            )
+        raise failure(codes.WRONG_CA, pin, message, remedy)
 
 
 class KeysOrStandIn(NamedTuple):
@@ -82,9 +89,9 @@ class KeysOrStandIn(NamedTuple):
         except Failure:
             return Seed(f"stand-in for {fingerprint}".encode(), is_stand_in=True)
 
-    def authority(self, fingerprint: str) -> "Authority | None":
-        """The company's CA, if any, whatever its fingerprint."""
-        return self.real.authority("")
+    def authority(self, pin: Node | None) -> "Authority | None":
+        """Return the company's CA, if any, whatever `pin` says."""
+        return self.real.authority(None)
 
 
 def sibling(seed_file: Path, fingerprint: str) -> Path | None:

@@ -28,7 +28,13 @@ from render.webhooks.requested import LEAVE, with_key_and_subject
 from render.webhooks.serving import PendingCertificate, ServingCertificates, service_dns_names
 
 _USE_LOCAL = "Use the local issuer."
-_BY_OUR_CALENDAR = ("duration", "renewBefore", "renewBeforePercentage", "revisionHistoryLimit")
+_BY_OUR_CALENDAR = (
+    "duration",
+    "renewal",
+    "renewBefore",
+    "renewBeforePercentage",
+    "revisionHistoryLimit",
+)
 
 
 def _is_address(node: Node) -> str | None:

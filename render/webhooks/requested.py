@@ -29,28 +29,21 @@ _SUBJECT = record(
 
 
 def with_key_and_subject(request: Request, spec: Node, ctx: Context) -> Request:
-    """`request` with what the Certificate's `spec` asks for. Reports all that it won't get."""
+    """Add the key and subject that cert-manager would give, and report what is left out."""
     private_key, subject, problems = spec["privateKey"], spec["subject"], ctx.problems
-    chosen = ctx.settings.issuer.key_type
-    is_named_client = bool(subject.value) and "client auth" in (u.text for u in spec["usages"])
     if not ctx.issuer.signs_any_name:
         _report_left_to_service_ca(spec, problems)
         return request
-    # A seed's keys and certificates never change unasked. A named client never had any.
-    if not chosen and not is_named_client:
-        _report_left_out(spec, problems)
-        return request
     require(partial({"privateKey": _PRIVATE_KEY, "subject": _SUBJECT}), spec)
     parts = {key: _values(subject[key]) for key in subject.mapping}
-    if is_named_client:
+    if "client" in request.usages:
         _refuse_kubernetes_identity(spec)
-    elif "client" in request.usages and parts.get("organizations"):
-        del parts["organizations"]
-        message = "is left out: in a certificate that clients can use too, it names groups"
-        remedy = "Set usages: [server auth]."
-        problems.add(codes.REQUEST_ALTERED, subject["organizations"], message, remedy)
+        if parts.pop("organizations", None):
+            message = "is left out: in a certificate that clients can use too, it names groups"
+            remedy = "Set usages: [server auth]."
+            problems.add(codes.REQUEST_ALTERED, subject["organizations"], message, remedy)
     return request._replace(
-        key_type=_key_type(private_key, KEY_TYPES[chosen or "rsa"]),
+        key_type=_key_type(private_key, KEY_TYPES[ctx.settings.issuer.key_type or "rsa"]),
         subject=tuple((key, values) for key, values in sorted(parts.items()) if values),
     )
 
@@ -60,7 +53,7 @@ def _values(field: Node) -> tuple[str, ...]:
 
 
 def _key_type(at: Node, default: KeyType) -> KeyType:
-    """What cert-manager would give, but `default` stands in for its default algorithm."""
+    """Return the key that cert-manager would give, with `default` as its default algorithm."""
     algorithm, size, encoding = at["algorithm"].text, at["size"].value, at["encoding"].text
     if algorithm == "Ed25519":
         return KeyType(algorithm, 256)  # it has one size and one encoding
@@ -76,26 +69,14 @@ def _key_type(at: Node, default: KeyType) -> KeyType:
 
 
 def _refuse_kubernetes_identity(spec: Node) -> None:
-    """Whoever trusts our root for clients would grant these rights."""
-    if (groups := spec["subject"]["organizations"]).value:
+    """Refuse a client that would have rights wherever Kubernetes trusts our root for clients."""
+    asks_to_be_client = any(usage.text == "client auth" for usage in spec["usages"])
+    if asks_to_be_client and (groups := spec["subject"]["organizations"]).value:
         message = "would be a client's groups to Kubernetes, which may grant it rights"
         raise failure(codes.UNSUPPORTED_REQUEST, groups, message, LEAVE)
     if spec["commonName"].text.startswith("system:"):
         message = "would be one of Kubernetes' own users, which has rights"
         raise failure(codes.UNSUPPORTED_REQUEST, spec["commonName"], message, LEAVE)
-
-
-def _report_left_out(spec: Node, problems: Problems) -> None:
-    key = spec["privateKey"]
-    algorithm = key["algorithm"].text or "RSA"
-    is_p256 = algorithm == "ECDSA" and key["size"].value in (None, 0, 256)
-    remedy = "Set issuer.keyType: rsa, and each Certificate gets what cert-manager would give."
-    if not is_p256 or key["encoding"].text == "PKCS1":
-        message = f"gets P-256 in PKCS#8, not cert-manager's {algorithm} key, which some need"
-        problems.add(codes.REQUEST_ALTERED, key, message, remedy)
-    if spec["subject"].value:
-        message = "is left out of the certificate"
-        problems.add(codes.REQUEST_ALTERED, spec["subject"], message, remedy)
 
 
 def _report_left_to_service_ca(spec: Node, problems: Problems) -> None:

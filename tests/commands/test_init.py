@@ -187,3 +187,23 @@ def test_what_cannot_be_listed_changes_nothing(tmp_path, seed_file, files, said)
     before = snapshot(write(tmp_path, files))
     assert said in run("init", tmp_path, "--kustomize", seed=None, code=1).stderr
     assert snapshot(tmp_path) == before and not seed_file.exists()
+
+
+def test_the_commented_settings_are_the_defaults(tmp_path):
+    run("init", tmp_path, "-n", "ml")
+    for name in ("featurestore.yaml", "raycluster.yaml"):
+        shutil.copy(CHECKOUT / "overlays/base" / name, tmp_path)
+    file, by_default = tmp_path / "tls-render.yaml", run("build", tmp_path).stdout
+    text, count = re.subn(r"# (feast|ray|secrets|platform): ", r"\1: ", file.read_text())
+    file.write_text(text)
+    assert count == 4 and run("build", tmp_path).stdout == by_default
+
+
+def test_apps_whose_folders_have_one_name_get_a_ca_bundle_each(tmp_path):
+    git(tmp_path, "init")
+    names = []
+    for folder in ("Team_A/prod", "b/prod", f"{'x' * 70}/dev", f"{'x' * 70}/prod"):
+        run("init", tmp_path / folder, "-n", "ml")
+        names += load((tmp_path / folder / "tls-render.yaml").read_text()).names("TLSRender")
+    assert names[:2] == ["team-a-prod", "b-prod"]
+    assert len(set(names)) == 4 and max(map(len, names)) == 63

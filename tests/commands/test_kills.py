@@ -1,5 +1,6 @@
-"""`init`, `rotate` and `client`, killed at each of their changes to the disk."""
+"""`init`, `rotate` and `client`, killed or out of space at each of their changes to the disk."""
 
+import errno
 import itertools
 import os
 import re
@@ -11,7 +12,7 @@ import pytest
 
 from tests.golden import process
 from tests.samples import RAY, STORE, app, snapshot
-from tests.support import SEED
+from tests.support import SEED, load
 
 pytestmark = pytest.mark.slow
 
@@ -21,17 +22,23 @@ _CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.symlink")
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
-    """Runs in `folder`, and is killed before its change number `kill_at`."""
+    """Runs in `folder`, and is killed before its change number `kill_at`.
+
+    Or the disk is full from its new file number `full_at` on.
+    """
     run_module = runpy.run_module
 
-    def run(folder, *arguments, kill_at=0, seed=SEED):
-        steps = itertools.count(1)
+    def run(folder, *arguments, kill_at=0, full_at=0, seed=SEED):
+        steps, new_files = itertools.count(1), itertools.count(1)
 
         def watch(event, details):
             # Opening a descriptor comes between a file's creation and its first byte.
             is_change = event in _CHANGES or (event == "open" and "w" in (details[1] or "w"))
             if is_change and next(steps) == kill_at:
                 os.kill(os.getpid(), 9)
+            creates = event == "open" and details[2] & os.O_CREAT and details[2] & os.O_EXCL
+            if full_at and creates and next(new_files) >= full_at:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), details[0])
 
         def watched(*given, **keywords):
             sys.addaudithook(watch)
@@ -100,6 +107,70 @@ def test_a_new_seed(command, tmp_path):
         assert command(folder, "build", "app", seed="").code == 0
 
 
+ROLLOVER = "rotate", "apps", "--recursive", "--rollover"
+
+
+def three_apps(top):
+    for name in "abc":
+        app(top / "apps" / name, issuer={"trustDomain": "prod"})
+    return top
+
+
+def steps_in(top):
+    """For each app, the generation that signs and those that are trusted beside it."""
+    configs = (load(file.read_text())[0] for file in sorted(top.glob("apps/*/tls-render.yaml")))
+    issuers = (each["spec"]["issuer"] for each in configs)
+    return [(each.get("generation", 1), each.get("alsoTrust", [])) for each in issuers]
+
+
+def split_apps(command, tmp_path):
+    """Three apps, of which a killed run has edited only the first."""
+    runs = killed_runs(command, tmp_path, *ROLLOVER, start=three_apps(tmp_path / "start"))
+    return next(each for each in runs if steps_in(each) == [(1, [2]), (1, []), (1, [])])
+
+
+@pytest.mark.parametrize("arguments", [ROLLOVER, ("rotate", "apps/b", "--rollover")])
+def test_a_killed_rotation_and_its_retry_take_one_step(command, tmp_path, arguments):
+    start, whole = three_apps(tmp_path / "start"), three_apps(tmp_path / "whole")
+    command(whole, *arguments)
+    assert steps_in(whole)[1] == (1, [2])
+    for folder in killed_runs(command, tmp_path, *arguments, start=start):
+        done = command(folder, *arguments)
+        assert done.code == 0 and "Step 1 of 3" in done.stdout, done.stderr
+        assert steps_in(folder) == steps_in(whole) and names(folder) == names(whole)
+
+
+def test_no_other_step_is_taken_before_an_interrupted_one(command, tmp_path):
+    folder = split_apps(command, tmp_path)
+    before = snapshot(folder)
+    for other in (("apps/a", "--rollover"), ("apps", "--recursive", "--new-seed")):
+        done = command(folder, "rotate", *other)
+        assert done.code == 1 and snapshot(folder) == before
+    advised = done.stderr.partition("Finish it first: tls-render ")[2].split()
+    assert command(folder, *advised).code == 0 and steps_in(folder) == [(1, [2])] * 3
+
+
+def test_finishing_a_step_overwrites_no_later_edit(command, tmp_path):
+    folder = split_apps(command, tmp_path)
+    file = folder / "apps/c/tls-render.yaml"
+    file.write_text(file.read_text() + "# mine\n")
+    before, done = snapshot(folder), command(folder, *ROLLOVER)
+    assert done.code == 1 and "was edited after a step was interrupted" in done.stderr
+    assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("arguments", [ROLLOVER, ("init", "apps/a", "--kustomize")])
+def test_a_full_disk_changes_nothing(command, tmp_path, arguments):
+    (three_apps(tmp_path) / "apps/a/kustomization.yaml").write_text("resources: [input.yaml]\n")
+    before = snapshot(tmp_path)
+    for number in itertools.count(1):
+        if not (done := command(tmp_path, *arguments, full_at=number)).code:
+            break
+        assert "No space left" in done.stderr and not done.stdout
+        assert snapshot(tmp_path) == before
+    assert number > 3 and snapshot(tmp_path) != before
+
+
 def test_client_over_an_export_that_holds_a_key(command, tmp_path):
     source, start, whole = app(tmp_path / "app", STORE, RAY), tmp_path / "start", tmp_path / "whole"
     ray, feast = (("client", name, source, "--out", "out") for name in ("training", "example"))
@@ -116,14 +187,3 @@ def test_client_and_then_one_that_needs_no_key(command, tmp_path):
     for folder in killed_runs(command, tmp_path, *ray):
         done = command(folder, *feast)
         assert done.code == 0 and names(folder) == names(whole), done.stderr
-
-
-def test_what_an_earlier_release_left_is_removed(command, tmp_path):
-    (left := tmp_path / "out/.k3x_9fa2").mkdir(parents=True)
-    (left / "tls.key").write_text("PRIVATE KEY")
-    (left / "notes").touch()
-    client = "client", "example", app(tmp_path / "app"), "--out", "out"
-    assert "holds other files" in command(tmp_path, *client).stderr
-    (left / "notes").unlink()
-    done = command(tmp_path, *client)
-    assert done.code == 0 and not left.exists()

@@ -1,4 +1,9 @@
+import fcntl
+import json
 import re
+import resource
+import subprocess
+import sys
 from itertools import pairwise
 
 import pytest
@@ -112,7 +117,9 @@ def test_renew_moves_the_pin_even_after_expiry(tmp_path):
         ({}, "--new-seed", "Keep the seed in a file"),
         ({"alsoTrust": [2]}, "--new-seed", "a rollover under way"),
         ({"type": "openshift"}, "--rollover", "the root is not derived"),
-        ({"type": "cert-manager"}, "--rekey=training", "cmctl renew"),
+        ({"type": "cert-manager"}, "--rekey=training", "kubectl -n ml delete secret training-"),
+        ({"type": "cert-manager"}, "--rekey=example", "delete secret feast-example-"),
+        ({"type": "cert-manager"}, "--rollover", "`--rekey NAME` prints the steps"),
     ],
 )
 def test_a_refusal_changes_nothing(tmp_path, issuer, option, said):
@@ -188,4 +195,62 @@ def test_a_file_that_cannot_be_written_stops_all(tmp_path):
     (app(tmp_path / "b") / "tls-render.yaml.tls-render-partial").mkdir()
     before = snapshot(tmp_path)
     assert "[io]" in run("rotate", "--recursive", tmp_path, "--rollover", code=1).stderr
+    assert snapshot(tmp_path) == before
+
+
+def test_a_second_run_takes_no_step_while_the_first_has_any_of_its_apps(tmp_path):
+    app(tmp_path / "a")
+    before = snapshot(app(tmp_path / "b").parent)
+    with (tmp_path / "b/tls-render.yaml").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        for arguments in (["--recursive", tmp_path], [tmp_path / "b"]):
+            assert "[busy]" in run("rotate", *arguments, "--rollover", code=1).stderr
+        assert snapshot(tmp_path) == before
+        assert "Step 1 of 3" in run("rotate", tmp_path / "a", "--rollover").stdout
+
+
+ROTATE = [sys.executable, "-m", "render", "rotate"]
+
+
+@pytest.mark.slow
+def test_runs_at_once_leave_every_app_at_the_step_that_they_report(tmp_path):
+    for number in range(30):
+        app(tmp_path / str(number), issuer={"trustDomain": "prod"})
+    command = [*ROTATE, "--recursive", tmp_path, "--rollover"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    runs = [subprocess.Popen(command, **pipes) for _ in range(2)]
+    said = [each.communicate()[0] for each in runs]
+    taken = sum(each.returncode == 0 for each in runs)
+    assert taken and sum("[busy]" in each for each in said) == 2 - taken
+    assert [each["alsoTrust"] for each in issuers(tmp_path).values()] == [[3 - taken]] * 30
+
+
+def test_there_may_be_more_apps_than_open_files(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (20, 1000))
+
+    for number in range(30):
+        app(tmp_path / str(number))
+    command = [*ROTATE, "--recursive", tmp_path, "--rollover"]
+    assert subprocess.check_output(command, preexec_fn=limit).count(b"Edited") == 30
+
+
+@pytest.mark.parametrize("redirect", [">&-", ">/dev/full"])
+def test_a_step_that_was_taken_succeeds_though_stdout_fails(tmp_path, redirect):
+    if "full" in redirect and sys.platform != "linux":
+        pytest.skip("needs /dev/full")
+    command = ["sh", "-c", f'"$@" {redirect}', "sh", *ROTATE, app(tmp_path / "a"), "--rollover"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 and "Step 1 of 3" in done.stderr
+    assert issuers(tmp_path) == {"a": {"alsoTrust": [2]}}
+
+
+@pytest.mark.parametrize("name", ["../outside", None])
+def test_a_record_that_rotate_did_not_write_changes_nothing(tmp_path, name):
+    (tmp_path / "outside").write_text("")
+    edits = name and {name: ["", b"written".hex()]}
+    record = {"arguments": ["tls-render.yaml", "--rollover"], "edits": edits, "said": ""}
+    (app(tmp_path / "a") / "tls-render-rotate.pending").write_text(json.dumps(record))
+    before = snapshot(tmp_path)
+    assert "is not the record" in run("rotate", tmp_path / "a", "--rollover", code=1).stderr
     assert snapshot(tmp_path) == before

@@ -32,7 +32,8 @@ def load_folder(folder):
 
 def name_of(resource):
     metadata = resource["metadata"]
-    return f"{resource['kind']}/{metadata.get('namespace', '')}/{metadata['name']}"
+    # The release left the app's namespace out of the objects that it did not edit.
+    return f"{resource['kind']}/{metadata.get('namespace', 'ml')}/{metadata['name']}"
 
 
 def keys_in(resources):

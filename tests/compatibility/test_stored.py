@@ -1,5 +1,7 @@
 """What users stored with the release gives the same keys and certificates today."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -58,7 +60,10 @@ def test_a_config_and_its_rendered_output(name, released, current, make_app):
 
     assert_kept(load(text), load(current("build", app).stdout))
     assert_kept(load(text), load(again))
-    assert again == text
+    engine = "\n  name: engine\n"  # not edited, so the release gave it no namespace
+    assert sorted(again.split("---\n")) == sorted(
+        text.replace(engine, f"{engine}  namespace: ml\n").split("---\n")
+    )
     current("check", "-", stdin=text)
     current("check", "-", stdin=again)
     current("check", "-", stdin=text.replace("/home/ray/workspace/tls\n", "/moved\n"), code=1)
@@ -78,7 +83,14 @@ def test_an_own_ca(released, current, make_app, environment, tmp_path):
     (tmp_path / "ca.pem").write_bytes(own_ca())
     environment["TLS_RENDER_CA_FILE"] = "ca.pem"
     old = load(released("build", app).stdout)
+    [line] = load(
+        re.search("caFingerprint: [0-9A-F:]{95}", current("build", app, code=1).stderr)[0]
+    )
+    [config] = load((file := app / "tls-render.yaml").read_text())
+    config["spec"]["issuer"] |= line
+    file.write_text(json.dumps(config))
 
+    assert_kept(old, load(released("build", app).stdout))
     assert_kept(old, load(current("build", app).stdout))
     assert changed_keys(old, derived)
 
@@ -127,7 +139,8 @@ def test_an_out_folder(spec, released, current, make_app, tmp_path):
 
     current("build", app, "--out", out)
 
-    assert files <= set(out.iterdir())
+    assert files - set(out.iterdir()) == {out / "configmap_engine.yaml"}
+    assert (out / "ml_configmap_engine.yaml").exists()
     assert_kept(old, load_folder(out))
     current("build", app, "--out", out, "--check")
 

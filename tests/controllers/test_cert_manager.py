@@ -1,6 +1,9 @@
 """The real cert-manager issues what we ask for, and what we issue in its place."""
 
 import base64
+import os
+import re
+import subprocess
 from datetime import datetime, timedelta
 
 import pytest
@@ -8,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.ray.specs import client
-from tests.support import secret_file
+from tests.support import config, dump, run, secret_file
 from tests.system.feast_support import client_pod, demo_store
 from tests.system.ray_support import issue_certificates
 from tests.webhooks.support import (
@@ -21,7 +24,15 @@ from tests.webhooks.support import (
     service,
 )
 
-from .cert_manager import API_VERSION, RSA_FOR_A_MONTH, certificate_in, extension, issued, render
+from .cert_manager import (
+    API_VERSION,
+    RSA_FOR_A_MONTH,
+    certificate_in,
+    extension,
+    issued,
+    render,
+    renew,
+)
 from .namespace import is_ready
 from .ray_specs import small_ray
 
@@ -130,6 +141,7 @@ def test_the_stand_in_issues_what_cert_manager_does(namespace, issuer):
         {"privateKey": {"algorithm": "ECDSA"}},
         {"privateKey": {"algorithm": "ECDSA", "size": 384, "encoding": "PKCS8"}},
         {"privateKey": {"algorithm": "Ed25519"}},
+        {"subject": {"organizationalUnits": ["a"]}, "renewal": {"policy": "RenewBefore"}},
         {"commonName": "hooks", "subject": {"organizationalUnits": ["a"], "countries": ["DE"]}},
         {
             "commonName": "hooks",
@@ -154,12 +166,12 @@ def test_an_adopted_certificate_is_like_the_one_that_cert_manager_issues(namespa
             "type": secret["type"],
             "blocks": {name: text.splitlines()[0] for name, text in files_of(secret).items()},
             "key": (type(made.public_key()), getattr(made.public_key(), "key_size", None)),
-            "subject": made.subject if "commonName" in spec else None,
+            "subject": made.subject,
             "names": extension(made, x509.SubjectAlternativeName),
         }
 
     given = [cert_manager("Issuer", "self", selfSigned={}), certificate(**spec)]
-    adopted = namespace.render(given, adopt=True, issuer={"keyType": "rsa"}).one("Secret")
+    adopted = namespace.render(given, adopt=True).one("Secret")
     namespace.apply(given)
     given[1]["metadata"]["namespace"] = namespace.name
     assert summary(adopted) == summary(issued(namespace, given[1]))
@@ -173,3 +185,34 @@ def test_cainjector_fills_each_kind_and_a_sync_leaves_that_alone(namespace, kind
     bundle = namespace.until(lambda: config_of(namespace.api.get(item)).get("caBundle"))
     assert base64.b64decode(bundle) == secret_file(secret, "ca.crt")
     assert namespace.rewritten_by_sync([item]) == []
+
+
+def test_the_steps_of_rekey_replace_a_ray_cas_key_which_a_renewal_keeps(namespace, tmp_path):
+    def keys():
+        return {name: secret_file(issued(namespace, each), "tls.key") for name, each in own.items()}
+
+    settings = {"namespace": namespace.name, "platform": "openshift"}
+    (tmp_path / "ray.yaml").write_text(dump(small_ray()))
+    (tmp_path / "tls-render.yaml").write_text(
+        dump(config(**settings, issuer={"type": "cert-manager"}))
+    )
+    # The client and the other cluster are not in that app.
+    objects = render(namespace, small_ray(), small_ray(name="other"), client(), **settings)
+    namespace.apply(requests_in(objects))
+    own = {each["metadata"]["name"]: each for each in objects.all("Certificate")}
+    [ca] = (name for name in own if name.startswith("demo-ca-"))
+    [caller] = (name for name in own if "ray-client" in name)
+    leaked = keys()
+    assert secret_file(renew(namespace, own[ca]), "tls.key") == leaked[ca]
+
+    said = run("rotate", tmp_path, "--rekey", "demo", code=1).stderr
+    script = "\n".join(re.findall("(?m)^ +(kubectl .*)", said))
+    env = os.environ | {"KUBECONFIG": str(namespace.api.kubeconfig), "HOME": str(tmp_path)}
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=env, check=True)
+
+    namespace.until(lambda: all(namespace.get("v1", "Secret", name) for name in own))
+    replaced = {name for name, key in keys().items() if key != leaked[name]}
+    assert replaced == {name for name in own if not name.startswith("other-")}
+    new_ca, new_client = (issued(namespace, own[name]) for name in (ca, caller))
+    certificate_in(new_client).verify_directly_issued_by(certificate_in(new_ca))
+    assert certificate_in(new_client, "ca.crt") == certificate_in(new_ca)

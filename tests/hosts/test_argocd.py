@@ -8,6 +8,7 @@ from cryptography import x509
 from render.hosts.argocd import PARAMETERS
 from render.issuers.local import derived_root
 from render.pki import certificates, pem
+from render.pki.own_ca import root_fingerprint
 from render.pki.seed import Seed
 from render.pki.validity import ca_validity
 from tests.hosts.support import (
@@ -189,15 +190,17 @@ def ca_file(authority):
 def test_each_project_may_have_its_own_ca(sidecar, repo, company):
     sidecar.mount("TLS_RENDER_SEED_DIR", {"ml": SEED, "other": SEED})
     sidecar.mount("TLS_RENDER_CA_DIR", {"ml": ca_file(company)})
-    app(repo, store())
+    pinned = {"issuer": {"caFingerprint": root_fingerprint(company)}}
+    assert "caFingerprint: is needed" in sidecar.generate(app(repo, store()), code=1)
 
-    def leaf(**options):
-        secret = sidecar.generate(repo, **options).one("Secret", "feast-example-online-tls")
+    def leaf(spec, **options):
+        objects = sidecar.generate(app(repo, store(), **spec), **options)
+        secret = objects.one("Secret", "feast-example-online-tls")
         return x509.load_pem_x509_certificate(secret_file(secret, "tls.crt"))
 
-    leaf().verify_directly_issued_by(company.chain[0])
+    leaf(pinned).verify_directly_issued_by(company.chain[0])
     with pytest.raises(ValueError, match="does not match"):
-        leaf(env=NO_SEED).verify_directly_issued_by(company.chain[0])
+        leaf({}, env=NO_SEED).verify_directly_issued_by(company.chain[0])
 
 
 def test_a_broken_ca_mount_never_falls_back_on_the_derived_root(sidecar, repo, company):

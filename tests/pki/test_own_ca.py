@@ -1,13 +1,16 @@
 """TLS_RENDER_CA_FILE, with company CAs that openssl makes."""
 
+import re
 from datetime import timedelta
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
 
 from render.analysis.objects import check
 from render.manifests.parse import parse
 from render.problems import Problems
+from tests import support
 from tests.samples import (
     RAY,
     STORE,
@@ -20,12 +23,34 @@ from tests.samples import (
     ray_ca,
     today,
 )
-from tests.support import errors, load, render, run, secret_file
+from tests.support import load, run, secret_file
 from tests.trust.support import template_of, workload
 from tests.webhooks import support as webhooks
 
 KEYS = {"rsa": ["rsa:2048"], "ecdsa": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"]}
 KEYS["ed25519"] = ["ed25519"]
+
+
+def fingerprint_of(ca_file):
+    """The fingerprint of the file's root, or None if it has no root."""
+    blocks = re.findall("(?s)-----BEGIN CERT.*?END CERTIFICATE-----", ca_file.read_text())
+    found = map(x509.load_pem_x509_certificate, map(str.encode, blocks))
+    roots = (each.fingerprint(SHA256()) for each in found if each.subject == each.issuer)
+    return next((each.hex(":").upper() for each in roots), None)
+
+
+def pinned(options):
+    """The options of a render, with the fingerprint of their CA file unless they give one."""
+    pin = {"caFingerprint": fingerprint_of(options["ca_file"])} if "ca_file" in options else {}
+    return options | {"issuer": pin | options.get("issuer", {})}
+
+
+def render(*inputs, **options):
+    return support.render(*inputs, **pinned(options))
+
+
+def errors(*inputs, **options):
+    return support.errors(*inputs, **pinned(options))
 
 
 class Company:
@@ -53,7 +78,8 @@ class Company:
 @pytest.mark.parametrize("kind", ["rsa", "ecdsa"])
 def test_leaves_chain_to_the_companys_root_and_are_stable(tmp_path, kind):
     company = Company(tmp_path, kind)
-    folder, env = app(tmp_path / "app"), {"TLS_RENDER_CA_FILE": str(company.file())}
+    folder = app(tmp_path / "app", issuer={"caFingerprint": fingerprint_of(company.file())})
+    env = {"TLS_RENDER_CA_FILE": str(company.file())}
     objects = load(run("build", folder, env=env).stdout)
     company.file(company.root, company.own, company.key)
     assert run("build", folder, env=env).stdout == objects.text
@@ -205,3 +231,69 @@ def test_a_root_that_names_its_key_otherwise_than_the_chain_does(tmp_path, trust
 def test_also_trust_warns_where_it_changes_nothing(issuer):
     plain, more = (render(STORE, issuer={"type": issuer, "alsoTrust": x}) for x in ([], [2]))
     assert ("alsoTrust: has no effect" in more.warnings) == (plain.text == more.text)
+
+
+def test_a_render_needs_the_fingerprint_and_the_error_gives_its_line(tmp_path):
+    company = Company(tmp_path)
+    folder, env = app(tmp_path / "app", issuer={}), {"TLS_RENDER_CA_FILE": str(company.file())}
+    for command in (["build"], ["client", "example", "--out", tmp_path / "out"]):
+        done = run(*command, folder, env=env, code=1)
+        assert done.stdout == "" and done.stderr.count("error: ") == 1
+        assert re.search(r"tls-render.yaml:\d+: .*caFingerprint: is needed", done.stderr)
+    [line] = load(re.search(r"(?m)^ +(caFingerprint: .*)", done.stderr)[1])
+
+    app(folder, issuer=line)
+
+    assert client_ca(load(run("build", folder, env=env).stdout)) == company.root
+    assert "there is no CA file [wrong-ca]" in run("build", folder, code=1).stderr
+
+
+def test_what_does_not_sign_with_the_ca_needs_no_fingerprint(tmp_path):
+    env = {"TLS_RENDER_CA_FILE": str(Company(tmp_path).file())}
+    folder = app(tmp_path / "app", STORE, RAY)
+    for command in (["preview"], ["check", "--render"], ["diff", folder]):
+        run(*command, folder, env=env)
+    run("rotate", folder, "--rekey=training", env=env)
+    run("build", app(tmp_path / "ray", RAY), env=env)
+    for issuer in ("openshift", "cert-manager"):
+        other = app(tmp_path / issuer, STORE, RAY, issuer={"type": issuer})
+        text = run("build", other, env=env).stdout
+        run("build", "-", "--config", other / "tls-render.yaml", stdin=text, env=env)
+
+
+def test_a_move_to_the_ca_needs_the_fingerprint_only_once_it_signs(tmp_path):
+    company = Company(tmp_path)
+    trusting = {"alsoTrust": [company.root.decode()]}
+    first = support.render(STORE, now=today(), issuer=trusting)
+    options = {"now": today(), "ca_file": company.file()}
+    assert "caFingerprint: is needed" in support.errors(STORE, issuer=trusting, **options)
+    second = render(STORE, issuer={"alsoTrust": [1]}, **options)
+    for server, client in ((first, second), (second, first)):
+        assert handshake(online_secret(server), client_ca(client)) == "ok"
+    assert handshake(online_secret(first), company.root) != "ok"
+
+
+def test_a_used_app_needs_the_fingerprint_in_its_own_config(tmp_path):
+    company = Company(tmp_path)
+    env = {"TLS_RENDER_CA_FILE": str(company.file())}
+    issuer = {"caFingerprint": fingerprint_of(company.file())}
+    client = workload(annotations={"tls-render.dev/feast-client": "example"})
+    app(tmp_path / "store", STORE)
+    folder = app(tmp_path / "caller", client, issuer=issuer, uses=["../store"])
+    said = run("build", folder, env=env, code=1).stderr
+    assert re.search(r"store/tls-render.yaml:\d+: .*caFingerprint: is needed", said)
+    app(tmp_path / "store", STORE, issuer=issuer)
+    assert company.root.decode() in [
+        each["data"].get("ca.crt")
+        for each in load(run("build", folder, env=env).stdout).all("ConfigMap")
+    ]
+
+
+def test_init_writes_the_fingerprint_or_says_which_to_add(tmp_path):
+    company = Company(tmp_path)
+    env = {"TLS_RENDER_CA_FILE": str(company.file())}
+    run("init", tmp_path / "new", "-n", "ml", env=env)
+    (tmp_path / "new/store.yaml").write_text(STORE)
+    assert client_ca(load(run("build", tmp_path / "new", env=env).stdout)) == company.root
+    said = run("init", app(tmp_path / "old"), env=env).stdout
+    assert f"spec.issuer.caFingerprint: {fingerprint_of(company.file())}" in said

@@ -192,7 +192,7 @@ def test_a_route_that_relies_on_service_ca_warns(tls, warned):
     [
         ([certificate(privateKey={"algorithm": "ECDSA"})], "openshift", "is left to service-ca"),
         ([certificate(subject={"countries": ["NL"]})], "openshift", "subject: is left out"),
-        ([certificate(subject={"organizations": ["a"]})], "local", "subject: is left out"),
+        ([certificate(subject={"organizations": ["a"]})], "local", "organizations: is left out"),
         ([certificate(isCA=True)], "local", "is issued as a serving certificate"),
         ([certificate(issuer="ca"), CA_ISSUER], "local", "no longer signs"),
         ([certificate(), ACME], "local", "Issuer acme: stays, so the cluster needs cert-manager"),

@@ -1,10 +1,11 @@
 """The key and subject of an adopted Certificate."""
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from tests.samples import handshake, today
-from tests.support import errors, load, render, run, secret_file
+from tests.support import errors, render, run, secret_file
 from tests.webhooks.support import cert_manager, certificate, leaf_of
 
 SELF_SIGNED = cert_manager("Issuer", "self", selfSigned={})
@@ -29,11 +30,11 @@ def key_in(objects):
     ("key_type", "asked", "expected"),
     [
         ("rsa", None, ("RSA PRIVATE KEY", 2048)),
-        ("rsa", {"encoding": "PKCS8"}, ("PRIVATE KEY", 2048)),
-        ("rsa", {"algorithm": "ECDSA"}, ("EC PRIVATE KEY", 256)),
-        ("rsa", {"algorithm": "ECDSA", "size": 384, "encoding": "PKCS8"}, ("PRIVATE KEY", 384)),
-        ("rsa", {"algorithm": "ECDSA", "size": 521}, ("EC PRIVATE KEY", 521)),
-        ("rsa", {"algorithm": "Ed25519", "encoding": "PKCS1"}, ("PRIVATE KEY", None)),
+        (None, {"encoding": "PKCS8"}, ("PRIVATE KEY", 2048)),
+        (None, {"algorithm": "ECDSA"}, ("EC PRIVATE KEY", 256)),
+        (None, {"algorithm": "ECDSA", "size": 384, "encoding": "PKCS8"}, ("PRIVATE KEY", 384)),
+        (None, {"algorithm": "ECDSA", "size": 521}, ("EC PRIVATE KEY", 521)),
+        (None, {"algorithm": "Ed25519", "encoding": "PKCS1"}, ("PRIVATE KEY", None)),
         ("ecdsa", {"rotationPolicy": "Always"}, ("PRIVATE KEY", 256)),
         ("ecdsa", {"algorithm": "RSA"}, ("RSA PRIVATE KEY", 2048)),
         ("ecdsa", {"size": 3072}, ("RSA PRIVATE KEY", 3072)),
@@ -46,21 +47,27 @@ def test_the_key_is_what_cert_manager_would_give(key_type, asked, expected):
     assert handshake(secret, secret_file(secret, "ca.crt"), "hooks.ml.svc") == "ok"
 
 
-@pytest.mark.parametrize(
-    ("spec", "warns"),
-    [
-        ({}, True),
-        ({"privateKey": {"algorithm": "RSA"}}, True),
-        ({"privateKey": {"algorithm": "ECDSA", "size": 384}}, True),
-        ({"privateKey": {"algorithm": "ECDSA", "encoding": "PKCS1"}}, True),
-        ({"privateKey": {"algorithm": "ECDSA"}, "subject": UNIT}, True),
-        ({"privateKey": {"algorithm": "ECDSA"}}, False),
-    ],
-)
-def test_without_a_key_type_the_secret_stays_and_a_warning_names_the_setting(spec, warns):
-    objects = adopted(**spec)
-    assert objects.one("Secret") == adopted("ecdsa").one("Secret")
-    assert ("issuer.keyType" in objects.warnings) == warns
+def test_with_no_setting_the_key_and_subject_are_cert_managers_defaults():
+    objects = adopted()
+    secret, leaf = objects.one("Secret"), leaf_of(objects)
+    assert key_in(objects) == ("RSA PRIVATE KEY", 2048) and not objects.warnings
+    assert leaf.subject.rfc4514_string() == ""
+    assert leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName).critical
+    assert handshake(secret, secret_file(secret, "ca.crt"), "hooks.ml.svc") == "ok"
+    assert handshake(secret, secret_file(secret, "ca.crt"), "other.ml.svc") != "ok"
+    assert run("check", "-", stdin=objects.text).stderr == ""
+
+
+def test_a_servers_subject_needs_no_setting():
+    objects = adopted(subject=UNIT | {"organizations": ["Corp"]}, usages=["server auth"])
+    assert leaf_of(objects).subject.rfc4514_string() == "OU=widgets,O=Corp"
+    assert not objects.warnings
+
+
+@pytest.mark.parametrize("policy", ["RenewBefore", "Disabled"])
+def test_renewal_is_left_to_the_issuer(policy):
+    objects = adopted("ecdsa", renewal={"policy": policy, "windows": [{"cron": "0 2 * * *"}]})
+    assert objects.text == adopted("ecdsa").text and not objects.warnings
 
 
 def test_every_field_of_a_subject_is_kept():
@@ -74,10 +81,10 @@ def test_every_field_of_a_subject_is_kept():
         "provinces": ["North"],
         "countries": ["NL"],
     }
-    leaf = leaf_of(adopted("ecdsa", subject=subject, usages=["server auth"]))
+    leaf = leaf_of(adopted("ecdsa", subject=subject, commonName="hooks", usages=["server auth"]))
     assert [sorted(each.value for each in part) for part in leaf.subject.rdns] == [
         *(["NL"], ["North"], ["Town"], ["1 Main"], ["1000"], ["Müller, Inc."], ["a", "b"]),
-        *(["hooks.ml.svc"], ["7"]),
+        *(["hooks"], ["7"]),
     ]
     assert leaf.serial_number != leaf_of(adopted("ecdsa", usages=["server auth"])).serial_number
 
@@ -91,7 +98,7 @@ def test_a_client_with_a_unit_needs_no_setting():
 
 def test_no_usages_means_a_client_too_so_it_gets_no_groups():
     objects = adopted("ecdsa", subject=UNIT | {"organizations": ["system:masters"]})
-    assert leaf_of(objects).subject.rfc4514_string() == "CN=hooks.ml.svc,OU=widgets"
+    assert leaf_of(objects).subject.rfc4514_string() == "OU=widgets"
     assert "organizations: is left out" in objects.warnings
 
 
@@ -100,6 +107,8 @@ def test_no_usages_means_a_client_too_so_it_gets_no_groups():
     [
         ({"subject": {"organizations": ["a"]}, "usages": BOTH_ENDS}, "a client's groups"),
         ({"subject": UNIT, "usages": BOTH_ENDS, "commonName": "system:node:a"}, "own users"),
+        ({"usages": ["client auth"], "commonName": "system:kube-proxy"}, "own users"),
+        ({"commonName": "system:kube-proxy"}, "own users"),
         ({"subject": {"countries": ["Holland"]}}, "two letters"),
         ({"subject": {"organisations": ["a"]}}, "Did you mean organizations?"),
         ({"privateKey": {"algorithm": "rsa"}}, "Did you mean RSA?"),
@@ -118,12 +127,3 @@ def test_a_second_certificate_cannot_make_a_servers_subject_a_clients():
     calls = certificate("b", secretName="s", usages=["client auth"])
     said = errors(SELF_SIGNED, serves, calls, adopt=True, issuer={"keyType": "ecdsa"})
     assert "asks for another key or subject" in said
-
-
-def test_the_shared_cases(shared):
-    by_default, with_unit = (
-        run("build", shared / f"cases/adoption/{name}.yaml")
-        for name in ("rsa-by-default", "subject")
-    )
-    assert key_in(load(by_default.stdout))[1] == 256 and "issuer.keyType" in by_default.stderr
-    assert "OU=widgets" in leaf_of(load(with_unit.stdout), "hook-tls").subject.rfc4514_string()
