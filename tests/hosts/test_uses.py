@@ -37,7 +37,8 @@ def platform(repo, kustomization, *more, **spec):
 
 def assert_fits(callers, servers):
     [ca] = [each for each in servers.all("Secret") if "ca.key" in each["data"]]
-    assert is_signed(secret_file(callers.one("Secret"), "tls.crt"), secret_file(ca, "ca.crt"))
+    [leaf] = [each for each in callers.all("Secret") if "tls.crt" in each["data"]]
+    assert is_signed(secret_file(leaf, "tls.crt"), secret_file(ca, "ca.crt"))
     assert {each["metadata"]["namespace"] for each in callers} == {"team"}
 
 
@@ -67,7 +68,7 @@ def test_argo_cd_reads_no_app_outside_the_repository(sidecar, repo):
             (repo / "link").symlink_to(outside)
         said = sidecar.generate(repo, code=1)
         assert "spec.uses[0]" in said and "is outside the repository [confined]" in said
-        assert build(repo / "app").one("Secret")
+        assert build(repo / "app").all("Secret")
 
 
 def test_argo_cd_follows_a_link_before_it_goes_up(sidecar, repo):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.hosts.charts import chart, pack
 from tests.hosts.support import OVERLAYS, UID, Unprivileged, build, ray, store, write
+from tests.ray.specs import ca_secret
 from tests.samples import app, git, ray_ca
 from tests.support import config, load, secret_file
 from tests.system.harness.argocd import EXAMPLE, running_argocd
@@ -271,7 +272,7 @@ def test_redis_holds_the_keys_and_the_sidecars_log_does_not(argocd, repo):
     commit(repo, ray())
     argocd.create("cached", repo, "app").synced()
 
-    key = build(repo / "app", "--namespace=cached").one("Secret")["data"]["ca.key"]
+    key = ca_secret(build(repo / "app", "--namespace=cached"))["data"]["ca.key"]
 
     assert key in argocd.cached(), "docs/security.md says that it does"
     assert "generate" in argocd.log("cmp-server") and key not in argocd.log("cmp-server")

@@ -45,13 +45,16 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
     guarded = settings.ray.network_policy and policies.obstacle(cluster) is None
     has_token = auth.mode_of(cluster.head.main_container, ctx.index) == "token"
     no_token = auth.lacks_a_token(original) and not has_token
-    token = bool(settings.ray.token_auth) or has_token or has_clients or https
+    is_auto = settings.ray.token_auth == "auto" and not auth.is_declined(original)
+    is_too_old = is_auto and auth.has_old_tag(cluster.head.main_container)
+    wants_token = bool(settings.ray.token_auth) and not is_too_old
+    token = wants_token or has_token or has_clients or https
     own_submitter = cluster.job["submitterPodTemplate"] and not original.job["submitterPodTemplate"]
     is_exposed = ctx.index.find("", "Service", cluster.owner.namespace, names.of("client"))
     depends = {
         "account": oauth,
         "auth": token or no_token,
-        "auth-source": settings.ray.token_auth or (no_token and not auth.is_declined(original)),
+        "auth-source": wants_token or (no_token and not auth.is_declined(original)),
         "autoscaling": mtls or no_token or has_token or (oauth and names.is_plain_cluster),
         "client-port": is_exposed,
         "dashboard-port": oauth or https,
@@ -68,9 +71,10 @@ def decisive(cluster: Cluster, original: Cluster, has_clients: bool, ctx: Contex
         "tls": settings.ray.mtls,
         "tls-source": mtls,
         "token": token,
-        "token-support": settings.ray.token_auth == "auto" and not auth.is_declined(original),
+        "token-support": is_auto,
+        "token-variables": has_token,
         "user": any(pod.sidecars for pod in cluster.pods),
-        "version": True,
+        "version": not is_too_old,
         "wave": True,
     }
     return [name for name, is_decisive in depends.items() if is_decisive]
@@ -233,10 +237,16 @@ def _token(cluster: Cluster, _: Index) -> Readings:
         yield from (Reading(field, None) for field in auth.too_old_for_tokens(cluster))
 
 
-@_input("token-support", "whether Ray's version takes a token")
+@_input("token-support", "whether Ray takes a token")
 def _token_support(cluster: Cluster, _: Index) -> Readings:
-    field = auth.obstacle(cluster)
-    yield Reading(field or cluster.spec, field is None)
+    field, mode = auth.obstacle(cluster), cluster.spec["authOptions"]["mode"]
+    yield Reading(field or cluster.spec, [field is None, mode.text])
+
+
+@_input("token-variables", "which containers are told to use the token")
+def _token_variables(cluster: Cluster, _: Index) -> Readings:
+    for container in (each for pod in cluster.pods for each in cluster.grpc_containers(pod)):
+        yield Reading(container, auth.has_auth_in_env(container))
 
 
 @_input("user", "the user or group, which our containers share,")
@@ -260,6 +270,7 @@ def _wave(cluster: Cluster, index: Index) -> Readings:
     namespace, names, wave = cluster.owner.namespace, cluster.names, cluster.owner.wave
     made = (
         index.find("", "Secret", namespace, names.ca_secret),
+        index.find("", "Secret", namespace, names.token_secret),
         index.find(CERT_MANAGER, "Certificate", namespace, names.ca_secret),
         index.find("networking.k8s.io", "NetworkPolicy", namespace, names.of("head")),
     )
