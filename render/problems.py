@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from render import codes
@@ -13,10 +14,19 @@ from render.identity import ResourceId
 # Messages quote the input, and a key may have been pasted anywhere in it.
 _KEY_MATERIAL = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|\Z)"
-    r"|(?<![\w+/])(?=[\w+/]*[A-Z]\d|[\w+/]*\d[A-Z])[A-Za-z0-9+/]{60,}={0,2}"
-    r"|(?<=://)[^/@\s:]++(?::\S*)?(?=@)|(?<=://):\S*(?=@)",  # a URL's password or token
+    r"|(?<![\w+/])(?=[\w+/]*[A-Z]\d|[\w+/]*\d[A-Z])[A-Za-z0-9+/]{60,}={0,2}",
     re.DOTALL,
 )
+# Each matches a login in an address, and keeps what comes before it as its group.
+_LOGINS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://)(?:[^/\s:]*+:\S*|[^/\s:]+)(?=@)",  # scheme://user:password@ and scheme://token@
+        r"(?<!\S)([^\s:/]*+:(?!//))\S+(?=@(?!sha256:))",  # user:password@, as for MySQL and JDBC
+        r"(?<!\S)(\w++/)\S+(?=@(?://|[\w.-]+:\d))",  # user/password@, as for Oracle
+        r"([?&](?!ref=)[\w.-]++=|[;,][\w.-]{0,20}(?:password|pwd|secret|token)=)[^\s&]+",
+    )
+]
 _COLOURS = {"error": 31, "warning": 33, "note": 36}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -46,16 +56,41 @@ class Located(Protocol):
 NOWHERE = Place()
 
 
+@dataclass(frozen=True)
+class Quote:
+    """What another program said. It may repeat a secret of the input, so no report holds it.
+
+    It is no text and no tuple, so that neither `str` nor a JSON encoder can reveal it by accident.
+    """
+
+    text: str = field(repr=False)
+    # Reports give this in its place.
+    how_to_see: str = (
+        "The reason may quote a secret. To see it, run `tls-render build PATH` locally, "
+        "or `TLS_RENDER_DEBUG=1 tls-render preview PATH`."
+    )
+
+
 class Problem(NamedTuple):
     code: Code
     severity: Severity
     at: Place
     message: str
     remedy: str
+    quote: Quote | None = None
 
     def __str__(self) -> str:
         head = ": ".join(filter(None, (self.severity, str(self.at), self.message)))
         return f"{mask(head)} [{self.code}]" + (f"\n  {mask(self.remedy)}" if self.remedy else "")
+
+    def with_quote_shown(self) -> "Problem":
+        """Return the problem with the other program's text in it, for stderr and nothing else."""
+        if not self.quote:
+            return self
+        remedy = self.remedy.removesuffix(self.quote.how_to_see).rstrip()
+        return self._replace(
+            message=f"{self.message}: {self.quote.text}", remedy=remedy, quote=None
+        )
 
     def within(self, app: str) -> "Problem":
         """For a list of many apps' problems, where a file of a base would not say whose it is."""
@@ -87,6 +122,14 @@ def problem(
 def failure(code: Code, at: Located, message: str, remedy: str = "") -> Failure:
     """Make one error, to raise."""
     return Failure([problem(code, at, message, remedy, severity="error")])
+
+
+def quoting_failure(
+    code: Code, at: Located, message: str, quote: Quote, remedy: str = ""
+) -> Failure:
+    """Make the error of another program. Its own text goes into `quote`, never into `message`."""
+    remedy = f"{remedy} {quote.how_to_see}".lstrip()
+    return Failure([Problem(code, "error", at.place(), message, remedy, quote)])
 
 
 def problems_of(error: Exception) -> tuple[Problem, ...]:
@@ -158,8 +201,11 @@ def merged(earlier: Iterable[Problem], later: Iterable[Problem]) -> list[Problem
 
 
 def mask(text: str) -> str:
-    """Make text safe to show: no keys, no URL passwords, no terminal escapes."""
-    return _CONTROL.sub("?", _KEY_MATERIAL.sub("[hidden]", text))
+    """Make text safe to show: no keys, no logins in addresses, no terminal escapes."""
+    text = _KEY_MATERIAL.sub("[hidden]", text)
+    for login in _LOGINS if "@" in text or "=" in text else ():
+        text = login.sub(r"\1[hidden]", text)
+    return _CONTROL.sub("?", text)
 
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:

@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from render import codes
-from render.problems import Place, failure
+from render.problems import NOWHERE, Failure, Place, Quote, failure, quoting_failure
 
 DEFAULT_TIMEOUT = 50  # seconds: Argo CD gives up at 60, with no word of why
+_MAX_REASON = 2000  # characters of a program's error
 
 # Where kustomize's errors quote their input: literals, a patch in two forms, an object's data.
 _QUOTED = re.compile(
@@ -42,7 +43,7 @@ def kustomize(folder: Path, copy: Path, remedy: str, *, offline: bool) -> bytes:
         reason = _reason(done).replace(str(copy), "")
         if re.search(r"\bSecret\b|literal sources", reason):
             reason = _QUOTED.sub("(hidden)", reason)
-        raise failure(codes.PROGRAM_FAILED, Place(), f"kustomize failed: {reason[:2000]}", remedy)
+        raise _failed("kustomize", Quote(reason[:_MAX_REASON]), remedy=remedy)
     return done.stdout
 
 
@@ -60,7 +61,7 @@ def helm_template(
         reason = _reason(done).partition("\n\nUse --debug")[0]
         for copy, origin in origins.items():
             reason = reason.replace(str(copy), origin)
-        raise failure(codes.PROGRAM_FAILED, at, f"helm failed: {reason[:2000]}")
+        raise _failed("helm", Quote(reason[:_MAX_REASON]), at)
     return done.stdout
 
 
@@ -68,7 +69,7 @@ def ask_helm(*arguments: str) -> str:
     """What the user's Helm prints for a command that changes nothing."""
     done = _run([_helm(Place()), *arguments], _environment())
     if done.returncode:
-        raise failure(codes.PROGRAM_FAILED, Place(), f"helm failed: {_reason(done)[:2000]}")
+        raise _failed("helm", Quote(_reason(done)[:_MAX_REASON]))
     return os.fsdecode(done.stdout).strip()
 
 
@@ -83,6 +84,15 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Complet
     if not (program := _find("git")):
         raise failure(codes.PROGRAM_FAILED, Place(), "this needs git on PATH", "Install it.")
     return _run([program, "-C", str(folder), *arguments], _environment(), stdin)
+
+
+def ask_git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    """Return what Git prints for a command that must succeed."""
+    done = git(folder, *arguments, stdin=stdin)
+    if done.returncode:
+        how_to_see = "To see why, run this again locally with TLS_RENDER_DEBUG=1."
+        raise _failed("git", Quote(_reason(done)[:_MAX_REASON], how_to_see))
+    return done.stdout
 
 
 def would_track(folder: Path, names: list[str]) -> list[str]:
@@ -100,6 +110,10 @@ def _helm(at: Place) -> str:
     if not (program := _find("helm")):
         raise failure(codes.PROGRAM_FAILED, at, "this needs helm on PATH", "Install Helm 3 or 4.")
     return program
+
+
+def _failed(program: str, quote: Quote, at: Place = NOWHERE, remedy: str = "") -> Failure:
+    return quoting_failure(codes.PROGRAM_FAILED, at, f"{program} failed", quote, remedy)
 
 
 def _reason(done: subprocess.CompletedProcess[bytes]) -> str:

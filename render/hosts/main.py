@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING, NoReturn
 if TYPE_CHECKING:
     import click
 
+# These print the manifests with their secrets, so their errors may quote another program. The
+# output of every other command is meant for CI logs and pull requests.
+_PRIVATE_COMMANDS = (["build"], ["fn"], ["argocd"], ["install-plugin"])
+
 
 def main() -> NoReturn:
     """Run the command in `sys.argv`, and exit with its code."""
@@ -19,13 +23,17 @@ def main() -> NoReturn:
     is_piped = sys.stdin and not sys.stdin.isatty()
     if not arguments and is_piped and "_TLS_RENDER_COMPLETE" not in os.environ:
         arguments = ["fn"]
-    code = exit_code(cli, arguments)
+    has_folder = any(each.partition("=")[0] == "--out" for each in arguments)
+    code = exit_code(cli, arguments, quotes=arguments[:1] in _PRIVATE_COMMANDS and not has_folder)
     gc.freeze()  # or Python would search every manifest on its way out
     sys.exit(code)
 
 
-def exit_code(command: "click.Command", arguments: list[str]) -> int:
-    """Run `command`, and report on stderr whatever goes wrong."""
+def exit_code(command: "click.Command", arguments: list[str], *, quotes: bool = False) -> int:
+    """Run `command`, and report on stderr whatever goes wrong.
+
+    With `quotes` or TLS_RENDER_DEBUG, an error also says what another program said.
+    """
     from render.outputs import terminal
     from render.problems import problems_of
 
@@ -34,6 +42,7 @@ def exit_code(command: "click.Command", arguments: list[str]) -> int:
     except SystemExit as ended:
         return int(ended.code or 0)
     except Exception as error:
-        terminal.report(problems_of(error))
+        quotes = quotes or bool(os.environ.get("TLS_RENDER_DEBUG"))
+        terminal.report(each.with_quote_shown() if quotes else each for each in problems_of(error))
     # As in diff(1), where 1 means that there are differences.
     return 2 if arguments[:1] == ["diff"] else 1

@@ -236,7 +236,7 @@ class _Builder:
                     continue
                 elif kind is events.AliasEvent:
                     if any(event.anchor == entry[3] for entry in stack):
-                        raise ValueError(f"the alias *{event.anchor} refers to itself")
+                        raise ValueError("this alias refers to itself")
                     if event.anchor not in anchors:
                         raise ValueError(
                             "this alias has no anchor above it; quote it if it is text"

@@ -21,10 +21,11 @@ from render import codes
 from render.codes import Code
 from render.manifests import reader, scalars
 from render.manifests.resource import clone
-from render.problems import Failure, Place, failure
+from render.problems import Failure, Place, Quote, failure, quoting_failure
 
 FOLDER = Path(render.templates.__file__).parent
 
+_REMEDY = "Correct it in the spec.templates folder."
 _HOLE = re.compile("\ue000([0-9]+)\ue001")
 _Fill = Callable[[list[Any]], Any]
 
@@ -64,7 +65,9 @@ class Engine:
         except (Failure, MemoryError, Elsewhere):
             raise
         except Exception as error:  # an override can raise anything
-            raise template_failure(name, str(error), getattr(error, "lineno", 0) or 0) from None
+            at = Place(f"template {name}", getattr(error, "lineno", 0) or 0)
+            message, quote = f"it fails with {type(error).__name__}", Quote(str(error)[:1000])
+            raise quoting_failure(codes.INVALID_TEMPLATE, at, message, quote, _REMEDY) from None
 
     @jinja2.pass_eval_context  # or Jinja would call it for constants as it compiles
     def _hole(self, _: object, value: Any) -> Any:
@@ -78,12 +81,9 @@ class Elsewhere(Exception):
     """A loader's answer for a template that must not run in this process."""
 
 
-def template_failure(
-    name: str, message: str, line: int = 0, code: Code = codes.INVALID_TEMPLATE
-) -> Failure:
+def template_failure(name: str, message: str, code: Code) -> Failure:
     """The error of one template, to raise."""
-    place = Place(f"template {name}", line)
-    return failure(code, place, message, "Correct it in the spec.templates folder.")
+    return failure(code, Place(f"template {name}"), message, _REMEDY)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):

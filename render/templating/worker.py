@@ -21,7 +21,7 @@ import jinja2
 
 from render import codes
 from render.manifests import writer
-from render.problems import Failure, Place, failure
+from render.problems import Failure, Place, Quote, problem
 from render.programs import DEFAULT_TIMEOUT
 from render.templating.engine import Engine, template_failure
 
@@ -61,8 +61,9 @@ class Worker:
         match self._ask(marshal.dumps((name, dict(context)))):
             case {"documents": list(documents)}:
                 return documents
-            case {"error": [str(file), int(line), str(message), str(remedy)]}:
-                raise failure(codes.INVALID_TEMPLATE, Place(file, line), message, remedy)
+            case {"error": [str(file), int(line), str(message), str(remedy)], "quote": str(said)}:
+                found = problem(codes.INVALID_TEMPLATE, Place(file, line), message, remedy)
+                raise Failure([found._replace(quote=Quote(said) if said else None)])
             case {"limit": str(reason)}:
                 self.close()
             case _:
@@ -116,7 +117,7 @@ def _serve() -> None:
         except Failure as failed:
             first = failed.problems[0]
             error = [first.at.file, first.at.line, first.message[:1000], first.remedy]
-            reply = json.dumps({"error": error})
+            reply = json.dumps({"error": error, "quote": first.quote.text if first.quote else ""})
         except RecursionError:
             reply = json.dumps({"limit": "its values are nested too deeply"})
         except MemoryError:

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from render.audit.redact import HIDDEN, redacted
+from render.problems import mask
 from render.reports.diff import text as diff_text
 from render.reports.diff.compare import compare
 from render.reports.preview.describe import FORMATS
@@ -21,7 +22,7 @@ def b64(text):
 
 
 def thing(kind="Thing", version="example.com/v1", annotations=None, **fields):
-    metadata = {"name": "a", "namespace": "ml", "annotations": annotations or {"b": "c"}}
+    metadata = {"name": "a", "namespace": "ml", "annotations": annotations or {"b": "1"}}
     return {"apiVersion": version, "kind": kind, "metadata": metadata} | fields
 
 
@@ -36,6 +37,26 @@ def config_map(text):
 def container(**fields):
     return thing("Pod", "v1", spec={"containers": [{"name": "a", "image": "a"} | fields]})
 
+
+def variable(value, name="ONE"):
+    return container(env=[{"name": name, "value": value}])
+
+
+ADDRESSES = [
+    "feast:{}@tcp(db:3306)/features",
+    "jdbc:oracle:thin:scott/{}@db:1521:x",
+    "scott/{}@//db:1521/x",
+    "mongodb+srv://a$b:{}@db/features",
+    "postgres://me@corp:{}@db:5432/x",
+    "postgres://me:a/b#{}@db:5432/x",
+    "redis://:{}@db:6379",
+    "https://{}@git.example/repo",
+    "https://git.example/repo?sig={}",
+    "jdbc:sqlserver://db:1433;user=me;pwd={}",
+    "db:6379,ssl=true,password={}",
+]
+# No sign gives these away, so messages can't know them. They quote no such value.
+UNMARKED = ["https://hooks.example/services/{}", "db:5432:features:me:{}", "scott/{}"]
 
 SHAPES = {
     "in a Template": lambda v: thing("Template", objects=[secret(v)]),
@@ -85,6 +106,13 @@ SHAPES = {
     "a Route's key": lambda v: thing(spec={"tls": {"key": v}}),
     "binary data": lambda v: thing("ConfigMap", "v1", binaryData={"a": b64(v)}),
     "an annotation's name": lambda v: thing(annotations={"example.com/api-token": v}),
+    "an ordinary word": lambda v: variable(v),
+    "an ordinary argument": lambda v: container(args=["sh", "-c", f"sshpass -p {v} true"]),
+    "an ordinary flag": lambda v: container(args=[f"--with={v}", "--and", v]),
+    "an unknown field": lambda v: thing(spec={"login": v}),
+    "a comment": lambda v: config_map(f"# {v}\nreplicas: 1\n") | {"spec": {"a": v}},
+    "a phrase where a name should be": lambda v: thing(spec={"name": f"it is {v}"}),
+    "a key that is an address": lambda v: thing(spec={"auths": {f"u:{v}@db": {"a": 1}}}),
     "a random word": lambda v: container(env=[{"name": "A", "value": f"{v} q7GxT2mVb9LcR4nZ8kWd"}]),
 }
 
@@ -97,6 +125,53 @@ def test_neither_prints_it_and_diff_still_tells(shape):
     for value in (OLD, NEW):
         assert value not in preview + diff and b64(value) not in preview + diff
     assert len(load(preview)) == len(old.resources)
+
+
+@pytest.mark.parametrize("address", ADDRESSES + UNMARKED)
+def test_no_form_of_address_shows_its_password_under_any_name(address):
+    def inputs(password):
+        value = address.format(password)
+        pod = container(env=[{"name": "DB_URL", "value": value}], args=[f"--host={value}", value])
+        return rendered(pod, config_map(f"a: 1\nurl: {value}\n"), thing(spec={"host": value}))
+
+    old, new = inputs(OLD), inputs(NEW)
+    said = str(list(redacted(old.resources))) + "\n".join(diff_text.lines(compare(old, new)))
+    assert OLD not in said and NEW not in said and "spec.host changed" in said
+
+
+@pytest.mark.parametrize("address", ADDRESSES)
+def test_nor_does_a_message_that_quotes_the_address(address):
+    said = mask(f"can't read {address.format(OLD)} here")
+    assert OLD not in said and "[hidden]" in said and said.endswith(" here")
+
+
+@pytest.mark.parametrize(
+    "text", ["ray:2.61@sha256:0a", "git@example.com:team/repo", "/ci/job@2/a.yaml", "-l a=b,key=c"]
+)
+def test_a_message_keeps_what_only_resembles_a_login(text):
+    assert mask(text) == text
+
+
+def test_a_preview_stays_useful():
+    shown = {
+        "LOG_LEVEL": "verbose",
+        "MODEL_NAME": "org/model-7b",
+        "WORKERS": "12",
+        "STORE": "https://feast-online.ml.svc:443",
+        "CACHE": "/data/cache",
+        "PEER": "$(NODE_IP):8353",
+    }
+    partly = {"HOOK": ("https://hooks.example/x7/k2", f"https://hooks.example/{HIDDEN}")}
+
+    def pod(side, flag):
+        values = shown | {name: both[side] for name, both in partly.items()}
+        env = [{"name": name, "value": value} for name, value in values.items()]
+        return container(env=env, args=["python train.py --epochs 3", "--model", "tiny", flag])
+
+    given = rendered(pod(0, f"--with={OLD}"), config_map(f"replicas: 2\nlogin: {OLD}\n"))
+    settings, shown_pod = redacted(given.resources)
+    assert shown_pod == pod(1, f"--with={HIDDEN}")
+    assert load(settings["data"]["file"]) == [{"login": HIDDEN, "replicas": 2}]
 
 
 def test_the_commands(tmp_path):

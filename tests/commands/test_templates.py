@@ -5,9 +5,10 @@ import re
 import pytest
 from jinja2 import Environment, meta
 
+from render.problems import Failure
 from render.templating import FOLDER, template_names
 from tests.samples import RAY, STORE, online_secret
-from tests.support import SEED, errors, render
+from tests.support import SEED, errors, render, rendered
 from tests.system.harness.tools import CHECKOUT
 
 SECRET = (FOLDER / "tls/secret.yaml.j2").read_text()
@@ -69,7 +70,9 @@ def test_no_template_sees_a_key_or_the_seed(monkeypatch):
     ],
 )
 def test_a_broken_override_is_explained(override, text, said):
-    assert said in errors(STORE, **override(text))
+    with pytest.raises(Failure) as failed:
+        rendered(STORE, **override(text))
+    assert said in "\n".join(str(each.with_quote_shown()) for each in failed.value.problems)
 
 
 def test_a_misnamed_override_is_not_ignored(override):
