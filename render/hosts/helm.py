@@ -5,9 +5,13 @@ Helm keeps our stderr from the user: Helm 3 unless we fail, and Helm 4 always.
 
 import json
 import os
+import re
+import select
+import stat
 import sys
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -25,7 +29,7 @@ def main() -> NoReturn:
         stderr = os.dup(2)
         os.dup2(messages.fileno(), 2)
         try:
-            code = exit_code(command, sys.argv[1:])
+            code = exit_code(command, sys.argv[1:], quotes=True)
         finally:
             os.dup2(stderr, 2)
         messages.seek(0)
@@ -33,13 +37,13 @@ def main() -> NoReturn:
     if code and os.environ.get("HELM_PLUGIN_NAME") == post_render.NAME:
         terminal.write([_refusal(said)])
         sys.exit(0)  # or Helm 4 would not read it
-    if code or not _tell_past_helm(said):
+    if code or (said and not _tell_past_helm(said)):
         terminal.tell(said, end="")
     sys.exit(code)
 
 
 def _refusal(said: str) -> str:
-    """YAML that Helm 4 refuses before it changes anything, with an error that quotes `said`."""
+    """Return YAML that Helm 4 refuses before it changes anything, quoting `said` in its error."""
     metadata = json.dumps({"annotations": {post_render.TEMPLATE: "the post-renderer's output"}})
     text = json.dumps(f"\n\ntls-render failed:\n{said}\n", ensure_ascii=False)
     return f"metadata: {metadata}\nfailure: !!int {text}\n"
@@ -47,6 +51,10 @@ def _refusal(said: str) -> str:
 
 def _tell_past_helm(said: str) -> bool:
     """Write to Helm's own stderr, which only Linux offers, or else to the terminal."""
+    with suppress(OSError):
+        if _would_be_overwritten(os.getppid()):
+            _append_afterwards(said.encode(), os.getppid())
+            return True
     for path in (f"/proc/{os.getppid()}/fd/2", "/dev/tty"):
         with suppress(OSError):
             # Opening a pipe that has lost its reader would wait for ever.
@@ -56,6 +64,45 @@ def _tell_past_helm(said: str) -> bool:
                 stream.write(said.encode())
             return True
     return False
+
+
+def _would_be_overwritten(helm: int) -> bool:
+    """After `> log`, unlike `>> log`, Helm writes at its own offset, over what we have appended."""
+    flags = re.findall(r"flags:\s*(\d+)", Path(f"/proc/{helm}/fdinfo/2").read_text())
+    return stat.S_ISREG(_stream(helm, 2).stat().st_mode) and not int(flags[0], 8) & os.O_APPEND
+
+
+def _append_afterwards(said: bytes, helm: int) -> None:
+    """Leave a process that adds `said` to Helm's log once all who share that log have ended."""
+    writer = helm
+    with suppress(OSError):  # a script that runs Helm may go on writing
+        while _stream(_parent(writer), 2).samefile(_stream(helm, 2)):
+            writer = _parent(writer)
+    ended = os.pidfd_open(writer)
+    with _stream(helm, 2).open("a+b", buffering=0) as log:
+        start = log.tell()
+        if not _stream(helm, 1).samefile(_stream(helm, 2)):
+            log.write(said)  # Helm seldom writes to its stderr, so this is likely to stay
+        if os.fork():
+            return
+        try:
+            # Helm waits until its pipes are closed, so only these two may stay open.
+            os.dup2(ended, 0)
+            os.dup2(log.fileno(), 1)
+            os.closerange(2, os.sysconf("SC_OPEN_MAX"))
+            select.select([0], [], [])
+            if os.pread(1, len(said), start) != said:
+                os.write(1, said)
+        finally:
+            os._exit(0)
+
+
+def _stream(process: int, number: int) -> Path:
+    return Path(f"/proc/{process}/fd/{number}")
+
+
+def _parent(process: int) -> int:
+    return int(Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[1])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 from tests.hosts.charts import CHART, Helm, app, below, chart, config_map, metadata, small
 from tests.hosts.support import build, by_identity, ray, write
 from tests.support import config, dump
+from tests.system.harness.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -109,6 +110,26 @@ def test_a_warning_reaches_the_user(helm, repo):
     objects = helm.template("a", folder, *helm.flags())
 
     assert objects.warnings.count("where it gets no TLS") == 1 and objects.all("Secret")
+
+
+@pytest.mark.parametrize(
+    "line", ['"$@" >log 2>&1', '"$@" >>log 2>&1', '"$@" 2>log >out', '("$@"; seq 999) >log 2>&1']
+)
+def test_a_warning_reaches_a_log_file_once_and_overwrites_nothing(helm, repo, line):
+    wrapped = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "spec": {}}
+    wrapper = {"apiVersion": "a.io/v1", "kind": "A", "metadata": {"name": "a"}, "spec": wrapped}
+    arguments = ["a", chart(repo, {"templates/a.yaml": wrapper}), *helm.flags()]
+    expected = helm.template(*arguments)
+    (folder := repo.parent / "logs").mkdir()
+
+    command = ["sh", "-c", line, "sh", helm.program, "template", *arguments]
+    subprocess.run(command, cwd=folder, env=os.environ | helm.env, check=True, timeout=120)
+
+    def written():
+        return "".join(file.read_text() for file in folder.iterdir())
+
+    wait_for(lambda: expected.warnings in written(), 30, written)
+    assert written().count("where it gets no TLS") == 1 and expected.text in written()
 
 
 def test_a_repeated_key_is_no_error_and_show_only_works(tmp_path, repo):
