@@ -3,6 +3,7 @@ name: tls-render
 on: pull_request
 
 permissions:
+  actions: read # for upload-sarif, in a private repository
   contents: read
   pull-requests: write
   security-events: write
@@ -39,7 +40,18 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
-        run: gh pr comment "$NUMBER" --edit-last --create-if-none --body-file "$RUNNER_TEMP/comment.md"
+          MARK: <!-- tls-render -->
+        # All workflows comment as one user, so this one knows its own comment by the first line.
+        run: |
+          { echo "$MARK"; cat "$RUNNER_TEMP/comment.md"; } >"$RUNNER_TEMP/body.md"
+          issues="repos/$GITHUB_REPOSITORY/issues"
+          ours='.[] | select(.user.login == "github-actions[bot]" and (.body | startswith(env.MARK))) | .id'
+          ids=$(gh api --paginate "$issues/$NUMBER/comments" --jq "$ours")
+          if [ -n "$ids" ]; then
+            gh api --silent -X PATCH "$issues/comments/${ids##*$'\n'}" -F body=@"$RUNNER_TEMP/body.md"
+          else
+            gh api --silent -X POST "$issues/$NUMBER/comments" -F body=@"$RUNNER_TEMP/body.md"
+          fi
 
       - name: Check
         if: ${{ !cancelled() }}
