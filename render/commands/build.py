@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from render import codes
+from render.apps import Renderer
 from render.commands.rendering import render_paths
 from render.manifests import writer
 from render.outputs import secrets, terminal
 from render.problems import Place, failure
-from render.sources.renderer import Renderer
 
 
 def run(

@@ -9,6 +9,7 @@ import click
 
 from render import annotations, codes
 from render.analysis import objects as audit
+from render.apps import Renderer
 from render.commands.rendering import render_paths
 from render.commands.repository import apps_to_render
 from render.config.settings import CONFIG, Settings
@@ -20,7 +21,6 @@ from render.reports.check import FORMATS, Report
 from render.shapes import require
 from render.sources.inputs import read_paths
 from render.sources.locate import located
-from render.sources.renderer import Renderer
 
 
 class _Subject(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from render.analysis import between
 from render.analysis.app import App
 from render.analysis.objects import Audit
+from render.apps import Renderer
 from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
@@ -18,7 +19,6 @@ from render.reports import accept as weighing
 from render.reports.check import Report
 from render.sources.files import config_file_in
 from render.sources.locate import located
-from render.sources.renderer import Renderer
 from render.workloads.registry import Workloads
 
 

@@ -6,13 +6,14 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, codes
+from render.apps import Renderer
 from render.commands import export, naming
 from render.manifests.resource import Resource
 from render.outputs import files, terminal
 from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.sources.inputs import read_paths
-from render.sources.renderer import Renderer, copies
+from render.sources.renderer import copies
 from render.workloads.client_bundle import HEADER
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from render import codes
+from render.apps import Renderer, render_revision
 from render.commands.rendering import render_inputs
 from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
@@ -12,9 +13,8 @@ from render.problems import Failure, Place, Problem, failure
 from render.reports import accept as weighing
 from render.reports.diff.compare import compare
 from render.reports.diff.formats import AppDiff, Status
-from render.sources.git import render_revision
 from render.sources.inputs import read_paths
-from render.sources.renderer import Renderer, copies
+from render.sources.renderer import copies
 
 
 class Side(NamedTuple):
@@ -35,7 +35,7 @@ def read_side(name: str, path: Path, config_file: Path | None, renderer: Rendere
         is_borrowed = not is_path and its_config is config_file and _is_beside(config_file, path)
         if (is_borrowed or not inputs.config()) and not inputs.problems.failed:
             unconfigured.extend(copies(inputs.resources))
-        return render_inputs(inputs)
+        return render_inputs(inputs, renderer)
 
     result: Rendered | Failure | None
     try:

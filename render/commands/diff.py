@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from render.apps import Renderer
 from render.commands.comparing import compare_sides, read_side
 from render.commands.repository import refuse_config
 from render.outputs import terminal
 from render.reports.diff import formats as diff_report
 from render.reports.diff import text as diff_text
 from render.reports.diff.markdown import markdown
-from render.sources.renderer import Renderer, today
+from render.sources.renderer import today
 
 
 def run(

@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from render import programs
+from render.apps import Renderer, apps_below, no_apps
 from render.commands.comparing import compare_sides, read_side
 from render.commands.parallel import for_each_app
 from render.commands.repository import for_workers
 from render.problems import Problem
 from render.reports.diff.formats import AppDiff
-from render.sources.apps import apps_below, no_apps
 from render.sources.digests import Digests
 from render.sources.files import KUSTOMIZATION_FILES, SUFFIXES
 from render.sources.git import Checkout, checked_out
-from render.sources.renderer import Renderer
 
 
 class _Tree(NamedTuple):
@@ -36,6 +35,9 @@ def diffs(old: str, new: str, path: Path, then: Renderer, now: Renderer) -> list
         apps = sorted({app.relative_to(top) for top in present for app in apps_below(top)})
         if not apps:
             raise no_apps(str(after.shown))
+        for tree in trees:
+            if tree.checkout:
+                tree.checkout.fill(tree.folder / app for app in apps)
         reached = _reached(apps, before, after) if then.today == now.today else apps
         results = for_each_app(partial(_compare, trees), reached, partial(_failed, trees))
         found = dict(zip(reached, results, strict=True))

@@ -4,6 +4,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, codes, config
+from render.apps import Renderer
 from render.commands.rendering import validate, weighed
 from render.manifests.resource import Json, Node, Resource
 from render.outputs import secrets, terminal
@@ -23,7 +24,7 @@ from render.sources.kustomize.renames import (
     without_namespace,
 )
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG, read_kustomization
-from render.sources.renderer import Config, Renderer, is_config
+from render.sources.renderer import Config, is_config
 
 
 def run(
@@ -62,7 +63,7 @@ def run(
         problems.stop_on_error()
         generator, renderer = Config(given, Path()), for_generator(renderer, layer)
         specs, found = read_listed(generator, renderer)
-        rendered = generate(generator, layer, specs, found, renderer)
+        rendered = generate(generator, layer, specs, found, renderer.render)
         had_none = without_namespace(specs)
     else:
         if given:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from render import config
+from render.apps import Renderer
 from render.commands.rendering import render_inputs
 from render.manifests import reader, writer
 from render.manifests.parse import parse
@@ -11,7 +12,7 @@ from render.outputs import secrets, terminal
 from render.problems import Problems
 from render.sources.files import one_of, read_stdin
 from render.sources.inputs import read_objects
-from render.sources.renderer import Renderer, is_config
+from render.sources.renderer import is_config
 
 NAME = "tls-render"
 TEMPLATE = "postrenderer.helm.sh/postrender-filename"  # Helm 4 says where each object came from
@@ -29,7 +30,7 @@ def run(config_file: Path | None, renderer: Renderer) -> None:
             each.origin, templates[each] = Origin(SourceFile(name)), name
     if not config_file and not any(map(is_config, objects)):
         config_file = one_of(config.FILE_NAMES, Path())
-    rendered = render_inputs(read_objects(objects, problems, config_file, renderer))
+    rendered = render_inputs(read_objects(objects, problems, config_file, renderer), renderer)
     resources = secrets.written(rendered)
     for each in resources:
         if each in templates:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from render.apps import Renderer
 from render.commands.rendering import render_paths
 from render.commands.repository import apps_to_render
 from render.outputs import terminal
 from render.reports.preview.describe import FORMATS, certificates
 from render.reports.preview.table import table
-from render.sources.renderer import Renderer
 
 
 def run(

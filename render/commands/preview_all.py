@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import click
 
 from render.analysis.app import App
+from render.apps import Renderer
 from render.commands.parallel import for_each_app
 from render.commands.rendering import render_paths
 from render.commands.repository import for_workers
@@ -17,7 +18,6 @@ from render.problems import Problem, mask
 from render.reports.preview import describe as preview
 from render.reports.preview import graph as app_graph
 from render.reports.preview.table import table
-from render.sources.renderer import Renderer
 
 _AS_DATA = {"json": preview.outline, "table": preview.certificates}  # joined before they are text
 

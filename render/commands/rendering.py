@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from render import codes, config
+from render.apps import Renderer
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Problem, merged, problem
 from render.reports import accept as weighing
 from render.shapes import require
 from render.sources.inputs import Inputs, read_paths
-from render.sources.renderer import Renderer
 
 
 def render_paths(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> Rendered:
     """Read one app, render it, and run the validators that it lists."""
-    return render_inputs(read_paths(paths, config_file, renderer))
+    return render_inputs(read_paths(paths, config_file, renderer), renderer)
 
 
-def render_inputs(inputs: Inputs) -> Rendered:
+def render_inputs(inputs: Inputs, renderer: Renderer) -> Rendered:
     """Render an app that was read, and run the validators that it lists."""
-    renderer = inputs.renderer
     rendered = renderer.render(inputs.resources, inputs.config(), inputs.problems)
     spec = rendered.settings.at
     warnings = [

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from render.sources.apps import find_apps
-from render.sources.renderer import Renderer
+from render.apps import Renderer, find_apps
 
 
 def apps_to_render(paths: Sequence[Path], config_file: Path | None) -> list[Path]:

@@ -7,14 +7,13 @@ from pathlib import Path
 import click
 
 from render import codes
+from render.apps import Renderer, find_apps
 from render.commands import pending_step
 from render.commands.repository import refuse_config
 from render.commands.rotation import NoStep, Rotation
 from render.outputs import files
 from render.problems import Failure, Place, Problems, failure, mask, suggest
-from render.sources.apps import find_apps
 from render.sources.files import config_file_in
-from render.sources.renderer import Renderer
 from render.words import some
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from render import annotations, codes, config
 from render.analysis.roots import roots_of
+from render.apps import Renderer
 from render.commands import naming, rekey_steps
 from render.commands.rendering import render_paths
 from render.config.settings import SEED_ENTRY
@@ -21,7 +22,6 @@ from render.pki.validity import ca_validity
 from render.problems import Failure, Place, failure
 from render.sources import keys
 from render.sources.inputs import read_config
-from render.sources.renderer import Renderer
 
 _SYNC = "Commit and sync. Before that, `tls-render diff HEAD DIR` says what restarts."
 _AGAIN = "Commit and sync every app of this trust domain, let pods restart, then run this again."

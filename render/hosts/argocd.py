@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from render import annotations, codes
+from render.apps import Renderer
 from render.commands.rendering import render_paths
 from render.config import settings
 from render.config.reading import Overrides
@@ -14,7 +15,7 @@ from render.problems import Place, Problems, failure, suggest
 from render.shapes import DOMAIN, LABEL
 from render.sources import keys
 from render.sources.files import Disk
-from render.sources.renderer import Renderer, cluster_apis, today
+from render.sources.renderer import cluster_apis, today
 
 PARAMETERS = {
     "namespace": LABEL,

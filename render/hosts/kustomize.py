@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from render import codes, config
+from render.apps import Renderer
 from render.commands import fn
 from render.config.reading import Overrides
 from render.manifests import reader, writer
@@ -14,7 +15,7 @@ from render.outputs import terminal
 from render.problems import Place, Problems, failure
 from render.sources import files, keys
 from render.sources.kustomize.safe_copy import LOCAL_CONFIG
-from render.sources.renderer import Renderer, cluster_apis, today
+from render.sources.renderer import cluster_apis, today
 
 
 def run_function() -> None:

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
+from render.apps import Renderer
 from render.config import settings
 from render.config.reading import Overrides
 from render.outputs import terminal
 from render.sources import keys
-from render.sources.renderer import Renderer, cluster_apis, today
+from render.sources.renderer import cluster_apis, today
 
 Command = Callable[..., None]
 

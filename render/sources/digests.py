@@ -1,69 +1,89 @@
-"""A digest of all the files that an app can read, found without running kustomize or Helm.
+"""All the files that an app can read, and their digest, found without running kustomize or Helm.
 
-A path leaves a folder only through `..` or a link. So an app depends at most on its own folder,
-on wherever those lead from there, and so on. That needs no list of the fields that hold paths,
-and errs towards more.
+A path leaves a folder only through `..`, through a link, or by being absolute. So an app depends at
+most on its own folder, on wherever those lead from there, and so on. That needs no list of the
+fields that hold paths, and errs towards more.
 """
 
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from render import config
 from render.manifests import reader
 from render.manifests.text import decode
 from render.problems import Failure
-from render.sources.files import KUSTOMIZATION_FILES, Disk
+from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, Disk, named_path
 
 _UP = re.compile(r"(?<![.\w])\.\.(?![.\w])")
-_PLUGINS = re.compile("transformers|generators", re.IGNORECASE)
+_LEAVES = re.compile(rf"{_UP.pattern}|(?:^|[\s\"'\[{{,=]|file://)/")
+# The files whose job is to name other files. A config may have any name, and is known by its kind.
+_NAMING_FILES = (*KUSTOMIZATION_FILES, *config.FILE_NAMES, CHART_FILE, "requirements.yaml")
 
 
 class _Content(NamedTuple):
-    """Of a file, or of a folder with all that is below it."""
+    """What one file holds, or one folder with all that is below it."""
 
     digest: bytes
-    exits: set[str]  # real paths
-    words: set[str]  # the texts with `..` in them
+    exits: set[str]  # the real paths that it leads to, which need not exist
+    words: set[str]  # its texts that may be paths out of their folder
     hosts: set[str]  # kustomizations that list a folder of plugins, whose paths start at the host
+    unparsed: set[str]  # files that may name any path, for all we know
 
 
 class Digests:
-    """Of the apps on one side of a diff. Nothing outside `top`, if there is one, is followed."""
+    """The digests of the apps on one side of a diff.
+
+    No path outside `top` is followed: both sides would read the same file there.
+    """
 
     def __init__(self, top: Path | None) -> None:
         self._top = top
         self._content, self._targets = cache(self._read), cache(self._resolve)
 
     def of(self, app: Path) -> bytes:
-        """Equal for two apps only if all that they can read is, at the same relative paths."""
+        """Return a digest that two apps share only if all that they can read is the same."""
         start = os.path.realpath(app)
+        paths = (path for step in self._steps(start) for path in step if os.path.exists(path))  # noqa: PTH110
+        found = {os.path.relpath(path, start): self._content(path) for path in paths}
+        # The two sides never share a path, so an app with an unparsed file is always rendered.
+        named = sorted((name, each.digest, sorted(each.unparsed)) for name, each in found.items())
+        return hashlib.sha256(repr(named).encode()).digest()
+
+    def reached(self, apps: Iterable[Path]) -> Iterator[set[str]]:
+        """Yield the paths that the apps can read, one step further from them each time.
+
+        A step's files are read only after it was yielded, so the caller can first put them there.
+        """
+        for steps in zip_longest(*(self._steps(os.path.realpath(app)) for app in apps)):
+            yield set().union(*filter(None, steps))
+
+    def _steps(self, start: str) -> Iterator[set[str]]:
         found: dict[str, _Content] = {}
         pending = {start}
         while pending:
-            while pending:
-                path = pending.pop()
-                found[path] = content = self._content(path)
-                pending |= content.exits - found.keys()
-            for host in {host for each in found.values() for host in each.hosts}:
+            yield pending
+            found |= {path: self._content(path) for path in pending}
+            pending = {target for path in pending for target in found[path].exits} - found.keys()
+            for host in () if pending else {h for each in found.values() for h in each.hosts}:
                 words = {word for each in found.values() for word in each.words}
                 pending |= {path for w in words for path in self._targets(host, w)} - found.keys()
-        named = sorted((os.path.relpath(path, start), each.digest) for path, each in found.items())
-        return hashlib.sha256(repr(named).encode()).digest()
 
     def _read(self, path: str) -> _Content:
-        digest, found = hashlib.sha256(), _Content(b"", set(), set(), set())
+        digest, found = hashlib.sha256(), _Content(b"", set(), set(), set(), set())
         for entry, folders in _walk(Path(path), ()):
             data = b""
-            if entry.is_symlink():
+            if os.path.islink(entry):  # noqa: PTH114
                 data = os.fsencode(entry.readlink())
                 found.exits.update(self._targets(str(entry), ""))
             with suppress(Failure):  # a render that reads it fails too
-                if entry.is_file():
+                if os.path.isfile(entry):  # noqa: PTH113
                     data += (own := Disk().read(entry))
                     self._scan(entry, decode(own, ""), folders or (entry.parent,), found)
             digest.update(repr((str(entry).removeprefix(path), len(data))).encode() + data)
@@ -71,12 +91,14 @@ class Digests:
 
     def _scan(self, file: Path, text: str, folders: tuple[Path, ...], found: _Content) -> None:
         """A path in a plugin's file starts at the kustomization above, so each folder is tried."""
-        is_kustomization = file.name in KUSTOMIZATION_FILES
-        if not _UP.search(text) and not (is_kustomization and _PLUGINS.search(text)):
+        is_naming_file = file.name in _NAMING_FILES
+        if not (is_naming_file or config.KIND in text or _UP.search(text)):
             return
-        for value in _values(text):
+        if (values := _parsed(text)) is None and is_naming_file:
+            found.unparsed.add(str(file))
+        for value in values or ():
             words = {word.removeprefix("file://") for word in _words(value)}
-            if is_kustomization and type(value) is dict:
+            if file.name in KUSTOMIZATION_FILES and type(value) is dict:
                 body = {key.casefold(): item for key, item in value.items()}
                 words.update(_charts(body))
                 if any(os.path.isdir(file.parent / each) for each in _plugins(body)):  # noqa: PTH112
@@ -86,16 +108,16 @@ class Digests:
 
     def _resolve(self, folder: str, word: str) -> set[str]:
         """kustomize drops each `x/..` before it follows links, and other readers do not."""
-        if "\0" in word:
+        if "\0" in word or (word.startswith("/") and not self._top):
             return set()
-        paths = {os.path.realpath(Path(folder, each)) for each in {word, os.path.normpath(word)}}
-        inside = (each for each in paths if not self._top or Path(each).is_relative_to(self._top))
-        return set(filter(os.path.exists, inside))
+        names = {word, os.path.normpath(word)}
+        paths = {os.path.realpath(named_path(Path(folder), each)) for each in names}
+        return {each for each in paths if not self._top or Path(each).is_relative_to(self._top)}
 
 
 def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, tuple[Path, ...]]]:
-    """Each file and link, with the folders on the way to it."""
-    if path.is_symlink() or not path.is_dir():
+    """Yield each file and link, with the folders on the way to it."""
+    if os.path.islink(path) or not os.path.isdir(path):  # noqa: PTH112, PTH114
         yield path, above
     elif path.name != ".git":
         with suppress(OSError):
@@ -103,21 +125,23 @@ def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, tuple[Pat
                 yield from _walk(entry, (*above, path))
 
 
-def _values(text: str) -> list[Any]:
+@lru_cache(maxsize=1024)  # most files are the same on both sides
+def _parsed(text: str) -> list[Any] | None:
+    """Return the documents as the most lenient of our readers has them, or None if it fails."""
     with suppress(Failure):
-        return [document.value for document in reader.documents(text, "")]
-    return []
+        return [document.value for document in reader.documents(text, "", reader.HELM)]
+    return None
 
 
 def _words(value: Any) -> Iterator[str]:
-    """Those of inline plugins and patches too, which are YAML in a text."""
+    """Yield the texts that may be paths out of a folder, also in inline plugins and patches."""
     if type(value) in (dict, list):
         for item in value.values() if type(value) is dict else value:
             yield from _words(item)
-    elif type(value) is str and _UP.search(value):
+    elif type(value) is str and _LEAVES.search(value):
         yield value
         if "\n" in value or value.startswith(("{", "[")):
-            yield from _words([each for each in _values(value) if type(each) is not str])
+            yield from _words([each for each in _parsed(value) or () if type(each) is not str])
 
 
 def _plugins(kustomization: dict[str, Any]) -> list[str]:
@@ -126,7 +150,7 @@ def _plugins(kustomization: dict[str, Any]) -> list[str]:
 
 
 def _charts(kustomization: dict[str, Any]) -> Iterator[str]:
-    """The one path that is put together from two fields."""
+    """Yield the paths of `helmCharts`, which are put together from two fields."""
     given = kustomization.get("helmglobals")
     home = given.get("chartHome") if type(given) is dict else None
     for name in _words(kustomization.get("helmcharts")):

@@ -14,6 +14,28 @@ MAX_BYTES = 128 * 2**20
 SUFFIXES = (".yaml", ".yml", ".json")
 KUSTOMIZATION_FILES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 CHART_FILE = "Chart.yaml"
+# The folder that holds a copy of a Git revision, and beside it a link to the work tree.
+REVISION_FOLDER, WORK_TREE_LINK = "tls-render-revision", "work-tree"
+
+
+def named_path(base: Path, name: str) -> Path:
+    """Return where a path leads that the input names, from the folder `base`.
+
+    In a Git revision, a path that is absolute or leaves the repository is followed as from the work
+    tree. If it ends inside the repository, it means the revision's file and not the work tree's.
+    """
+    path = base / name
+    if REVISION_FOLDER not in base.parts or "\0" in name:
+        return path
+    top = Path(*base.parts[: base.parts.index(REVISION_FOLDER) + 1])
+    if Path(os.path.normpath(path)).is_relative_to(top):
+        return path
+    work_tree = Path(os.path.realpath(top.with_name(WORK_TREE_LINK)))
+    whole = Path(os.path.normpath(work_tree / base.relative_to(top) / name))
+    for step in reversed([whole, *whole.parents]):  # links inside the repository are the revision's
+        if (real := Path(os.path.realpath(step))).is_relative_to(work_tree):
+            return top / real.relative_to(work_tree) / whole.relative_to(step)
+    return whole
 
 
 def _read_limited(stream: BinaryIO, name: str) -> bytes:
@@ -90,11 +112,11 @@ class ConfigFiles(NamedTuple):
 
     def read(self, path: Node) -> bytes:
         """The bytes of the file at `path`."""
-        return self.disk.read(self.base / path.text, path)
+        return self.disk.read(named_path(self.base, path.text), path)
 
     def folder(self, path: Node, suffixes: tuple[str, ...]) -> dict[str, bytes]:
         """Each file at or below `path` that has one of `suffixes`, by its relative name."""
-        top, found = self.base / path.text, {}
+        top, found = named_path(self.base, path.text), {}
         pending, seen = [top], {self.disk.check(top, path)}
         while pending:
             for entry in self.disk.entries(pending.pop(), path):

@@ -10,14 +10,26 @@ from render.manifests.parse import parse
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
-from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, SUFFIXES, Disk, one_of, read_stdin
-from render.sources.renderer import Config, Renderer, is_config
+from render.sources.files import (
+    CHART_FILE,
+    KUSTOMIZATION_FILES,
+    SUFFIXES,
+    Disk,
+    named_path,
+    one_of,
+    read_stdin,
+)
+from render.sources.renderer import Config, SupportsRender, is_config
 
 _MANIFEST = re.compile(r"""^["']?apiVersion\b|^\s*\{[^}]*apiVersion""", re.MULTILINE)
 
 
 def read_paths(
-    paths: Sequence[Path], config_file: Path | None, renderer: Renderer, *, renders: bool = True
+    paths: Sequence[Path],
+    config_file: Path | None,
+    renderer: SupportsRender,
+    *,
+    renders: bool = True,
 ) -> "Inputs":
     """Read one app. With no `paths`, it is the folder of `config_file`, or else this one.
 
@@ -34,7 +46,7 @@ def read_paths(
 
 
 def read_objects(
-    objects: list[Resource], found: Problems, config_file: Path | None, renderer: Renderer
+    objects: list[Resource], found: Problems, config_file: Path | None, renderer: SupportsRender
 ) -> "Inputs":
     """An app that a host has read for us, with the problems `found`. No other input is added."""
     inputs = Inputs(renderer, config_file, renders=True)
@@ -43,7 +55,7 @@ def read_objects(
     return inputs
 
 
-def read_listed(generator: Config, renderer: Renderer) -> tuple[list[Resource], Problems]:
+def read_listed(generator: Config, renderer: SupportsRender) -> tuple[list[Resource], Problems]:
     """What a generator's config names as its input, and the problems in reading that."""
     inputs = Inputs(renderer, config_file=None, renders=False)
     inputs._configs.append(generator)
@@ -75,8 +87,10 @@ def read_config(file: Path, disk: Disk) -> Config:
 class Inputs:
     """One app as it was read. Only a `config_file` that can't be read raises: see `problems`."""
 
-    def __init__(self, renderer: Renderer, config_file: Path | None, *, renders: bool) -> None:
-        self.renderer, self.disk, self.renders = renderer, renderer.disk, renders
+    def __init__(
+        self, renderer: SupportsRender, config_file: Path | None, *, renders: bool
+    ) -> None:
+        self._renderer, self.disk, self.renders = renderer, renderer.disk, renders
         self.problems = Problems()
         self.resources: list[Resource] = []
         self.validators: list[Resource] = []
@@ -110,7 +124,7 @@ class Inputs:
             self._add_chart(None, given)
         for entry in given.resource["spec"]["resources"]:
             if entry.text and "\0" not in entry.text:
-                self._add(given.base / entry.text, entry)
+                self._add(named_path(given.base, entry.text), entry)
 
     def _add(self, path: Path, at: Node | None = None) -> None:
         with self.problems.collect():
@@ -185,11 +199,11 @@ class Inputs:
         if given:
             self._releases.add(given.resource)
             for entry in given.resource["spec"]["helm"]["valuesFiles"]:
-                self._values.add(os.path.normpath(given.base / entry.text))
+                self._values.add(os.path.normpath(named_path(given.base, entry.text)))
         app = self._chosen or next(iter(self._configs), given)
         namespace = app.resource["spec"]["namespace"].text if app else ""
         with self.problems.collect():
-            objects = chart_objects(path, given, namespace, self.renderer, self.problems)
+            objects = chart_objects(path, given, namespace, self._renderer, self.problems)
             self._take(objects, given.base if given else path or Path())
 
     def _is_for_helm(self, entry: Path) -> bool:
@@ -209,7 +223,7 @@ class Inputs:
 
         beside = None if self._chosen else self._config_of(file.parent)
         read = read_listed if self.renders else None
-        built = build(file, self.renderer, self.problems, read, chosen=self._chosen, beside=beside)
+        built = build(file, self._renderer, self.problems, read, chosen=self._chosen, beside=beside)
         self.validators += built.validators
         self.originals += built.originals
         if built.is_partial:

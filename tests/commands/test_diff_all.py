@@ -8,6 +8,7 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
+from render.apps import Renderer, find_apps
 from render.commands.rendering import render_paths
 from render.config.reading import Overrides
 from render.reports.diff.calls import CallChange
@@ -15,11 +16,9 @@ from render.reports.diff.compare import Change, Diff, Restart
 from render.reports.diff.formats import AppDiff
 from render.reports.diff.harms import Harm
 from render.reports.diff.markdown import markdown
-from render.sources.apps import find_apps
 from render.sources.digests import Digests
 from render.sources.files import Disk
 from render.sources.keys import Keys
-from render.sources.renderer import Renderer
 from tests.commands.repository import base, caller, files, overlay
 from tests.connections.support import policy
 from tests.hosts.charts import chart

@@ -7,11 +7,11 @@ import subprocess
 
 import pytest
 
+from render.apps import Renderer
 from render.config.reading import Overrides
 from render.sources.files import Disk
 from render.sources.inputs import read_paths
 from render.sources.keys import Keys
-from render.sources.renderer import Renderer
 from tests.hosts.charts import (
     Helm,
     app,

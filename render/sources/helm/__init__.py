@@ -13,7 +13,7 @@ from render.manifests.parse import parse
 from render.manifests.resource import Resource
 from render.manifests.text import decode
 from render.problems import Located, Place, Problems, failure
-from render.sources.files import Disk
+from render.sources.files import Disk, named_path
 from render.sources.helm.chart import Chart, Files
 from render.sources.helm.schemas import with_offline_schemas
 
@@ -73,7 +73,7 @@ def read_values(base: Path, entry: str, disk: Disk, at: Located) -> Values:
     """The values file that `entry` names, relative to `base`, as UTF-8."""
     if "://" in entry:
         raise failure(codes.CONFINED, at, f"{entry} is remote", "Copy it into the repository.")
-    path = base / entry
+    path = named_path(base, entry)
     return Values(str(path), decode(disk.read(path, at), str(path)).encode())
 
 

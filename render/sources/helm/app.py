@@ -9,14 +9,18 @@ from render.config.settings import HelmSettings
 from render.manifests.resource import Resource
 from render.problems import Located, Place, Problems, failure
 from render.shapes import LABEL, require
-from render.sources.files import Disk
+from render.sources.files import Disk, named_path
 from render.sources.helm import Release, read_values, template
 from render.sources.helm.chart import Chart, read_chart
-from render.sources.renderer import Config, Renderer
+from render.sources.renderer import Config, SupportsRender
 
 
 def chart_objects(
-    path: Path | None, given: Config | None, namespace: str, renderer: Renderer, problems: Problems
+    path: Path | None,
+    given: Config | None,
+    namespace: str,
+    renderer: SupportsRender,
+    problems: Problems,
 ) -> list[Resource]:
     """The objects of the chart at `path`, or else of the one in `given`'s `spec.helm`.
 
@@ -54,7 +58,8 @@ def chart_objects(
 
 
 def _vendored(base: Path, entry: str, disk: Disk, at: Located) -> Chart:
-    if not os.path.exists(disk.check(base / entry, at)):  # noqa: PTH110
+    path = named_path(base, entry)
+    if not os.path.exists(disk.check(path, at)):  # noqa: PTH110
         source = entry if "://" in entry else "CHART --repo URL --version VERSION"
         raise failure(
             codes.NOT_VENDORED,
@@ -62,4 +67,4 @@ def _vendored(base: Path, entry: str, disk: Disk, at: Located) -> Chart:
             f"{entry} is not in the repository, and tls-render downloads no chart",
             f"Vendor it: run `helm pull {source}`, commit the archive, and give its path here.",
         )
-    return read_chart(base / entry, disk, at)
+    return read_chart(path, disk, at)

@@ -18,7 +18,7 @@ from render.manifests import reader
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
 from render.problems import Located, Place, failure
-from render.sources.files import CHART_FILE, Disk
+from render.sources.files import CHART_FILE, Disk, named_path
 from render.sources.helm.ignore import IGNORE_FILE, is_ignored, read_rules
 
 MAX_BYTES = 100 * 2**20  # as in Helm
@@ -164,7 +164,7 @@ class _ChartReader:
         """A dependency that charts/ lacks. Only one at a file:// path needs no download."""
         name, source = dependency.name, dependency["repository"].text
         if source.startswith("file://") and "\0" not in source:
-            folder = path / source.removeprefix("file://")
+            folder = named_path(path, source.removeprefix("file://"))
             if self._disk.check(folder, self._at).is_dir():
                 return self.read(folder, depth)
         raise failure(

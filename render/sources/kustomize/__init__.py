@@ -8,7 +8,6 @@ from typing import NamedTuple
 from render import annotations, codes
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource, to_base64, unbase64
-from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.sources.kustomize.charts import FROM_HELM
 from render.sources.kustomize.plugin import for_generator, generate, warn_of_unused_resources
@@ -19,9 +18,10 @@ from render.sources.kustomize.renames import (
     without_namespace,
 )
 from render.sources.kustomize.safe_copy import SafeCopy
-from render.sources.renderer import Config, Renderer, copies
+from render.sources.renderer import Config, RenderResult, SupportsRender, copies
 
-ReadListed = Callable[[Config, Renderer], tuple[list[Resource], Problems]]  # a generator's inputs
+# Reads the inputs that a generator's config lists.
+ReadListed = Callable[[Config, SupportsRender], tuple[list[Resource], Problems]]
 
 
 class Built(NamedTuple):
@@ -36,7 +36,7 @@ class Built(NamedTuple):
 
 def build(
     file: Path,
-    renderer: Renderer,
+    renderer: SupportsRender,
     problems: Problems,
     read: ReadListed | None,
     *,
@@ -51,7 +51,7 @@ def build(
     originals: list[Resource] = []
     keys = _KeyTokens(f"kustomize build {file.parent}", problems)
 
-    def for_kustomize(specs: list[Resource], rendered: Rendered) -> list[Resource]:
+    def for_kustomize(specs: list[Resource], rendered: RenderResult) -> list[Resource]:
         keep_patchable(rendered.resources, without_namespace(specs))
         for each in specs:
             each.body["metadata"]["namespace"] = each.namespace or rendered.settings.namespace
@@ -65,7 +65,8 @@ def build(
             return []
         its_own = for_generator(renderer, kustomization)
         specs, found = read(given, its_own)
-        return for_kustomize(specs, generate(given, kustomization, specs, found, its_own, chosen))
+        rendered = generate(given, kustomization, specs, found, its_own.render, chosen)
+        return for_kustomize(specs, rendered)
 
     with tempfile.TemporaryDirectory(prefix="tls-render-") as temporary:
         copy = SafeCopy(Path(temporary).resolve(), renderer, problems, run_generator)

@@ -12,7 +12,7 @@ from render.manifests.resource import Json, Node, Resource, field_path
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
 from render.shapes import FLAG, LABEL, MAPPING, choice, faults, list_of, matching, record
-from render.sources.files import Disk
+from render.sources.files import Disk, named_path
 from render.sources.helm import Release, Values, read_values, template
 from render.sources.helm.chart import Chart, read_chart
 
@@ -50,7 +50,7 @@ def inflate(
     `namespace` is that of the nearest kustomization that sets one.
     """
     fields, found, failed = _fields(file, body), [], Problems()
-    home = file.parent / (fields["helmGlobals"]["chartHome"].text or "charts")
+    home = named_path(file.parent, fields["helmGlobals"]["chartHome"].text or "charts")
     for entry in fields["helmCharts"]:
         with failed.collect():
             at = _place(file, entry)
@@ -109,11 +109,12 @@ def _vendored(entry: Node, home: Path, disk: Disk, at: Place) -> Chart:
     """From where kustomize would look, or else from where `helm pull` leaves that version."""
     name, version, repo = (entry[key].text for key in ("name", "version", "repo"))
     folder = home / f"{name}-{version}" if version and repo else home
-    pulled = [home / f"{name}-{version}.tgz", home / name]
-    for path in (folder / name, *pulled):
+    expected = named_path(folder, name)
+    pulled = [named_path(home, f"{name}-{version}.tgz"), named_path(home, name)]
+    for path in (expected, *pulled):
         if os.path.exists(disk.check(path, at)):  # noqa: PTH110
             chart = read_chart(path, disk, at)
-            if path == folder / name or chart.version == version:
+            if path == expected or chart.version == version:
                 return chart
     command = ["helm", "pull", "--untar", "--untardir", os.path.normpath(folder)]
     is_registry = repo.startswith("oci://")

@@ -1,12 +1,16 @@
 """The rules for us as a generator or transformer, whether kustomize starts us or we start it."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from render import annotations, codes
 from render.manifests.resource import Json, Resource
-from render.pipeline import Rendered
 from render.problems import Problems, failure
-from render.sources.renderer import Config, Renderer, copies
+from render.sources.renderer import Config, RenderResult, SupportsRender, copies
 
 _USE_TRANSFORMER = "List it under transformers, and its inputs under resources."
+AnyRenderer = TypeVar("AnyRenderer", bound=SupportsRender)
+Result = TypeVar("Result", bound=RenderResult)
 
 
 def names_inputs(given: Resource) -> bool:
@@ -14,10 +18,10 @@ def names_inputs(given: Resource) -> bool:
     return bool(given["spec"]["resources"] or given["spec"]["helm"])
 
 
-def for_generator(renderer: Renderer, kustomization: Json) -> Renderer:
-    """What a generator reads and renders with: the kustomization's namespace beats any other."""
+def for_generator(renderer: AnyRenderer, kustomization: Json) -> AnyRenderer:
+    """Return the renderer for a generator, where the kustomization's namespace beats any other."""
     if namespace := str(kustomization.get("namespace") or ""):
-        return renderer._replace(overrides=renderer.overrides._replace(namespace=namespace))
+        return renderer.in_namespace(namespace)
     return renderer
 
 
@@ -26,9 +30,9 @@ def generate(
     kustomization: Json,
     specs: list[Resource],
     found: Problems,
-    renderer: Renderer,
+    render: Callable[[list[Resource], Config, Problems], Result],
     chosen: Config | None = None,
-) -> Rendered:
+) -> Result:
     """Render `specs` for the generator `given`. Fails if `kustomization` would then rename them."""
     spec = given.resource["spec"]
     if not spec["resources"].value and not spec["helm"]:
@@ -45,7 +49,7 @@ def generate(
     if namespace := str(kustomization.get("namespace") or ""):
         for resource in specs:
             resource.body["metadata"].pop("namespace", None)
-    rendered = renderer.render(copies(specs), chosen or given, found)
+    rendered = render(copies(specs), chosen or given, found)
     for resource in filter(annotations.is_ours, rendered.resources if namespace else ()):
         if resource.namespace not in ("", namespace):
             message = f"is a generator, so kustomize would move {resource} to {namespace}"

@@ -17,10 +17,10 @@ from render.manifests.parse import parse, resources_in
 from render.manifests.resource import Json, Origin, Resource, SourceFile
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
-from render.sources.files import KUSTOMIZATION_FILES, Disk, one_of
+from render.sources.files import KUSTOMIZATION_FILES, Disk, named_path, one_of
 from render.sources.kustomize.charts import inflate
 from render.sources.kustomize.renames import name_references
-from render.sources.renderer import Config, Renderer, is_config
+from render.sources.renderer import Config, SupportsRender, is_config
 from render.workloads.registry import Workloads
 
 LOCAL_CONFIG = "config.kubernetes.io/local-config"
@@ -65,7 +65,7 @@ class SafeCopy:
     """Copies layers into the empty folder `top`, and records our entries as it removes them."""
 
     def __init__(
-        self, top: Path, renderer: Renderer, problems: Problems, generate: Generate
+        self, top: Path, renderer: SupportsRender, problems: Problems, generate: Generate
     ) -> None:
         self._top, self._problems, self._generate = top, problems, generate
         self._disk, self._apis = renderer.disk, renderer.overrides.apis
@@ -304,7 +304,7 @@ class SafeCopy:
         """kustomize drops each `x/..` before it follows links. The path may be too long to stat."""
         if "\0" in entry:
             raise failure(codes.INVALID_FIELD, at, "a path holds a NUL character")
-        self._disk.check(path := folder / os.path.normpath(entry), at)
+        self._disk.check(path := named_path(folder, os.path.normpath(entry)), at)
         return path
 
     def _write(self, copied: Path, bodies: list[Json]) -> str:
