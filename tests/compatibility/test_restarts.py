@@ -4,14 +4,14 @@ import pytest
 
 from tests.compatibility.support import CONFIGS, load
 
-RAY = {"RayCluster/training", "RayJob/train"}  # under mutual TLS or oauth-proxy
+RAY = {"RayCluster/training", "RayJob/train"}
 REMOTE_REGISTRY = {"Deployment/feast-flat-online", "Deployment/feast-scaled"}
 CLIENT = {"Pod/notebook"}
 FEAST_AS_RELEASED = {"renewal": "restart", "networkPolicy": False}
 CASES = {
     "local": (CONFIGS["local"], RAY | REMOTE_REGISTRY),
     "cert-manager": (CONFIGS["cert-manager"], RAY | REMOTE_REGISTRY),
-    "no mutual TLS": ({"ray": {"mtls": False}}, REMOTE_REGISTRY),
+    "no mutual TLS": ({"ray": {"mtls": False}}, RAY | REMOTE_REGISTRY),
     "join-ca-bundles": (
         CONFIGS["openshift"] | {"trust": {"sources": [{"openshift": True}, {"publicRoots": True}]}},
         RAY | REMOTE_REGISTRY | CLIENT,
@@ -32,5 +32,6 @@ def test_nothing_else_restarts(case, released, current, make_app):
     spec, expected = CASES[case]
     old = pod_specs(released("build", make_app(**spec)).stdout)
     as_released = spec | {"feast": spec.get("feast", {}) | FEAST_AS_RELEASED}
+    as_released["ray"] = {"tokenAuth": False} | spec.get("ray", {})
     new = pod_specs(current("build", make_app(**as_released)).stdout)
     assert {name for name in old if old[name] != new[name]} == expected

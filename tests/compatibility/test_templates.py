@@ -10,7 +10,7 @@ APIS = "cert-manager.io/v1,monitoring.coreos.com/v1,bitnami.com/v1alpha1"
 SPECS = [
     CONFIGS["local"] | {"proxy": CONFIGS["operator"]["proxy"]},
     CONFIGS["openshift"] | {"secrets": "sealed", "sealingCert": "controller.pem"},
-    CONFIGS["cert-manager"],
+    CONFIGS["cert-manager"] | {"ray": {"tokenAuth": False}},
 ]
 
 

@@ -128,10 +128,10 @@ def _add_token_variables(cluster: Cluster, secret: str, ctx: Context) -> None:
 
 def _add_missing(fragment: Json, container: Node, pod: Pod, ctx: Context) -> None:
     """Add a fragment, but for the mode or the token where the container has its own."""
-    own = {entry.name for entry in container["env"]}
+    own, added = {entry.name for entry in container["env"]}, fragment.get("env", [])
     if own & {TOKEN, TOKEN_PATH}:
-        fragment = {"env": [entry for entry in fragment["env"] if entry["name"] == MODE]}
-    missing = [entry for entry in fragment["env"] if entry["name"] not in own]
+        fragment, added = {}, [entry for entry in added if entry["name"] == MODE]
+    missing = [entry for entry in added if entry["name"] not in own]
     pod.add(fragment | {"env": missing}, [container], ctx.problems)
 
 
