@@ -20,6 +20,12 @@ INVALID_TEMPLATE = Code(
     "A replacement template fails, replaces nothing, or gives the wrong objects.",
     "Correct it in the `templates` folder, or copy the built-in one again.",
 )
+SETTING_IGNORED = Code(
+    "setting-ignored",
+    "error",
+    "A replacement template does not write what a setting decides.",
+    "Copy the built-in template of this release, and make your edits again.",
+)
 INVALID_INPUT = Code(
     "invalid-input",
     "error",

@@ -8,14 +8,15 @@ from render.outputs.secrets import Stored
 from render.pipeline import Rendered
 from render.pki.pem import PemError
 from render.pki.sealing import Sealer
-from render.problems import Place, failure
-from render.templating import Templates
+from render.problems import Place, Problems, failure
+from render.templating import IgnoredSettings, Templates
 
 
 def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
     """Every object, with our Secrets sealed. Stored ciphertext is kept while it still fits."""
     settings = rendered.settings
-    templates = Templates(settings.templates, {})
+    problems = Problems()
+    templates = Templates(settings.templates, {}, IgnoredSettings(settings.at, problems))
     try:
         sealer = Sealer(settings.sealing_cert)
     except PemError as error:
@@ -29,6 +30,7 @@ def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
         context: Json = {"metadata": secret.body["metadata"], "type": secret["type"].value}
         body = templates.fragment("tls/sealed-secret", fingerprint=fingerprint, **context)
         sealed = _checked(body, secret)
+        problems.stop_on_error()
         old = stored(sealed)
         kept = old["spec"]["encryptedData"].mapping if old else {}
         if (

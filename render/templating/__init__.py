@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,9 @@ from jinja2.bccache import Bucket
 from render import codes
 from render.problems import Place, failure
 from render.templating.engine import FOLDER, Elsewhere, Engine
+from render.templating.ignored import IgnoredSettings
 
-__all__ = ["FOLDER", "Templates", "compile_templates", "scripts", "template_names"]
+__all__ = ["FOLDER", "IgnoredSettings", "Templates", "compile_templates", "scripts", "template_names"]
 
 if TYPE_CHECKING:
     from render.templating.worker import Worker
@@ -45,17 +46,26 @@ class Templates:
     A context holds only built-in types, since it may be sent to the worker. Close this after use.
     """
 
-    def __init__(self, overrides: Mapping[str, str], common: Mapping[str, Any]) -> None:
-        self._overrides, self._common = overrides, common
+    def __init__(
+        self,
+        overrides: Mapping[str, str],
+        common: Mapping[str, Any],
+        ignored: IgnoredSettings | None = None,
+    ) -> None:
+        self._overrides, self._common, self._ignored = overrides, common, ignored
         self._engine = _built_in(frozenset(overrides))
 
     def documents(self, name: str, context: Mapping[str, Any]) -> list[Any]:
         """The YAML documents that a template gives. Whatever goes wrong is a `Failure`."""
-        name, context = f"{name}.yaml.j2", {**self._common, **context}
+        file, context = f"{name}.yaml.j2", {**self._common, **context}
         try:
-            return self._engine.documents(name, context)
+            return self._engine.documents(file, context)
         except Elsewhere:  # it is overridden, or it includes one that is
-            return self._worker.documents(name, context)
+            documents = self._worker.documents(file, context)
+        if self._ignored:
+            ours = partial(_built_in(frozenset()).documents, file)
+            self._ignored.report(name, context, documents, ours)
+        return documents
 
     def fragment(self, name: str, /, **context: Any) -> dict[str, Any]:
         """The one mapping that a template gives, or an empty one if it gives nothing."""
