@@ -14,7 +14,14 @@ from render.problems import Place, failure
 from render.templating.engine import FOLDER, Elsewhere, Engine
 from render.templating.ignored import IgnoredSettings
 
-__all__ = ["FOLDER", "IgnoredSettings", "Templates", "compile_templates", "scripts", "template_names"]
+__all__ = [
+    "FOLDER",
+    "IgnoredSettings",
+    "Templates",
+    "compile_templates",
+    "scripts",
+    "template_names",
+]
 
 if TYPE_CHECKING:
     from render.templating.worker import Worker

@@ -39,7 +39,9 @@ class IgnoredSettings:
             other = _Output(run({**context, **otherwise(context)}) if otherwise else [])
             if fault := next(_faults(decision, ours, other, theirs), None):
                 message = f"ignores the setting {decision.setting}: {fault}"
-                remedy = f"Copy templates/{name}.yaml.j2 of this release, and make your edits again."
+                remedy = (
+                    f"Copy templates/{name}.yaml.j2 of this release, and make your edits again."
+                )
                 if not decision.binds_by_default:
                     remedy += " Or remove the setting."
                 place = Place(f"template {name}.yaml.j2")
@@ -59,7 +61,9 @@ class _Output:
 
     def __init__(self, documents: list[Any]) -> None:
         self.values: dict[Path, list[Any]] = defaultdict(list)  # scalars, and empty collections
-        self.wholes: dict[Path, list[Any]] = defaultdict(list)  # with each nameless item in one piece
+        self.wholes: dict[Path, list[Any]] = defaultdict(
+            list
+        )  # with each nameless item in one piece
         self.kinds = set[str]()
         for each in documents:
             kind = each.get("kind") if isinstance(each, dict) else None

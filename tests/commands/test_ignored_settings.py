@@ -30,7 +30,9 @@ def edited(name, *pairs):
 
 
 def ignored(said):
-    return set(re.findall(r"template (\S+): ignores the setting (\S+): .*\[setting-ignored\]", said))
+    return set(
+        re.findall(r"template (\S+): ignores the setting (\S+): .*\[setting-ignored\]", said)
+    )
 
 
 FIXED = edited(
@@ -50,7 +52,9 @@ def test_each_ignored_setting_is_named_with_its_template(override):
 
 def test_a_template_may_write_out_what_the_setting_says(override):
     issuer = {"type": "cert-manager", "duration": "8760h"}
-    assert render(STORE, issuer=issuer, **override(FIXED, CERTIFICATE)) == render(STORE, issuer=issuer)
+    assert render(STORE, issuer=issuer, **override(FIXED, CERTIFICATE)) == render(
+        STORE, issuer=issuer
+    )
 
 
 def test_a_template_may_have_its_own_default_for_a_setting_that_is_not_set(override):
@@ -61,19 +65,45 @@ def test_a_template_may_have_its_own_default_for_a_setting_that_is_not_set(overr
 
 def test_reading_a_value_is_not_enough(override):
     text = FIXED.replace("spec:", "  annotations: {asked: {{ duration }}}\nspec:")
-    said = errors(STORE, issuer={"type": "cert-manager", "duration": "2160h"}, **override(text, CERTIFICATE))
+    said = errors(
+        STORE, issuer={"type": "cert-manager", "duration": "2160h"}, **override(text, CERTIFICATE)
+    )
     assert ignored(said) == {(CERTIFICATE, "issuer.duration")}
 
 
 @pytest.mark.parametrize(
     ("name", "edit", "given", "spec", "setting"),
     [
-        (POLICIES, ("in client_ports", "in job_ports + driver_ports"), ray(), {"ray": HTTPS}, "ray.https"),
-        (POLICIES, ("elif operator_namespaces", "elif false"), NO_TOKEN, {}, "ray.operatorNamespace"),
+        (
+            POLICIES,
+            ("in client_ports", "in job_ports + driver_ports"),
+            ray(),
+            {"ray": HTTPS},
+            "ray.https",
+        ),
+        (
+            POLICIES,
+            ("elif operator_namespaces", "elif false"),
+            NO_TOKEN,
+            {},
+            "ray.operatorNamespace",
+        ),
         (POLICIES, ("node-type: worker", "node-type: none"), ray(), {}, "ray.networkPolicy"),
-        ("ray/pod-client.yaml.j2", ("if job_address", "if false"), BOTH, {"ray": HTTPS}, "ray.https"),
+        (
+            "ray/pod-client.yaml.j2",
+            ("if job_address", "if false"),
+            BOTH,
+            {"ray": HTTPS},
+            "ray.https",
+        ),
         ("ray/pod-mtls.yaml.j2", ('TLS, value: "1"', 'TLS, value: "0"'), ray(), {}, "ray.mtls"),
-        ("ray/pod-https.yaml.j2", ("{{ dashboard.plain }}", "80"), ray(), {"ray": HTTPS}, "ray.https"),
+        (
+            "ray/pod-https.yaml.j2",
+            ("{{ dashboard.plain }}", "80"),
+            ray(),
+            {"ray": HTTPS},
+            "ray.https",
+        ),
         (
             "feast/deployment.yaml.j2",
             ("if not openshift", "if true"),
@@ -115,7 +145,9 @@ def test_other_edits_are_the_users_business(override):
     scraper = "  - {from: [{podSelector: {matchLabels: {app: scraper}}}], ports: [{port: 8080}]}\n"
     override(edited(POLICIES) + scraper, POLICIES)
     name = "ray/pod-mtls.yaml.j2"
-    override(edited(name, ("cpu: 200m", "cpu: 1"), ('join(" ") }}', 'join(" ") }} a.example')), name)
+    override(
+        edited(name, ("cpu: 200m", "cpu: 1"), ('join(" ") }}', 'join(" ") }} a.example')), name
+    )
     name = "ray/pod-https.yaml.j2"
     override(edited(name, ("{{ images.https_proxy }}", "own/nginx")), name)
     route = (
@@ -128,7 +160,9 @@ def test_other_edits_are_the_users_business(override):
 
 
 def test_preview_describes_what_came_out(override, tmp_path):
-    override(edited(POLICIES, ("  - ports: {{ open_head", "  - {}\n  - ports: {{ open_head")), POLICIES)
+    override(
+        edited(POLICIES, ("  - ports: {{ open_head", "  - {}\n  - ports: {{ open_head")), POLICIES
+    )
     folder = app(tmp_path / "app", ray(), ray=HTTPS, templates="../own")
     [shown] = json.loads(run("preview", folder, "-o", "json").stdout)["workloads"]
     [dashboard] = [each for each in shown["serves"] if each["port"] == 8265]
@@ -142,7 +176,10 @@ def test_every_decision_is_for_a_template_of_ours():
 PEERS = [{"podSelector": {"matchLabels": {"team": "a"}}}]
 GATEWAY = {"gateway": {"parentRefs": [{"name": "one"}]}, "ingressDomain": "example.com"}
 PROXY = {"proxy": {"https": "http://one.example:3128"}}
-TRUST = {"trust": {"sources": [{"ownRoot": True}, {"openshift": True}]}, "issuer": {"type": "local"}}
+TRUST = {
+    "trust": {"sources": [{"ownRoot": True}, {"openshift": True}]},
+    "issuer": {"type": "local"},
+}
 # Each setting, with the rest of a config and a value that changes what a template gives.
 CHANGES = [
     (CERT_MANAGER, "issuer.keyType", "rsa"),

@@ -90,6 +90,7 @@ COMMANDS = [
     "sh -c 'ray start --head \"$@\"' sh --dashboard-port 9265",
     'START="ray start --head"; START+=" --dashboard-port=9265"; $START',
     'eval "ray start --head --dashboard-port=\\$P"',
+    "$(command -v ray) start --head --dashboard-port=9265 # ray start",
     ": ${Q:=9265}; ray start --head --dashboard-port=$Q",
     "if true; then ray start --head --dashboard-port=$P; else ray start --address=a:1; fi",
     'echo "ray start --head --dashboard-port=1" >/dev/null; ray start --head --dashboard-port=$P',
@@ -181,6 +182,7 @@ UNREAD = [
     {"overwrite": True},
     {"command": ["sh", "/scripts/not-in-the-input.sh"]},
     shell("ray start --head --block $MORE_FLAGS"),
+    {"args": ["$START"], "envFrom": [FROM_ELSEWHERE]},
 ]
 
 
@@ -200,6 +202,15 @@ def test_named_ports_stand_in_for_it(fields):
     ]
     assert_the_dashboard_moved(cluster(ports=ports, **fields))
     assert "so its ports go by name" in render(cluster(ports=ports, **fields)).warnings
+
+
+@pytest.mark.parametrize(
+    "line", ["cp /scripts/a.sh /tmp && /tmp/a.sh", "cat /scripts/a.sh | sh", "python /scripts/a.sh"]
+)
+def test_a_file_that_starts_ray_by_a_detour_is_not_missed(line):
+    given = cluster(args=[line])
+    assert "[unknown-port]" in errors(given, scripts(a="ray start --head --dashboard-port=9265"))
+    assert render(given, scripts(a="pip install torch"))
 
 
 def test_commands_that_disagree_are_an_error():

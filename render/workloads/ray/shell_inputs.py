@@ -1,10 +1,11 @@
 """The variables and scripts that a container's shell starts with. A Secret's value is not read."""
 
 import re
+from collections.abc import Iterator
 
-from render.manifests.containers import Environment, Mounts, volumes_of
+from render.manifests.containers import Environment, Mounts, Ref, volumes_of
 from render.manifests.index import Index
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 
 _KUBELET_REFERENCE = re.compile(r"\$\((\w+)\)")
 # Variables that repeat each other, and scripts that run each other, grow exponentially.
@@ -18,6 +19,7 @@ class ShellInputs:
         self._environment, self._index = Environment(container, index), index
         self._mounts = Mounts(container, volumes_of(pod, index))
         self._room = _MOST_TEXT
+        self._scripts: set[Ref] = set()  # those that were run
         self.is_whole = True  # False once a script could not be read
         unread = self._environment.unread_sources
         self.unread_prefixes = tuple(source["prefix"].text for source in unread)
@@ -43,14 +45,25 @@ class ShellInputs:
 
     def script(self, path: str) -> str:
         """Return the text that a ConfigMap mounts at this path, if any does."""
-        found = self._mounts.holding(path)
-        for ref, _ in found[0].volume.keys_at(found[1]) if found else ():
-            holder = self._index.find_generated(ref.kind, ref.namespace, ref.name)
+        for ref, holder in self._sources_of(path):
             if not holder or (holder.has_file(ref.key) and ref.kind == "Secret"):
                 self.is_whole = False
             elif holder.has_file(ref.key):
+                self._scripts.add(ref)
                 return holder.file(ref.key).decode(errors="replace")
         return ""
+
+    def skipped_files(self, command: str) -> Iterator[str]:
+        """Yield the text of each mounted file that a command names, and that no shell has run."""
+        for path in dict.fromkeys(re.findall(r"/[-\w./]+", command)):
+            for ref, holder in self._sources_of(path):
+                if holder and ref.kind == "ConfigMap" and ref not in self._scripts:
+                    yield holder.file(ref.key).decode(errors="replace")
+
+    def _sources_of(self, path: str) -> Iterator[tuple[Ref, Resource | None]]:
+        found = self._mounts.holding(path)
+        for ref, _ in found[0].volume.keys_at(found[1]) if found else ():
+            yield ref, self._index.find_generated(ref.kind, ref.namespace, ref.name)
 
     def _marked(self, text: str) -> str:
         """Fill in the references that `Environment` leaves, since it does not know their values."""

@@ -14,6 +14,9 @@ from render.workloads.ray.shell_inputs import ShellInputs
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _RAY_START = re.compile(r"\bray\s+start\b")
+_PROGRAMS = ("ray", "ray.scripts.scripts")
+_STARTS_RAY = re.compile(r"\bray\W{1,6}start\b|\bdashboard_port\b")  # in any language
+_VARIABLE = re.compile(r"\$[({]?\w+[)}]?")
 _PARAMS = "--rayStartParams"  # stands for them in the command that KubeRay generates
 _GENERATED = {"KUBERAY_GEN_RAY_START_CMD": f"ray start {_PARAMS}"}
 _PLAIN = re.compile(r"[-\w.,:/]*")
@@ -65,9 +68,11 @@ def start_of(group: Node, index: Index) -> Start:
                 others += reader.read(container, each["args"] or each["command"], words)
     # One script may serve the head and the workers.
     is_head = group.key == "headGroupSpec"
-    fitting = [each for each in commands if _PARAMS in each or ("head" in each) == is_head]
-    others += [each for each in commands if _PARAMS not in each and ("head" in each) != is_head]
-    return Start(fitting or commands, others, unread)
+    fitting: list[dict[str, Parameter]] = []
+    unfit: list[dict[str, Parameter]] = []
+    for command in commands:
+        (fitting if _PARAMS in command or ("head" in command) == is_head else unfit).append(command)
+    return Start(fitting, others + unfit, unread) if fitting else Start(unfit, others, unread)
 
 
 class _Reader:
@@ -93,7 +98,11 @@ class _Reader:
             if (flags := _flags(words)) is not None:
                 given = self._parameters(flags, field, shell, inputs)
                 found.append({each.name: each for each in given})
-        if not inputs.is_whole:
+            elif _VARIABLE.fullmatch(words[0]):
+                self.unread = field
+        # A file that is copied, piped or given to Python may start Ray too.
+        skipped = inputs.skipped_files(" ".join(command))
+        if not inputs.is_whole or any(map(_STARTS_RAY.search, skipped)):
             self.unread = field
         return found
 
@@ -132,7 +141,8 @@ def _flags(words: list[str]) -> list[str] | None:
     """Return the words after `ray start`, the last one first, or None for another command."""
     program = [each for each in enumerate(words) if not each[1].startswith("--log")]
     for (_, first), (at, second) in pairwise(program):
-        if second == "start" and posixpath.basename(first) in ("ray", "ray.scripts.scripts"):
+        may_be_ray = posixpath.basename(first) in _PROGRAMS or not is_known(first)
+        if second == "start" and may_be_ray:
             return words[:at:-1]
     return None
 
