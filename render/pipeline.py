@@ -22,7 +22,7 @@ from render.manifests.resource import Resource
 from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
 from render.staleness import warn_of_stale_output
-from render.templating import Templates
+from render.templating import IgnoredSettings, Templates
 from render.trust.step import render_trust
 from render.used import UsedApp, surroundings
 from render.webhooks.step import render_webhooks
@@ -119,7 +119,8 @@ def _run(
     inputs = take_in(resources, index, workloads, problems)
     warn_of_idle_overrides(settings, index, workloads, problems)
     common = {"openshift": settings.openshift, "images": settings.images._asdict()}
-    with closing(Templates(settings.templates, common)) as templates:
+    ignored = IgnoredSettings(settings.at, problems)
+    with closing(Templates(settings.templates, common, ignored)) as templates:
         managed = ManagedObjects(index, templates, problems)
         issuer = issuer_class(settings)(settings, today, keys, index, managed, problems)
         # Not unasked: the same seed and input must keep giving the same certificates.

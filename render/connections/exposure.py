@@ -20,12 +20,14 @@ def exposure_of(endpoint: Endpoint, public: list[Call], network: Network) -> Exp
         for pod in endpoint.pods
         for rule in network.rules_for(pod, endpoint.target_port)
     }.values()
-    # Whom our own rules admit is no news, unless `peers` makes it everyone somewhere.
+    # Whom our own rules admit is no news, unless `peers` makes it everyone somewhere, or a
+    # replacement template opens a port that we mean to close.
     openings = tuple(
         opening
         for rule in rules
         for opening in _openings(rule)
-        if not annotations.is_ours(rule.resource) or (opening.is_wide and rule["from"].value)
+        if not annotations.is_ours(rule.resource)
+        or (opening.is_wide and (rule["from"].value or endpoint.meant_for))
     )
     is_limited = all(isolating) and all(rule["from"].value for rule in rules)
     has_own_policy = endpoint.has_unseen_policy or any(map(annotations.is_ours, policies))

@@ -9,7 +9,6 @@ import pytest
 from render.problems import Problems
 from render.templating import FOLDER, Templates, template_names
 from render.templating.decisions import DECISIONS
-from tests.commands.test_templates import override  # noqa: F401
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, client, containers, ray
 from tests.samples import STORE, app
 from tests.support import errors, render, rendered, run

@@ -14,16 +14,6 @@ from tests.system.harness.tools import CHECKOUT
 SECRET = (FOLDER / "tls/secret.yaml.j2").read_text()
 
 
-@pytest.fixture
-def override(tmp_path):
-    def write(text, name="tls/secret.yaml.j2"):
-        (tmp_path / "own" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "own" / name).write_text(text)
-        return {"base": tmp_path, "templates": "own"}
-
-    return write
-
-
 def test_an_override_replaces_ours_by_name(override):
     override("immutable: true\n", "tls/_more.j2")
     objects = render(STORE, **override(SECRET + "{% include 'tls/_more.j2' %}"))
