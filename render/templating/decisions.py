@@ -37,6 +37,8 @@ def _another(value: object) -> object:
             return not value
         case int():
             return value + 1
+        case [int(), *_]:  # with no port at all, a whole rule would go
+            return [0]
         case str():
             return "another"
         case dict():
@@ -90,7 +92,7 @@ DECISIONS: dict[str, list[Decision]] = {
     "feast/network-policy": [
         _needs("feast.networkPolicy", *_ISOLATION),
         _gives("feast.networkPolicy", "users", "own_namespace", "linked"),
-        _gives("feast.networkPolicy", "dashboard_port", "router_port", "open_ports"),
+        Decision("feast.networkPolicy", lambda _: {"dashboard_port": None, "router_port": None}),
         _gives("feast.peers", "peers"),
     ],
     "feast/reload": [_needs("feast.renewal", "command*", "env.*", "volume*.name")],

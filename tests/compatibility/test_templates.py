@@ -1,10 +1,19 @@
-"""Every released template still works as an override."""
+"""Every released template still works as an override, unless it would ignore a setting."""
+
+import re
+import shutil
+import subprocess
 
 import jinja2
 import jinja2.meta
 import pytest
 
+from render.templating import FOLDER
 from tests.compatibility.support import CONFIGS, assert_kept, load_folder
+from tests.ray.specs import containers, ray
+from tests.samples import STORE
+from tests.support import errors, render
+from tests.system.harness.tools import CHECKOUT
 
 APIS = "cert-manager.io/v1,monitoring.coreos.com/v1,bitnami.com/v1alpha1"
 SPECS = [
@@ -12,6 +21,13 @@ SPECS = [
     CONFIGS["openshift"] | {"secrets": "sealed", "sealingCert": "controller.pem"},
     CONFIGS["cert-manager"] | {"ray": {"tokenAuth": False}},
 ]
+# For each of those, the templates of c42777a that ignore a setting.
+POLICIES = ("ray/network-policies.yaml.j2", "ray.networkPolicy")
+OUTDATED = [{POLICIES}, {POLICIES}, {POLICIES, ("ray/pod-mtls.yaml.j2", "issuer.type")}]
+
+
+def ignored(said):
+    return set(re.findall(r"template (\S+): ignores the setting (\S+): ", said))
 
 
 def needing_its_whole_context(source):
@@ -48,7 +64,40 @@ def test_each_is_reached_and_works(overrides, released, current, make_app, envir
         old = load_folder(out)
 
         make_app(**settings, feast={"uiRoute": True})
+        assert ignored(current("build", app, "--out", out, code=1).stderr) == OUTDATED[number]
+        assert load_folder(out) == old
+
+        copies = {name: (app / "templates" / name).read_text() for name, _ in OUTDATED[number]}
+        for name in copies:  # as the error advises
+            shutil.copy(FOLDER / name, app / "templates" / name)
         reached |= current("build", app, "--out", out).overrides
 
         assert_kept(old, load_folder(out))
+        for name, text in copies.items():
+            (app / "templates" / name).write_text(text)
     assert reached == overrides
+
+
+@pytest.fixture
+def copies_of_0_1_0(release, tmp_path):
+    """The settings under which a render uses every template of that release."""
+    archive = tmp_path / "templates.zip"
+    subprocess.run(["git", "-C", CHECKOUT, "archive", "-o", archive, "1c5301a", "templates"], check=True)
+    shutil.unpack_archive(archive, tmp_path)
+    for file in [each for each in (tmp_path / "templates").rglob("*.*") if each.suffix != ".j2"]:
+        file.unlink()
+    return {"base": tmp_path, "templates": "templates"}
+
+
+def test_copies_of_0_1_0_are_told_of_the_new_defaults(copies_of_0_1_0):
+    old = containers(image="rayproject/ray:2.46.0")
+    inputs = STORE, ray(), ray("RayJob", "old", head=old, worker=old, rayVersion="2.46.0")
+    said = errors(*inputs, **copies_of_0_1_0)
+    assert ignored(said) == {
+        ("feast/network-policy.yaml.j2", "feast.networkPolicy"),
+        ("ray/network-policies.yaml.j2", "ray.operatorNamespace"),
+    }
+    assert "Copy templates/ray/network-policies.yaml.j2 of this release" in said
+
+    settings = {"feast": {"networkPolicy": True}, "ray": {"operatorNamespace": "ops"}}
+    assert render(*inputs, **settings, **copies_of_0_1_0) == render(*inputs, **settings)
