@@ -24,7 +24,7 @@ def _gives(setting: str, *names: str) -> Decision:
     def otherwise(context: Context) -> Context:
         changed = dict(context)
         for name, _, key in (each.partition(".") for each in names):
-            value = changed.get(name)
+            value = changed[name]
             changed[name] = value | {key: _another(value[key])} if key else _another(value)
         return changed
 

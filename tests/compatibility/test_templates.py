@@ -82,7 +82,9 @@ def test_each_is_reached_and_works(overrides, released, current, make_app, envir
 def copies_of_0_1_0(release, tmp_path):
     """The settings under which a render uses every template of that release."""
     archive = tmp_path / "templates.zip"
-    subprocess.run(["git", "-C", CHECKOUT, "archive", "-o", archive, "1c5301a", "templates"], check=True)
+    subprocess.run(
+        ["git", "-C", CHECKOUT, "archive", "-o", archive, "1c5301a", "templates"], check=True
+    )
     shutil.unpack_archive(archive, tmp_path)
     for file in [each for each in (tmp_path / "templates").rglob("*.*") if each.suffix != ".j2"]:
         file.unlink()
