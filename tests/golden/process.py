@@ -47,7 +47,8 @@ def tls_render(arguments, *, cwd, env, stdin=b""):
         stdout, stderr, used = (stream.read_bytes().decode() for stream in streams[1:])
     uses = [line.split(" ", 1) for line in used.splitlines()]
     built_in = {name for origin, name in uses if origin == "built-in"}
-    return Result(code, stdout, stderr, built_in, {name for _, name in uses} - built_in)
+    overrides = {name for origin, name in uses if origin == "override"}
+    return Result(code, stdout, stderr, built_in, overrides)
 
 
 def in_a_new_process(arguments, *, cwd, env, stdin=b""):
