@@ -5,7 +5,7 @@ from contextlib import closing
 from datetime import date
 from typing import NamedTuple
 
-from render import codes, forking
+from render import codes
 from render.config.settings import Settings
 from render.connections import findings
 from render.connections.catalog import Catalog
@@ -28,8 +28,6 @@ from render.used import UsedApp, surroundings
 from render.webhooks.step import render_webhooks
 from render.workloads.protocol import TrustConsumer
 from render.workloads.registry import Workloads
-
-WORTH_A_FORK = 100  # edited resources that have pods
 
 
 class Rendered(NamedTuple):
@@ -69,15 +67,8 @@ def render(
     ctx = _run(resources, settings, keys, today, problems, progress, used)
     problems.stop_on_error()
     catalog = Catalog(ctx.index, settings, dict(surroundings(used)))
-
-    def judge() -> list[Problem]:
-        return list(findings.warnings(survey(catalog, workloads)))
-
-    if len(ctx.managed.originals) >= WORTH_A_FORK and forking.can_fork():
-        problems.extend(forking.find_while(judge, lambda: _finish(ctx)))
-    else:
-        problems.extend(judge())
-        _finish(ctx)
+    problems.extend(findings.warnings(survey(catalog, workloads)))
+    _finish(ctx)
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
         problems.add(codes.NOT_CHECKED, app.at, message, "`tls-render build` there says why.")
