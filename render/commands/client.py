@@ -39,10 +39,7 @@ def run(
         return renderer.render([*copies(specs), *extra], given, Problems())
 
     plain = render().indexed()
-    targets = {
-        f"{each.kind}/{plain.namespace_of(each)}/{each.name}": each
-        for each in filter(export.can_export, specs)
-    }
+    targets = {plain.id_of(each): each for each in filter(export.can_export, specs)}
     target = targets[naming.choose(name, targets, export.target_titles())]
     bundle = export.export(target, plain.namespace_of(target), render)
     _write(out, bundle.files)

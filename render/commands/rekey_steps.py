@@ -8,16 +8,17 @@ from collections import defaultdict
 
 from render import annotations
 from render.commands import naming
+from render.identity import ResourceId
 from render.issuers.base import CERT_MANAGER
-from render.manifests.index import Index
+from render.manifests.resource import Resource
 
 
-def steps(name: str, index: Index) -> tuple[str, list[str]]:
+def steps(name: str, resources: list[Resource]) -> tuple[ResourceId, list[str]]:
     """Return the resource that `name` means in this render, and the lines of its steps."""
     by_owner = defaultdict(list)
-    for certificate in index.of_kind(CERT_MANAGER, "Certificate"):
+    for certificate in (each for each in resources if each.is_a(CERT_MANAGER, "Certificate")):
         if made_for := annotations.owner_of(certificate):
-            by_owner[made_for.key].append(certificate)
+            by_owner[made_for].append(certificate)
     owner = naming.choose(name, by_owner, "resource with keys")
     own = by_owner[owner]
     kubectl = f"kubectl -n {own[0].namespace}"

@@ -78,13 +78,15 @@ class Rotation:
         """Give new keys to the resource that `name` means, in the app that `paths` hold."""
         rendered = render_paths(paths, config_file, self._renderer.seedless())
         if self._capabilities.uses_cert_manager:
-            owner, steps = rekey_steps.steps(name, rendered.indexed())
-            message = f"cert-manager holds the keys of {owner}, so replace them in the cluster"
+            resource, steps = rekey_steps.steps(name, rendered.resources)
+            message = (
+                f"cert-manager holds the keys of {resource.key}, so replace them in the cluster"
+            )
             raise _no_step(self._at["type"], message, "\n  ".join(steps))
         self._needs_derived_keys()
         derived = filter(annotations.is_our_secret, rendered.resources)
-        owners = {secret.annotation(annotations.OWNER).text for secret in derived}
-        owner = naming.choose(name, owners - {"shared"}, "resource with derived keys")
+        owners = filter(None, map(annotations.owner_of, derived))
+        owner = naming.choose(name, owners, "resource with derived keys").key
         self._edit({("rekey", owner): self._issuer.rekey.get(owner, 0) + 1})
         return f"{owner} gets new keys.\n{_SYNC}"
 
