@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from render.config.settings import Settings
 from render.connections.catalog import Catalog
 from render.context import Progress
 from render.issuers.base import KeySource
+from render.manifests.parse import refuse_repeated_keys
 from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Place, Problem, Problems, failure, problem
@@ -38,6 +40,7 @@ class Renderer(NamedTuple):
     disk: Disk = Disk()
     progress: Progress = iter
     strict: bool | None = None  # whether warnings fail a render. Default: as the config says.
+    application: str = ""  # under Argo CD, the name of the Application
     depth: int = 0  # how many steps of `uses` have led to the app that it reads
     remembers: bool = False  # whether used apps are kept for the next app of this process
     loaded: "_Loaded | None" = None  # the used apps so far, while it reads one of them
@@ -63,9 +66,14 @@ class Renderer(NamedTuple):
             found.stop_on_error()
             app = pipeline.render_used(resources, settings, self.keys, self.today, (), used)
             return Rendered(list(app.index), settings, (), Catalog(app.index))
-        return pipeline.render(
+        refuse_repeated_keys(found, [given.resource] if given else [])
+        specs = list(filterfalse(annotations.is_rendered, resources))
+        rendered = pipeline.render(
             resources, settings, self.keys, self.today, found, self.progress, used
         )
+        untouched = set(filterfalse(annotations.is_rendered, rendered.resources))
+        refuse_repeated_keys(found, (each for each in specs if each not in untouched))
+        return rendered
 
     def settings(self, given: Config | None) -> Settings:
         """Return the settings of a config, or the defaults, with what the host knows."""
@@ -178,6 +186,7 @@ def _used_apps(
         progress=iter,
         depth=renderer.depth + 1,
         loaded=loaded,
+        application="",
     )
     chosen = [settings.at["issuer"][key].text for key in ("type", "trustDomain")]
     apps, seen = [], {renderer.disk.check(given.base)}
@@ -231,7 +240,7 @@ def _render_used(request: _Request) -> UsedApp:
 
 
 def _shared_overrides(request: _Request) -> Overrides:
-    """What the host knows holds for both apps, but not a namespace or what only one has chosen."""
+    """Return the overrides for a used app: no namespace, and nothing that it chose otherwise."""
     overrides, file = request.renderer.overrides, config_file_in(request.folder)
     theirs = read_config(file, request.renderer.disk).resource["spec"]["issuer"]
     shares_issuer = theirs["type"].text in ("", request.issuer)

@@ -8,6 +8,13 @@ INVALID_YAML = Code(
     "A file is not YAML or JSON that holds Kubernetes objects.",
     "Correct the line that the message names.",
 )
+REPEATED_KEY = Code(
+    "repeated-key",
+    "warning",
+    "A mapping has a key twice, and only the last value counts. "
+    "In a config, or in an object that tls-render edits, this is an error.",
+    "Remove one, or merge the two.",
+)
 INVALID_OPTION = Code(
     "invalid-option",
     "error",
@@ -103,6 +110,12 @@ NOT_VENDORED = Code(
     "error",
     "A chart, a dependency or a base is not in the repository.",
     "Copy it into the repository, as docs/helm.md shows.",
+)
+INVALID_CHART = Code(
+    "invalid-chart",
+    "error",
+    "A chart's archive is damaged, its schema is not JSON, or one of its links leads in a circle.",
+    "Download the chart again, or correct the file that the message names.",
 )
 VALUES_NOT_VALIDATED = Code(
     "values-not-validated",

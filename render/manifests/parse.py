@@ -1,13 +1,13 @@
 """Documents to resources: Lists are opened, and each object must have an identity."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from render import codes
 from render.manifests import reader
 from render.manifests.resource import Origin, Resource, SourceFile, field_path
 from render.manifests.text import decode
-from render.problems import Place, Problems, nearest
+from render.problems import Failure, Place, Problem, Problems, nearest, problem
 
 _PATIENCE = 100  # values that are no objects, after which a file is plainly other data
 _TYPES: dict[type, str] = {str: "text", dict: "a mapping"}
@@ -24,22 +24,64 @@ def parse(
     lines: bool = True,
     dialect: reader.Dialect = reader.KUBECTL,
 ) -> list[Resource]:
-    """Read a file as kubectl would. Without `lines`, problems name no line of it."""
+    """Read a file as kubectl would. Without `lines`, problems name no line of it.
+
+    A repeated key takes its last value. That is a warning, unless the dialect expects repeats.
+    """
     found: list[Resource] = []
     with problems.collect():
         text = decode(data, name)
         source = SourceFile(name, text if lines else "")
+        documents = reader.documents(text, name, dialect._replace(repeats_keys=True))
         values = (
             each
-            for value, start, end in reader.documents(text, name, dialect)
+            for value, start, end, _ in documents
             for each in _unlisted(value, Origin(source, start, end))
         )
         found += _objects(values, problems)
+        if not dialect.repeats_keys and any(each.repeats for each in documents):
+            problems.extend(_repeated_keys(documents, found, source))
     return found
 
 
+def refuse_repeated_keys(problems: Iterable[Problem], resources: Iterable[Resource]) -> None:
+    """Fail if one of these objects had a repeated key. Editing it would hide that mistake."""
+    if repeated := [each for each in problems if each.code == codes.REPEATED_KEY]:
+        names = {(each.origin.source.name, each.kind, each.name_or_prefix) for each in resources}
+        errors = [
+            each._replace(
+                severity="error", message="is repeated, in an object that tls-render uses"
+            )
+            for each in repeated
+            if each.at.resource
+            and (each.at.file, each.at.resource.kind, each.at.resource.name) in names
+        ]
+        if errors:
+            raise Failure(errors)
+
+
+def _repeated_keys(
+    documents: list[reader.Document], resources: list[Resource], source: SourceFile
+) -> Iterator[Problem]:
+    by_place = {(each.origin.start, each.origin.prefix): each for each in resources}
+    for document in documents:
+        for path, line in document.repeats:
+            holders = (by_place.get((document.start, path[:end])) for end in range(len(path)))
+            holder = next(filter(None, holders), None)
+            field = path[len(holder.origin.prefix) :] if holder else path
+            name = holder.id if holder else None
+            at = Place(source.name, line + 1 if source.text else 0, name, field_path(field))
+            # Taking the last value of these would drop whole objects.
+            if field in (("apiVersion",), ("kind",)) or (not holder and path[-1] == "items"):
+                remedy = "Put a line with --- between two objects."
+                yield problem(codes.INVALID_YAML, at._replace(resource=None), "is repeated", remedy)
+            else:
+                message = "is repeated, so only its last value counts"
+                yield problem(codes.REPEATED_KEY, at, message, "Remove one, or merge the two.")
+
+
 def resources_in(value: Any, origin: Origin, problems: Problems) -> Iterator[Resource]:
-    """The objects of one document. What is not an object is reported and left out."""
+    """Yield the objects of one document. What is not an object is reported and left out."""
     return _objects(_unlisted(value, origin), problems)
 
 

@@ -46,14 +46,22 @@ class Dialect(NamedTuple):
 
 KUBECTL = Dialect(scalars.as_kubectl, merge_replaces=True)
 KUSTOMIZE = Dialect(scalars.as_kustomize)
-# Charts often write a label twice, and their users can't mend that.
+# Charts often write a label twice, and their users can't mend that, so they get no warning.
 HELM = KUBECTL._replace(repeats_keys=True)
+
+
+class Repeat(NamedTuple):
+    """A key that its mapping already had."""
+
+    path: tuple[str | int, ...]
+    line: int
 
 
 class Document(NamedTuple):
     value: Any
     start: int  # lines, from 0
     end: int
+    repeats: tuple[Repeat, ...] = ()
 
 
 class _PastLimit(ValueError):
@@ -61,7 +69,7 @@ class _PastLimit(ValueError):
 
 
 def documents(text: str, name: str, dialect: Dialect = KUBECTL) -> list[Document]:
-    """Every document that is not empty."""
+    """Return every document that is not empty."""
     builder = _Builder(text, dialect)
     try:
         markers = sum(text.count(f"{end}---") for end in "\n\x85\u2028\u2029")
@@ -127,9 +135,7 @@ def _explain(text: str, name: str, lines: list[int], message: str) -> Failure:
                 "JSON has no comments",
                 "Remove this one.",
             )
-    is_joined = message in ("duplicate key 'apiVersion'", "duplicate key 'kind'")
-    remedy = "Put a line with --- between two objects." * is_joined
-    return failure(codes.INVALID_YAML, Place(name, lines[0] + 1), message, remedy)
+    return failure(codes.INVALID_YAML, Place(name, lines[0] + 1), message)
 
 
 def _json_documents(text: str, builder: "_Builder") -> list[Document]:
@@ -155,7 +161,7 @@ def _json_documents(text: str, builder: "_Builder") -> list[Document]:
 
 
 def _json_values(text: str) -> int:
-    """As many as the YAML parser would give events, or else some number past the limit."""
+    """Count the events that the YAML parser would give, and stop somewhere past the limit."""
     count = _JSON_STRING.sub("0", text, count=MAX_VALUES + 1).count
     collections, empty = count("[") + count("{"), count("[]") + count("{}")
     return 1 + count(",") + count(":") + 2 * collections - empty
@@ -201,10 +207,12 @@ class _Builder:
     def _documents(self, parser: Any) -> Iterator[Document]:
         parser.get_event()
         while type(start := parser.get_event()) is events.DocumentStartEvent:
-            value = self._value(parser)
-            yield Document(value, start.start_mark.line, parser.get_event().start_mark.line + 1)
+            repeats: list[Repeat] = []
+            value = self._value(parser, repeats)
+            end = parser.get_event().start_mark.line + 1
+            yield Document(value, start.start_mark.line, end, tuple(repeats))
 
-    def _value(self, parser: Any) -> Any:
+    def _value(self, parser: Any, repeats: list[Repeat]) -> Any:
         resolve, merges = self.dialect.resolve, self.dialect.merges
         anchors: dict[str, Any] = {}
         # One entry per open collection: its parent's state, and its own anchor.
@@ -254,10 +262,15 @@ class _Builder:
                     parent.append(value)
                 elif key is _NO_KEY:
                     key = value if type(value) is str or value is _MERGE else _key(value)
-                    if key in parent and not self.dialect.repeats_keys:
-                        if not merged or key not in merged:
+                    if key in parent:
+                        if merged and key in merged:
+                            merged.remove(key)
+                        elif self.dialect.repeats_keys:
+                            above = [len(p) if type(p) is list else k for p, k, *_ in stack[1:]]
+                            steps = tuple(each for each in above if type(each) in (str, int))
+                            repeats.append(Repeat((*steps, key), event.start_mark.line))
+                        else:
                             raise ValueError(f"duplicate key {key!r}")
-                        merged.remove(key)
                 elif key is _MERGE:
                     merged, key = self._merge(parent, value, merged or set()), _NO_KEY
                 else:

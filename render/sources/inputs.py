@@ -1,4 +1,4 @@
-"""From paths to resources and their configuration."""
+"""Read the resources and the config of one app from its paths."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from render import annotations, codes, config
-from render.manifests.parse import parse
+from render.manifests.parse import parse, refuse_repeated_keys
 from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
@@ -48,7 +48,7 @@ def read_paths(
 def read_objects(
     objects: list[Resource], found: Problems, config_file: Path | None, renderer: SupportsRender
 ) -> "Inputs":
-    """An app that a host has read for us, with the problems `found`. No other input is added."""
+    """Return an app that a host has read for us, with the problems `found`. No file is added."""
     inputs = Inputs(renderer, config_file, renders=True)
     inputs.problems.extend(found)
     inputs._take(objects, Path())
@@ -56,7 +56,7 @@ def read_objects(
 
 
 def read_listed(generator: Config, renderer: SupportsRender) -> tuple[list[Resource], Problems]:
-    """What a generator's config names as its input, and the problems in reading that."""
+    """Return what a generator's config lists as its input, and the problems in reading that."""
     inputs = Inputs(renderer, config_file=None, renders=False)
     inputs._configs.append(generator)
     inputs._add_listed(generator)
@@ -70,10 +70,11 @@ def read_listed(generator: Config, renderer: SupportsRender) -> tuple[list[Resou
 
 
 def read_config(file: Path, disk: Disk) -> Config:
-    """The one object in `file`, not yet validated."""
+    """Return the one object in `file`, not yet validated."""
     problems = Problems()
     found = parse(disk.read(file), str(file), problems)
     problems.stop_on_error()
+    refuse_repeated_keys(problems, found)
     # The guard of a kustomization may share the file. A misspelt kind is explained later.
     found = [each for each in found if each.body["apiVersion"] != "builtin"]
     if len(found) != 1:
@@ -85,7 +86,7 @@ def read_config(file: Path, disk: Disk) -> Config:
 
 
 class Inputs:
-    """One app as it was read. Only a `config_file` that can't be read raises: see `problems`."""
+    """An app as it was read. Faults go into `problems`, except those of `config_file`."""
 
     def __init__(
         self, renderer: SupportsRender, config_file: Path | None, *, renders: bool
@@ -104,7 +105,7 @@ class Inputs:
         self._values: set[str] = set()  # the paths of their values files
 
     def config(self) -> Config | None:
-        """The chosen config, or else the first found. One that differs is added to `problems`."""
+        """Return the chosen config, or else the first found. One that differs is an error."""
         if self._chosen:
             return self._chosen
         if not self._configs:
@@ -193,7 +194,7 @@ class Inputs:
                 self.problems.add(codes.FILE_NOT_READ, Place(str(entry)), message, remedy)
 
     def _add_chart(self, path: Path | None, given: Config | None) -> None:
-        """The chart at `path`, or else `given`'s. The release's name and values are `given`'s."""
+        """Add the chart at `path`, or else `given`'s. `given` has the release's name and values."""
         from render.sources.helm.app import chart_objects  # slow to import, and many apps have none
 
         if given:
@@ -207,7 +208,7 @@ class Inputs:
             self._take(objects, given.base if given else path or Path())
 
     def _is_for_helm(self, entry: Path) -> bool:
-        """Whether this is a chart, or holds values: this release's, or by its name another's."""
+        """Return whether an entry is a chart, or by its use or its name holds Helm values."""
         name = os.path.normpath(entry)
         if any(Path(each).is_relative_to(name) for each in self._values):
             return True

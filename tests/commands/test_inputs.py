@@ -1,6 +1,7 @@
 """Ordinary input gives what clean input gives, and a near miss is never passed in silence."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -101,7 +102,6 @@ def test_other_objects_pass_through_whole(shared):
     ("old", "new", "said"),
     [
         ("  feastProject", "\tfeastProject", "input.yaml:6: this line is indented with a tab"),
-        ("  services:", "  feastProject: b\n  services:", ":7: duplicate key 'feastProject'"),
         ("name: example", "name: {{ .Values.name }}", ":4: this line holds an unrendered template"),
         ("name: example", 'name: "{{ name }}"', "It holds an unrendered template"),
         ("image: rayproject/ray:2.61.0", "image: ray:{{ tag }}", "image: holds an unrendered temp"),
@@ -198,3 +198,51 @@ def test_a_file_that_notepad_renamed_is_not_passed_over(tmp_path):
 
 def test_a_file_of_other_data_is_given_up_on():
     assert errors("---\n{}\n" * 1000).count("not a Kubernetes object") == 101
+
+
+REPEATING = (
+    "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: ml\n  labels: {a: b}\n  labels: {c: d}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        (REPEATING, 6),
+        ("kind: List\nitems:\n- " + REPEATING.replace("\n", "\n  "), 8),
+        (
+            '{"apiVersion": "v1", "kind": "Namespace",\n'
+            '"metadata": {"name": "ml", "labels": {"a": "b"}, "labels": {"c": "d"}}}',
+            2,
+        ),
+    ],
+)
+def test_a_repeated_key_takes_its_last_value_with_a_warning(text, line):
+    done = run("build", "-", "--namespace=ml", stdin=f"{text}\n---\n{STORE}")
+
+    assert load(done.stdout).one("Namespace")["metadata"]["labels"] == {"c": "d"}
+    assert f"warning: stdin:{line}: Namespace ml: metadata.labels: is repeated" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        STORE.replace("  services:", "  feastProject: b\n  services:"),
+        f"{STORE}---\n{dump(config())}spec: {{}}\n",
+        "kind: List\nitems: [{apiVersion: v1, kind: A, metadata: {name: a}}]\nitems: []\n",
+    ],
+)
+def test_a_repeated_key_is_an_error_in_what_we_edit_or_where_it_drops_objects(text):
+    said = run("build", "-", "--namespace=ml", stdin=text, code=1).stderr
+    assert re.search("^error: stdin:.* is repeated", said, re.MULTILINE)
+
+
+def test_a_config_file_may_repeat_no_key(tmp_path):
+    (tmp_path / "tls-render.yaml").write_text(dump(config(namespace="ml")) + "spec: {}\n")
+    (tmp_path / "store.yaml").write_text(STORE)
+    assert "spec: is repeated" in run("build", tmp_path, code=1).stderr
+
+
+def test_a_key_that_replaces_a_merged_one_is_no_repeat():
+    text = REPEATING.replace("labels: {a: b}", "<<: {labels: {a: b}}")
+    assert run("build", "-", stdin=text).stderr == ""

@@ -42,7 +42,7 @@ Generate = Callable[[Config, Json], list[Resource]]  # given the kustomization t
 
 
 def read_kustomization(file: Path, disk: Disk) -> Json:
-    """The mapping in `file`, with lower-case keys."""
+    """Return the mapping in `file`, with lower-case keys."""
     match reader.documents(decode(disk.read(file), str(file)), str(file)):
         case [reader.Document(dict() as body)]:
             lowered = {key.casefold(): value for key, value in body.items()}
@@ -52,17 +52,17 @@ def read_kustomization(file: Path, disk: Disk) -> Json:
 
 
 def texts(value: Any) -> list[str]:
-    """The items of a list as text, without nulls. Anything but a list has none."""
+    """Return the items of a list as text, without nulls. Anything but a list has none."""
     return [str(item) for item in value if item is not None] if type(value) is list else []
 
 
 def is_inline(entry: str) -> bool:
-    """Whether an entry in a list of plugins is YAML, and not a path."""
+    """Return whether an entry in a list of plugins is YAML, and not a path."""
     return "\n" in entry or entry.startswith("{")
 
 
 class SafeCopy:
-    """Copies layers into the empty folder `top`, and records our entries as it removes them."""
+    """A copy of a kustomization's layers in the empty folder `top`, less our own entries."""
 
     def __init__(
         self, top: Path, renderer: SupportsRender, problems: Problems, generate: Generate
@@ -103,7 +103,7 @@ class SafeCopy:
         return programs.kustomize(folder, self._top / "copy", self._remedy, offline=offline)
 
     def _copy_layer(self, file: Path, outer: Json | None) -> Path:
-        """`outer` holds the edits of the layers around this one, and is None for the outermost."""
+        """Copy one layer. `outer` holds the edits of the layers around it, if there are any."""
         namespace, tree = self._namespace, self._tree
         key = self._disk.check(file.parent, Place(str(file))), namespace
         if key in self._copies:
@@ -136,7 +136,7 @@ class SafeCopy:
         self._save(copied / file.name, writer.dump(body).encode())
 
     def _name_references(self, body: Json) -> list[Json]:
-        """Only those that some file may set: kustomize is slow to learn them all."""
+        """Return only the references that some file may set: kustomize is slow to learn all."""
         copied = b"".join([*self._texts, writer.dump(body).encode()])
         if self._fetches or _HIDES_WORDS.search(copied):
             return name_references(Workloads())
@@ -231,7 +231,7 @@ class SafeCopy:
         source = SourceFile(name, text if lines else "")
         return [
             each
-            for value, start, end in reader.documents(text, name, reader.KUSTOMIZE)
+            for value, start, end, _ in reader.documents(text, name, reader.KUSTOMIZE)
             for each in resources_in(value, Origin(source, start, end), self._problems)
         ]
 
@@ -274,7 +274,7 @@ class SafeCopy:
         return copied
 
     def _require_below(self, path: Path, folder: Path, at: Place) -> Path:
-        """kustomize's own rule, for the name and for what a link leads to."""
+        """Fail unless the file, and what it links to, is below `folder`, as kustomize does."""
         real = self._disk.check(folder, at)
         named = Path(os.path.normpath(real / os.path.relpath(path, folder)))
         if not named.is_relative_to(real) or not self._disk.check(path, at).is_relative_to(real):
@@ -288,7 +288,7 @@ class SafeCopy:
         return named.relative_to(real)
 
     def _local(self, entry: str, folder: Path, at: Place) -> Path | None:
-        """None for what may be remote."""
+        """Return the path of an entry, or None if it may be remote."""
         if os.path.exists(path := self._path(entry, folder, at)):  # noqa: PTH110
             return path
         if not re.search(r":|^github\.com/", entry):
@@ -301,7 +301,7 @@ class SafeCopy:
         return None
 
     def _path(self, entry: str, folder: Path, at: Place) -> Path:
-        """kustomize drops each `x/..` before it follows links. The path may be too long to stat."""
+        """Return an entry's path. kustomize drops each `x/..` before it follows links."""
         if "\0" in entry:
             raise failure(codes.INVALID_FIELD, at, "a path holds a NUL character")
         self._disk.check(path := named_path(folder, os.path.normpath(entry)), at)
@@ -334,6 +334,6 @@ def _file_names(value: Any, key: str = "") -> Iterator[str]:
 
 
 def is_guard(plugin: Resource) -> bool:
-    """Whether a plugin is the one that fails a build in which we did not run."""
+    """Return whether a plugin is the one that fails a build in which we did not run."""
     sources = (each["source"]["kind"].text for each in plugin["replacements"])
     return plugin.kind == "ReplacementTransformer" and config.MARKER_KIND in sources
