@@ -40,7 +40,10 @@ def generate() -> None:
         trust_domain=given.get("trustDomain"),
     )
     its_keys = keys.for_project(os.environ.get("ARGOCD_APP_PROJECT_NAME", ""))
-    renderer = Renderer(overrides, its_keys, today(), Disk(_repository()), terminal.progress)
+    # An Application outside Argo CD's own namespace comes as NAMESPACE_NAME.
+    name = os.environ.get("ARGOCD_APP_NAME", "").rpartition("_")[2]
+    disk = Disk(_repository())
+    renderer = Renderer(overrides, its_keys, today(), disk, terminal.progress, application=name)
     rendered = render_paths([Path()], None, renderer)
     resources = secrets.written(rendered)
     if not overrides.apis and (secret := next(filter(secrets.holds_key, resources), None)):
@@ -58,7 +61,7 @@ def generate() -> None:
 
 
 def _repository() -> Path:
-    """The top of the repo copy. Failing any sign of it, the app's folder alone."""
+    """Return the top of the repository's copy, or the app's folder if nothing shows it."""
     here = Path.cwd()
     # The source path misleads when it has a link in it, or when only a part of the repo was sent.
     if _WORK_FOLDER in here.parts[:-1]:

@@ -142,7 +142,7 @@ class Sidecar:
         assert list((copy / path).glob(PLUGIN["spec"]["discover"]["fileName"])), "not discovered"
         sent = parameters and [{"name": key, "string": text} for key, text in parameters.items()]
         request = {
-            "ARGOCD_APP_NAME": "app",
+            "ARGOCD_APP_NAME": "platform",  # as our chart is called
             "ARGOCD_APP_NAMESPACE": "destination",
             "ARGOCD_APP_PROJECT_NAME": "ml",
             "ARGOCD_APP_SOURCE_PATH": path,

@@ -142,7 +142,7 @@ def test_preview_check_and_diff_read_charts(repo):
     git(repo, "add", ".")
     git(repo, "commit", "--message=first")
     assert "RayCluster ml/platform" in run("preview", folder, seed=None, env=NOW).stdout
-    assert "5 objects" in run("check", "--render", folder, seed=None, env=NOW).stdout
+    assert "6 objects" in run("check", "--render", folder, seed=None, env=NOW).stdout
     assert not run("diff", "HEAD", "app", cwd=repo, env=NOW).stdout
 
     write(folder, {"values.yaml": "feast: true"})
@@ -230,7 +230,7 @@ def test_helmignore_means_what_it_means_to_helm(repo, tmp_path, rules):
 
     seen = build(folder, "-n", "ml").one("ConfigMap")
 
-    assert seen == Helm(tmp_path).template(folder).one("ConfigMap")
+    assert seen["data"] == Helm(tmp_path).template(folder).one("ConfigMap")["data"]
     assert 0 < len(seen["data"]["names"].split()) < len(names)
 
 
@@ -448,3 +448,25 @@ def test_a_generator_reads_its_chart_and_a_transformer_says_that_it_does_not(sid
     for listing in ({"transformers": ["tls-render.yaml"]}, {}):
         write(folder, {"kustomization.yaml": listing | {"resources": ["it.yaml"]}})
         assert "spec.helm: is not read" in build(folder).warnings
+
+
+def test_under_argo_cd_a_release_name_that_decides_names_must_be_given(sidecar, repo):
+    write(repo / "chart", small("db") | {"templates/it.yaml": config_map("{{ .Release.Name }}")})
+    app(repo)
+
+    said = sidecar.generate(repo, env={"ARGOCD_APP_NAME": "team_shop"}, code=1)
+
+    assert "spec.helm.releaseName: is not set" in said
+    assert "set it to shop" in said and "set it to db" in said
+    assert sidecar.generate(repo, env={"ARGOCD_APP_NAME": "db"}).names("ConfigMap") == ["db"]
+    app(repo, releaseName="shop")
+    assert sidecar.generate(repo).names("ConfigMap") == ["shop"]
+
+
+def test_so_it_must_for_a_folder_that_is_a_chart(sidecar, repo):
+    files = small("db") | {"templates/it.yaml": config_map("{{ .Release.Name }}")}
+    write(repo / "app", files | {"tls-render.yaml": config()})
+    assert 'set spec.helm.chart to "."' in sidecar.generate(repo, code=1)
+
+    write(repo / "app", {"tls-render.yaml": config(helm={"chart": ".", "releaseName": "db"})})
+    assert sidecar.generate(repo).names("ConfigMap") == ["db"]

@@ -73,6 +73,7 @@ def test_an_overlay_syncs_and_stays_in_sync(argocd, repo, name):
 def test_a_chart_syncs_and_follows_its_values(argocd, repo):
     pack(chart(repo / "chart"), repo / "platform-1.2.0.tgz")
     helm = {"chart": "../platform-1.2.0.tgz", "valuesFiles": ["values.yaml"]}
+    helm["releaseName"] = "platform"
     files = {"tls-render.yaml": config(**PLAIN, helm=helm), "values.yaml": "feast: true"}
     folder = write(repo / "app", files)
     commit_all(repo)

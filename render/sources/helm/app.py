@@ -5,7 +5,7 @@ from pathlib import Path
 
 from render import codes
 from render.config.sections import read_section, shape_of
-from render.config.settings import HelmSettings
+from render.config.settings import RELEASE_NAME, HelmSettings
 from render.manifests.resource import Resource
 from render.problems import Located, Place, Problems, failure
 from render.shapes import LABEL, require
@@ -22,7 +22,7 @@ def chart_objects(
     renderer: SupportsRender,
     problems: Problems,
 ) -> list[Resource]:
-    """The objects of the chart at `path`, or else of the one in `given`'s `spec.helm`.
+    """Return the objects of the chart at `path`, or else of the one in `given`'s `spec.helm`.
 
     `given` has the release's name and values. `namespace` is that of the app's config, if any.
     """
@@ -54,7 +54,26 @@ def chart_objects(
     if not chart or found.failed:
         raise found.as_failure()
     release = Release(settings.release_name or chart.name, namespace, values, overrides.apis)
-    return template(chart, release, problems, confined=bool(disk.root))
+    objects = template(chart, release, problems, confined=bool(disk.root))
+    theirs = release._replace(name=renderer.application or release.name)
+    if not settings.release_name and _renames(chart, theirs, release, objects):
+        raise failure(
+            codes.MISSING_FIELD,
+            at["releaseName"] if given else Place(str(path), field="spec.helm.releaseName"),
+            f"is not set, and a guess could replace this app's objects: Argo CD's own Helm calls "
+            f"the release {theirs.name}, and tls-render calls it {release.name}",
+            f"If Argo CD's own Helm synced this app before, set it to {theirs.name}. "
+            f"Otherwise set it to {release.name}." + ' Also set spec.helm.chart to ".".' * (not at),
+        )
+    return objects
+
+
+def _renames(chart: Chart, theirs: Release, ours: Release, objects: list[Resource]) -> bool:
+    """Return whether the release's name decides the names of the chart's objects."""
+    if theirs.name == ours.name or not RELEASE_NAME.accepts(theirs.name):
+        return False
+    others = template(chart, theirs, Problems(), confined=True)
+    return {each.id for each in others} != {each.id for each in objects}
 
 
 def _vendored(base: Path, entry: str, disk: Disk, at: Located) -> Chart:
