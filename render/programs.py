@@ -66,7 +66,7 @@ def helm_template(
 
 
 def ask_helm(*arguments: str) -> str:
-    """What the user's Helm prints for a command that changes nothing."""
+    """Return what the user's Helm prints for a command that changes nothing."""
     done = _run([_helm(Place()), *arguments], _environment())
     if done.returncode:
         raise _failed("helm", Quote(_reason(done)[:_MAX_REASON]))
@@ -74,7 +74,7 @@ def ask_helm(*arguments: str) -> str:
 
 
 def repository_of(path: Path) -> Path | None:
-    """The top of the Git work tree that holds `path`, if any."""
+    """Return the top of the Git work tree that holds `path`, if any."""
     real = Path(os.path.realpath(path))
     return next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
 
@@ -96,7 +96,7 @@ def ask_git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
 
 
 def would_track(folder: Path, names: list[str]) -> list[str]:
-    """Those of the files in `folder` that `git add` would take. Neither need exist yet."""
+    """Return the files in `folder` that `git add` would take. They need not exist yet."""
     if not names or not (repository := repository_of(folder)):
         return []
     inside = Path(os.path.realpath(folder)).relative_to(repository)

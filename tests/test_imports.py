@@ -4,7 +4,6 @@ import ast
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
-from os.path import commonprefix
 
 import pytest
 
@@ -35,7 +34,7 @@ def circle_in(pairs, packages=("top",)):
     graph = defaultdict(set)
     for importer, imported in pairs:
         graph[".".join(importer)].add(".".join(imported))
-        depth = len(commonprefix([importer, imported])) + 1
+        depth = next((n for n in range(len(importer) + 1) if importer[:n] != imported[:n]), None)
         if ".".join(importer).startswith(packages) and ".".join(imported).startswith(packages):
             graph[".".join(importer[:depth])].add(".".join(imported[:depth]))
     try:

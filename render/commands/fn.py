@@ -35,7 +35,7 @@ def run(
     *,
     marked: bool,
 ) -> list[Resource]:
-    """The new items, and if `marked` the guard's marker. A validator has none: any is a change."""
+    """Return the new items, with the guard's marker if `marked`. A validator returns none."""
     earlier = [item for item in items if item.is_a(annotations.GROUP, config.MARKER_KIND)]
     given = given or next(filter(is_config, items), None)
     settings = config.digest(given) if given else ""
@@ -80,7 +80,7 @@ def run(
 
 
 def _spec_here(renderer: Renderer) -> Node:
-    """A validator is not handed the config, but it runs in the same folder."""
+    """Return the spec of this folder's config, which kustomize doesn't hand to a validator."""
     file = one_of(config.FILE_NAMES, Path())
     return (read_config(file, renderer.disk).resource if file else Resource({}))["spec"]
 
@@ -90,13 +90,13 @@ def _is_local(resource: Resource) -> bool:
 
 
 def _layer(renderer: Renderer) -> Json:
-    """The kustomization that lists us: kustomize starts us in its folder."""
+    """Return the kustomization that lists us: kustomize starts us in its folder."""
     file = one_of(KUSTOMIZATION_FILES, Path())
     return read_kustomization(file, renderer.disk) if file else {}
 
 
 def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
-    """There, printing nothing would delete every object, and the build would succeed."""
+    """Fail if the validator is a transformer, whose empty output would delete every object."""
     from render.commands.listing import plugins  # slow to import, and only a validator needs it
 
     listed = plugins(_layer(renderer), Path(), "transformers")
@@ -110,7 +110,7 @@ def _refuse_as_transformer(validator: Resource, renderer: Renderer) -> None:
 
 
 def _marker(resources: list[Resource], settings: str) -> Resource:
-    """What the guard looks for. kustomize drops it at the end, and two bases may each have one."""
+    """Return the object that the guard looks for. Each base may have one; kustomize drops them."""
     name = f"ran-{annotations.digest(*map(str, resources))}"
     metadata = {"name": name, "annotations": {LOCAL_CONFIG: "true"}}
     identity = {"apiVersion": config.API_VERSION, "kind": config.MARKER_KIND, "metadata": metadata}

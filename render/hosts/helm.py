@@ -67,7 +67,7 @@ def _tell_past_helm(said: str) -> bool:
 
 
 def _would_be_overwritten(helm: int) -> bool:
-    """After `> log`, unlike `>> log`, Helm writes at its own offset, over what we have appended."""
+    """Return whether Helm would write over what we append, as after `> log` but not `>> log`."""
     flags = re.findall(r"flags:\s*(\d+)", Path(f"/proc/{helm}/fdinfo/2").read_text())
     return stat.S_ISREG(_stream(helm, 2).stat().st_mode) and not int(flags[0], 8) & os.O_APPEND
 

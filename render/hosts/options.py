@@ -26,12 +26,12 @@ recursive = click.option("--recursive", is_flag=True, help="Every app at or belo
 
 
 def formats(*names: str) -> Callable[[Command], Command]:
-    """The option --output, with the first of `names` as its default."""
+    """Return the option --output, with the first of `names` as its default."""
     return click.option("--output", "-o", type=click.Choice(names), default=names[0])
 
 
 def out(text: str, *, required: bool = False) -> Callable[[Command], Command]:
-    """The option --out, with `text` as its help."""
+    """Return the option --out, with `text` as its help."""
     return click.option(
         "--out", metavar="DIR", type=PATH, callback=_no_dash, required=required, help=text
     )
@@ -44,7 +44,7 @@ def _no_dash(context: click.Context, option: click.Parameter, folder: Path | Non
 
 
 def common(command: Command) -> Command:
-    """The options of every command that renders. It gets them as `renderer` and `config_file`."""
+    """Add the options of every command that renders, as `renderer` and `config_file`."""
 
     @click.option(
         "--config", "config_file", type=PATH, help="The TLSRender file. Default: the input's."

@@ -90,7 +90,7 @@ class Digests:
         return found._replace(digest=digest.digest())
 
     def _scan(self, file: Path, text: str, folders: tuple[Path, ...], found: _Content) -> None:
-        """A path in a plugin's file starts at the kustomization above, so each folder is tried."""
+        """Note where a file leads. A plugin's paths may start at any folder above it."""
         is_naming_file = file.name in _NAMING_FILES
         if not (is_naming_file or config.KIND in text or _UP.search(text)):
             return
@@ -107,7 +107,7 @@ class Digests:
             found.exits.update(t for f in folders for w in words for t in self._targets(str(f), w))
 
     def _resolve(self, folder: str, word: str) -> set[str]:
-        """kustomize drops each `x/..` before it follows links, and other readers do not."""
+        """Return where a word leads. Only kustomize drops each `x/..` before following links."""
         if "\0" in word or (word.startswith("/") and not self._top):
             return set()
         names = {word, os.path.normpath(word)}

@@ -49,7 +49,7 @@ def _read_limited(stream: BinaryIO, name: str) -> bytes:
 
 
 class Disk(NamedTuple):
-    """Reads files. Under Argo CD `root` is the repo copy, and nothing outside it is read."""
+    """A reader of files. Under Argo CD it reads nothing outside `root`, the repository's copy."""
 
     root: Path | None = None
     output: Path | None = None  # the folder of --out
@@ -64,7 +64,7 @@ class Disk(NamedTuple):
             raise failure(codes.STALE_OUTPUT, at or Place(), message, remedy)
 
     def check(self, path: Path, at: Located | None = None) -> Path:
-        """The real path, if we may read it."""
+        """Return the real path, if we may read it."""
         real = Path(os.path.realpath(path))
         if self.root and not real.is_relative_to(self.root):
             message = f"{path} is outside the repository"
@@ -73,12 +73,12 @@ class Disk(NamedTuple):
         return real
 
     def shortened(self, path: Path, at: Located) -> Path:
-        """For messages: without each `x/..`, or the real path if a link makes the two differ."""
+        """Return the path without each `x/..`, or its real path if a link makes the two differ."""
         short, real = os.path.normpath(path), self.check(path, at)
         return Path(short) if Path(os.path.realpath(short)) == real else real
 
     def read(self, path: Path, at: Located | None = None) -> bytes:
-        """A file's bytes. One that the input names, at `at`, must be a regular file."""
+        """Return a file's bytes. One that the input names, at `at`, must be a regular file."""
         if self.log is not None:
             self.log.append(path)
         try:
@@ -96,7 +96,7 @@ class Disk(NamedTuple):
     def entries(
         self, folder: Path, at: Located | None = None, *, hidden: bool = False
     ) -> list[Path]:
-        """What a folder holds, without hidden files unless they are asked for."""
+        """Return what a folder holds, without hidden files unless they are asked for."""
         try:
             names = sorted(entry.name for entry in self.check(folder, at).iterdir())
         except OSError as error:
@@ -105,17 +105,17 @@ class Disk(NamedTuple):
 
 
 class ConfigFiles(NamedTuple):
-    """Paths in a config are relative to `base`."""
+    """A reader of the files that a config names, by paths that are relative to `base`."""
 
     disk: Disk
     base: Path
 
     def read(self, path: Node) -> bytes:
-        """The bytes of the file at `path`."""
+        """Return the bytes of the file at `path`."""
         return self.disk.read(named_path(self.base, path.text), path)
 
     def folder(self, path: Node, suffixes: tuple[str, ...]) -> dict[str, bytes]:
-        """Each file at or below `path` that has one of `suffixes`, by its relative name."""
+        """Return each file below `path` that has one of `suffixes`, by its relative name."""
         top, found = named_path(self.base, path.text), {}
         pending, seen = [top], {self.disk.check(top, path)}
         while pending:
@@ -140,12 +140,12 @@ def _is_manifest(path: Path) -> bool:
 
 
 def read_stdin() -> bytes:
-    """All of standard input, which has the size limit of a file."""
+    """Read all of standard input, which has the size limit of a file."""
     return _read_limited(sys.stdin.buffer, "stdin") if sys.stdin else b""
 
 
 def one_of(names: tuple[str, ...], folder: Path) -> Path | None:
-    """The file in `folder` that has one of `names`, if any. Two are an error."""
+    """Return the file in `folder` that has one of `names`, if any. Two are an error."""
     # A broken link counts, so that it is an error and never a render with the defaults.
     found = [name for name in names if os.path.lexists(folder / name)]
     if len(found) > 1:
@@ -159,6 +159,6 @@ def one_of(names: tuple[str, ...], folder: Path) -> Path | None:
 
 
 def config_file_in(folder: Path) -> Path:
-    """The config that a folder has, or else the one that it would get."""
+    """Return the config that a folder has, or else the one that it would get."""
     names = [name for name in config.FILE_NAMES if os.path.lexists(folder / name)]
     return folder / (names or config.FILE_NAMES)[0]

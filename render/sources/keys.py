@@ -31,7 +31,7 @@ class Keys(NamedTuple):
         return "Keys(hidden)"
 
     def seed(self, fingerprint: str) -> "Seed":
-        """The seed, which must have `fingerprint` unless that is empty."""
+        """Return the seed, which must have `fingerprint` unless that is empty."""
         from render.pki.seed import Seed
 
         if self.seed_file is None:
@@ -81,7 +81,7 @@ class KeysOrStandIn(NamedTuple):
     real: KeySource
 
     def seed(self, fingerprint: str) -> "Seed":
-        """The real seed, or else a public one that depends on `fingerprint` alone."""
+        """Return the real seed, or else a public one that depends on `fingerprint` alone."""
         from render.pki.seed import Seed
 
         try:
@@ -95,14 +95,14 @@ class KeysOrStandIn(NamedTuple):
 
 
 def sibling(seed_file: Path, fingerprint: str) -> Path | None:
-    """Where a second seed lies while one replaces another. No AppProject's name has a `_`."""
+    """Return where a second seed lies while one replaces another. No AppProject has a `_`."""
     if re.fullmatch("fp-[0-9a-f]{16}", fingerprint):
         return seed_file.with_name(f"{seed_file.name}_{fingerprint}")
     return None
 
 
 def from_environment(seed_file: Path | None = None) -> Keys:
-    """The keys of a user. `seed_file` beats the variables, which beat the default file."""
+    """Return a user's keys. `seed_file` beats the variables, which beat the default file."""
     text, file = os.environ.get("TLS_RENDER_SEED", ""), _path("TLS_RENDER_SEED_FILE")
     folder = _path("XDG_CONFIG_HOME") or Path(os.path.expanduser("~/.config"))  # noqa: PTH111
     return Keys(
@@ -114,7 +114,7 @@ def from_environment(seed_file: Path | None = None) -> Keys:
 
 
 def for_project(project: str) -> Keys:
-    """The keys of an AppProject. With a folder of seeds, none falls back on a shared one."""
+    """Return an AppProject's keys. With a folder of seeds, none falls back on a shared one."""
     seeds, authorities = _path("TLS_RENDER_SEED_DIR"), _path("TLS_RENDER_CA_DIR")
     ca_file = _path("TLS_RENDER_CA_FILE")
     if (seeds or authorities) and not re.fullmatch("[a-z0-9][-.a-z0-9]*", project):

@@ -1,4 +1,4 @@
-"""The file and line behind a problem with an object that kustomize built, or that we made."""
+"""Find the file and line behind a problem with an object that kustomize built, or that we made."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _ITEM_NAMES = ("name", "groupName")
 def located(
     problems: Iterable[Problem], resources: list[Resource], files: Sequence[Path]
 ) -> list[Problem]:
-    """Each at the nearest field that one of `files`, as read for the app, has written.
+    """Return the problems, each placed at the nearest field that one of `files` has written.
 
     A field that an inline patch sets is found at its parent in the base.
     """
@@ -55,7 +55,7 @@ def _place(at: Place, rendered: dict[ResourceId, Resource], files: Sequence[Path
 
 
 def _sources(wanted: ResourceId, files: Sequence[Path]) -> list[Resource]:
-    """The objects that may have become this one, which can have a prefix and a suffix."""
+    """Return the objects that may have become this one, through a prefix or a suffix."""
     kind, namespace, name = wanted
     objects = (each for file in dict.fromkeys(files) for each in _objects(file))
     alike = [each for each in objects if each.kind == kind and each.name_or_prefix in name]
@@ -65,7 +65,7 @@ def _sources(wanted: ResourceId, files: Sequence[Path]) -> list[Resource]:
 
 
 def _follow(path: list[int | str], source: Resource, rendered: Resource | None) -> Node:
-    """As far along `path` as the source goes. A patch may have moved a list's items."""
+    """Follow `path` as far as the source goes. A patch may have moved a list's items."""
     node, final = source.root, (rendered or source).root
     for step in path:
         child, final = node[step], final[step]
@@ -80,7 +80,7 @@ def _follow(path: list[int | str], source: Resource, rendered: Resource | None) 
 
 @cache
 def _objects(file: Path) -> list[Resource]:
-    """Cached, since many apps share a base."""
+    """Return the objects in a file. They are cached, since many apps share a base."""
     if not file.name.lower().endswith(SUFFIXES) or file.name in KUSTOMIZATION_FILES:
         return []
     with suppress(Failure):

@@ -43,7 +43,7 @@ class Release(NamedTuple):
 def template(
     chart: Chart, release: Release, problems: Problems, *, confined: bool
 ) -> list[Resource]:
-    """The objects of a release. Problems with them name the template that each came from.
+    """Return a release's objects. Problems with them name the template that each came from.
 
     Helm gets no cluster, plugin or URL, and if `confined` none of our environment.
     """
@@ -70,7 +70,7 @@ def template(
 
 
 def read_values(base: Path, entry: str, disk: Disk, at: Located) -> Values:
-    """The values file that `entry` names, relative to `base`, as UTF-8."""
+    """Return the values file that `entry` names, relative to `base`, as UTF-8."""
     if "://" in entry:
         raise failure(codes.CONFINED, at, f"{entry} is remote", "Copy it into the repository.")
     path = named_path(base, entry)

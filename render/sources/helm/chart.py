@@ -10,6 +10,7 @@ import tarfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from render.manifests.resource import Node, Resource
 from render.manifests.text import decode
 from render.problems import Located, Place, failure
 from render.sources.files import CHART_FILE, Disk, named_path
-from render.sources.helm.ignore import IGNORE_FILE, is_ignored, read_rules
 
+IGNORE_FILE = ".helmignore"
 MAX_BYTES = 100 * 2**20  # as in Helm
 MAX_FILES = 20_000
 MAX_DEPTH = 20  # of dependencies
@@ -37,7 +38,7 @@ class Chart(NamedTuple):
 
 
 def read_chart(path: Path, disk: Disk, at: Located) -> Chart:
-    """The chart in a folder or archive. Fails at `at`, and says how to vendor what is missing."""
+    """Read the chart in a folder or archive. An error says how to vendor what is missing."""
     return _ChartReader(disk, at).read(path, 0)
 
 
@@ -57,17 +58,17 @@ class _ChartReader:
                 "Name the chart's own folder.",
             )
         has_rules = os.path.lexists(path / IGNORE_FILE)
-        rules = read_rules(self._disk.read(path / IGNORE_FILE, self._at) if has_rules else b"")
+        rules = _ignore_rules(self._disk.read(path / IGNORE_FILE, self._at) if has_rules else b"")
         self._refuse_output(path, rules)
         return self._chart(dict(self._walk(path, rules)), path, depth)
 
     def _refuse_output(self, top: Path, rules: list[str]) -> None:
-        """Even before it exists: the next build would read it as a part of the chart."""
+        """Fail if --out is in the chart, where the next build would read it."""
         if not (output := self._disk.output) or not output.resolve().is_relative_to(top.resolve()):
             return
         inner = output.resolve().relative_to(top.resolve())
         folders = [inner, *inner.parents][:-1]
-        if not any(is_ignored(each.as_posix(), True, rules) for each in folders):
+        if not any(_is_ignored(each.as_posix(), True, rules) for each in folders):
             remedy = f"Choose another folder for --out, or list it in {IGNORE_FILE}."
             raise failure(codes.STALE_OUTPUT, self._at, f"{output} is inside the chart", remedy)
 
@@ -77,12 +78,12 @@ class _ChartReader:
             folder, above = pending.pop()
             for entry in self._disk.entries(folder, self._at, hidden=True):
                 name, is_folder = entry.relative_to(top).as_posix(), os.path.isdir(entry)  # noqa: PTH112
-                if entry.name == ".git" or is_ignored(name, is_folder, rules):
+                if entry.name == ".git" or _is_ignored(name, is_folder, rules):
                     continue
                 real = self._disk.check(entry, self._at)
                 if real in above:
                     raise failure(
-                        codes.WRONG_PATH,
+                        codes.INVALID_CHART,
                         self._at,
                         f"{entry} links to a folder above it",
                         "Remove it.",
@@ -95,7 +96,7 @@ class _ChartReader:
                     yield name, data
 
     def _unpack(self, data: bytes, path: Path) -> Files:
-        """The regular files, without the folder that holds them all."""
+        """Return an archive's regular files, without the folder that holds them all."""
         files = {}
         try:
             # tarfile alone would stop short of gzip's checksum, and limit nothing.
@@ -113,7 +114,7 @@ class _ChartReader:
         except (tarfile.TarError, zlib.error, EOFError, OSError):
             remedy = "Download it again. If Git LFS holds it, commit the file itself."
             raise failure(
-                codes.WRONG_PATH, self._at, f"{path} is not a whole chart archive", remedy
+                codes.INVALID_CHART, self._at, f"{path} is not a whole chart archive", remedy
             ) from None
         return files
 
@@ -150,7 +151,7 @@ class _ChartReader:
         return Chart(str(path), metadata.name, version, own, found)
 
     def _vendored(self, files: Files, folder: Path, depth: int) -> Iterator[Chart]:
-        """What charts/ holds. Helm passes over names that start with _ or a dot."""
+        """Yield the charts in charts/. Helm passes over names that start with _ or a dot."""
         unpacked: dict[str, Files] = defaultdict(dict)
         for name, data in sorted(files.items()):
             if match := re.fullmatch(r"charts/([^_./][^/]*)/(.+)", name):
@@ -161,7 +162,7 @@ class _ChartReader:
             yield self._chart(its_files, folder / name, depth)
 
     def _from_repository(self, dependency: Node, path: Path, depth: int) -> Chart:
-        """A dependency that charts/ lacks. Only one at a file:// path needs no download."""
+        """Read a dependency that charts/ lacks. Only one at a file:// path needs no download."""
         name, source = dependency.name, dependency["repository"].text
         if source.startswith("file://") and "\0" not in source:
             folder = named_path(path, source.removeprefix("file://"))
@@ -182,3 +183,26 @@ def _mapping(files: Files, path: Path, name: str) -> Node:
         case [reader.Document(dict() as body), *_]:
             return Resource(body).root
     return Resource({}).root  # Helm explains what is wrong with it
+
+
+def _ignore_rules(data: bytes) -> list[str]:
+    """Return the rules in a .helmignore, as patterns that fnmatch reads as Go would."""
+    lines = map(str.strip, data.decode("utf-8-sig", errors="replace").splitlines())
+    rules = (line for line in lines if line and not line.startswith("#"))
+    return [re.sub(r"\\(.)", r"[\1]", rule.replace("[^", "[!")) for rule in rules]
+
+
+def _is_ignored(name: str, is_folder: bool, rules: list[str]) -> bool:
+    """Return whether Helm leaves out a path. A rule with ! ignores all that it doesn't match."""
+    return any(
+        _matches(rule.removeprefix("!"), name, is_folder) != rule.startswith("!") for rule in rules
+    )
+
+
+def _matches(rule: str, name: str, is_folder: bool) -> bool:
+    if rule.endswith("/") and not is_folder:
+        return False
+    rule = rule.removesuffix("/")
+    steps = name.split("/") if "/" in rule else name.split("/")[-1:]
+    patterns = rule.removeprefix("/").split("/")
+    return len(steps) == len(patterns) and all(map(fnmatchcase, steps, patterns))

@@ -18,7 +18,7 @@ _AT_HAND = re.compile(
 
 
 def with_offline_schemas(chart: Chart, problems: Problems) -> Files:
-    """The files for Helm, dependencies unpacked. A schema that needs another file is left out."""
+    """Return a chart's files with its dependencies, less any schema that needs another file."""
     files = dict(chart.files)
     if (data := files.pop(_SCHEMA, None)) is not None:
         files |= _self_contained(data, Place(f"{chart.origin}/{_SCHEMA}"), problems)
@@ -39,7 +39,7 @@ def _self_contained(data: bytes, at: Place, problems: Problems) -> Files:
         outside = next(_outside(schema, keys), None)
     except (ValueError, RecursionError):
         raise failure(
-            codes.INVALID_YAML, at, "is not valid JSON", "Correct it, or remove it."
+            codes.INVALID_CHART, at, "is not valid JSON", "Correct it, or remove it."
         ) from None
     if outside is None:
         return {_SCHEMA: text.encode()}

@@ -91,7 +91,7 @@ def build(
 
 
 class _KeyTokens:
-    """Keeps our keys off the disk and out of kustomize, which sees a token for each."""
+    """The tokens that stand for our keys, so that no key reaches the disk or kustomize."""
 
     # A whole number of base64 groups, so that every token starts alike.
     _PREFIX = "tls-render withholds "

@@ -45,7 +45,7 @@ _FIELDS = record({"helmCharts": list_of(record(_CHART, "name")), "helmGlobals": 
 def inflate(
     file: Path, body: Json, namespace: str, apis: frozenset[str], disk: Disk, problems: Problems
 ) -> list[Json]:
-    """The objects of the charts in `body`, which was read from `file` and has lower-case keys.
+    """Return the objects of the charts in `body`, the kustomization with lower-case keys.
 
     `namespace` is that of the nearest kustomization that sets one.
     """
@@ -79,7 +79,7 @@ def inflate(
 
 
 def _fields(file: Path, body: Json) -> Node:
-    """helmCharts and helmGlobals, validated."""
+    """Return `helmCharts` and `helmGlobals`, validated."""
     charts = body.get("helmcharts")
     fields = {
         "helmCharts": [_spelt(each, _CHART) for each in charts] if type(charts) is list else charts,
@@ -88,7 +88,7 @@ def _fields(file: Path, body: Json) -> Node:
     root = Resource(fields).root
     problems = Problems()
     for at, message, remedy in faults(_FIELDS, root):
-        problems.add(codes.NO_NAMESPACE, _place(file, at), message, remedy)
+        problems.add(codes.INVALID_FIELD, _place(file, at), message, remedy)
     problems.stop_on_error()
     return root
 
@@ -106,7 +106,7 @@ def _place(file: Path, node: Node) -> Place:
 
 
 def _vendored(entry: Node, home: Path, disk: Disk, at: Place) -> Chart:
-    """From where kustomize would look, or else from where `helm pull` leaves that version."""
+    """Read a chart from where kustomize looks, or else from where `helm pull` leaves it."""
     name, version, repo = (entry[key].text for key in ("name", "version", "repo"))
     folder = home / f"{name}-{version}" if version and repo else home
     expected = named_path(folder, name)
@@ -156,7 +156,7 @@ def _mapping(data: bytes, name: str) -> Json:
 
 
 def _merged(under: Json, over: Json) -> Json:
-    """As kustomize merges: a null in `over` removes the key, so the chart's default returns."""
+    """Merge values as kustomize does: a null removes its key, so the chart's default returns."""
     merged = dict(under)
     for key, value in over.items():
         if value is None:

@@ -14,7 +14,7 @@ Result = TypeVar("Result", bound=RenderResult)
 
 
 def names_inputs(given: Resource) -> bool:
-    """Whether a config says what to read, as a generator must."""
+    """Return whether a config says what to read, as a generator must."""
     return bool(given["spec"]["resources"] or given["spec"]["helm"])
 
 

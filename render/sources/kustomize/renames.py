@@ -4,6 +4,8 @@ kustomize updates such fields last of all, so a function sees them stale, while 
 sees them final. Both must find the same objects.
 """
 
+import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,13 +19,15 @@ from render.manifests.references import CONFIG_MAP, SECRET, Fields
 from render.manifests.resource import Json, Node, Resource
 from render.manifests.scopes import is_cluster_scoped
 from render.problems import Problems
-from render.sources.kustomize.hashes import hashed_name
 from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
 _HISTORY = "internal.config.kubernetes.io/"
 _words = cache(re.compile(r"\w+").findall)  # every app asks for those of every path
 _HASH_SUFFIX = re.compile(f"{HASH_SUFFIX}$")
+# Go's JSON escapes these, and kustomize swaps the digits that could spell a word.
+_ESCAPES = str.maketrans({each: f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"})
+_DIGITS = str.maketrans("013ae", "ghkmt")
 
 _TABLES: list[Mapping[str, Fields]] = [
     {"": {"clientConfig/service/name": ("Service",)}},
@@ -71,7 +75,7 @@ class _Renames:
                     self._named[resource.kind, name].append(resource)
 
     def candidates(self, reference: _Reference) -> list[Resource]:
-        """The objects within the referrer's reach that have or had this name."""
+        """Return the objects within the referrer's reach that have or had this name."""
         referrer, name = reference.holder.resource, reference.name.text
         anywhere = is_cluster_scoped(referrer) or referrer.kind == config.KIND
         return [
@@ -83,7 +87,7 @@ class _Renames:
 
 
 def follow_renames(resources: list[Resource], given: Resource | None) -> None:
-    """In a function: update references now, from the history that kustomize keeps on each item."""
+    """Update references inside a function, from the history that kustomize keeps on each item."""
     renames = _Renames(resources, lambda each: set(_history(each, "previousNames")))
     for reference in _references([*resources, *filter(None, [given])] if renames.any else []):
         holder, found = reference.holder, renames.candidates(reference)
@@ -102,7 +106,7 @@ def follow_renames(resources: list[Resource], given: Resource | None) -> None:
 
 
 def follow_hashes(resources: list[Resource]) -> None:
-    """In a function: give custom resources the hash suffixes that kustomize adds when it ends.
+    """Give custom resources, inside a function, the hash suffixes that kustomize adds last.
 
     It also learns each such name as a former one. So where it knows the field, it still corrects
     the suffix if an outer layer changes the data.
@@ -119,7 +123,7 @@ def follow_hashes(resources: list[Resource]) -> None:
         if key in waiting:
             named[waiting[key]].append(reference)
     for target, references in named.items():
-        name = hashed_name(target)
+        name = _hashed_name(target)
         for reference in references:
             reference.holder.value[reference.key] = name
         _add_former_id(target, name, target.namespace)
@@ -148,7 +152,7 @@ def _add_former_id(resource: Resource, name: str, namespace: str) -> None:
 def name_references(
     workloads: Iterable[Workload], is_written: Callable[[str], bool] = lambda word: True
 ) -> list[Json]:
-    """The `nameReference` that teaches kustomize where custom resources name other objects.
+    """Return the `nameReference` that teaches kustomize where custom resources name other objects.
 
     It leaves out each field whose kind or path has a word that is written nowhere.
     """
@@ -172,7 +176,7 @@ def name_references(
 def settle_references(
     resources: list[Resource], configs: list[Resource], affixes: set[str], problems: Problems
 ) -> None:
-    """After a build: update our configs, which kustomize never saw, and warn of what it missed.
+    """Update our configs after a build, which never saw them, and warn of references it missed.
 
     `affixes` are the build's name prefixes and suffixes.
     """
@@ -200,7 +204,7 @@ def _identity(reference: _Reference) -> tuple[object, ...]:
 def _left_behind(
     resources: list[Resource], configs: list[Resource], affixes: set[str]
 ) -> Iterator[tuple[_Reference, str]]:
-    """Each reference to a former name, with the final one."""
+    """Yield each reference to a former name, with the final name."""
     renames = _Renames(resources, lambda each: _stripped(each.name, affixes))
     for reference in _references([*resources, *configs] if renames.any else []):
         names = {each.name for each in renames.candidates(reference)}
@@ -228,6 +232,20 @@ def _below(node: Node, parent: str) -> Iterator[_Reference]:
             yield _Reference(node, key, kinds)
 
 
+def _hashed_name(resource: Resource) -> str:
+    """Return a generated object's final name, unless its data changes before the build ends."""
+    body = resource.body
+    hashed = {"kind": resource.kind, "name": "", "data": body.get("data", "")}
+    if resource.kind == "Secret":
+        hashed["type"] = body.get("type", "")
+    more = "stringData" if resource.kind == "Secret" else "binaryData"
+    if type(body.get(more)) is dict:
+        hashed[more] = body[more]
+    text = json.dumps(hashed, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    digest = hashlib.sha256(text.translate(_ESCAPES).encode()).hexdigest()
+    return f"{resource.name}-{digest[:10].translate(_DIGITS)}"
+
+
 def _history(resource: Resource, what: str) -> list[str]:
     return list(filter(None, resource.annotation(_HISTORY + what).text.split(",")))
 
@@ -237,7 +255,7 @@ def _affixes(resource: Resource) -> tuple[list[str], list[str]]:
 
 
 def _stripped(name: str, affixes: set[str]) -> set[str]:
-    """What a final name may have been before."""
+    """Return the names that a final name may have had before."""
     found: set[str] = set()
     latest = {name, _HASH_SUFFIX.sub("", name)}
     while latest := latest - found:
