@@ -29,7 +29,7 @@ Kinds = list[tuple[str | None, str]]  # group and kind; the group only where it 
 def take_in(
     resources: Iterable[Resource], index: Index, workloads: Workloads, problems: Problems
 ) -> Collection[Resource]:
-    """Add the resources to the index. Returns those that steps may edit."""
+    """Add the resources to the index, and return the ones that steps may edit."""
     spelling, editable = _Spelling(workloads, problems), dict[Resource, None]()
     requests = _requests(workloads)
     for resource in resources:
@@ -81,7 +81,7 @@ def assign_namespaces(
 
 
 def _report_move(resource: Resource, destination: str, namespace: str, problems: Problems) -> None:
-    """Argo CD prunes an object that moves, and it shows its user no warning."""
+    """Report an object that leaves its destination, where Argo CD will prune the old copy."""
     at = resource["metadata"]["namespace"]
     remedy = f"Set it to {namespace}, or to {destination} to leave the object there."
     move = f"from the Application's destination {destination} to {namespace}"
@@ -95,7 +95,7 @@ def _report_move(resource: Resource, destination: str, namespace: str, problems:
 def warn_of_idle_overrides(
     settings: Settings, index: Index, workloads: Workloads, problems: Problems
 ) -> None:
-    """A misspelt target would leave its resource without the protection that was meant for it."""
+    """Warn of each override whose target fits nothing, since a typo leaves a resource open."""
     applied, known = set(), set()
     for resource in index if settings.overrides else ():
         name, workload = index.id_of(resource), workloads.of(resource)
@@ -121,7 +121,7 @@ def _helm_hook(resource: Resource) -> str:
 
 
 def changes_since_render(resource: Resource) -> Iterator[Problem]:
-    """Our own output passes through, but only while what we signed still holds."""
+    """Yield the edits to our own output that make what we signed stale."""
     if old := annotations.renamed_from(resource):
         message = f"was rendered as {old} and renamed afterwards, so its certificates are stale"
         yield problem(codes.STALE_OUTPUT, resource["metadata"], message, OUTERMOST)
@@ -131,7 +131,7 @@ def changes_since_render(resource: Resource) -> Iterator[Problem]:
 
 
 class _Spelling:
-    """Finds what would get no TLS only because of how it is written."""
+    """A check for resources that would get no TLS only because of how they are written."""
 
     def __init__(self, workloads: Workloads, problems: Problems) -> None:
         self._problems, self._meant_kind = problems, cache(self._nearest_kind)
@@ -143,7 +143,7 @@ class _Spelling:
         } | dict.fromkeys((config.KIND, config.CHECK_KIND), (config.API_VERSION,))
 
     def check(self, resource: Resource) -> None:
-        """Raises for a kind or version that is almost one of ours."""
+        """Refuse a kind or version that is almost one of ours."""
         kind = self._meant_kind(resource.kind, resource.group)
         escape = f'If it is something else, annotate it {annotations.SKIP}: "true".'
         if kind and kind != resource.kind:
@@ -190,7 +190,7 @@ def _children(node: Node) -> list[Node]:
 
 
 def _report_templates(node: Node, problems: Problems) -> None:
-    """Those that parse as text. A script or a Vault annotation may mean its braces."""
+    """Report unrendered templates that parse as text. A script may mean its braces."""
     if "{{" in node.text and node.key == "image":
         problems.add(
             codes.UNRENDERED_TEMPLATE, node, "holds an unrendered template ({{ }})", RENDER_FIRST
@@ -208,7 +208,7 @@ def _report_templates(node: Node, problems: Problems) -> None:
 
 
 def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
-    """Each annotation that a user may write, with its values and the kinds that it goes on."""
+    """Return each annotation that a user may write, with its values and the kinds it goes on."""
 
     def kinds(chosen: Iterable[Workload]) -> Kinds:
         return [kind for workload in chosen for kind in workload.kinds]
@@ -263,7 +263,7 @@ def _check_annotations(
 
 
 def _misplaced(resource: Resource, kinds: Kinds, is_for_pods: bool) -> tuple[str, str]:
-    """The message and the remedy for an annotation that goes on other kinds."""
+    """Return the message and the remedy for an annotation that goes on other kinds."""
     remedy = f"It goes on: {', '.join(sorted({kind for _, kind in kinds}))}."
     if is_for_pods and not _is_built_in(resource.group):
         remedy += " List other kinds that have pods in the config's spec.podTemplates."

@@ -32,7 +32,7 @@ replacements:
 
 
 def reminder(config_file: Path) -> list[str]:
-    """What to say if a kustomization lies beside the config, and would build without it."""
+    """Return what to say if a kustomization beside the config would build without it."""
     file = one_of(KUSTOMIZATION_FILES, folder := config_file.parent)
     if not file or _lists(read_kustomization(file, Disk()), config_file):
         return []
@@ -43,7 +43,7 @@ def reminder(config_file: Path) -> list[str]:
 
 
 def changes(config_file: Path) -> dict[Path, bytes]:
-    """The files to write, in order, for kustomize to run the config and then the guard."""
+    """Return the files to write, in order, for kustomize to run the config and then the guard."""
     if not (file := one_of(KUSTOMIZATION_FILES, folder := config_file.parent)):
         remedy = "Leave out --kustomize, or first run there: kustomize create --autodetect"
         raise failure(codes.WRONG_PATH, Place(str(folder)), "has no kustomization.yaml", remedy)
@@ -76,7 +76,7 @@ def _lists(body: Json, config_file: Path) -> bool:
 
 
 def plugins(body: Json, folder: Path, key: str) -> list[Resource]:
-    """Those that the kustomization in `folder` lists under `key`, inline or in files."""
+    """Return the plugins that the kustomization in `folder` lists under `key`, inline or not."""
     found = []
     for entry in texts(body.get(key)):
         if is_inline(entry):

@@ -8,6 +8,6 @@ from render.issuers.base import Issuer
 
 
 def issuer_class(settings: Settings) -> type[Issuer]:
-    """The chosen issuer. The others are not loaded."""
+    """Return the class of the chosen issuer. The others are not loaded."""
     found: type[Issuer] = resolve_name(ISSUERS[settings.issuer.type].implementation)
     return found

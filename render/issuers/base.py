@@ -28,10 +28,10 @@ INJECTORS = (INJECT_CA_BUNDLE, INJECT_CA_FROM, INJECT_CA_FROM_SECRET)
 
 
 class KeySource(Protocol):
-    """Asked only when a key is needed. Raises `Failure` when it has no seed."""
+    """A source of the seed and the user's own CA. It is asked only when a key is needed."""
 
     def seed(self, fingerprint: str) -> "Seed":
-        """The seed, which must have this fingerprint unless that is empty."""
+        """Return the seed, or raise. It must have this fingerprint unless that is empty."""
 
     def authority(self, pin: Node | None) -> "Authority | None":
         """Return the user's own CA, if there is one.
@@ -86,7 +86,7 @@ class ClusterCA(NamedTuple):
 
 
 class Issuer(ABC):
-    """Steps ask what it can do, never which one it is."""
+    """A source of certificates. Steps ask what an issuer can do, never which one it is."""
 
     holds_keys = True  # whether it derives keys, and so can derive a token
     derives_root = False  # whether the seed gives the root of serving certificates
@@ -116,7 +116,7 @@ class Issuer(ABC):
         self._is_lent = False
 
     def lent_to(self, borrower: "Issuer", client: Owner) -> "Issuer":
-        """This app's CAs, for a client in another app's render.
+        """Return an issuer with this app's CAs, for a client in another app's render.
 
         What it makes goes to that render, from that render's seed and by its calendar.
         """
@@ -130,20 +130,20 @@ class Issuer(ABC):
 
     @classmethod
     def lifetime(cls, settings: IssuerSettings) -> Lifetime:
-        """Of serving certificates, with the period of their calendar."""
+        """Return the lifetime of serving certificates, with the period of their calendar."""
         return Lifetime.of(YEAR)
 
     @property
     def key_type(self) -> KeyType:
-        """Of leaves that ask for no other. CAs are always P-256, so trust does not depend on it."""
+        """The key type of leaves that ask for no other. CAs are always P-256."""
         return KEY_TYPES.get(self._settings.key_type, P256)
 
     def spans_namespaces(self) -> bool:
-        """Whether one CA signs for every namespace."""
+        """Return whether one CA signs for every namespace."""
         return True
 
     def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
-        """What this issuer would not have rendered an object with, if the object shows that."""
+        """Name the settings of this issuer that an object of an earlier render contradicts."""
         given, is_ours = earlier.annotations, annotations.is_ours(earlier)
         secret = given.get(annotations.SERVING_CERT)
         asks_service_ca = (is_ours and INJECT_CA_BUNDLE in given) or (
@@ -166,7 +166,7 @@ class Issuer(ABC):
 
     @abstractmethod
     def injection(self, owner: Owner, secret: str) -> Injection:
-        """The CA of the owner's certificate in `secret`, for a caBundle."""
+        """Return how a caBundle gets the CA of the owner's certificate in `secret`."""
 
     @abstractmethod
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
@@ -206,13 +206,13 @@ class Issuer(ABC):
             expiry.check_pin(lifetime, pinned, self._today, self._at["issuedAt"], self._problems)
 
     def _calendar_revision(self, owner: Owner, request: Request) -> str:
-        """Servers don't reload, so they restart on our calendar for an in-cluster renewal."""
+        """Return a revision that follows our calendar, since we can't see a cluster's renewals."""
         rekeyed = str(self._settings.rekey.get(str(owner), 0))
         day, names = self._issue_date(owner).isoformat(), (*request.dns_names, *request.addresses)
         return annotations.digest(self._settings.type, day, rekeyed, *names)
 
 
 def service_names(service: str, namespace: str, cluster_domain: str) -> tuple[str, ...]:
-    """Each name by which a pod can call a Service, shortest first."""
+    """Return each name by which a pod can call a Service, shortest first."""
     short = f"{service}.{namespace}"
     return service, short, f"{short}.svc", f"{short}.svc.{cluster_domain}"

@@ -84,7 +84,7 @@ class CertManagerIssuer(Issuer):
 
     @property
     def _own_issuer(self) -> str:
-        """One CA for the trust domain, so that apps rendered apart trust each other."""
+        """The name of the trust domain's ClusterIssuer, which apps rendered apart share."""
         return f"tls-render-{self._settings.trust_domain}"
 
     @property
@@ -133,7 +133,7 @@ class CertManagerIssuer(Issuer):
                 self._check_restarts(Lifetime.asked_by(each["spec"], lifetime.restart_days))
 
     def _check_granted(self, reference: Json, namespace: str) -> None:
-        """An issuer may grant less than is asked, and cert-manager takes that without a word."""
+        """Warn if the issuer may grant less than is asked, which cert-manager takes in silence."""
         signer, duration = self._find(reference, namespace), self._settings.duration
         how = signer["spec"].mapping.keys() if signer else set()
         remedy = "Set issuer.duration to what it grants, so that pods restart in time."
@@ -161,7 +161,7 @@ class CertManagerIssuer(Issuer):
 
 
 def _common_name(dns_names: tuple[str, ...]) -> str:
-    """The fullest of the names that fits in 64 characters, as a Vault role most likely allows."""
+    """Return the fullest name that fits in 64 characters, which a Vault role most likely allows."""
     fitting = [name for name in dns_names if len(name) <= 64 and not name.startswith("*")]
     in_cluster = [name for name in fitting if ".svc" in name]
     return max(in_cluster or fitting, key=len, default=dns_names[0].partition(".")[0])

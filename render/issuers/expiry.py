@@ -24,7 +24,7 @@ def check_calendar(lifetime: Lifetime, at: Node, problems: Problems) -> None:
 
 
 def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems: Problems) -> None:
-    """A pin stops the restarts, so pods keep what they loaded on that day, however old it was."""
+    """Report the end of what pods loaded on the pinned day, since a pin stops their restarts."""
     earliest, latest = pinned + lifetime.renew_before, pinned + lifetime.duration
     notice = max(min(NOTICE, lifetime.renew_before / 4), DAY)
     what = "stops the restarts, and the certificates that pods loaded then"

@@ -21,7 +21,7 @@ Certificates = list[pem.Certificate]
 
 @lru_cache(maxsize=32)  # every leaf asks, and so does every app of a repository
 def derived_root(seed: Seed, trust_domain: str, generation: int, validity: Validity) -> Authority:
-    """A stored format: the root of this generation."""
+    """Derive the root of this generation. The derivation is a stored format."""
     key = seed.key(Label(trust_domain, "root", generation=str(generation)))
     title = f"tls-render {trust_domain[:36]} root {generation}"
     return certificates.self_signed(key, title, validity)
@@ -102,7 +102,7 @@ class LocalIssuer(Issuer):
         return None if is_mine else "seed, CA, trustDomain, generation, alsoTrust or rekey"
 
     def roots(self, day: date) -> list[pem.Certificate]:
-        """What clients trust: the signing root, and others during a rollover."""
+        """Return the roots that clients trust: the one that signs, and others during a rollover."""
         signer = self._own_ca or self._root(self._settings.generation, day)
         roots = [signer.chain[-1]]
         for entry in self._app.at["issuer"]["alsoTrust"]:
@@ -135,7 +135,7 @@ class LocalIssuer(Issuer):
 
     @cached_property
     def _has_keys(self) -> bool:
-        """Whether keys are at hand to compare with. Under another fingerprint, none will fit."""
+        """Whether the real seed and CA are at hand, to compare earlier output with."""
         try:
             self._keys.seed("")
         except Failure:
@@ -257,7 +257,7 @@ class LocalIssuer(Issuer):
 
 
 def _identity(roots: list[pem.Certificate]) -> str:
-    """A reissued CA verifies the same leaves, unless it gives its key another identifier."""
+    """Digest the roots' keys and key identifiers. A root reissued with both is the same root."""
     return annotations.digest(
         *(pem.public_key_id(root) + certificates.unusual_key_id(root) for root in roots)
     )

@@ -22,14 +22,14 @@ _INDEX = "kustomization.yaml"
 
 
 class Changes(NamedTuple):
-    """What would bring a folder up to date."""
+    """The writes and removals that would bring a folder up to date."""
 
     changed: dict[str, bytes]  # the kustomization last, so that it never names a missing file
     stale: list[str]
     private: set[str]
 
     def differences(self) -> list[str]:
-        """A line for each file that would be written or removed."""
+        """Return a line for each file that would be written or removed."""
         outdated = [f"{name} is out of date" for name in self.changed]
         return outdated + [f"{name} is no longer rendered" for name in self.stale]
 
@@ -45,7 +45,7 @@ def write(folder: Path, rendered: Rendered) -> Changes:
 
 
 def compare(folder: Path, rendered: Rendered) -> Changes:
-    """Write nothing. Fails on a file in the way, or a key that Git would track."""
+    """Return what `write` would change. Fails on a file in the way, or a key that Git tracks."""
     with files.locked(folder) if folder.is_dir() else nullcontext():
         return _changes(folder, rendered)
 

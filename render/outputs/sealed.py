@@ -13,7 +13,7 @@ from render.templating import IgnoredSettings, Templates
 
 
 def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
-    """Every object, with our Secrets sealed. Stored ciphertext is kept while it still fits."""
+    """Return every object, with our Secrets sealed. Stored ciphertext is kept while it fits."""
     settings = rendered.settings
     problems = Problems()
     templates = Templates(settings.templates, {}, IgnoredSettings(settings.at, problems))
@@ -50,7 +50,7 @@ def seal(rendered: Rendered, stored: Stored) -> list[Resource]:
 
 
 def _checked(body: Json, secret: Resource) -> Resource:
-    """The controller unseals a value only under the name and namespace that it was sealed for."""
+    """Refuse a SealedSecret with another name or namespace, which could not be unsealed."""
     match body:
         case {"apiVersion": str(), "kind": str(), "metadata": dict(), "spec": dict()}:
             sealed = Resource(body)

@@ -14,7 +14,7 @@ Writer = Callable[[Rendered, Stored], list[Resource]]  # all the objects to writ
 
 
 def holds_key(resource: Resource) -> bool:
-    """Whether this is a Secret that we derived, or a user's with a private key in it."""
+    """Return whether this is a Secret that we derived, or a user's with a private key in it."""
     if not resource.is_a("", "Secret"):
         return False
     if annotations.is_ours(resource):
@@ -23,7 +23,7 @@ def holds_key(resource: Resource) -> bool:
 
 
 def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
-    """The objects to write, as `spec.secrets` asks. A stream has nothing `stored`."""
+    """Return the objects to write, as `spec.secrets` asks. A stream has nothing `stored`."""
     backend = SECRET_WRITERS[rendered.settings.secrets]
     if backend.needs_folder and not stored:
         raise failure(
@@ -37,17 +37,17 @@ def written(rendered: Rendered, stored: Stored | None = None) -> list[Resource]:
 
 
 def only_ours(rendered: Rendered) -> list[Resource]:
-    """The Secrets that we derived, in plaintext whatever `spec.secrets` says."""
+    """Return the Secrets that we derived, in plaintext whatever `spec.secrets` says."""
     return _not_empty(list(filter(annotations.is_our_secret, rendered.resources)))
 
 
 def inline(rendered: Rendered, stored: Stored) -> list[Resource]:
-    """Every object, with our Secrets as they are."""
+    """Return every object, with our Secrets as they are."""
     return rendered.resources
 
 
 def omit(rendered: Rendered, stored: Stored) -> list[Resource]:
-    """Every object but our Secrets."""
+    """Return every object but our Secrets."""
     return [each for each in rendered.resources if not annotations.is_our_secret(each)]
 
 

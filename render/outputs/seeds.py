@@ -11,12 +11,12 @@ from render.problems import Place, failure
 
 
 def new_seed() -> bytes:
-    """The contents of a random seed file."""
+    """Return the contents of a random seed file."""
     return f"{secrets.token_hex(MIN_BYTES)}\n".encode()
 
 
 def successor_link(seed_file: Path, fingerprint: str) -> Path:
-    """Leads to the seed that replaces this one, so that all its configs move to the same."""
+    """Return the link to the seed that replaces this one, which all its configs follow."""
     return seed_file.with_name(f"{seed_file.name}_after-{fingerprint}")
 
 

@@ -59,7 +59,7 @@ def tell(text: str, end: str = "\n") -> None:
 
 
 def progress(items: list[Item]) -> Iterator[Item]:
-    """Counts on stderr once a loop has taken a second, and only for a person to see."""
+    """Yield the items. After a second, count them on stderr if that is a terminal."""
     watched, due, shown = os.isatty(2), time.monotonic() + 1, False
     for done, item in enumerate(items):
         if watched and (now := time.monotonic()) > due:

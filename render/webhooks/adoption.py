@@ -24,7 +24,7 @@ _UNMET += ["kubernetes.io/tls-acme"]
 
 
 def adopt(ctx: Context, serving: ServingCertificates) -> list[CABundleRequest]:
-    """Hands `serving` the requests for certificates, and returns those for a caBundle."""
+    """Hand `serving` the requests for certificates, and return the requests for a caBundle."""
     found: list[CABundleRequest] = []
     # A request to the chosen issuer is met as it stands.
     if not ctx.issuer.uses_cert_manager:
@@ -179,6 +179,6 @@ def _take(request: Node) -> None:
 
 
 def _take_caller(request: Node) -> bool:
-    """Whether there is anything to fill: kubebuilder also annotates CRDs with no webhook."""
+    """Take a request, and return whether it has a webhook to fill. kubebuilder's often don't."""
     _take(request)
     return bool(client_configs(request.resource))

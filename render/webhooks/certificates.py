@@ -61,7 +61,7 @@ _FIELDS = {
 
 
 def adopt_certificates(ctx: Context, serving: ServingCertificates) -> dict[str, str]:
-    """Returns each one's Secret by its own name, both as namespace/name."""
+    """Adopt the Certificates, and map each one's namespace/name to its Secret's."""
     certificates = [each for each in ctx.inputs if each.is_a(CERT_MANAGER, "Certificate")]
     kept = set(_signers_left(certificates, ctx.index))
     made = {each["spec"]["secretName"].text for each in certificates}
@@ -92,12 +92,12 @@ def adopt_certificates(ctx: Context, serving: ServingCertificates) -> dict[str, 
 
 
 def issuers_in(index: Index) -> list[Resource]:
-    """Every Issuer and ClusterIssuer."""
+    """Return every Issuer and ClusterIssuer."""
     return index.of_kind(CERT_MANAGER, "Issuer", "ClusterIssuer")
 
 
 def _signers_left(adopted: list[Resource], index: Index) -> Iterator[Resource | None]:
-    """The Issuers that cert-manager still needs, for the objects that are left to it."""
+    """Yield the Issuers that cert-manager still needs, for the objects that are left to it."""
     yield from filter(annotations.is_skipped, issuers_in(index))
     for certificate in set(index.of_kind(CERT_MANAGER, "Certificate")).difference(adopted):
         yield _find_signer(certificate, index)
@@ -108,7 +108,7 @@ def _signers_left(adopted: list[Resource], index: Index) -> Iterator[Resource | 
 
 
 def _issuers_named_by(resource: Resource, index: Index) -> Iterator[tuple[str, str]]:
-    """The kind and name of each, in an Ingress's or Gateway's annotations or a CSI volume."""
+    """Yield the kind and name of each issuer that an annotation or a CSI volume names."""
     keys = ("issuer-kind", "issuer", "cluster-issuer")
     kind, name, cluster_name = (resource.annotation(f"{CERT_MANAGER}/{key}").text for key in keys)
     yield from ((kind, name), ("ClusterIssuer", cluster_name))
@@ -147,7 +147,7 @@ def _signer(certificate: Resource, index: Index) -> Resource:
 
 
 def _require_unused(is_ca: Node, kept: set[Resource], readers: list[Node]) -> None:
-    """Our issuer takes the place of a CA that exists for an Issuer to sign with."""
+    """Refuse to drop an Issuer's CA if cert-manager or a pod still needs it."""
     if kept:
         raise failure(
             codes.UNSUPPORTED_REQUEST,

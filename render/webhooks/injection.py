@@ -92,7 +92,7 @@ def _secret_behind(config: Node, serving: ServingCertificates, ctx: Context) -> 
 
 
 def _warn_if_unnamed(config: Node, serving: ServingCertificates, problems: Problems) -> None:
-    """Moving an operator to another namespace often leaves its Certificate's names behind."""
+    """Warn if no certificate names the Service, as after an operator moves to another namespace."""
     namespace, name = service_of(config)
     host = f"{name}.{namespace}.svc"
     if config["service"] and not serving.has_name(namespace, host):
@@ -154,7 +154,7 @@ def _annotate(resource: Resource, wanted: list[Json], request: Node) -> None:
 
 
 def _holds_another_ca(present: Node, ca_pem: str | None) -> bool:
-    """Anything that is not a certificate, such as Cg==, is a placeholder."""
+    """Return whether a caBundle holds a CA that is not ours. A placeholder like Cg== is none."""
     data = present.text.encode() if "-----" in present.text else unbase64(present.text)
     if b"BEGIN CERTIFICATE" not in data:
         return False

@@ -17,7 +17,7 @@ _SECRET_FLAG = re.compile(r"--?[\w.-]*secret[\w.-]*[= ]([-.a-z0-9]+)", re.IGNORE
 
 
 def secret_readers(index: Index) -> defaultdict[SecretKey, list[Node]]:
-    """The pod templates that name each Secret in a volume, a variable or a flag."""
+    """Return the pod templates that name each Secret in a volume, a variable or a flag."""
     readers = defaultdict(list)
     for resource in index:
         for template in index.pod_templates(resource):
@@ -40,18 +40,18 @@ def stamp_revision(template: Node, revision: str, managed: ManagedObjects) -> No
 
 
 def rolls(reader: Resource) -> bool:
-    """Whether a new revision replaces its running pods."""
+    """Return whether a new revision replaces the reader's running pods."""
     is_manual = reader["spec"]["updateStrategy"]["type"].text == "OnDelete"
     return _takes_revision(reader) and reader.kind != "ReplicaSet" and not is_manual
 
 
 def keeps_running(reader: Resource) -> bool:
-    """Whether one of its pods can outlive a certificate."""
+    """Return whether one of the reader's pods can outlive a certificate."""
     return not reader.kind.endswith(BATCH_KINDS)
 
 
 def _takes_revision(reader: Resource) -> bool:
-    """A Job's template can't change, and a RayService must not roll for a date."""
+    """Return whether to stamp the reader. A Job can't change, and no date may roll Ray."""
     return reader.group == "apps" and not annotations.is_skipped(reader)
 
 

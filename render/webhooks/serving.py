@@ -34,7 +34,7 @@ class PendingCertificate(NamedTuple):
 
 
 def service_dns_names(service: Resource, ctx: Context) -> tuple[str, ...]:
-    """The names that a certificate for this Service needs."""
+    """Return the names that a certificate for this Service needs."""
     names = service_names(
         service.name, ctx.index.namespace_of(service), ctx.settings.cluster_domain
     )
@@ -43,7 +43,7 @@ def service_dns_names(service: Resource, ctx: Context) -> tuple[str, ...]:
 
 
 class ServingCertificates:
-    """Collects requests first, since several Services may share one Secret."""
+    """The requests for serving certificates. They are collected first, as some share a Secret."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
@@ -67,33 +67,33 @@ class ServingCertificates:
             self._secret_by_name.setdefault((namespace, name), secret)
 
     def users_own(self, namespace: str, secret: str) -> Resource | None:
-        """The user's Secret of that name, or the object from which the cluster makes it."""
+        """Return the user's Secret of that name, or the object from which the cluster makes it."""
         found = self._ctx.index.find_generated("Secret", namespace, secret)
         found = self._makers.get((namespace, secret), found)
         return found if found and not annotations.is_ours(found) else None
 
     def is_made(self, namespace: str, secret: str) -> bool:
-        """Whether anything in the input makes this Secret."""
+        """Return whether anything in the input makes this Secret."""
         key = namespace, secret
         found = self._ctx.index.find("", "Secret", *key) or self.users_own(*key)
         return bool(found) or key in self._asks or key in self._makers
 
     def has_name(self, namespace: str, host: str) -> bool:
-        """Whether a certificate that was asked for names this host."""
+        """Return whether a certificate that was asked for names this host."""
         names = (host, f"*.{host.partition('.')[2]}")
         return any((namespace, name) in self._secret_by_name for name in names)
 
     def is_asked_for(self, namespace: str, secret: str) -> bool:
-        """Whether a request names this Secret."""
+        """Return whether a request names this Secret."""
         return (namespace, secret) in self._asks
 
     def issues_for(self, namespace: str, name: str) -> bool:
-        """Whether this Service's certificate comes from the chosen issuer, by this render."""
+        """Return whether this render gives the Service a certificate from the chosen issuer."""
         key = namespace, self.secret_of(namespace, name)
         return self.is_asked_for(*key) and not self.users_own(*key)
 
     def secret_of(self, namespace: str, name: str) -> str:
-        """The Secret that a Service serves, if the input says."""
+        """Return the Secret that a Service serves, if the input says."""
         service = self._ctx.index.find("", "Service", namespace, name)
         keys = [annotations.SERVING_CERT]
         if self._ctx.issuer.uses_service_ca:
@@ -123,7 +123,7 @@ class ServingCertificates:
 
     @cached_property
     def _makers(self) -> dict[SecretKey, Resource]:
-        """Read once adoption has removed the Certificates that it replaces."""
+        """The objects that make Secrets. Read this only after adoption has removed its own."""
         return {
             (self._ctx.index.namespace_of(each), each.at(path).text or each.name): each
             for kind, path in _SECRET_MAKERS.items()
@@ -138,7 +138,7 @@ class ServingCertificates:
         self._note_no_restart(secret, readers)
 
     def _note_no_restart(self, secret: str, readers: list[Node]) -> None:
-        """Many servers watch their files, so this is no warning."""
+        """Note each reader that a renewal won't restart. Many watch their files, so don't warn."""
         for reader in filter(keeps_running, (each.resource for each in readers)):
             message = f"does not restart when the certificate in Secret {secret} is renewed"
             remedy = "Its server must reload it, or it will serve an expired one."
@@ -205,7 +205,7 @@ class ServingCertificates:
 
 
 def _refuse_other_identity(asks: list[PendingCertificate]) -> None:
-    """Usages add up, so one Certificate could make another's subject a client's."""
+    """Refuse Certificates that share a Secret but not a subject, since their usages add up."""
     (first_owner, first, _), *others = asks
     for owner, request, _ in others:
         same = request.key_type == first.key_type and request.subject == first.subject

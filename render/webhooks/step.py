@@ -36,7 +36,7 @@ def render_webhooks(ctx: Context) -> None:
 
 
 def _apply_server_side_if_large(resource: Resource) -> None:
-    """An operator's CRD is often too large for Argo CD's default way to apply."""
+    """Have Argo CD apply an object server-side if it is too large for client-side apply."""
     chosen = resource.annotation(annotations.SYNC_OPTIONS).text
     if "ServerSideApply=" in chosen or "Replace=true" in chosen:
         return

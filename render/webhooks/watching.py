@@ -56,7 +56,7 @@ def _is_variable(entry: Node) -> bool:
 
 
 def _managers(pod: Pod) -> list[Node]:
-    """The containers that read the variable, or failing that the one that is the operator."""
+    """Return the containers that read the variable, or else the operator's own container."""
     containers = pod.containers
     reading = [each for each in containers if any(map(_is_variable, each["env"]))]
     return reading or [c for c in containers if c.name == "manager"] or containers[:1]
