@@ -66,12 +66,14 @@ def assign_namespaces(
     is_namespaced = with_pods | scopes.IS_NAMESPACED | declared
     for resource in (each for each in index if not each.namespace):
         match is_namespaced.get((resource.group, resource.kind)):
+            case True if settings.is_helm_release and _holds_data(resource):
+                pass  # if the release is in another namespace, Helm would delete the old claim
             case True:
                 if settings.destination and settings.destination != namespace:
                     _report_move(resource, settings.destination, namespace, problems)
                 resource.body["metadata"]["namespace"] = namespace
             # Argo CD and Helm ask the cluster, and then use the same namespace.
-            case None if settings.destination != namespace:
+            case None if settings.destination != namespace and not settings.is_helm_release:
                 problems.add(
                     codes.UNKNOWN_SCOPE,
                     resource["metadata"]["namespace"],
@@ -80,12 +82,17 @@ def assign_namespaces(
                 )
 
 
+def _holds_data(resource: Resource) -> bool:
+    has_claims = bool(resource["spec"]["volumeClaimTemplates"].value)
+    return has_claims or resource.is_a("", "PersistentVolumeClaim")
+
+
 def _report_move(resource: Resource, destination: str, namespace: str, problems: Problems) -> None:
     """Report an object that leaves its destination, where Argo CD will prune the old copy."""
     at = resource["metadata"]["namespace"]
     remedy = f"Set it to {namespace}, or to {destination} to leave the object there."
     move = f"from the Application's destination {destination} to {namespace}"
-    if resource.is_a("", "PersistentVolumeClaim") or resource["spec"]["volumeClaimTemplates"].value:
+    if _holds_data(resource):
         message = f"is not set, so this would move {move} without its data"
         problems.add(codes.LEAVES_DESTINATION, at, message, remedy, severity="error")
     else:

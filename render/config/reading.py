@@ -40,7 +40,7 @@ class Overrides(NamedTuple):
     apis: frozenset[str] = frozenset()  # empty when the cluster is unknown
     ingress_domain: str | None = None
     trust_domain: str | None = None
-    is_helm_release: bool = False  # Helm installs it, in the namespace that the app names
+    is_helm_release: bool = False
 
 
 def read_settings(source: Resource | None, overrides: Overrides, files: Files) -> Settings:
@@ -59,7 +59,6 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         templates = _templates(at["templates"], files, problems)
     sources = tuple(_trust_source(node, files, problems) for node in at["trust"]["sources"])
 
-    namespace = overrides.namespace or at["namespace"].text or overrides.destination
     settings = read_section(
         Settings,
         at,
@@ -67,8 +66,9 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         name=source.name,
         apis=overrides.apis,
         openshift=openshift,
-        namespace=namespace,
-        destination=namespace if overrides.is_helm_release else overrides.destination,
+        namespace=overrides.namespace or at["namespace"].text or overrides.destination,
+        destination=overrides.destination,
+        is_helm_release=overrides.is_helm_release,
         issuer=read_section(
             declared.IssuerSettings,
             at["issuer"],

@@ -271,7 +271,8 @@ class Settings(NamedTuple):
     name: str
     apis: frozenset[str]  # empty when the cluster is unknown
     openshift: bool
-    destination: str | None  # where Argo CD or Helm puts an object that names no namespace
+    destination: str | None  # where Argo CD puts an object that names no namespace
+    is_helm_release: bool  # whether Helm installs the result, in a namespace that it keeps from us
     namespace: Annotated[str | None, LABEL, "For resources that name none."]
     issuer: IssuerSettings
     sealing_cert: Annotated[bytes, PATH, "The Sealed Secrets controller's certificate."]

@@ -187,12 +187,15 @@ def test_an_overlay_still_merges_into_what_its_base_generates(tmp_path):
 
 
 @pytest.mark.slow
-def test_helm_places_a_kind_of_unknown_scope_itself(tmp_path):
+def test_helm_places_claims_and_kinds_of_unknown_scope_itself(tmp_path):
     folder = write(tmp_path / "app", {"tls-render.yaml": config(namespace="ml", strict=True)})
-    release = write(tmp_path / "chart", small("it") | {"templates/all.yaml": [SECRET, WIDGET]})
+    release = write(
+        tmp_path / "chart", small("it") | {"templates/all.yaml": [SECRET, WIDGET, CLAIM]}
+    )
     helm = Helm(tmp_path / "home")
     objects = helm.template("it", release, "-n", "ml", *helm.flags(), cwd=folder)
     assert objects.one("Secret", "stores", "ml") and objects.one("Widget") == WIDGET
+    assert objects.one("PersistentVolumeClaim") == CLAIM
 
 
 def test_a_folder_keeps_no_file_under_an_objects_former_name(tmp_path):

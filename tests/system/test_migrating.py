@@ -46,11 +46,26 @@ def test_removing_it_leaves_nothing(shell, tmp_path):
     assert "create-cert" not in shell("kubectl -n ml get raycluster training -o yaml")
 
 
-def test_a_claim_of_the_operator_is_kept(shell, tmp_path):
+def with_a_claim():
     spec = store()
     claim = {"create": {}, "mountPath": "/data"}
     spec["spec"]["services"]["onlineStore"]["persistence"] = {"file": {"pvc": claim}}
-    write(tmp_path / "app", {"store.yaml": spec})
+    return spec
+
+
+def test_removing_it_keeps_the_data(shell, tmp_path):
+    write(tmp_path / "app", {"store.yaml": with_a_claim()})
+    shell("tls-render build app | kubectl apply -f -")
+
+    shell(examples("docs/migrating.md", "sh", "## Removing")[0])
+
+    assert shell("kubectl -n ml get deployments -o name") == ""
+    kept = json.loads(shell("kubectl -n ml get pvc feast-example-online -o json"))
+    assert "deletionTimestamp" not in kept["metadata"]
+
+
+def test_a_claim_of_the_operator_is_kept(shell, tmp_path):
+    write(tmp_path / "app", {"store.yaml": with_a_claim()})
     owner = json.loads(shell("kubectl -n ml create -f app/store.yaml -o json"))
     reference = {key: owner[key] for key in ("apiVersion", "kind")}
     reference |= {key: owner["metadata"][key] for key in ("name", "uid")}
