@@ -22,8 +22,8 @@ _LOGINS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://)(?:[^/\s:]*+:\S*|[^/\s:]+)(?=@)",  # scheme://user:password@ and scheme://token@
-        r"(?<!\S)([^\s:/]*+:(?!//))\S+(?=@(?!sha256:))",  # user:password@, as for MySQL and JDBC
-        r"(?<!\S)(\w++/)\S+(?=@(?://|[\w.-]+:\d))",  # user/password@, as for Oracle
+        r"(?<!\S)([^\s:]*+:(?!//))\S+(?=@(?!sha256:))",  # user:password@, as for MySQL and JDBC
+        r"(?<![\w.-])(\w++/)\S{1,200}(?=@(?:/|[\w.-]+:\d))",  # user/password@, as for Oracle
         r"([?&](?!ref=)[\w.-]++=|[;,][\w.-]{0,20}(?:password|pwd|secret|token)=)[^\s&]+",
     )
 ]

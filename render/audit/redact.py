@@ -37,7 +37,10 @@ def may_show(path: Path, value: Any) -> bool:
     if type(value) is str:
         is_harmless = secrecy.is_plain_name(names[-1]) and secrecy.is_harmless(value, names[-1])
         return is_harmless and not secrecy.is_secret_text(value)
-    return type(value) is bool or not any(map(secrecy.is_secret_name, names))
+    if value is None or type(value) is bool:
+        return True
+    is_harmless = secrecy.is_harmless_number(value, names[-1])
+    return is_harmless and not any(map(secrecy.is_secret_name, names))
 
 
 def redacted(resources: list[Resource]) -> Iterator[Json]:
@@ -81,7 +84,8 @@ class _Redactor:
         if _is_under_secret_name(path):
             return value if secrecy.is_reference(text) and not self._has_copy(text) else HIDDEN
         if type(value) is not str:
-            return HIDDEN if self._has_copy(text) else value
+            is_shown = secrecy.is_harmless_number(value, name) and not self._has_copy(text)
+            return value if is_shown else HIDDEN
         # A database's user may be called as its image is.
         is_plain = secrecy.is_plain_name(name) and not _FREE_FORM.intersection(path[-2:])
         return self._shown(text, _field_of(path), is_plain or path[-2:] == ("env", "name"))
@@ -133,7 +137,7 @@ class _Redactor:
             return text if self._shown_document(inner) == inner else None
         with suppress(Failure):
             match reader.documents(text, "") if "\n" in text or text.startswith("{") else []:
-                case [reader.Document(dict() as value)] if all(map(_FIELD_NAME.fullmatch, value)):
+                case [reader.Document(dict() as value)] if _is_config(value):
                     shown = self.hide(value)
                     # Comments, anchors, tags and directives are not in the value.
                     is_whole = shown == value and not re.search("[#&!%]", text)
@@ -146,6 +150,11 @@ class _Redactor:
             for start in range(len(text))
             for value in self._copies.get(text[start : start + _MIN_COPY], ())
         )
+
+
+def _is_config(mapping: Json) -> bool:
+    """Return whether a text that parsed as a mapping is one, and not words with a colon."""
+    return all(_FIELD_NAME.fullmatch(key) and value is not None for key, value in mapping.items())
 
 
 def _field_of(path: tuple[str, ...]) -> str | None:

@@ -33,6 +33,7 @@ _DESCRIPTIVE_WORDS = frozenset(_DESCRIPTIVE.split())
 _WORDS_WITH_COLONS = ("image", "name", "names")
 # Without a scheme, `a/b` in an address may be a login or hold a token.
 _WORDS_OF_ADDRESSES = ("address", "database", "endpoint", "host", "hostname", "proxy", "uri", "url")
+_WORDS_OF_NUMBERS = ("bytes", "count", "length", "maximum", "minimum", "ms", "priority", "user")
 _COMMON_TEXT = (
     "true false yes no on off none null auto enabled disabled debug info warn warning error "
     "sh bash python python3 pip ray start stop job submit run install echo exec sleep infinity "
@@ -99,6 +100,11 @@ def is_harmless(text: str, field: str = "", public: Container[str] = ()) -> bool
     return all(_is_harmless_line(line, field, public) for line in lines)
 
 
+def is_harmless_number(number: float, field: str) -> bool:
+    """Return whether a number is too short for a password, or its field says what it counts."""
+    return abs(number) < 10**5 or _describes(field) or _last_word(field) in _WORDS_OF_NUMBERS
+
+
 def harmless_start(text: str) -> str:
     """Return the start of a hidden text that can still be shown: a flag's name or a URL's host."""
     if (setting := _SETTING.fullmatch(text)) and text.startswith("--"):
@@ -131,8 +137,9 @@ def _is_harmless_word(word: str, field: str, public: Container[str]) -> bool:
         return all(is_known(each) or _HARMLESS_WORD.fullmatch(each) for each in url[2].split("/"))
     if setting := _SETTING.fullmatch(word):
         name, value = setting.groups()
-        # Base64 ends in = too.
-        is_setting = name.startswith("--") or value.strip("=")
+        # A password may hold = too, and base64 ends in it.
+        is_name = is_known(name) or _describes(field) or re.fullmatch(r"[A-Z_]+|\w+_\w+", name)
+        is_setting = name.startswith("--") or (is_name and value)
         return bool(is_setting) and "=" not in value and _is_harmless_word(value, name, public)
     if address := _HOST_AND_PORT.fullmatch(word):  # or a user and a short number
         return "." in address[1] or is_known(address[1])

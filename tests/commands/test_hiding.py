@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 
@@ -109,6 +110,8 @@ SHAPES = {
     "an ordinary word": lambda v: variable(v),
     "an ordinary argument": lambda v: container(args=["sh", "-c", f"sshpass -p {v} true"]),
     "an ordinary flag": lambda v: container(args=[f"--with={v}", "--and", v]),
+    "like a setting": lambda v: variable(f"{v}=1"),
+    "like a key": lambda v: variable(f"{v}:\n"),
     "an unknown field": lambda v: thing(spec={"login": v}),
     "a comment": lambda v: config_map(f"# {v}\nreplicas: 1\n") | {"spec": {"a": v}},
     "a phrase where a name should be": lambda v: thing(spec={"name": f"it is {v}"}),
@@ -141,8 +144,10 @@ def test_no_form_of_address_shows_its_password_under_any_name(address):
 
 @pytest.mark.parametrize("address", ADDRESSES)
 def test_nor_does_a_message_that_quotes_the_address(address):
-    said = mask(f"can't read {address.format(OLD)} here")
-    assert OLD not in said and "[hidden]" in said and said.endswith(" here")
+    text = address.format(OLD)
+    for quoted in (text, repr(text), Path("app", text)):  # a path has one slash for two
+        said = mask(f"can't read {quoted} here")
+        assert OLD not in said and "[hidden]" in said and said.endswith(" here")
 
 
 @pytest.mark.parametrize(
@@ -150,6 +155,13 @@ def test_nor_does_a_message_that_quotes_the_address(address):
 )
 def test_a_message_keeps_what_only_resembles_a_login(text):
     assert mask(text) == text
+
+
+def test_a_long_number_is_shown_only_where_its_field_explains_it():
+    old, new = (rendered(thing(spec={"code": n, "runAsUser": n})) for n in (100660000, 100770000))
+    said = "\n".join(diff_text.lines(compare(old, new)))
+    assert next(redacted(old.resources))["spec"] == {"code": HIDDEN, "runAsUser": 100660000}
+    assert "spec.code changed" in said and "spec.runAsUser: 100660000 → 100770000" in said
 
 
 def test_a_preview_stays_useful():
