@@ -21,6 +21,7 @@ from render.used import UsedApp
 from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 
+_MAX_SUGGESTIONS = 3  # each one compares a target with every resource
 _SWITCH = choice("true false")
 _HELM = r"\{\{-?\s*(\$?\.(Values|Release|Chart)\b|include\s)"
 Kinds = list[tuple[str | None, str]]  # group and kind; the group only where it tells two apart
@@ -111,16 +112,19 @@ def warn_of_idle_overrides(
             name, workload = owner, workloads.owner_of(resource)
         known.add((workload.name, name.key))
         applied |= {(each.path, workload.name) for each in entries_for(settings, *name)}
-    for entry in settings.at["overrides"]:
-        for workload in workloads:
-            if entry[workload.name] and (entry.path, workload.name) not in applied:
-                names = [name for whose, name in known if whose == workload.name]
-                problems.add(
-                    codes.NO_EFFECT,
-                    entry[workload.name],
-                    f"does nothing: no {workload.title} of the input is {entry['target'].text}",
-                    suggest(entry["target"].text, names) if names else "Remove it.",
-                )
+    idle = (
+        (entry, workload)
+        for entry in settings.at["overrides"]
+        for workload in workloads
+        if entry[workload.name] and (entry.path, workload.name) not in applied
+    )
+    for number, (entry, workload) in enumerate(idle):
+        target, remedy = entry["target"].text, "Correct its target, or remove it."
+        if number < _MAX_SUGGESTIONS:
+            names = [name for whose, name in known if whose == workload.name]
+            remedy = suggest(target, names) if names else "Remove it."
+        message = f"does nothing: no {workload.title} of the input is {target}"
+        problems.add(codes.NO_EFFECT, entry[workload.name], message, remedy)
 
 
 def _helm_hook(resource: Resource) -> str:

@@ -14,7 +14,7 @@ _FEAST_ON_QUAY = (0, 47)
 
 
 def workload_sections(at: Node, *, openshift: bool) -> dict[str, Any]:
-    """The fields of `Settings` that an override can change, as the spec `at` gives them."""
+    """Return the fields of `Settings` that an override can change, as the spec `at` gives them."""
     version = at["feast"]["version"].text.removeprefix("v") or declared.DEFAULT_FEAST_VERSION
     release = tuple(map(int, version.split(".")))
     registry = "docker.io" if release < _FEAST_ON_QUAY else "quay.io"
@@ -29,31 +29,36 @@ def workload_sections(at: Node, *, openshift: bool) -> dict[str, Any]:
     }
 
 
-def by_name(entries: Node) -> dict[str, list[Node]]:
-    """The entries of `overrides`, by the name in their target."""
+def by_name(entries: Node) -> dict[Target, list[Node]]:
+    """Return the entries of `overrides`, by the target that they name."""
     found = defaultdict(list)
     for entry in entries:
-        found[Target.parse(entry["target"].text).name].append(entry)
+        found[Target.parse(entry["target"].text)].append(entry)
     return dict(found)
 
 
 def entries_for(settings: Settings, kind: str, namespace: str, name: str) -> list[Node]:
-    """The entries of `overrides` whose target fits a resource, in the order written."""
-    named = settings.overrides.get(name, ())
-    return [each for each in named if Target.parse(each["target"].text).fits(kind, namespace, name)]
+    """Return the entries of `overrides` whose target fits a resource, in the order written."""
+    if not settings.overrides:
+        return []
+    targets = {Target(k, n, name) for k in (kind, "") for n in (namespace, "")}
+    found = (entry for target in targets for entry in settings.overrides.get(target, ()))
+    return sorted(found, key=lambda entry: entry.path)
 
 
 def variants(settings: Settings) -> Iterator[Settings]:
-    """Each way in which the entries of `overrides` can add up for a resource."""
-    for name, entries in settings.overrides.items():
-        targets = [Target.parse(each["target"].text) for each in entries]
-        for kind in sorted({each.kind for each in targets}):
-            for namespace in sorted({each.namespace for each in targets}):
-                yield settings_for(settings, kind, namespace, name)
+    """Yield each way in which the entries of `overrides` can add up for a resource."""
+    in_any_namespace = defaultdict(list)  # the kinds of such targets, by name
+    for target in settings.overrides:
+        if target.kind and not target.namespace:
+            in_any_namespace[target.name].append(target.kind)
+    for target in settings.overrides:
+        for kind in [target.kind, *([] if target.kind else in_any_namespace[target.name])]:
+            yield settings_for(settings, kind, target.namespace, target.name)
 
 
 def settings_for(settings: Settings, kind: str, namespace: str, name: str) -> Settings:
-    """An app's settings as they hold for one resource.
+    """Return an app's settings as they hold for one resource.
 
     Each key of an entry replaces the same key of the app, and of the entries before it.
     """
