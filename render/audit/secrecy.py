@@ -51,6 +51,7 @@ _HARMLESS_WORD = re.compile(
     r"|(?:https?://)?(?:\$\(\w+\)|\$\{\w+\}|\$[A-Z_]+)(?::\d{1,5})?"  # variables
     r"|\[\]|\{\}|[a-z][\w-]*(?:\[\w+\])?[=>~]=\d+\.[\d.]+"  # nothing, and pip's requirements
     r"|--[a-z][a-z0-9_.-]*|-[A-Za-z]|-l?c|-?-|&&|\|\|?|[\\*/]"  # flags, and a shell's signs
+    r"|\$\(date|\+'?(?:%[A-Za-z][-:T]?)+'?\)"  # the time, as Feast's CronJob gets it
     r"|[\w./-]+\.(?:py|sh|ya?ml|json|toml|txt|crt|pem)"  # files
     r"|[a-z0-9.-]*\.svc(?:\.[a-z.]+)?(?::\d{1,5})?"  # Services
 )

@@ -10,7 +10,7 @@ from render import codes, config
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import shape_of
 from render.manifests.resource import Json, Node, without_nulls
-from render.manifests.target import TARGET
+from render.manifests.target import TARGET, Target
 from render.pki.key_types import KEY_TYPES
 from render.pki.lifetime import HOUR, YEAR, parse_duration
 from render.shapes import (
@@ -287,7 +287,7 @@ class Settings(NamedTuple):
         Mapping[str, str], PATH, "A folder whose files replace the built-in templates."
     ]
     overrides: Annotated[
-        Mapping[str, list[Node]], _OVERRIDES, "`ray` and `feast` settings for one resource."
+        Mapping[Target, list[Node]], _OVERRIDES, "`ray` and `feast` settings for one resource."
     ]
     uses: Annotated[
         tuple[str, ...], list_of(PATH), "The folders of apps that this one calls. Only read."

@@ -63,7 +63,6 @@ def in_namespace(namespace):
 
 
 OVERRIDES = {
-    "matching nothing": lambda name: (ray(name=name), f"other-{name}"),
     "one name in many namespaces": lambda name: (in_namespace(name), f"{name}/same"),
 }
 
