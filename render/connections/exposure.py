@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from render import annotations
 from render.connections.model import Call, Endpoint, Exposure, Opening
-from render.connections.policies import NAMESPACE_LABEL, Direction, Network
+from render.connections.policies import NAMESPACE_LABEL, OWN_NAMESPACE, Direction, Network
 from render.manifests.resource import Node
 
 
@@ -20,22 +20,26 @@ def exposure_of(endpoint: Endpoint, public: list[Call], network: Network) -> Exp
         for pod in endpoint.pods
         for rule in network.rules_for(pod, endpoint.target_port)
     }.values()
+    ours = [
+        each for rule in rules if annotations.is_ours(rule.resource) for each in _openings(rule)
+    ]
+    admits_namespace = any(each.at.value == OWN_NAMESPACE for each in ours)
     # Whom our own rules admit is no news, unless `peers` makes it everyone somewhere, or a
     # replacement template opens a port that we mean to close.
     openings = tuple(
         opening
         for rule in rules
         for opening in _openings(rule)
-        if not annotations.is_ours(rule.resource)
-        or (opening.is_wide and (rule["from"].value or endpoint.meant_for))
+        if (
+            opening.is_wide and (rule["from"].value or endpoint.meant_for)
+            if annotations.is_ours(rule.resource)
+            else not (admits_namespace and opening.at.value == OWN_NAMESPACE)
+        )
     )
     is_limited = all(isolating) and all(rule["from"].value for rule in rules)
     has_own_policy = endpoint.has_unseen_policy or any(map(annotations.is_ours, policies))
     is_meant_closed = has_own_policy and not any(
-        opening.is_wide
-        for rule in rules
-        if annotations.is_ours(rule.resource)
-        for opening in _openings(rule)
+        each.is_wide and each.at.value != OWN_NAMESPACE for each in ours
     )
     limiting = policies if is_limited else ()
     return Exposure(limiting, openings, published, has_own_policy, is_meant_closed)

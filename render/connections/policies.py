@@ -10,9 +10,10 @@ from render import annotations
 from render.connections.labels import Answer, Labels, all_of, any_of
 from render.manifests.index import Index
 from render.manifests.pods import Pod
-from render.manifests.resource import Node, Path, Resource
+from render.manifests.resource import Json, Node, Path, Resource
 
 NAMESPACE_LABEL = "kubernetes.io/metadata.name"
+OWN_NAMESPACE: Json = {"podSelector": {}}  # the peer that is every pod of a policy's namespace
 _Filed = dict[tuple[str, str | None], list[Node]]  # a rule's peers, by a label that they select
 
 
@@ -154,7 +155,7 @@ class Network:
         if other.is_outside:
             return False
         # A router's namespace is unknown, and is rarely the one that our own policy lets in.
-        is_own_namespace = peer.value == {"podSelector": {}} and annotations.is_ours(peer.resource)
+        is_own_namespace = peer.value == OWN_NAMESPACE and annotations.is_ours(peer.resource)
         if is_own_namespace and other.namespace is None:
             return False
         if namespaces := peer["namespaceSelector"]:

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 env = os.environ
@@ -34,7 +35,7 @@ elif origin == "init" and not folder.is_dir():
     template = env["REPO_TEMPLATE"]
     choice = ["-m"] if template == "minimal" else ["-t", template]
     run("feast", "init", *choice, Path(env["REPO_PROJECT"]).name)
-elif origin == "git" and not Path(env["REPO_PROJECT"]).is_dir():
+elif origin == "git" and not Path(env["REPO_PROJECT"], ".git").exists():
     git, clone = ["git"], env["REPO_PROJECT"] + ".partial"
     for setting in json.loads(env["REPO_GIT_CONFIGS"]):
         git += ["-c", expand(setting)]
@@ -42,6 +43,8 @@ elif origin == "git" and not Path(env["REPO_PROJECT"]).is_dir():
     run(*git, "clone", "--", expand(env["REPO_URL"]), clone)
     if env["REPO_REF"]:
         run(*git, "-C", clone, "checkout", "--quiet", expand(env["REPO_REF"]), "--")
+    if (kept := Path(env["REPO_PROJECT"])).exists():  # on a claim: the sample of an earlier start
+        kept.rename(tempfile.mkdtemp(prefix=f"{kept.name}.before-git.", dir=kept.parent))
     Path(clone).rename(env["REPO_PROJECT"])  # only now, so that a failed checkout is retried
 if origin != "empty" and not folder.is_dir():
     sys.exit(f"the repository has no folder {folder}")

@@ -5,16 +5,18 @@ import pytest
 from tests.compatibility.support import CONFIGS, load
 
 RAY = {"RayCluster/training", "RayJob/train"}
-REMOTE_REGISTRY = {"Deployment/feast-flat-online", "Deployment/feast-scaled"}
+STORES = {
+    f"Deployment/feast-{name}" for name in ("example", "scaled", "flat-online", "flat-registry")
+}
 CLIENT = {"Pod/notebook"}
 FEAST_AS_RELEASED = {"renewal": "restart", "networkPolicy": False}
 CASES = {
-    "local": (CONFIGS["local"], RAY | REMOTE_REGISTRY),
-    "cert-manager": (CONFIGS["cert-manager"], RAY | REMOTE_REGISTRY),
-    "no mutual TLS": ({"ray": {"mtls": False}}, RAY | REMOTE_REGISTRY),
+    "local": (CONFIGS["local"], RAY | STORES),
+    "cert-manager": (CONFIGS["cert-manager"], RAY | STORES),
+    "no mutual TLS": ({"ray": {"mtls": False}}, RAY | STORES),
     "join-ca-bundles": (
         CONFIGS["openshift"] | {"trust": {"sources": [{"openshift": True}, {"publicRoots": True}]}},
-        RAY | REMOTE_REGISTRY | CLIENT,
+        RAY | STORES | CLIENT,
     ),
     "operator": (CONFIGS["operator"], RAY | CLIENT),
 }

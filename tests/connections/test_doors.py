@@ -251,7 +251,8 @@ def test_a_certificate_that_is_issued_beforehand_lacks_the_pods_address():
     ],
 )
 def test_preview_says_what_a_stores_login_is_worth(authz, note, mode):
-    assert Said(demo_store(authz=authz), **mode).served("online")["note"] == note
+    expected = note and f"{note}; NetworkPolicy feast-demo admits every pod of the namespace"
+    assert Said(demo_store(authz=authz), **mode).served("online")["note"] == expected
 
 
 LINEAGE = {
@@ -316,7 +317,8 @@ def test_another_policy_undoes_a_stores():
     said = Said(demo_store(), theirs, **guarded)
     assert said.found == OPENED and "does not keep strangers out" in said.text
     assert said.served("online")["note"] == "asks for no login; NetworkPolicy theirs admits anyone"
-    assert Said(demo_store(), theirs).found == []
+    assert Said(demo_store(), theirs).found == OPENED
+    assert Said(demo_store(), theirs, feast={"networkPolicy": False}).found == []
 
 
 def test_another_policy_opens_what_https_closes_and_one_for_metrics_is_fine():

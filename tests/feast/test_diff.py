@@ -99,6 +99,13 @@ def test_an_operator_that_changes_its_default_auth_is_named_though_no_object_cha
     assert "changes its auth from none to Kubernetes" in said and "changed," not in said
 
 
+def test_output_that_applied_the_sample_is_compared_with_a_store_that_has_stopped(diff):
+    said = diff(
+        store(services=IN_SQL, feastProjectDir=SAMPLE), store(services=IN_SQL), as_output=True
+    )
+    assert "initContainers[feast-apply] removed" in said and "begins to apply" not in said
+
+
 def test_a_flat_store_is_named_once(diff):
     guarded = flat_store()
     guarded["spec"]["authz"] = {"kubernetes": {}}

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.connections.support import policy
 from tests.feast.specs import ALL_SERVERS, MODES, OPERATOR, flat_store, online, store
 from tests.ray.test_policies import admits, pod
 from tests.support import render
@@ -81,6 +82,14 @@ def test_by_default_it_admits_the_namespace_and_clients_and_no_stranger(authz, m
     assert reach(objects, pod({}, "ml")) == SERVERS | {METRICS}
     assert reach(objects, objects.one("Pod")) == SERVERS
     assert reach(objects, pod({}, "apps")) == set()
+
+
+@pytest.mark.parametrize(
+    ("peer", "is_wider"), [("namespaceSelector", True), ("podSelector", False)]
+)
+def test_another_policy_is_named_if_it_admits_more_than_the_namespace(peer, is_wider):
+    other = policy(ingress=[{"from": [{peer: {}}]}])
+    assert ("[opened-by-policy]" in render(store(), other).warnings) == is_wider
 
 
 def test_a_client_in_another_app_gets_the_label_by_default():

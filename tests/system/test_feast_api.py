@@ -154,9 +154,10 @@ def test_init_containers_keep_the_servers_qos_class(api, resources, qos):
     pod = objects.one("Deployment")["spec"]["template"]["spec"]
     assert api.apply(objects) == [] and len(pod["initContainers"]) == 5
 
-    del pod["serviceAccountName"]
+    assert api.apply(objects.all("ServiceAccount"), dry_run=False) == []
     body = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "feast"}, "spec": pod}
-    _, made = api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", body)
+    _, made = api.request("POST", "/api/v1/namespaces/ml/pods?dryRun=All", body)
+    api.delete(objects.all("ServiceAccount"))
     assert made["status"]["qosClass"] == qos
 
 

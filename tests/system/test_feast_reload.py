@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 from cryptography import x509
 
-from tests.feast.specs import config_map, online, secret, store
+from tests.feast.specs import config_map, secret, store
 from tests.support import OTHER_SEED, render, secret_file
 from tests.system.feast_support import (
     EVERYTHING,
@@ -90,7 +90,7 @@ import signal, socket, ssl, sys, time
 
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(f"stopped at {time.time()}"))
 files = [sys.argv[sys.argv.index(flag) + 1] for flag in ("--cert", "--key")]
-listener = socket.create_server(("", 6567))
+listener = socket.create_server(("", 8816))
 while True:
     plain, context = listener.accept()[0], ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(*files)
@@ -119,11 +119,14 @@ def start_stand_ins(cluster, pair, count=1, program=STAND_IN):
     """Pods of a store with the user's own Secret, whose spec puts two stand-ins on its PATH."""
     python = WORKLOADS / "bin/python"
     programs = {"python": f"#!{python} -I{QUICK_PYTHON}", "feast": f"#!{python} -I\n{program}"}
-    services = online(
-        tls={"secretRef": {"name": "own"}},
-        env=[{"name": "PATH", "value": "/stand-ins:/usr/bin:/bin"}],
-        volumeMounts=[{"name": "stand-ins", "mountPath": "/stand-ins"}],
-    ) | {
+    server = {
+        "tls": {"secretRef": {"name": "own"}},
+        "env": [{"name": "PATH", "value": "/stand-ins:/usr/bin:/bin"}],
+        "volumeMounts": [{"name": "stand-ins", "mountPath": "/stand-ins"}],
+    }
+    services = {
+        "offlineStore": {"server": server},
+        "onlineStore": {"disabled": True},
         "volumes": [{"name": "stand-ins", "configMap": {"name": "programs", "defaultMode": 0o755}}],
         "disableInitContainers": True,
     }
@@ -139,7 +142,7 @@ def swap(cluster, pods, pair):
 
 
 def wait_for_pair(cluster, pod, pair):
-    wait_for(lambda: served(cluster, pod, 6567) == serial(pair[0].encode()), 120, pod.logs)
+    wait_for(lambda: served(cluster, pod, 8816) == serial(pair[0].encode()), 120, pod.logs)
 
 
 def test_a_broken_pair_is_never_loaded(cluster):
@@ -155,7 +158,7 @@ def test_a_broken_pair_is_never_loaded(cluster):
     for count, pair in enumerate(broken, 1):
         swap(cluster, [pod], pair)
         wait_for(lambda n=count: pod.logs().count("not loading") >= n, 120, pod.logs)
-        assert served(cluster, pod, 6567) == serial(first[0].encode())
+        assert served(cluster, pod, 8816) == serial(first[0].encode())
     assert "stopped" not in pod.logs()
 
     swap(cluster, [pod], second)
@@ -166,7 +169,7 @@ def test_a_server_does_not_start_until_its_pair_is_whole(cluster):
     pair = self_signed("first")
     [pod] = start_stand_ins(cluster, (pair[0], self_signed("other")[1]))
     wait_for(lambda: "not loading" in pod.logs(), 120, pod.logs)
-    assert 6567 not in pod.host.listening_ports()
+    assert 8816 not in pod.host.listening_ports()
 
     swap(cluster, [pod], pair)
     wait_for_pair(cluster, pod, pair)

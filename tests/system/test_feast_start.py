@@ -151,7 +151,7 @@ git clone -q --bare . /origin/s3cret/features
 """
 
 
-def from_git(cluster, **git):
+def from_git(cluster, services=None, **git):
     """Clones through a `url.insteadOf` that holds a token, as upstream's sample does."""
     cluster.add([claim("origin")])
     volume = {"name": "origin", "persistentVolumeClaim": {"claimName": "origin"}}
@@ -170,7 +170,7 @@ def from_git(cluster, **git):
         "env": [{"name": "TOKEN", "value": "s3cret"}],
     }
     pvc = {"ref": {"name": "origin"}, "mountPath": "/origin"}
-    services = {"onlineStore": {"persistence": {"file": {"pvc": pvc}}}}
+    services = {"onlineStore": {"persistence": {"file": {"pvc": pvc}}}} | (services or {})
     objects = render(store(services=services, feastProjectDir={"git": defaults | git}))
     return initialized(cluster, objects, "feast-init")
 
@@ -179,6 +179,17 @@ def from_git(cluster, **git):
 def test_a_git_repository_is_cloned(cluster, ref, version):
     done = from_git(cluster, ref=ref).exec("online", ["cat", "version", "feature_store.yaml"])
     assert done.stdout.startswith(f"{version}\n") and "project: demo" in done.stdout
+
+
+def test_a_sample_that_is_left_on_a_claim_never_passes_for_the_git_repository(cluster):
+    pvc = {"create": {}, "mountPath": "/offline"}
+    on_claim = {"offlineStore": {"persistence": {"file": {"pvc": pvc}}}}
+    initialized(cluster, render(store(services=on_claim)), "feast-init").stop()
+
+    server = from_git(cluster, on_claim)
+    assert server.exec("online", ["cat", "version"]).stdout == "new\n"
+    listing = ["sh", "-c", "ls -d /offline/*/feature_repo"]
+    assert server.exec("online", listing).stdout.startswith("/offline/demo.before-git.")
 
 
 @pytest.mark.parametrize("variable", ["$TOKEN", "$(TOKEN)"])
