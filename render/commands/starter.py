@@ -34,7 +34,7 @@ spec:
 """
 _DEFAULTS = """\
   # auto is on wherever it can work. true fails where it can't.
-  # feast: {mode: standalone}  # or mode: operator
+  # feast: {mode: standalone, networkPolicy: auto, renewal: reload}  # or mode: operator
   # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: auto}"""
 HARDENED = """\
   strict: true  # a warning fails the render, until you mend it or list it under `accept`

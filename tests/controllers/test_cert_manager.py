@@ -191,10 +191,10 @@ def test_the_steps_of_rekey_replace_a_ray_cas_key_which_a_renewal_keeps(namespac
     def keys():
         return {name: secret_file(issued(namespace, each), "tls.key") for name, each in own.items()}
 
-    settings = {"namespace": namespace.name, "platform": "openshift"}
+    settings = {"platform": "openshift"}
     (tmp_path / "ray.yaml").write_text(dump(small_ray()))
     (tmp_path / "tls-render.yaml").write_text(
-        dump(config(**settings, issuer={"type": "cert-manager"}))
+        dump(config(**settings, namespace=namespace.name, issuer={"type": "cert-manager"}))
     )
     # The client and the other cluster are not in that app.
     objects = render(namespace, small_ray(), small_ray(name="other"), client(), **settings)
