@@ -6,6 +6,7 @@ from render import annotations, codes
 from render.connections import routes
 from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile
+from render.connections.gateways import BackendTLS
 from render.connections.model import Call, Endpoint, Login, Security
 from render.connections.servers import Servers
 from render.connections.verdicts import covers
@@ -27,7 +28,7 @@ def render_gateway(workloads: Workloads, ctx: Context) -> None:
     It reads what the other steps have made, so it comes after them.
     """
     servers = Servers(Catalog(ctx.index, ctx.settings), workloads)
-    policies, done = routes.BackendTLS(ctx.index), set()
+    policies, done = BackendTLS(ctx.index), set()
     # Argo CD waits for a route to be accepted, so its policy must not come in a later wave.
     calls = sorted(
         _calls(servers, ctx), key=lambda each: (wave_of(each[0].client), str(each[0].client))

@@ -44,6 +44,13 @@ UNTRUSTED_CA = Code(
     "Take both from the same issuer, seed and root.",
     is_between_apps=True,
 )
+ROUTE_REFUSED = Code(
+    "route-refused",
+    "error",
+    "No listener of a Gateway takes a route, or its backend in another namespace has no grant.",
+    "Set the listener's `allowedRoutes`, or add a ReferenceGrant beside the Service.",
+    is_between_apps=True,
+)
 PLAINTEXT = Code(
     "plaintext",
     "warning",

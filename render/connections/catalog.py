@@ -34,10 +34,23 @@ class Location(NamedTuple):
 class Container(Environment):
     """A container of the input, with the files that it will find in the cluster."""
 
+    has_defaults = False  # whether its controller adds variables that it does not list
+    is_guess = False  # whether it may run in another namespace than its resource's
+
     def __init__(self, node: Node, template: Node, catalog: "Catalog", peer: Peer | None = None):
         """`peer` is its pod, if a controller makes that from fields that are no pod template."""
         super().__init__(node, catalog.index)
         self.name, self.template, self.catalog, self._peer = node.name, template, catalog, peer
+
+    @property
+    def pod_spec(self) -> Node:
+        """The field with the pod's `volumes`. A custom kind may have no `spec` around those."""
+        return _pod_spec(self.template)
+
+    @property
+    def shows_all_variables(self) -> bool:
+        """Whether a variable that is not among `variables` is surely not set."""
+        return not self.has_defaults and super().shows_all_variables
 
     @cached_property
     def words(self) -> list[Node]:
@@ -60,6 +73,20 @@ class Container(Environment):
         """Return the field `value` of the entry of `env` that sets this variable."""
         found = self.variables.get(name)
         return found.at["value"] if found and found.at.name else None
+
+    def may_run(self, program: str) -> bool:
+        """Say quickly whether the container's command names a program, or a script that may."""
+        texts = (each.text for each in (*self.words, self.node["script"], self.node["source"]))
+        return any(program in text or ".sh" in text for text in texts)
+
+    def port_in(self, text: str) -> int | None:
+        """Return the port that an option gives, or else the container's only declared port."""
+        if text.isdecimal() and len(text) < 6:
+            return int(text)
+        match [each["containerPort"].value for each in self.node["ports"]]:
+            case [int(only)]:
+                return only
+        return None
 
     def services_named(self, served: CertificateFile) -> Collection[Resource]:
         """Return the Services of the container's pod that a certificate names."""
@@ -117,6 +144,10 @@ class Container(Environment):
         return self.catalog.read(ref) if ref else None
 
 
+def _pod_spec(template: Node) -> Node:
+    return template["spec"] or template
+
+
 class Catalog:
     """Questions about an index that no longer changes."""
 
@@ -163,7 +194,7 @@ class Catalog:
     def volumes_of(self, template: Node) -> dict[str, Volume]:
         """Return a pod's volumes by name. All its containers share this reading."""
         if (key := (template.resource, template.path)) not in self._volumes:
-            self._volumes[key] = volumes_of(template["spec"], self.index)
+            self._volumes[key] = volumes_of(_pod_spec(template), self.index)
         return self._volumes[key]
 
     def settings_of(self, resource: Resource) -> Settings | None:

@@ -50,6 +50,12 @@ class CertificateFile:
         """Whether the input tells what certificates it holds, and there are any."""
         return self.is_known and (self.source != "inline" or bool(self.certificates))
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether the file surely holds no certificate. A keyless Secret is filled elsewhere."""
+        is_placeholder = self.holder and self.ref.kind == "Secret" and not self.holder.file_names()
+        return self.is_known and not self.is_readable and not is_placeholder
+
 
 def accepts(anchors: CertificateFile, served: CertificateFile) -> bool | None:
     """Say whether a client with these CAs accepts that certificate, or None if unknown."""

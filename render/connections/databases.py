@@ -23,6 +23,7 @@ class Protection(StrEnum):
     UNVERIFIED = "encrypted but unverified"
     PLAINTEXT = "plaintext"
     UNKNOWN = "unknown"
+    FAILING = "failing"
 
 
 class Verdict(NamedTuple):
@@ -30,6 +31,7 @@ class Verdict(NamedTuple):
     reason: str
     remedy: str = ""  # empty if nothing can be done
     ca_file: str = ""  # that it verifies with; never shown
+    hosts: tuple[str, ...] = ()  # that it dials, if it insists on TLS; never shown
 
 
 class Database(NamedTuple):
@@ -45,8 +47,26 @@ BY_VARIABLE = Verdict(Protection.UNKNOWN, "a variable that the input doesn't sho
 _BY_PROXY = Verdict(Protection.UNKNOWN, "it goes to a proxy or server in the same pod")
 
 
+def against_plain_server(*, is_certain: bool) -> Verdict:
+    """Judge a client that insists on TLS, whose server in the input shows no certificate."""
+    remedy = "Mount a certificate in the server's pod, and turn its TLS on."
+    if is_certain:
+        return Verdict(Protection.FAILING, "it insists on TLS, but its server has none", remedy)
+    return Verdict(Protection.UNKNOWN, "it insists on TLS, and its server shows none", remedy)
+
+
 def of_libpq(options: Mapping[str, str], variables: Mapping[str, str], ca_key: str) -> Verdict:
     """Judge libpq's `host`, `sslmode` and `sslrootcert`, which the user calls `ca_key`."""
+    verdict = _of_sslmode(options, variables, ca_key)
+    return _dialling(verdict, options.get("host", "").split(","))
+
+
+def _dialling(verdict: Verdict, hosts: list[str]) -> Verdict:
+    is_encrypted = verdict.protection in (Protection.VERIFIED, Protection.UNVERIFIED)
+    return verdict._replace(hosts=tuple(hosts)) if is_encrypted else verdict
+
+
+def _of_sslmode(options: Mapping[str, str], variables: Mapping[str, str], ca_key: str) -> Verdict:
     root = options.get("sslrootcert") or variables.get("PGSSLROOTCERT", "")
     default = "verify-full" if root == "system" else "prefer"
     mode = options.get("sslmode") or variables.get("PGSSLMODE") or default
@@ -96,6 +116,10 @@ def of_sql_url(
 def of_redis_py(text: str) -> Verdict:
     """Judge redis-py's `host:port,key=value,...`, whose values are JSON or else text."""
     hosts = [part for part in text.split(",") if "=" not in part]
+    return _dialling(_of_redis_options(text, hosts), [each.partition(":")[0] for each in hosts])
+
+
+def _of_redis_options(text: str, hosts: list[str]) -> Verdict:
     written = dict(part.split("=", 1) for part in text.split(",") if "=" in part)
     options = {key: _json_or_text(value) for key, value in written.items()}
     deciding = [written.get(key, "") for key in ("ssl", "ssl_cert_reqs", "ssl_check_hostname")]

@@ -1,5 +1,6 @@
 """Whether a Service's port serves TLS, and with what, when no workload of ours says so."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,11 +11,17 @@ from render.connections.certificates import CertificateFile, names_service
 from render.connections.model import Security
 from render.issuers.base import SERVING_CERT_SECRET
 from render.manifests.containers import Ref
+from render.manifests.kinds import HASH_SUFFIX
+from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.pki import chains
 
 _TLS_PORTS = (443, 8443, 9443)
 _PORT_FLAG = r"(?:^| )--?(?:p|port|(?:listen|bind|addr)\w*|(?:https|tls|secure)[\w-]*)[ =]\S*?\b"
+_KEYLESS_VOLUMES = {"name", "configMap", "downwardAPI", "emptyDir", "persistentVolumeClaim"}
+_ABOUT_TLS = re.compile(r"tls|ssl|cert|https|\.pem|\.key|keystore", re.IGNORECASE)
+# These images make no certificate of their own.
+_STOCK_DATABASE = re.compile(r"(?:^|/)(?:redis|valkey|postgres|postgresql)(?:[:@]|$)")
 
 
 class PortSecurity(NamedTuple):
@@ -50,6 +57,49 @@ def security_of(port: Node, containers: Sequence[Container]) -> PortSecurity:
     if best:
         return PortSecurity(Security.TLS, best[0], not is_evident)
     return PortSecurity(Security.PLAINTEXT, is_guess=True)
+
+
+def unmounted_request(service: Resource, pods: Sequence[Pod]) -> Node | None:
+    """Return a Service's `serving-cert` annotation, if none of its pods names that Secret."""
+    request = service.annotation(annotations.SERVING_CERT)
+    if not request.text or not pods:
+        return None
+    # A pod may also fetch the Secret, by a name in a flag. kustomize may have added a hash.
+    name = re.compile(rf"(?<![\w.-]){re.escape(request.text)}(?:{HASH_SUFFIX})?(?![\w.-])")
+    texts = (json.dumps(each.spec.value) for each in pods)
+    return None if any(map(name.search, texts)) else request
+
+
+def has_no_key(port: Node, containers: Sequence[Container], *, was_offered: bool) -> bool:
+    """Say whether nothing gives these containers a key, and nothing says that they make one.
+
+    `was_offered` says that the port's Service asked for a certificate, so they have none built in.
+    """
+    if port["port"].value in _TLS_PORTS or target_of(port) in _TLS_PORTS or "https" in port.name:
+        return False
+    for each in containers:
+        volumes = (
+            volume.node for mount, volume in each.mounts if not mount.name.startswith("tls-render")
+        )
+        if any(volume.mapping.keys() - _KEYLESS_VOLUMES for volume in volumes):
+            return False
+        if any(_ABOUT_TLS.search(text) for text in _settings(each)):
+            return False
+    return was_offered or all(_STOCK_DATABASE.search(e.node["image"].text) for e in containers)
+
+
+def _settings(container: Container) -> Iterator[str]:
+    """Yield what may turn a server's TLS on. The variables of a CA bundle are for its own calls."""
+    yield from (word.text for word in container.words)
+    for name, variable in container.variables.items():
+        if not (variable.value or "").endswith("ca-bundle.crt") and not name.startswith(
+            "TLS_RENDER"
+        ):
+            yield name
+    for mount, ref in container.files("ConfigMap"):
+        holder = container.catalog.holder(ref)
+        if holder and not annotations.is_ours(holder):
+            yield from (mount.name, holder["data"][ref.key].text)
 
 
 def target_of(port: Node) -> object:

@@ -43,6 +43,10 @@ class Labels(NamedTuple):
         answers = [self._is_in(k, [v]) for k, v in selector["matchLabels"].mapping.items()]
         return all_of([*answers, *map(self._meets, selector["matchExpressions"])])
 
+    def may_also_have(self, key: str) -> bool:
+        """Say whether the cluster may give the object a label that the input does not show."""
+        return key not in self.known and self._may_have(f"{key}=") is None
+
     def _meets(self, expression: Node) -> Answer:
         key, values = expression["key"].text, [each.value for each in expression["values"]]
         match expression["operator"].text:

@@ -1,10 +1,11 @@
 """Who serves what, who calls whom, and what comes of each call."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import Enum, StrEnum
 from typing import NamedTuple
 
+from render import codes
 from render.codes import Code
 from render.connections.certificates import CertificateFile
 from render.connections.policies import Peer
@@ -32,6 +33,11 @@ class Login(StrEnum):
 
 class Role(Enum):
     """What a port is for. Each workload lists its own roles in a subclass."""
+
+    @property
+    def is_grpc(self) -> bool | None:
+        """Whether the port speaks gRPC, or else HTTP/1. None if that is not known."""
+        return None
 
 
 class CommonRole(Role):
@@ -63,6 +69,9 @@ class Endpoint(NamedTuple):
     meant_for: str = ""  # in words, the only callers that a policy of ours would admit
     is_listed: bool = True  # False if a preview needs it only when something calls it
     nested_at: Node | None = None  # the spec or chart, if another kind's controller starts it
+    started_at: Node | None = None  # the container, if a user's own pod runs one of our servers
+    unmounted: Node | None = None  # its Service's request for a certificate that no pod reads
+    has_no_key: bool = False  # whether its pod shows no way at all to get a private key
 
     @property
     def is_encrypted(self) -> bool:
@@ -95,6 +104,7 @@ class Via(StrEnum):
     ADDRESS = "address"  # in a container's variables, arguments or mounted ConfigMaps
     ROUTE = "route"
     SERVICE = "service"  # of type NodePort or LoadBalancer
+    CLUSTER_IP = "cluster IP"  # a user's Service, which stands for its callers
     SCRAPE = "scrape"
     OPERATOR = "operator"  # an operator, or a pod that it starts, makes it unasked
 
@@ -123,11 +133,13 @@ class Call(NamedTuple):
     port_name: str = ""  # in place of `port`
     server_name: str | None = None  # what it verifies, if not `host`; "" for nothing
     lacks: Login | None = None  # what the server asks for, and it does not show
+    has_no_ca: bool = False  # whether it surely trusts no more than its image does
+    speaks_grpc: bool | None = None  # of a router; None if it passes bytes on, or may do either
     has_own_login: bool = False  # whether a route asks its own callers to log in
     is_guess: bool = False  # whether it is only likely to be made as described
     caller: str = ""  # in words, if that is not `client` itself
     advice: str = ""  # how to make it fit a server with TLS, where that is particular to it
-    findings: tuple[Finding, ...] = ()  # `survey` fills these two in
+    findings: tuple[Finding, ...] = ()  # the judge adds to those that its reader found
     verdict: str = "unknown"  # or "works", or the code of the first finding
 
     @property
@@ -138,6 +150,12 @@ class Call(NamedTuple):
     def is_public(self) -> bool:
         """Whether this call brings in callers from outside the cluster."""
         return self.via in (Via.ROUTE, Via.SERVICE)
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether a finding says that nobody gets through, and no other app can change that."""
+        excused = codes.ROUTE_REFUSED, codes.MISSING_CREDENTIAL, codes.UNTRUSTED_CA
+        return any(each.is_certain or each.code not in excused for each in self.findings)
 
 
 class Opening(NamedTuple):
@@ -151,11 +169,13 @@ class Opening(NamedTuple):
 class Exposure(NamedTuple):
     """Who can reach an endpoint."""
 
-    policies: tuple[Resource, ...] = ()  # that limit who does; none if anyone can
-    openings: tuple[Opening, ...] = ()  # by other policies, and wide ones by its own
+    policies: Collection[Resource] = ()  # that limit who does; none if anyone can
+    openings: Collection[Opening] = ()  # by other policies, and wide ones by its own
     published: tuple[Call, ...] = ()  # by routes and Services that no policy surely blocks
     has_own_policy: bool = False  # whether we or its operator give it one
     is_meant_closed: bool = False  # whether that one alone would keep strangers from this port
+    wide_by_others: tuple[tuple[Opening, ...], ...] = ()  # in lists that other endpoints share
+    admits_any_address: bool = False
 
 
 class Port(NamedTuple):

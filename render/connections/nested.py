@@ -1,13 +1,17 @@
 """Servers that some other controller starts from a spec or a chart, out of our reach."""
 
+import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, Protocol
 
+from render import annotations
 from render.connections.model import Endpoint, Security
 from render.manifests.index import Index
 from render.manifests.resource import Node, Path, Resource
 
 _NOTE = "it is nested here, so tls-render adds no TLS"
+_STAMP = re.compile("|".join(map(re.escape, (annotations.RENDERED_FOR, annotations.SIDECARS))))
 # Their specs are patterns and patches, and start nothing.
 _PATTERNS = (
     "kyverno.io",
@@ -32,7 +36,9 @@ def endpoints(index: Index, models: Collection[Nestable]) -> Iterator[Endpoint]:
     """Yield an endpoint for each of a workload's specs or charts inside another kind."""
     own = {kind for model in models for kind in model.kinds}
     for resource in index:
-        if (resource.group, resource.kind) in own or not _may_nest(resource):
+        if (resource.group, resource.kind) in own or not (
+            starts_pods(resource) or resource.kind == "ConfigMap"
+        ):
             continue
         found = [
             (at, model)
@@ -46,18 +52,26 @@ def endpoints(index: Index, models: Collection[Nestable]) -> Iterator[Endpoint]:
             yield Endpoint(resource, title, None, Security.PLAINTEXT, note=_NOTE, nested_at=at)
 
 
-def _may_nest(resource: Resource) -> bool:
+def starts_pods(resource: Resource) -> bool:
+    """Say whether a controller may start pods from this resource, for all that we know of it."""
     is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
     is_custom = not is_built_in or resource.group.endswith("x-k8s.io")
-    return resource.kind in ("Template", "ConfigMap") or (
+    return resource.kind in ("Template", "ReplicationController") or (
         is_custom and not resource.group.endswith(_PATTERNS)
     )
+
+
+def _is_wired(spec: Any) -> bool:
+    """Say whether a spec is our own output, which was put here after it was rendered."""
+    return bool(_STAMP.search(spec if type(spec) is str else json.dumps(spec)))
 
 
 def _specs(value: Any, path: Path, models: Collection[Nestable]) -> Iterator[tuple[Path, Nestable]]:
     may_be_one = path and type(value) in (dict, str)
     if model := next((each for each in models if may_be_one and each.is_spec(value)), None):
-        yield path, model
+        parts = re.split(r"(?m)^---", value) if type(value) is str else [value]
+        if not all(_is_wired(each) for each in parts if model.is_spec(each)):
+            yield path, model
         return
     children = (
         value.items() if type(value) is dict else enumerate(value) if type(value) is list else ()

@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from render.connections.certificates import CertificateFile, service_ca
-from render.connections.model import Call, Login, Port, Service, Via
+from render.connections.gateways import BackendTLS, ReferenceGrants, refusals
+from render.connections.ingresses import (
+    Backend,
+    IngressControllers,
+    asks_for_tls,
+    kong_protocol,
+    trusting,
+)
+from render.connections.model import Call, Login, Port, Via
 from render.connections.policies import OUTSIDE
 from render.connections.servers import Servers
 from render.manifests.containers import Ref
-from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import GATEWAY, annotation_lines, backend_refs, is_passthrough
 
-# Annotations of an Ingress or its Service, by how their keys end, across ingress controllers.
-_BACKEND_TLS = re.compile(
-    r"(?:protocols?|serversscheme)=.*(?:https|grpcs|http2|h2-ssl|h1-ssl|tls)|termination=reencrypt"
-    r"|(?:server-ssl|secure-backends)=true|(?:ssl-services|upstream-protocol\.(?:tls|h2))="
-)
 _LOGIN = re.compile(r"/auth-(?:url|type|tls-secret)=(?!none)|middlewares=.*auth|/plugins=.*auth")
-_NGINX_ADVICE = "Annotate it nginx.ingress.kubernetes.io/backend-protocol: HTTPS (GRPCS for gRPC)."
-_INGRESS_ADVICE = f"Have its controller use TLS to the Service. For ingress-nginx: {_NGINX_ADVICE}"
 _ROUTE_ADVICE = "Set tls.termination: reencrypt, with the CA in tls.destinationCACertificate."
+_POLICY_ADVICE = "List the server's CA in the BackendTLSPolicy's caCertificateRefs, as key ca.crt."
 _GATEWAY_ADVICE = "Give the Service a BackendTLSPolicy, as spec.gateway does, or use a TLSRoute."
 
 
@@ -40,7 +41,9 @@ def calls(servers: Servers) -> Iterator[Call]:
         for resource in index.of_kind(group, *kinds):
             yield from (_with_credentials(call) for call in read(resource))
     for service in (each for each in servers.services.values() if each.is_published):
-        for port in (each for each in service.ports if each.server):
+        # One finding stands for all the ports, so those that outsiders use come first.
+        ports = sorted(service.ports, key=lambda each: not (each.server and each.server.is_listed))
+        for port in (each for each in ports if each.server):
             call = Call(service.at, service.name, port.number, None, port.server, via=Via.SERVICE)
             yield call._replace(source=OUTSIDE, server_name="")
 
@@ -51,22 +54,6 @@ def _with_credentials(call: Call) -> Call:
     return call._replace(lacks=Login.CERTIFICATE) if is_asked and call.uses_tls is False else call
 
 
-class BackendTLS:
-    """The BackendTLSPolicies of an index."""
-
-    def __init__(self, index: Index) -> None:
-        self._by_target = {
-            (index.namespace_of(policy), target.name, target["sectionName"].text): policy
-            for policy in index.of_kind(GATEWAY, "BackendTLSPolicy")
-            for target in (*policy["spec"]["targetRefs"], policy["spec"]["targetRef"])
-        }
-
-    def validation(self, namespace: str, service: str, port_name: str) -> Node | None:
-        """Return the `validation` of the policy for this port, or else for the whole Service."""
-        found = (self._by_target.get((namespace, service, each)) for each in (port_name, ""))
-        return next((policy["spec"]["validation"] for policy in found if policy), None)
-
-
 class _Reader:
     """A reader with a method for each kind. A router verifies no name unless its route says so."""
 
@@ -74,30 +61,24 @@ class _Reader:
         self._servers, self._catalog = servers, servers.catalog
         self._namespace_of = servers.catalog.index.namespace_of
         self._backend_tls = BackendTLS(servers.catalog.index)
+        self._grants = ReferenceGrants(servers.catalog.index)
+        self._controllers = IngressControllers(servers.catalog)
 
     def ingress(self, ingress: Resource) -> Iterator[Call]:
-        spec, own = ingress["spec"], annotation_lines(ingress)
-        controller = spec["ingressClassName"].text or own
+        spec, has_login = ingress["spec"], bool(_LOGIN.search(annotation_lines(ingress)))
+        passes_through = is_passthrough(ingress)
         backends = [(spec["defaultBackend"]["service"], "")]
         for rule in spec["rules"]:
             host = rule["host"].text
             backends += [(path["backend"]["service"], host) for path in rule["http"]["paths"]]
         for at, host in backends:
             wanted = at["port"]["number"].value or at["port"]["name"].value
-            for call, service, port in self._backend(at, at.name, wanted):
-                said = f"{own}\n{annotation_lines(service.at.resource)}"
-                call = call._replace(has_own_login=bool(_LOGIN.search(own)), advice=_INGRESS_ADVICE)
-                is_https = port and (port.number == 443 or port.name.startswith("https"))
-                if is_passthrough(ingress):
-                    yield call._replace(uses_tls=True, server_name=host, is_guess=bool(port))
-                elif _BACKEND_TLS.search(said) or (is_https and "traefik" in controller):
-                    yield call._replace(uses_tls=True, is_guess=bool(port))
-                elif "nginx" in controller:
-                    yield call._replace(uses_tls=False, advice=_NGINX_ADVICE)
-                elif port and port.app_protocol.lower() == "https":
-                    yield call
-                else:  # a controller can also be told in its own settings
-                    yield call._replace(uses_tls=False, is_guess=bool(port))
+            for backend in self._backend(at, at.name, wanted):
+                if passes_through:
+                    call = backend.guessed(backend.call._replace(uses_tls=True, server_name=host))
+                else:
+                    call = self._controllers.call(ingress, backend)
+                yield call._replace(has_own_login=has_login)
 
     def route(self, route: Resource) -> Iterator[Call]:
         spec, namespace = route["spec"], self._namespace_of(route)
@@ -117,26 +98,35 @@ class _Reader:
                 yield call._replace(advice=_ROUTE_ADVICE)
 
     def gateway_route(self, route: Resource) -> Iterator[Call]:
-        spec = route["spec"]
+        refused = refusals(route, self._catalog.index)
+        is_for_a_mesh = {each["kind"].text for each in route["spec"]["parentRefs"]} == {"Service"}
         for at in backend_refs(route):
-            namespace, name = at["namespace"].text or self._namespace_of(route), at.name
-            for call, _, port in self._backend(at, name, at["port"].value, namespace):
-                validation = self._backend_tls.validation(
-                    namespace, name, port.name if port else ""
-                )
-                if route.kind == "TLSRoute":  # unless its listener ends TLS
-                    host = spec["hostnames"][0].text
-                    yield call._replace(uses_tls=True, server_name=host, is_guess=bool(port))
-                elif route.kind == "TCPRoute":
-                    yield call
-                elif validation:
-                    names = validation["subjectAltNames"][0]["hostname"] or validation["hostname"]
-                    anchors = self._backend_ca(validation)
-                    yield call._replace(uses_tls=True, server_name=names.text, anchors=anchors)
-                elif port and port.app_protocol.lower() == "https":
-                    yield call
-                else:  # the policy may be in another app
-                    yield call._replace(uses_tls=False, is_guess=bool(port), advice=_GATEWAY_ADVICE)
+            namespace = at["namespace"].text or self._namespace_of(route)
+            for backend in self._backend(at, at.name, at["port"].value, namespace):
+                ungranted = () if is_for_a_mesh else self._grants.missing_for(at)
+                call = self._through_gateway(route, backend, namespace)
+                yield call._replace(findings=(*refused, *ungranted))
+
+    def _through_gateway(self, route: Resource, backend: Backend, namespace: str) -> Call:
+        call, port = backend.call, backend.port
+        if route.kind == "TLSRoute":  # unless its listener ends TLS
+            host = route["spec"]["hostnames"][0].text
+            return backend.guessed(call._replace(uses_tls=True, server_name=host))
+        if route.kind == "TCPRoute":
+            return call
+        port_name = port.name if port else ""
+        if validation := self._backend_tls.validation(namespace, call.at.name, port_name):
+            name = validation["subjectAltNames"][0]["hostname"] or validation["hostname"]
+            call = call._replace(uses_tls=True, server_name=name.text, advice=_POLICY_ADVICE)
+            listed = validation["caCertificateRefs"]
+            if not listed.value and validation["wellKnownCACertificates"].text != "System":
+                return call
+            refs = (Ref(each["kind"].text, namespace, each.name, "ca.crt") for each in listed)
+            return trusting(call, list(map(self._catalog.read, refs)))
+        if backend.says_https or kong_protocol(backend.service):
+            return call
+        # The policy may be in another app.
+        return backend.guessed(call._replace(uses_tls=False, advice=_GATEWAY_ADVICE))
 
     def virtual_service(self, resource: Resource) -> Iterator[Call]:
         """Read a VirtualService that has a gateway. The mesh decides whether it speaks TLS."""
@@ -152,12 +142,14 @@ class _Reader:
         for rule in resource["spec"]["routes"]:
             has_login = any("auth" in each.name for each in rule["middlewares"])
             for at in rule["services"]:
-                name, namespace = at.name, at["namespace"].text
-                for call, _, port in self._backend(at, name, at["port"].value, namespace):
-                    is_https = bool(port and (port.number == 443 or port.name.startswith("https")))
-                    uses_tls = at["scheme"].text == "https" if at["scheme"] else is_https
-                    advice = "Set scheme: https, with a ServersTransport that has the CA."
-                    yield call._replace(uses_tls=uses_tls, has_own_login=has_login, advice=advice)
+                transport = at["serversTransport"].text
+                if transport and "@" not in transport:
+                    transport = f"{self._namespace_of(resource)}-{transport}@kubernetescrd"
+                advice = "Set scheme: https, with a ServersTransport that has the CA."
+                for backend in self._backend(at, at.name, at["port"].value, at["namespace"].text):
+                    scheme = at["scheme"].text
+                    call = self._controllers.through_traefik(backend, scheme, transport, advice)
+                    yield call._replace(has_own_login=has_login)
 
     def ingress_route_tcp(self, resource: Resource) -> Iterator[Call]:
         for at in (each for rule in resource["spec"]["routes"] for each in rule["services"]):
@@ -169,14 +161,11 @@ class _Reader:
         has_login = bool(spec["virtualhost"]["authorization"])
         for at in (each for rule in spec["routes"] for each in rule["services"]):
             for call, service, _ in self._backend(at, at.name, at["port"].value):
-                is_annotated = _BACKEND_TLS.search(annotation_lines(service.at.resource))
-                uses_tls = at["protocol"].text in ("tls", "h2") or bool(is_annotated)
+                uses_tls = at["protocol"].text in ("tls", "h2") or asks_for_tls(service)
                 advice = "Set protocol: tls (h2 for gRPC)."
                 yield call._replace(uses_tls=uses_tls, has_own_login=has_login, advice=advice)
 
-    def _backend(
-        self, at: Node, name: str, wanted: Any, namespace: str = ""
-    ) -> Iterator[tuple[Call, Service, Port | None]]:
+    def _backend(self, at: Node, name: str, wanted: Any, namespace: str = "") -> Iterator[Backend]:
         """Yield a backend's call, Service and port, or nothing if the Service is unknown."""
         own = self._namespace_of(at.resource)
         host = f"{name}.{namespace}" if namespace not in ("", own) else name
@@ -186,21 +175,14 @@ class _Reader:
             call = Call(at, host, number, None, port.server if port else None, via=Via.ROUTE)
             port_name = wanted if type(wanted) is str else ""
             source = self._servers.stranger
-            yield call._replace(source=source, port_name=port_name, server_name=""), service, port
+            call = call._replace(source=source, port_name=port_name, server_name="")
+            yield Backend(call, service.at.resource, port)
 
     def _destination_ca(self, route: Resource) -> CertificateFile:
         ref = Ref("Route", self._namespace_of(route), route.name, "destinationCACertificate")
         if given := route["spec"]["tls"][ref.key].text:
             return CertificateFile(ref, "inline", route, given.encode())
         return service_ca(ref._replace(key="the default CA"), route)
-
-    def _backend_ca(self, validation: Node) -> CertificateFile | None:
-        match list(validation["caCertificateRefs"]):
-            case [only]:
-                namespace = self._namespace_of(only.resource)
-                ref = Ref(only["kind"].text, namespace, only.name, "ca.crt")
-                return self._catalog.read(ref)
-        return None
 
 
 def _target_port(port: Port) -> int | None:

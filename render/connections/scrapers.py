@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from render.connections.labels import LabelIndex
-from render.connections.model import Call, CommonRole, Endpoint, Via
+from render.connections.model import Call, Endpoint, Via
 from render.connections.servers import Servers
 from render.manifests.resource import Node, Resource
 
@@ -55,8 +55,6 @@ def _by_pod(monitors: list[Resource], servers: Servers) -> Iterator[Call]:
             wanted = at["port"].value or at["portNumber"].value or at["targetPort"].value
             for each in found:
                 number = each.pods[0].port_named(wanted) if type(wanted) is str else wanted
-                if not number and wanted == "metrics" and each.role is CommonRole.METRICS:
-                    number = each.target_port  # an operator declares it
                 if number and number == each.target_port:
                     yield _scrape(at, each.service or each.workload.name, each, servers)
 

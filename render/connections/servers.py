@@ -2,19 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from render.connections import nested
+from render import annotations
+from render.connections import nested, unlisted
 from render.connections.addresses import Address
 from render.connections.catalog import Catalog, Container
-from render.connections.databases import Database
-from render.connections.discovery import security_of, target_of
+from render.connections.databases import Database, against_plain_server
+from render.connections.discovery import has_no_key, security_of, target_of, unmounted_request
 from render.connections.labels import LabelIndex, as_label_selector
-from render.connections.model import Call, CommonRole, Endpoint, Port, Service, services_named_by
+from render.connections.model import (
+    Call,
+    CommonRole,
+    Endpoint,
+    Port,
+    Security,
+    Service,
+    services_named_by,
+)
 from render.connections.policies import Peer, peer_of, unseen_pod
 from render.manifests.pods import Pod
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Node, Path, Resource
 
 
 class WorkloadModel:
@@ -27,6 +37,7 @@ class WorkloadModel:
     charts: tuple[str, ...] = ()  # the names of Helm charts that start its servers
     # How each `key=value` starts that marks its own pods, and so is on no router or scraper.
     own_labels: tuple[str, ...] = ()
+    client_annotation = ""  # makes another workload's pods its clients
     lists_all_ports = False  # whether its pods listen on no port that the model lacks
 
     def endpoints(self, catalog: Catalog) -> Iterable[Endpoint]:
@@ -51,6 +62,14 @@ class WorkloadModel:
             return False
         group = str(value.get("apiVersion")).partition("/")[0]
         return bool(self.kinds.get((group, str(value.get("kind")))))
+
+    def servers_in(self, container: Container) -> Iterable[Endpoint]:
+        """Yield the ports of this workload's servers, if a user's own container starts any."""
+        return ()
+
+    def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
+        """Yield the certificate files that this workload's config files make a container read."""
+        return ()
 
     def runs_in(self, resource: Resource) -> bool:
         """Say whether a plain resource, such as a Deployment, runs this workload's servers."""
@@ -94,11 +113,29 @@ class Servers:
             for service in self.models[declared[0].model].services(declared):
                 self.services[index.namespace_of(resource), service.name] = service
         self.endpoints: list[Endpoint] = []
+        inside = list(nested.endpoints(index, self.models.values()))
+        self._plain = self._plain_servers({each.workload for each in inside})
         for resource in index.of_kind("", "Service"):
             self.services[index.namespace_of(resource), resource.name] = self._read(resource)
         self._complete_dead_ends()
+        reached = {each.key for each in self.endpoints}
+        self.endpoints += (e for pod in self._plain.values() for e in pod if e.key not in reached)
         self.endpoints += (each for declared in self._declared.values() for each in declared)
-        self.endpoints += nested.endpoints(index, self.models.values())
+        self.endpoints += inside
+
+    def _plain_servers(self, nesting: set[Resource]) -> dict[tuple[Resource, Path], list[Endpoint]]:
+        """Find our workloads' servers in pods that users wrote, by the template of each pod."""
+        found: dict[tuple[Resource, Path], list[Endpoint]] = defaultdict(list)
+        for container in (*self.catalog.containers, *self.unlisted_containers):
+            resource = container.node.resource
+            if resource in nesting or annotations.is_ours(resource):
+                continue
+            for each in (e for model in self.models.values() for e in model.servers_in(container)):
+                placed = each._replace(pods=(container.peer,), target_port=each.port)
+                found[resource, container.template.path].append(
+                    placed._replace(started_at=container.node)
+                )
+        return dict(found)
 
     @cached_property
     def _by_labels(self) -> LabelIndex[list[Endpoint]]:
@@ -108,6 +145,29 @@ class Servers:
             for pod in each.pods:
                 by_pod[pod].append(each._replace(pods=(pod,)))
         return LabelIndex((p.namespace or "", p.labels.known, by_pod[p]) for p in by_pod)
+
+    @cached_property
+    def unlisted_containers(self) -> list[Container]:
+        """The containers in kinds that no workload knows."""
+        known = {kind for model in self.models.values() for kind in model.kinds}
+        others = (each for each in self.catalog.index if (each.group, each.kind) not in known)
+        never = self.stranger.labels.never
+        return [c for each in others for c in unlisted.containers_in(each, self.catalog, never)]
+
+    @cached_property
+    def containers(self) -> list[Container]:
+        """Every container that may call a server, whatever makes its pod."""
+        return [*self.catalog.containers, *self._operated(), *self.unlisted_containers]
+
+    def _operated(self) -> Iterator[Container]:
+        """Yield operators' containers. Their pods lack the labels of other workloads' pods."""
+        for model in self.models.values():
+            others = (each.own_labels for each in self.models.values() if each is not model)
+            never = tuple(label for labels in others for label in labels)
+            for each in model.containers(self.catalog):
+                labels = each.peer.labels._replace(never=each.peer.labels.never + never)
+                peer = replace(each.peer, labels=labels)
+                yield Container(each.node, each.template, self.catalog, peer)
 
     def of(self, resource: Resource) -> list[Endpoint]:
         """Return the endpoints that a resource's workload declared for it."""
@@ -128,6 +188,15 @@ class Servers:
         service = self.service(host, namespace)
         return service.dialled(port) if service else None
 
+    def checked(self, database: Database) -> Database:
+        """Hold a database connection that needs TLS against its server, if the input has that."""
+        namespace = self.catalog.index.namespace_of(database.at.resource)
+        for service in filter(None, (self.service(h, namespace) for h in database.verdict.hosts)):
+            if service.behind and all(e.security == Security.PLAINTEXT for e in service.behind):
+                is_certain = all(each.has_no_key for each in service.behind)
+                return database._replace(verdict=against_plain_server(is_certain=is_certain))
+        return database
+
     def _named(self, host: str, namespace: str) -> Service | None:
         name, *rest = host.lower().removesuffix(".").split(".")
         if not name or rest[1:2] not in ([], ["svc"]):
@@ -143,19 +212,21 @@ class Servers:
         selected = self._by_labels.selected(namespace, selector) if spec["selector"].value else ()
         declared = [each for endpoints in selected for each in endpoints]
         pods, ports, found = self.catalog.selected(namespace, spec["selector"].mapping), [], []
+        unmounted = unmounted_request(service, pods)
         for port in spec["ports"]:
             servers, dead_end = [each for each in declared if _leads_to(port, each)], None
             if not servers and port["protocol"].text in ("", "TCP"):
                 if self._is_dead_end(port, declared, pods):
                     dead_end = port
                 else:
-                    found += (servers := [e for pod in pods for e in self._behind(port, pod)])
+                    servers = [e for pod in pods for e in self._behind(port, pod, unmounted)]
+                    found += servers
             name, protocol = port.name, port["appProtocol"].text
             number, server = _number(port["port"].value), next(iter(servers), None)
             ports.append(Port(name, number, target_of(port), server, protocol, dead_end))
         self.endpoints += found
         is_headless = spec["clusterIP"].text == "None"
-        behind = declared + found
+        behind = declared + found + [each for pod in pods for each in self._plain_in(pod)]
         return Service(spec["type"], service.name, service.labels, ports, behind, is_headless)
 
     def _is_dead_end(self, port: Node, declared: list[Endpoint], pods: list[Pod]) -> bool:
@@ -193,8 +264,16 @@ class Servers:
     def _running(self, resource: Resource) -> WorkloadModel | None:
         return next((each for each in self.models.values() if each.runs_in(resource)), None)
 
-    def _behind(self, port: Node, pod: Pod) -> Iterator[Endpoint]:
+    def _plain_in(self, pod: Pod) -> list[Endpoint]:
+        return self._plain.get((pod.template.resource, pod.template.path), [])
+
+    def _behind(self, port: Node, pod: Pod, unmounted: Node | None) -> Iterator[Endpoint]:
+        """Yield the endpoint that a Service's port leads to in one of its pods."""
         resource, target = pod.template.resource, target_of(port)
+        if plain := next((each for each in self._plain_in(pod) if _leads_to(port, each)), None):
+            number, name = _number(port["port"].value), port.resource.name
+            yield plain._replace(port=number, service=name, unmounted=unmounted)
+            return
         containers = self.catalog.containers_of(pod.template, init=False)
         declaring = [each for each in containers if _declares(each.node, target)]
         # A workload that declares endpoints has spoken for its main container.
@@ -214,6 +293,10 @@ class Servers:
             is_guess=how.is_guess,
             role=CommonRole.METRICS if port.name == "metrics" else CommonRole.OTHER,
         )
+        if how.security == Security.PLAINTEXT:
+            is_keyless = has_no_key(port, containers, was_offered=bool(unmounted))
+            found = found._replace(has_no_key=is_keyless)
+        found = found._replace(unmounted=unmounted)
         model = self._running(resource)
         yield model.describe(found._replace(model=model.name), container) if model else found
 

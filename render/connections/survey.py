@@ -2,19 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from render import annotations
 from render.connections import routes, scrapers
-from render.connections.addresses import addresses_of
-from render.connections.catalog import Catalog, Container
+from render.connections.callers import calls as calls_to_addresses
+from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile, service_ca
 from render.connections.databases import Database
 from render.connections.exposure import exposure_of
-from render.connections.model import Call, Endpoint, Exposure, Via
+from render.connections.judge import Judge
+from render.connections.model import Call, Endpoint, Exposure
 from render.connections.policies import Network
 from render.connections.servers import Servers, WorkloadModel
-from render.connections.verdicts import Judge, is_known
 from render.issuers.base import (
     CERT_MANAGER,
     INJECT_CA_BUNDLE,
@@ -44,7 +43,7 @@ class Connections:
         found: dict[object, Database] = {}
         for model in self.servers.models.values():
             for each in model.databases(self.catalog):
-                found.setdefault((each.at.resource, *each[1:]), each)
+                found.setdefault((each.at.resource, *each[1:]), self.servers.checked(each))
         return list(found.values())
 
     def is_published(self, endpoint: Endpoint) -> bool:
@@ -80,49 +79,13 @@ def survey(catalog: Catalog, workloads: Iterable[WorkloadModel]) -> Connections:
 def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     configured = [c for model in servers.models.values() for c in model.calls(catalog, servers)]
     yield from configured
-    if any(map(is_known, servers.endpoints)):
-        # A config's own reader knows more of an address in it than a search of its text does.
-        seen = {(call.client, call.at.path, call.host, call.port) for call in configured}
-        for container in (*catalog.containers, *_operated(servers)):
-            for call in _dialled(container, servers):
-                if (call.client, call.at.path, call.host, call.port) not in seen:
-                    yield call
-    for service in servers.services.values():
-        for port in service.ports:
-            if port.dead_end:
-                yield Call(port.dead_end, service.name, port.number, None, None, via=Via.SERVICE)
+    yield from calls_to_addresses(servers, configured)
     yield from routes.calls(servers)
     yield from scrapers.calls(servers)
     for resource in catalog.index:
         yield from (
             _api_server_call(at, catalog, servers) for at in callers.client_configs(resource)
         )
-
-
-def _operated(servers: Servers) -> Iterator[Container]:
-    """An operator may add labels to its pods, but not those that mark another workload's."""
-    models = servers.models.values()
-    for model in models:
-        others = tuple(label for each in models if each is not model for label in each.own_labels)
-        for container in model.containers(servers.catalog):
-            labels = container.peer.labels
-            labels = labels._replace(never=labels.never + others)
-            peer = replace(container.peer, labels=labels)
-            yield Container(container.node, container.template, container.catalog, peer)
-
-
-def _dialled(container: Container, servers: Servers) -> Iterator[Call]:
-    """Those to a Service of a server that we know. Any other address is left alone."""
-    namespace = servers.catalog.index.namespace_of(container.node.resource)
-    more = [at for model in servers.models.values() for at in model.settings_of(container)]
-    for at, address in addresses_of(container, more):
-        service = servers.service(address.host, namespace)
-        if service and any(map(is_known, service.behind)):
-            server = service.dialled(address.port)
-            call = Call(at, address.host, address.port, address.uses_tls, server, via=Via.ADDRESS)
-            call = call._replace(source=container.peer, is_guess=address.is_in_file)
-            model = servers.models.get(server.model) if server else None
-            yield model.with_client_settings(call, address, container) if model else call
 
 
 def _api_server_call(config: Node, catalog: Catalog, servers: Servers) -> Call:

@@ -1,30 +1,23 @@
 """What comes of a call. Each check looks for one thing, in the order in which a client meets it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import islice
 from typing import NamedTuple
 
 from render import annotations, codes
 from render.connections.certificates import CertificateFile, accepts, misnames_anchor
-from render.connections.labels import Labels, all_of, any_of
+from render.connections.ingresses import POD_ADDRESS
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Service, Via
-from render.connections.policies import Admission, Network, Peer
-from render.connections.servers import Servers
+from render.connections.policies import Admission
 from render.manifests.resource import Resource
 from render.pki import chains
 from render.words import some
 
-# The cluster's DNS, and its pods' port, on Kubernetes and on OpenShift.
-_DNS = [
-    (Peer(namespace, Labels({}, is_partial=True)), port, "UDP")
-    for namespace, port in (("kube-system", 53), ("openshift-dns", 5353))
-]
-_VERBS = {Via.ROUTE: "leads to", Via.SERVICE: "publishes", Via.SCRAPE: "scrapes"}
-# Policies of these projects add to the NetworkPolicies, or overrule them.
-_OTHER_POLICIES = {
-    "cilium.io": ("CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"),
-    "projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
-    "crd.projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
-    "policy.networking.k8s.io": ("AdminNetworkPolicy", "ClusterNetworkPolicy"),
+_VERBS = {
+    Via.ROUTE: "leads to",
+    Via.CLUSTER_IP: "leads to",
+    Via.SERVICE: "publishes",
+    Via.SCRAPE: "scrapes",
 }
 
 
@@ -41,55 +34,6 @@ class Attempt(NamedTuple):
     @property
     def action(self) -> str:
         return f"{_verb(self.call)} {self.server}"
-
-
-class Judge:
-    """A judge gives each call its verdict."""
-
-    def __init__(self, servers: Servers, network: Network) -> None:
-        self._servers, self._network, index = servers, network, servers.catalog.index
-        self._sees_all_policies = not any(
-            index.of_kind(group, *kinds) for group, kinds in _OTHER_POLICIES.items()
-        )
-
-    def judged(self, call: Call) -> Call:
-        """Return the call with its `verdict`, and with one finding for each thing to be done."""
-        found: list[Finding | None] = []
-        verdict = "unknown"
-        if not call.server:
-            service = self._servers.service_of(call)
-            found += (wrong_port(call, service), dead_end(call, service)) if service else ()
-        # Only a client's own config tells enough to judge a call to just any server.
-        elif call.via in (Via.CONFIG, Via.UNMOUNTED) or is_known(call.server):
-            attempt = self._attempt(call, call.server)
-            found += (check(attempt) for check in CHECKS)
-            verdict = "works" if _surely_works(attempt) else verdict
-        by_remedy: dict[str, Finding] = {}
-        for finding in filter(None, found):
-            is_overruled = finding.code == codes.BLOCKED_BY_POLICY and not self._sees_all_policies
-            is_certain = finding.is_certain and not call.is_guess and not is_overruled
-            by_remedy.setdefault(finding.remedy, finding._replace(is_certain=is_certain))
-        findings = tuple(by_remedy.values())
-        return call._replace(
-            findings=findings, verdict=findings[0].code.name if findings else verdict
-        )
-
-    def _attempt(self, call: Call, server: Endpoint) -> Attempt:
-        ingress = egress = dns = Admission(True)
-        if call.source and server.pods and server.target_port:
-            ends = call.source, server.pods[0], server.target_port
-            ingress, egress = self._network.ingress(*ends), self._network.egress(*ends)
-        if call.source and egress.policies:
-            lookups = (self._network.egress(call.source, *each).is_admitted for each in _DNS)
-            dns = Admission(any_of(lookups), egress.policies)
-        if server.has_unseen_policy:
-            ingress = Admission(None)
-        model = self._servers.models.get(server.model)
-
-        def advice() -> str:
-            return model.advice(call, self._servers.catalog) if model else ""
-
-        return Attempt(call, server, ingress, egress, dns, advice)
 
 
 def wrong_port(call: Call, service: Service) -> Finding | None:
@@ -145,11 +89,11 @@ def blocked_on_ingress(attempt: Attempt) -> Finding | None:
     message = f"{attempt.action}, but {_named(policies)} does not admit it"
     if call.is_public and server.is_unlocked:
         message += "; where no policy is enforced, anyone could run code through it"
-    is_ours = any(map(annotations.is_ours, policies))
+    is_ours = attempt.ingress.has_ours
     remedy = attempt.advice() if is_ours else ""
     remedy = remedy or f"Add an ingress rule that admits it to port {server.target_port}."
-    # A router may be on its node's network, and an operator may be meant for other clusters.
-    is_certain = is_ours and call.via in (Via.CONFIG, Via.ADDRESS)
+    # A node may pass a Service's callers on as itself, and an operator may serve other clusters.
+    is_certain = is_ours and call.via in (Via.CONFIG, Via.ADDRESS, Via.ROUTE)
     return Finding(codes.BLOCKED_BY_POLICY, message, remedy, is_certain)
 
 
@@ -158,6 +102,19 @@ def missing_certificate(attempt: Attempt) -> Finding | None:
     if attempt.call.lacks != Login.CERTIFICATE:
         return None
     return _lacking(attempt, is_certain=attempt.call.uses_tls is False)
+
+
+def published_with_mutual_tls(attempt: Attempt) -> Finding | None:
+    """Find a Service that publishes a port whose outside callers now need a certificate of ours."""
+    call, server = attempt.call, attempt.server
+    if call.via != Via.SERVICE or server.login != Login.CERTIFICATE or not server.certificate:
+        return None
+    message = (
+        f"{attempt.action}, where callers from outside need a client certificate, "
+        "and whose own certificate names no node or load balancer"
+    )
+    remedy = "Give them what `tls-render client` exports, and set ingressDomain for a host to dial."
+    return Finding(codes.MISSING_CREDENTIAL, message, remedy, is_certain=False)
 
 
 def missing_token(attempt: Attempt) -> Finding | None:
@@ -178,10 +135,27 @@ def wrong_scheme(attempt: Attempt) -> Finding | None:
         remedy = attempt.advice() if server.login == Login.CERTIFICATE else ""
         remedy = remedy or call.advice or _use_tls(call, server, call.port)
         return Finding(codes.WRONG_SCHEME, message, remedy, not server.is_guess)
-    if call.uses_tls and server.security == Security.PLAINTEXT and not server.is_guess:
-        message = f"{_verb(call)} {call.host} over TLS, but {server.workload} shows no certificate"
-        return Finding(codes.WRONG_SCHEME, message, f"Call {server.title} in plaintext.")
-    return None
+    if not call.uses_tls or server.security != Security.PLAINTEXT:
+        return None
+    if server.is_guess and not server.unmounted:
+        return None
+    message = f"{_verb(call)} {call.host} over TLS, but {server.workload} shows no certificate"
+    remedy = f"Call {server.title} in plaintext."
+    if server.unmounted:
+        remedy = f"Mount Secret {server.unmounted.text} there, and turn that server's TLS on."
+    return Finding(codes.WRONG_SCHEME, message, remedy, server.has_no_key or not server.is_guess)
+
+
+def wrong_protocol(attempt: Attempt) -> Finding | None:
+    """Find a router that speaks HTTP/1 to a gRPC server, or the other way round."""
+    call, is_grpc = attempt.call, attempt.server.role.is_grpc
+    if None in (call.speaks_grpc, is_grpc) or call.speaks_grpc == is_grpc:
+        return None
+    if call.uses_tls is not attempt.server.is_encrypted:  # the same annotation mends both
+        return None
+    spoken, served = ("HTTP/1", "gRPC") if is_grpc else ("gRPC", "HTTP/1")
+    message = f"{attempt.action} in {spoken}, but it serves {served}"
+    return Finding(codes.WRONG_SCHEME, message, call.advice, not attempt.server.is_guess)
 
 
 def name_not_in_certificate(attempt: Attempt) -> Finding | None:
@@ -196,7 +170,9 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
     message = f"{verb} {name}, but {served.ref} names {some(served.names) or 'nothing'}"
     own = [each for each in served.names if each.startswith(f"{attempt.server.service}.")]
     remedy = "Issue it for that name."
-    if own and not call.is_public:
+    if name == POD_ADDRESS:
+        remedy = call.advice
+    elif own and not call.is_public:
         remedy = f"Call {own[-1]}, or issue it for that name."
     elif call.via == Via.ROUTE and not call.anchors and served.source != "service-ca":
         remedy += " With spec.gateway, tls-render does so for the certificates that it makes."
@@ -219,11 +195,36 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
     return found[0]._replace(message=message, remedy=call.advice or found[0].remedy)
 
 
+def no_ca(attempt: Attempt) -> Finding | None:
+    """Find a caller that has only public CAs, for a certificate that none of those signed."""
+    call, served = attempt.call, attempt.server.certificate
+    if not call.has_no_ca or not served or not served.is_readable or not _is_private(served):
+        return None
+    message = f"{attempt.action} over TLS, but has no CA that verifies {served.ref}"
+    remedy = call.advice or (
+        f'Give it that CA: annotate it as a client, or {annotations.TRUST}: "true" '
+        "with ownRoot among trust.sources."
+    )
+    # A pod's image may hold the CA.
+    return Finding(codes.UNTRUSTED_CA, message, remedy, is_certain=call.via == Via.ROUTE)
+
+
+def _is_private(served: CertificateFile) -> bool:
+    """Say whether a certificate's CA is one that no system trusts unasked."""
+    is_ours = served.source == "inline" and served.holder and annotations.is_ours(served.holder)
+    # No public CA signs for a name inside a cluster.
+    is_internal = any("." not in name or "svc" in name.split(".")[1:] for name in served.names)
+    return bool(is_ours or served.root or is_internal)
+
+
 CHECKS = (
     blocked_on_egress,
     blocked_on_ingress,
     missing_certificate,
+    published_with_mutual_tls,
     wrong_scheme,
+    wrong_protocol,
+    no_ca,
     name_not_in_certificate,
     untrusted_ca,
     missing_token,
@@ -263,20 +264,9 @@ def covers(served: CertificateFile, host: str) -> bool:
 
 
 def is_known(server: Endpoint) -> bool:
-    """Say whether a server is one of our workloads', or has its certificate from us."""
-    return bool(server.model) or (server.is_encrypted and annotations.is_rendered(server.workload))
-
-
-def _surely_works(attempt: Attempt) -> bool:
-    """Say whether the input shows all that a call with no finding needs."""
-    call, server = attempt.call, attempt.server
-    admissions = (attempt.ingress, attempt.egress, attempt.dns)
-    if not all_of(each.is_admitted for each in admissions) or server.security == Security.UNKNOWN:
-        return False
-    if not server.is_encrypted:
-        return not call.uses_tls
-    pairs = trust_between(call)
-    return bool(pairs) and all(accepts(*pair) for pair in pairs)
+    """Say whether a server is one of our workloads', or was given a certificate by us."""
+    is_ours = server.model or server.started_at or server.unmounted
+    return bool(is_ours) or (server.is_encrypted and annotations.is_rendered(server.workload))
 
 
 def _verb(call: Call) -> str:
@@ -296,5 +286,6 @@ def _use_tls(call: Call, server: Endpoint, port: int | None) -> str:
     return f"Call {address}, and give it the CA that signs for that server."
 
 
-def _named(policies: tuple[Resource, ...]) -> str:
-    return f"NetworkPolicy {some([each.name for each in policies], 2)}"
+def _named(policies: Collection[Resource]) -> str:
+    more = f" and {len(policies) - 2} more" if len(policies) > 2 else ""
+    return f"NetworkPolicy {', '.join(each.name for each in islice(policies, 2))}{more}"

@@ -195,7 +195,7 @@ class Volume(NamedTuple):
 
     @property
     def has_other_sources(self) -> bool:
-        """Whether it may hold files that come from no Secret or ConfigMap."""
+        """Whether the volume may hold files that come from no Secret or ConfigMap."""
         return len(self.sources) < max(1, len(list(self.node["projected"]["sources"])))
 
     def keys_at(self, path: str) -> Iterator[tuple[Ref, Node]]:

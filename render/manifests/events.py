@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from _ruamel_yaml import CParser
 from ruamel.yaml import events
@@ -35,43 +36,43 @@ class LenientParser:
         return event
 
 
-def line_of(text: str, path: Sequence[str | int]) -> int:
-    """The line, from 0, of a field in one document, or of its nearest parent that exists."""
-    line = 0
-    try:
+class Lines(NamedTuple):
+    """The line of a field, from 0, and the lines of the fields in it."""
+
+    line: int
+    fields: dict[str | int, "Lines"]
+
+    def of(self, path: Sequence[str | int]) -> int:
+        """Return the line of a field, or of its nearest parent that exists."""
+        found = self
+        for step in path:
+            if step not in found.fields:
+                break
+            found = found.fields[step]
+        return found.line
+
+
+def lines_in(text: str) -> Lines:
+    """Read the line of every field in one document."""
+    root = Lines(0, {})
+    with suppress(YAMLError):  # JSON that is not YAML: the lines so far will do
         parser = LenientParser(text)
         parser.get_event(), parser.get_event()
-        line = parser.peek_event().start_mark.line
-        for step in path:
-            opening = type(parser.get_event())
-            if opening is events.MappingStartEvent:
-                while type(key := parser.peek_event()) is not events.MappingEndEvent:
-                    _skip(parser)
-                    if getattr(key, "value", None) == step:
-                        break
-                    _skip(parser)
-                else:
-                    break
-                line = key.start_mark.line
-            elif opening is events.SequenceStartEvent and isinstance(step, int):
-                for _ in range(step):
-                    if type(parser.peek_event()) is not events.SequenceEndEvent:
-                        _skip(parser)
-                if type(parser.peek_event()) is events.SequenceEndEvent:
-                    break
-                line = parser.peek_event().start_mark.line
-            else:
-                break
-    except YAMLError:
-        pass  # JSON that is not YAML: the nearest line so far will do
-    return int(line)
+        root = Lines(parser.peek_event().start_mark.line, {})
+        _read_fields(parser, root.fields)
+    return root
 
 
-def _skip(parser: Any) -> None:
-    depth = 0
-    while True:
-        event = parser.get_event()
-        depth += isinstance(event, events.CollectionStartEvent)
-        depth -= isinstance(event, events.CollectionEndEvent)
-        if depth <= 0:
-            return
+def _read_fields(parser: LenientParser, fields: dict[str | int, Lines]) -> None:
+    """Take one value from the parser, and note where each of its fields starts."""
+    opening = parser.get_event()
+    if not isinstance(opening, events.CollectionStartEvent):
+        return
+    while not isinstance(first := parser.peek_event(), events.CollectionEndEvent):
+        key = len(fields)
+        if isinstance(opening, events.MappingStartEvent):
+            key = getattr(first, "value", key)
+            _read_fields(parser, {})
+        fields[key] = Lines(first.start_mark.line, {})
+        _read_fields(parser, fields[key].fields)
+    parser.get_event()

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from render.identity import ResourceId
-from render.manifests.events import line_of
+from render.manifests.events import Lines, lines_in
 from render.problems import Place
 
 Json = dict[str, Any]
@@ -21,10 +21,17 @@ class SourceFile:
 
     def __init__(self, name: str, text: str = "") -> None:
         self.name, self.text = name, text
+        self._last: tuple[tuple[int, int], Lines] | None = None
 
     @cached_property
     def lines(self) -> list[str]:
         return re.split("[\n\x85\u2028\u2029]", self.text)
+
+    def lines_between(self, start: int, end: int) -> Lines:
+        """Return the lines of one document's fields. The last is kept for its next problem."""
+        if not self._last or self._last[0] != (start, end):
+            self._last = (start, end), lines_in("\n".join(self.lines[start:end]))
+        return self._last[1]
 
 
 class Origin(NamedTuple):
@@ -39,10 +46,10 @@ class Origin(NamedTuple):
             return 0  # what we made has no lines
         if self.prefix and self.end - self.start > 5000:
             return 0  # searching a long List for each item would take quadratic time
-        text = "\n".join(self.source.lines[self.start : self.end])
-        if self.prefix and len(text) > 250_000:
+        if self.prefix and sum(map(len, self.source.lines[self.start : self.end])) > 250_000:
             return 0  # and so it would with long lines
-        return self.start + line_of(text, self.prefix + path) + 1
+        lines = self.source.lines_between(self.start, self.end)
+        return self.start + lines.of(self.prefix + path) + 1
 
 
 UNKNOWN = Origin(SourceFile(""))
@@ -235,7 +242,7 @@ class Node:
         return self[key]
 
     def place(self) -> Place:
-        """Where it stands, for a message. Slow: the document is parsed again."""
+        """Where it stands, for a message. Slow: the document may be parsed again."""
         origin = self.resource.origin
         return Place(
             origin.source.name, origin.line(self.path), self.resource.id, field_path(self.path)

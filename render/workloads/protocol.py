@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from render.connections.catalog import Catalog, Container
+from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile
 from render.connections.servers import WorkloadModel
 from render.context import Context
@@ -41,7 +41,6 @@ class Workload(WorkloadModel):
 
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
     has_pods = False  # whether its kinds hold pod templates
-    client_annotation = ""  # makes another workload's pods its clients
     switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
     restarts_on_renewal = True  # whether its pods restart by our calendar
     client_files: tuple[str, ...] = ()  # all that `export_client` may write or fetch
@@ -75,10 +74,6 @@ class Workload(WorkloadModel):
 
     def audit(self, resource: Resource, catalog: Catalog, problems: Problems) -> None:
         """Report what `check` should know of one of its resources."""
-
-    def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
-        """The certificate files that its config files make any container read."""
-        return ()
 
     def published_ca(
         self, served: CertificateFile, owner: str, catalog: Catalog

@@ -185,7 +185,14 @@ def test_calls_are_listed_only_when_their_verdict_changes():
             (each.client, each.fails) for each in compared(old, new, unguarded, unguarded).calls
         ]
 
-    stale, mended = (caller(f"{s}://feast-example-online") for s in ("http", "https"))
+    stale, without_ca = (caller(f"{s}://feast-example-online") for s in ("http", "https"))
+    assert ("Pod ml/caller", False) not in calls([STORE, stale], [STORE, without_ca])
+    ca = {"name": "ca", "configMap": {"name": "feast-example-client-ca"}}
+    mended = caller(
+        "https://feast-example-online",
+        spec={"volumes": [ca]},
+        volumeMounts=[{"name": "ca", "mountPath": "/ca"}],
+    )
     assert calls([STORE, stale], [STORE, mended]) == [("Pod ml/caller", False)]
     assert calls([STORE, stale], [STORE, RAY, stale]) == calls([STORE], [STORE, mended]) == []
     assert calls([STORE, mended], [STORE, mended, policy()]) == [("Pod ml/caller", True)]

@@ -10,6 +10,7 @@ from tests.system.harness.manifests import pod
 CODES = {
     *("blocked-by-policy", "wrong-port", "wrong-scheme", "missing-credential"),
     *("name-not-in-certificate", "untrusted-ca", "no-login", "opened-by-policy", "nested-spec"),
+    "route-refused",
 }
 OPERATOR = {"feast": {"mode": "operator"}}
 ONLINE = "feast-demo-online"

@@ -20,6 +20,7 @@ from tests.system.harness.manifests import pod
 
 JOBS = "http://demo-head-svc:8265"
 BLOCKED, LIKELY_BLOCKED = ["error blocked-by-policy"], ["warning blocked-by-policy"]
+NO_CA = ["warning untrusted-ca"]
 MODES = pytest.mark.parametrize("mode", [{}, OPERATOR], ids=["standalone", "operator"])
 
 
@@ -90,7 +91,8 @@ def test_what_a_template_adds_to_a_container_of_ours_is_searched(tmp_path):
     waits = "  - {name: WAIT_FOR, value: 'https://demo-head-svc:8265'}\n  - name: ROLE"
     (tmp_path / "own/ray").mkdir(parents=True)
     (tmp_path / "own/ray/pod-mtls.yaml.j2").write_text(ours.replace("  - name: ROLE", waits))
-    assert set(Said(ray(), base=tmp_path, templates="own").found) == {"error wrong-scheme"}
+    said = Said(ray(), base=tmp_path, templates="own", ray={"tokenAuth": False})
+    assert set(said.found) == {"error wrong-scheme"}
 
 
 def test_a_mounted_file_may_go_unread():
@@ -168,22 +170,25 @@ def test_the_dashboard_does_not_speak_tls():
         (f"http://{ONLINE}.ml:6566", ["error wrong-port"]),
         ("feast-demo-registry.ml.svc:80", ["error wrong-port"]),
         (f"http://{ONLINE}:443", ["error wrong-scheme"]),
-        (f"https://{ONLINE}", []),
+        (f"https://{ONLINE}", NO_CA),
         ("feast-demo-registry:443", []),
     ],
 )
 def test_a_store_has_moved_to_443(address, found, mode):
     said = Said(demo_store(), caller(address), **mode)
     assert said.found == found
-    assert not found or ("Pod ml/caller" in said.text and ":443" in said.problems[0].remedy)
+    assert found in ([], NO_CA) or (
+        "Pod ml/caller" in said.text and ":443" in said.problems[0].remedy
+    )
 
 
 @MODES
 def test_service_ca_signs_for_no_short_name(mode):
     short = Said(demo_store(), caller(f"https://{ONLINE}"), platform="openshift", **mode)
-    assert short.found == ["warning name-not-in-certificate"]
+    assert short.found == [*NO_CA, "warning name-not-in-certificate"]
     assert f"Call {ONLINE}.ml.svc.cluster.local" in short.text
-    full = caller(f"https://{ONLINE}.ml.svc")
+    ca = "/var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt"
+    full = pod("caller", env=env(URL=f"https://{ONLINE}.ml.svc", SSL_CERT_FILE=ca))
     assert Said(demo_store(), full, platform="openshift", **mode).found == []
 
 
@@ -213,8 +218,8 @@ def test_a_config_of_the_users_own_needs_the_stores_login(mode):
     without, with_it = (
         config_map(**{"feature_store.yaml": text + auth}) for auth in ("", "auth: {type: oidc}")
     )
-    assert Said(store, mounting(), without, **mode).found == ["warning missing-credential"]
-    assert Said(store, mounting(), with_it, **mode).found == []
+    assert Said(store, mounting(), without, **mode).found == [*NO_CA, "warning missing-credential"]
+    assert Said(store, mounting(), with_it, **mode).found == NO_CA
 
 
 DNS = {"to": [{"namespaceSelector": {}}], "ports": [{"port": 53, "protocol": "UDP"}]}

@@ -104,14 +104,15 @@ def test_a_published_port_needs_a_login():
     published = ray()
     published["spec"]["headGroupSpec"]["serviceType"] = "NodePort"
     own = service("jobs", HEAD, 80, 8265, type="LoadBalancer")
-    for inputs in ([published], [ray(), own]):
+    # The head's own Service publishes ray:// too.
+    for inputs, more in (([published], ["warning missing-credential"]), ([ray(), own], [])):
         said = Said(*inputs, ray={"networkPolicy": False, "tokenAuth": False})
-        assert said.found == ["warning no-login"] and "published by Service" in said.drawing
-        assert Said(*inputs).found == ["warning blocked-by-policy"]
-        assert Said(*inputs, ray={"networkPolicy": False, "tokenAuth": True}).found == []
+        assert said.found == [*more, "warning no-login"] and "published by Service" in said.drawing
+        assert Said(*inputs).found == ["warning blocked-by-policy", *more]
+        assert Said(*inputs, ray={"networkPolicy": False, "tokenAuth": True}).found == more
         for cidr, found in (("192.0.2.0/24", []), ("0.0.0.0/0", ["warning no-login"])):
             admitting = {"peers": [{"ipBlock": {"cidr": cidr}}], "tokenAuth": False}
-            assert Said(*inputs, ray=admitting).found == found
+            assert Said(*inputs, ray=admitting).found == [*more, *found]
 
 
 def test_a_router_that_is_a_peer_admits_everyone():

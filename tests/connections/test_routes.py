@@ -44,7 +44,7 @@ def listing_services(version, kind):
 KINDS = {
     "Ingress": ingress,
     "Route": route,
-    "HTTPRoute": lambda name, port: gateway_route(name, port, namespace="edge"),
+    "HTTPRoute": gateway_route,
     "GRPCRoute": lambda name, port: gateway_route(name, port, "GRPCRoute"),
     "TLSRoute": lambda name, port: gateway_route(name, port, "TLSRoute"),
     "TCPRoute": lambda name, port: gateway_route(name, port, "TCPRoute"),
@@ -61,7 +61,7 @@ def test_every_kind_of_route(kind):
     missing = Said(demo_store(), make(ONLINE, 80), **OPERATOR)
     assert missing.found == ["error wrong-port"] and f"{kind} " in missing.text
     closed = Said(ray(), make(HEAD, 8265), **NO_TOKEN)
-    assert closed.found[0] == "warning blocked-by-policy" and "anyone could run" in closed.text
+    assert closed.found[0] == "error blocked-by-policy" and "anyone could run" in closed.text
     assert Said(ray(), make("elsewhere", 8265)).found == []
     if kind != "TLSRoute":
         assert Said(
@@ -82,7 +82,7 @@ def backend_tls(hostname):
         ([ingress(ONLINE, 443, **NGINX)], ["error wrong-scheme"]),
         ([ingress(ONLINE, "https")], ["warning wrong-scheme"]),
         ([ingress(ONLINE, 443, TO_TLS, **NGINX)], []),
-        ([ingress(ONLINE, 443, ingressClassName="traefik")], []),
+        ([ingress(ONLINE, 443, ingressClassName="traefik")], ["warning untrusted-ca"]),
         ([route(ONLINE, termination="edge")], ["error wrong-scheme"]),
         ([route(ONLINE, 6567, termination="reencrypt")], ["error untrusted-ca"]),
         ([route(ONLINE, "https", termination="passthrough")], ["warning name-not-in-certificate"]),

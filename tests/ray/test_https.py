@@ -214,7 +214,9 @@ def test_the_model_knows_that_its_call_works():
 
 def test_a_client_may_call_another_clusters_serve():
     caller = client(env=env(URL="https://chat-serve-svc:8444"))
-    assert render(ray(), ray("RayService", "chat"), caller, ray=HTTPS).warnings == ""
+    warnings = render(ray(), ray("RayService", "chat"), caller, ray=HTTPS).warnings
+    # No policy and no login keeps it out, but it has only its own cluster's CA.
+    assert warnings.count("warning:") == 1 and "[untrusted-ca]" in warnings
 
 
 def test_an_override_turns_it_on_for_one_cluster_and_its_distant_client():

@@ -8,7 +8,7 @@ from render.connections.model import Via
 from tests.connections.support import policy, resource, service
 from tests.ray.specs import client, env, ray
 from tests.samples import today
-from tests.support import Objects, rendered, secret_file
+from tests.support import Objects, rendered
 from tests.system.feast_support import client_pod, demo_store
 from tests.system.harness import kuberay
 from tests.system.harness.cluster import Cluster
@@ -32,7 +32,8 @@ DIAL = r"""
 import errno, json, os, socket, ssl, sys
 from urllib.parse import urlsplit
 
-feast_ca, variables = sys.stdin.read(), os.environ
+variables = os.environ
+feast_ca = "/tls/online/tls.crt" if os.path.exists("/tls/online") else None
 
 def dial(url):
     port = url.port or {"http": 80, "https": 443}[url.scheme]
@@ -40,7 +41,7 @@ def dial(url):
     if url.scheme == "ray":
         return dial_ray(peer, url)
     if url.scheme == "https":
-        context = ssl.create_default_context(cadata=feast_ca)
+        context = ssl.create_default_context(cafile=feast_ca)
         peer = context.wrap_socket(peer, server_hostname=url.hostname)
     token = variables.get("RAY_AUTH_TOKEN")
     login = f"Authorization: Bearer {token}\r\n" if token else ""
@@ -138,7 +139,6 @@ def played():
     """The cluster, and a function that has each caller dial each address."""
     _, objects = render(*POLICIES["ours for Feast too"])  # which labels its clients
     demo = objects.one("RayCluster", "demo")
-    ca = secret_file(objects.one("Secret", "feast-demo-online-tls"), "ca.crt")
     with Cluster(namespace="ml") as cluster:
         cluster.add([*objects, *kuberay.supporting_objects(demo)])
         store = cluster.start(objects.one("Deployment", "feast-demo"))
@@ -148,7 +148,7 @@ def played():
 
         def dial(caller):
             command = ["python", "-S", "-c", DIAL, *ADDRESSES]
-            done = pods[caller].wait_initialized().exec("main", command, stdin=ca, check=True)
+            done = pods[caller].wait_initialized().exec("main", command, check=True)
             return json.loads(done.stdout)
 
         yield cluster, dial

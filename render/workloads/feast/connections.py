@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 
 from render import annotations
+from render.connections.callers import ClientCAs
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, CommonRole, Endpoint, Security, Via
 from render.connections.servers import Servers
@@ -23,8 +24,10 @@ def describe(endpoint: Endpoint, container: Container) -> Endpoint:
     """A standalone store's server. Its flags show all its TLS, and its config the login."""
     config = next((config for _, config in configs_of(container)), {})
     found = endpoint._replace(is_guess=endpoint.security == Security.UNKNOWN)
-    if endpoint.role is CommonRole.OTHER and container.name in CONTAINER_PORTS:
-        found = found._replace(role=logins.FeastRole(container.name))
+    # One container may serve the registry's gRPC and its REST API.
+    roles = (role for role, ports in CONTAINER_PORTS.items() if endpoint.target_port in ports)
+    if (role := next(roles, container.name)) in CONTAINER_PORTS and found.role is CommonRole.OTHER:
+        found = found._replace(role=logins.FeastRole(role))
     return logins.with_login(found, logins.of_config(config))
 
 
@@ -32,13 +35,14 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     """Those that a kept FeatureStore, or any Feast config, makes."""
     yield from operated.calls(catalog, servers)
     mounted, has_operated_stores = set(), bool(catalog.index.of_kind(GROUP, KIND))
-    for container in catalog.containers:
+    for container in (*catalog.containers, *servers.unlisted_containers):
         for at, config in configs_of(container):
             for call, path in _calls_in(config, at, servers):
                 # With no `cert`, a client that speaks TLS trusts what its image does.
                 anchors = container.read(path) if path else None
                 mounted.add((call.host, call.port, call.uses_tls))
-                yield call._replace(anchors=anchors, source=container.peer)
+                made = call._replace(anchors=anchors, source=container.peer)
+                yield made if path else ClientCAs(container).added_to(made)
         if has_operated_stores:
             yield from operated.client_calls(container, servers)
     for holder in catalog.index.of_kind("", "ConfigMap"):

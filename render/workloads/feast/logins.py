@@ -30,6 +30,11 @@ class FeastRole(Role):
     UI = "ui"
     LINEAGE = "lineage"
 
+    @property
+    def is_grpc(self) -> bool:
+        """Whether the server speaks gRPC. The offline server's Arrow Flight is gRPC too."""
+        return self in (FeastRole.REGISTRY, FeastRole.OFFLINE)
+
 
 _WITHOUT_AUTH = (FeastRole.UI, FeastRole.LINEAGE, CommonRole.METRICS)
 

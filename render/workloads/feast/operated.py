@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from render import annotations
+from render import annotations, codes
 from render.connections.catalog import Catalog, Container
 from render.connections.certificates import CertificateFile, service_ca
 from render.connections.labels import Labels
@@ -11,6 +11,7 @@ from render.connections.model import (
     Call,
     CommonRole,
     Endpoint,
+    Finding,
     Login,
     Security,
     Service,
@@ -101,10 +102,21 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
             host = host_of(match[1], namespace, role, _DOMAIN)
             if server := servers.at(host, None, namespace):
                 served = server.certificate
-                anchors = container.read(f"/tls/{role}/{served.ref.key}") if served else None
-                yield Call(
-                    mount, host, server.port, bool(served), server, anchors, source=container.peer
-                )
+                path = f"/tls/{role}/{served.ref.key}" if served else ""
+                anchors, source = container.read(path) if path else None, container.peer
+                call = Call(mount, host, server.port, bool(served), server, anchors, source=source)
+                if path and not container.locate(path).is_mounted:
+                    message = (
+                        f"container {container.name} reads {path}, and nothing is mounted there"
+                    )
+                    remedy = (
+                        f"Remove this mount, and annotate it {annotations.FEAST_CLIENT}: {match[1]}"
+                    )
+                    # On OpenShift the operator's config names a file of the service CA instead.
+                    is_certain = bool(served and served.source != "service-ca")
+                    found = Finding(codes.MISSING_FILE, message, remedy)
+                    call = call._replace(findings=(found,) if is_certain else ())
+                yield call
 
 
 def claims(resource: Resource) -> list[str]:

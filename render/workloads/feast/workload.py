@@ -14,6 +14,7 @@ from render.workloads.feast import (
     databases,
     export,
     operated,
+    plain,
     references,
     restarts,
 )
@@ -39,6 +40,7 @@ class Feast(Workload):
     services = staticmethod(operated.services)
     containers = staticmethod(operated.containers)
     claims = staticmethod(operated.claims)
+    servers_in = staticmethod(plain.servers_in)
     describe = staticmethod(connections.describe)
     advice = staticmethod(connections.advice)
     databases = staticmethod(databases.connections)

@@ -84,7 +84,7 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
 def _lacks_token(container: Container, server: Endpoint) -> bool:
     """Whether it surely has none, or another one."""
     variables, catalog = container.variables, container.catalog
-    if not any(name.startswith(_TOKEN) for name in variables):
+    if _TOKEN not in variables and f"{_TOKEN}_PATH" not in variables:
         return container.shows_all_variables
     head = ray_container(server.workload, 0, catalog)
     secret = kinds.cluster_spec(server.workload)["authOptions"]["secretName"].text

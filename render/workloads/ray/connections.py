@@ -50,6 +50,12 @@ class RayRole(Role):
     SERVE_HTTPS = "Ray Serve over HTTPS"
     SERVE_GRPC = "Ray Serve's gRPC"
 
+    @property
+    def is_grpc(self) -> bool | None:
+        """Whether the port speaks gRPC. Only an application knows what its Serve ports speak."""
+        grpc = RayRole.CLUSTER_TRAFFIC, RayRole.GCS, RayRole.SERVE_GRPC
+        return None if self is RayRole.SERVE else self in grpc
+
 
 _HEAD_METRICS = {RayRole.AUTOSCALER_METRICS: 44217, RayRole.DASHBOARD_METRICS: 44227}
 _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
@@ -95,6 +101,7 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
     groups, policy = kinds.ray_groups(resource), kinds.cluster_spec(resource)["networkPolicy"]
     head, container = groups[0], ray_container(resource, 0, catalog)
     pods = tuple(peer_of(pod, catalog.index) for pod in catalog.pods_of[resource][: len(groups)])
+    pods = tuple(replace(pod, added_ports=(("metrics", 8080),)) for pod in pods)  # as KubeRay does
     # Every other port is as this one, but for what `on` is told.
     plain = Endpoint(
         resource,

@@ -24,7 +24,9 @@ def connections(catalog: Catalog) -> Iterator[Database]:
 
 def _verdict(address: str) -> Verdict:
     if address.startswith("rediss://"):
-        return Verdict(Protection.UNVERIFIED, "Ray checks the server's CA, and never its name")
+        host = address.removeprefix("rediss://").rpartition("@")[2].partition(":")[0]
+        reason = "Ray checks the server's CA, and never its name"
+        return Verdict(Protection.UNVERIFIED, reason, hosts=(host,))
     if address.startswith("$") and ":" not in address:
         return BY_VARIABLE
     remedy = "Start it with rediss://, and set RAY_REDIS_CA_CERT for a private CA."

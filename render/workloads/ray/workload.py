@@ -14,6 +14,7 @@ from render.workloads.ray import (
     connections,
     contradictions,
     export,
+    plain,
     redis,
     references,
     restarts,
@@ -47,6 +48,7 @@ class Ray(Workload):
     pods = staticmethod(ray_pods)
     endpoints = staticmethod(connections.endpoints)
     services = staticmethod(services.services)
+    servers_in = staticmethod(plain.servers_in)
     is_spec = staticmethod(connections.is_spec)
     settings_of = staticmethod(calls.settings_of)
     with_client_settings = staticmethod(calls.with_client_settings)

@@ -1,0 +1,152 @@
+"""The calls that containers make to the addresses that they are given, and the CAs they have."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from render import annotations
+from render.connections.addresses import Address, addresses_of
+from render.connections.catalog import Container
+from render.connections.certificates import CertificateFile, accepts, service_ca
+from render.connections.model import Call, Login, Via
+from render.connections.servers import Servers
+from render.connections.verdicts import is_known
+from render.manifests.containers import Ref
+from render.manifests.resource import Node
+
+_CA_FILE = re.compile(r"\.(?:crt|cert?|pem)$|(?:^|[-_.])ca$")
+_KEY_STORE = re.compile(r"\.(?:jks|p12|pfx)$|trust-?store|cacerts", re.IGNORECASE)
+_PATH = re.compile(r"(?<![\w:/.])/[\w./-]++")
+_SERVICE_CA_FILE = "/run/secrets/kubernetes.io/serviceaccount/service-ca.crt"
+_UNVERIFIED = re.compile(
+    r"\bcurl\b[^\n;|&]{0,300}?\s-[a-zA-Z]{0,8}k|-insecure\b|no[-_]check[-_]certificate|tls[-_]no[-_]verify"
+    r"|(?:insecure|skip[-_]?(?:tls[-_]?|ssl[-_]?)?verif)\w{0,20}[= ](?:true|1|yes)|skip-verify"
+    r"|verify\w{0,8}[= ](?:false|0|no)\b|reject_unauthorized=0",
+    re.IGNORECASE,
+)
+_READABLE_VOLUMES = {"name", "configMap", "secret", "projected", "downwardAPI"}
+_FOR_CERTIFICATES = re.compile(r"cert|tls|ssl|pki|trust|\bca\b", re.IGNORECASE)
+
+
+def calls(servers: Servers, configured: Sequence[Call]) -> Iterator[Call]:
+    """Yield the calls to Services of servers that we know. Any other address is left alone.
+
+    The reader of a client's config knows more of an address than a search does, so the calls in
+    `configured` are not found again.
+    """
+    yield from _of_services(servers)
+    if not any(map(is_known, servers.endpoints)):
+        return
+    seen = {(call.client, call.at.path, call.host, call.port, "") for call in configured}
+    models = servers.models.values()
+    for container in servers.containers:
+        namespace, cas = container.index.namespace_of(container.node.resource), ClientCAs(container)
+        more = [at for model in models for at in model.settings_of(container)]
+        for at, address in addresses_of(container, more):
+            service = servers.service(address.host, namespace)
+            if not service or not any(map(is_known, service.behind)):
+                continue
+            key = at.resource, at.path, address.host, address.port
+            if (*key, "") in seen or (*key, f"{address.scheme}:") in seen:
+                continue
+            seen.add((*key, f"{address.scheme}:"))
+            call = _call(at, address, container)._replace(server=service.dialled(address.port))
+            if call.server and (model := servers.models.get(call.server.model)):
+                call = model.with_client_settings(call, address, container)
+            yield cas.added_to(_without_certificate(call, address))
+
+
+def _of_services(servers: Servers) -> Iterator[Call]:
+    """Yield a call for each port of a Service that leads nowhere, or only to closed ports."""
+    for service in servers.services.values():
+        for port in service.ports:
+            if port.dead_end:
+                yield Call(port.dead_end, service.name, port.number, None, None, via=Via.SERVICE)
+        resource = service.at.resource
+        is_users = resource.kind == "Service" and not annotations.is_ours(resource)
+        is_closed = all(each.server and each.server.meant_for for each in service.ports)
+        if is_users and is_closed and not service.is_published:
+            for at, port in zip(resource["spec"]["ports"], service.ports, strict=True):
+                call = Call(at, service.name, port.number, None, port.server, via=Via.CLUSTER_IP)
+                yield call._replace(source=servers.stranger, server_name="")
+
+
+def _without_certificate(call: Call, address: Address) -> Call:
+    """Mark a call that shows no sign of TLS to a server that asks for a client certificate."""
+    is_asked = call.server and call.server.login == Login.CERTIFICATE and call.server.certificate
+    is_bare = call.uses_tls is None and not address.only_connects
+    return call._replace(lacks=Login.CERTIFICATE) if is_asked and is_bare else call
+
+
+def _call(at: Node, address: Address, container: Container) -> Call:
+    call = Call(at, address.host, address.port, address.uses_tls, None, via=Via.ADDRESS)
+    return call._replace(source=container.peer, is_guess=address.is_guess or container.is_guess)
+
+
+class ClientCAs:
+    """The CAs that a container has, for a call whose own settings name none."""
+
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        self._answers: dict[Ref, tuple[CertificateFile | None, bool]] = {}
+
+    def added_to(self, call: Call) -> Call:
+        """Give a call the CA that verifies its server, or record that the container has none."""
+        served = call.server.certificate if call.server else None
+        if not call.uses_tls or call.anchors or not served or not served.is_readable:
+            return call
+        if served.ref not in self._answers:
+            self._answers[served.ref] = self._for(served)
+        anchors, has_no_ca = self._answers[served.ref]
+        return call._replace(anchors=anchors, has_no_ca=has_no_ca)
+
+    def _for(self, served: CertificateFile) -> tuple[CertificateFile | None, bool]:
+        if anchors := next((each for each in self._named if accepts(each, served)), None):
+            return anchors, False
+        # A program may read a mounted file unasked, so only a lack of any says that it fails.
+        files = (*self._named, *self._mounted)
+        has_none = all(accepts(each, served) is False for each in files)
+        return None, has_none and not self._may_have_others
+
+    @cached_property
+    def _settings(self) -> str:
+        container = self._container
+        variables = (f"{name}={each.value}" for name, each in container.variables.items())
+        line = " ".join(text for _, text in container.command_line)
+        fields = (container.node[key].text for key in ("script", "source"))
+        return "\n".join((*variables, line, *fields))
+
+    @cached_property
+    def _named(self) -> list[CertificateFile]:
+        """The files of certificates that the container's variables and commands name."""
+        container, found = self._container, list[CertificateFile | None]()
+        for path in filter(_CA_FILE.search, dict.fromkeys(_PATH.findall(self._settings))):
+            if path.endswith(_SERVICE_CA_FILE):
+                found.append(service_ca(Ref("file", "", path), container.node.resource))
+            elif container.locate(path).is_mounted:
+                found.append(
+                    container.read(path) or CertificateFile(Ref("file", "", path), "hidden")
+                )
+        return list(filter(None, found))
+
+    @cached_property
+    def _mounted(self) -> list[CertificateFile]:
+        refs = (ref for _, ref in self._container.files() if _CA_FILE.search(ref.key))
+        return list(map(self._container.catalog.read, refs))
+
+    @cached_property
+    def _may_have_others(self) -> bool:
+        """Whether the container skips verification, or may have CAs that the input can't show."""
+        container = self._container
+        if _UNVERIFIED.search(self._settings) or _KEY_STORE.search(self._settings):
+            return True
+        if any(_KEY_STORE.search(ref.key) for _, ref in container.files()):
+            return True
+        for mount, volume in container.mounts:
+            is_other = not volume.node or bool(volume.node.mapping.keys() - _READABLE_VOLUMES)
+            is_unread = is_other or any(
+                container.catalog.keys(r) is None for r, _ in volume.sources
+            )
+            if is_unread and _FOR_CERTIFICATES.search(f"{mount.name} {mount['mountPath'].text}"):
+                return True
+        return False
