@@ -63,6 +63,7 @@ def in_namespace(namespace):
 
 
 OVERRIDES = {
+    "matching nothing": lambda name: (ray(name=name), f"other-{name}"),
     "one name in many namespaces": lambda name: (in_namespace(name), f"{name}/same"),
 }
 

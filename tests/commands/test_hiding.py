@@ -3,6 +3,8 @@
 import base64
 import gzip
 import json
+import os
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,8 @@ from render.problems import mask
 from render.reports.diff import text as diff_text
 from render.reports.diff.compare import compare
 from render.reports.preview.describe import FORMATS
+from tests.commands.repository import caller
+from tests.golden.process import tls_render
 from tests.samples import RAY, STORE, app
 from tests.support import TODAY, dump, load, rendered, run
 
@@ -140,6 +144,24 @@ def test_no_form_of_address_shows_its_password_under_any_name(address):
     old, new = inputs(OLD), inputs(NEW)
     said = str(list(redacted(old.resources))) + "\n".join(diff_text.lines(compare(old, new)))
     assert OLD not in said and NEW not in said and "spec.host changed" in said
+
+
+def test_no_report_of_a_call_shows_the_login_in_its_address(tmp_path):
+    def callers(password):
+        # Each names a Service of the app, at a wrong port, so that the reports speak of it.
+        host = "feast-example-online"
+        texts = [re.sub(r"\bdb\b|git.example", host, each) for each in ADDRESSES]
+        texts = [each.format(password) for each in texts] + [f"{host}:54321@tcp(db:3306)/x"]
+        return [caller(text, f"web-{number}") for number, text in enumerate(texts)]
+
+    old, new = app(tmp_path / "old", STORE), app(tmp_path / "new", STORE, *callers(OLD))
+    commands = [("check", "--render", new, "-o", each) for each in ("text", "json", "sarif")]
+    commands += [("diff", old, new, "-o", each) for each in ("text", "json", "markdown")]
+    commands += [("preview", new, "-o", each) for each in ("text", "json", "yaml", "mermaid")]
+    for command in commands:
+        done = tls_render(list(map(str, command)), env=dict(os.environ), stdin=b"", cwd=tmp_path)
+        said = done.stdout + done.stderr
+        assert "web-" in said and OLD not in said and "54321" not in said, command
 
 
 @pytest.mark.parametrize("address", ADDRESSES)

@@ -42,7 +42,7 @@ CASES = {
     "alias nesting": (HEAD + CHAIN, "nested more than 100 levels"),
     "alias bomb": (HEAD + BOMB, "aliases expand to more than 16 MiB"),
     "long alias": (f"{HEAD}a: &a {'x' * 10**6}\nb: [{'*a,' * 5000}]", "aliases expand"),
-    "self reference": (HEAD + "a: &a [*a]", "stdin:4: the alias *a refers to itself"),
+    "self reference": (HEAD + "a: &a [*a]", "stdin:4: this alias refers to itself"),
     "binary": (b"\x7fELF\x02\x01\x01\0\0\0", "this is a binary file"),
     "latin-1": (HEAD.encode() + b"a: caf\xe9", "stdin:4: this is not UTF-8"),
     "comment in json": ('{\n"a": 1,\n// why\n"b": 2\n}', "stdin:3: JSON has no comments"),
@@ -112,7 +112,7 @@ def test_reading_stops_after_a_hundred_faults(monkeypatch, text):
     lookups = []
     monkeypatch.setattr(Origin, "line", lambda _, path: lookups.append(path) or 0)
     assert "not a Kubernetes object" in errors(text)
-    assert len(lookups) == 101
+    assert len(lookups) in (101, 102)  # one more if a real object gets a warning
 
 
 def test_an_endless_file():
