@@ -20,7 +20,7 @@ from render.problems import Failure
 # Whether each speaks TLS. Any other, such as grpc:// or ray://, leaves that to the client.
 _SCHEMES = {"http": False, "ws": False, "https": True, "wss": True, "grpcs": True}
 _ADDRESS = re.compile(
-    r"(?:dns:(?://[^/]*+/)?|(?P<scheme>[a-z][a-z0-9+]*+)://(?:[^\s/@]*+@)?)?"
+    r"(?:dns:(?://[^/]*+/)?|(?:jdbc:)?(?P<scheme>[a-z][a-z0-9+]*+)://(?:[^\s/@]*+@)?)?"
     r"(?P<host>[a-z][a-z0-9.-]*+)(?::(?P<port>\d{1,5}))?(?P<path>[/?#]\S*+)?",
     re.IGNORECASE,
 )
@@ -46,7 +46,11 @@ _NEVER_DIAL = ("grep", "egrep", "test", "[", "[[", "case", ":", "true", "unset")
 # These pass an address on, or take an image's name.
 _PASS_ON = ("awk", "jq", "yq", "for", "kubectl", "oc", "helm", "docker", "podman", "crane")
 _HTTP_CLIENTS = ("curl", "wget")
-_TEXT_OPTIONS = ("-H", "-d", "--data", "--data-raw", "-e", "-o", "-O", "--output", "--resolve")
+# The values of these options of curl and wget are no URLs.
+_TEXT_OPTIONS = (
+    *("-A", "-d", "-e", "-H", "-o", "-O", "-u", "-w", "-X"),
+    *("--data", "--data-raw", "--output", "--request", "--resolve", "--user"),
+)
 
 
 class Address(NamedTuple):

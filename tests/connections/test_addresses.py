@@ -67,6 +67,8 @@ def test_variables(variables, addresses):
         ("run --channel '#alerts' --url http://db:81", SURE),
         ("redis-cli -h db -p 81 ping", SURE),
         ("nc -z db 81", SURE),
+        ("curl -X POST -u me http://db:81", SURE),
+        ("java -Durl=jdbc:postgresql://db:81/a -jar a.jar", SURE),
         ("echo > /dev/tcp/db/81", SURE),
         ("python -c \"import ray; ray.init('ray://db:81')\"", SURE),
         ("python - <<EOF\nrequests.get('http://db:81')\nEOF\necho http://a:82", SURE),
