@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from render.connections.labels import LabelIndex
-from render.connections.model import Call, Endpoint, Via
+from render.connections.model import Call, Endpoint, Login, Via
 from render.connections.servers import Servers
 from render.manifests.resource import Node, Resource
 
@@ -69,6 +69,8 @@ def _namespaces(monitor: Resource, servers: Servers) -> list[str | None]:
 
 def _scrape(at: Node, host: str, server: Endpoint | None, servers: Servers) -> Call:
     tls = at["tlsConfig"]
+    sends_token = any(at[key] for key in ("authorization", "bearerTokenSecret", "bearerTokenFile"))
+    is_refused = server and server.login == Login.TOKEN and not sends_token
     return Call(
         at,
         host,
@@ -78,6 +80,7 @@ def _scrape(at: Node, host: str, server: Endpoint | None, servers: Servers) -> C
         via=Via.SCRAPE,
         source=servers.stranger,
         server_name="" if tls["insecureSkipVerify"].value else tls["serverName"].text,
+        lacks=Login.TOKEN if is_refused else None,
         is_guess=not server or bool(at["relabelings"]),  # which can change the address and scheme
         advice=_ADVICE,
     )

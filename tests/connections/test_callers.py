@@ -117,7 +117,8 @@ def test_a_mounted_file_may_go_unread():
     ],
 )
 def test_what_is_open_or_not_clearly_ours_gets_silence(calling):
-    assert Said(ray(), calling).found == []
+    pod = containers(env=env(RAY_AUTH_SKIP_METRICS="1"))
+    assert Said(ray(head=pod, worker=pod), calling).found == []
 
 
 def test_each_remedy_lets_the_caller_in():

@@ -180,7 +180,7 @@ def test_a_monitor_of_a_cluster(kind):
         {"name": "metrics", "containerPort": 8080},
     ]
     cluster = ray(head=containers(ports=ports))
-    assert Said(cluster, monitor(kind, HEAD_LABELS, port="metrics")).found == []
+    assert Said(cluster, monitor(kind, HEAD_LABELS, port="metrics"), **NO_TOKEN).found == []
     said = Said(cluster, monitor(kind, HEAD_LABELS, port="dashboard"))
     assert said.found == ["warning blocked-by-policy"] and f"{kind} ml/it" in said.text
 
@@ -188,6 +188,6 @@ def test_a_monitor_of_a_cluster(kind):
 @pytest.mark.parametrize("kind", ["ServiceMonitor", "PodMonitor"])
 def test_https_shuts_out_a_monitor_of_the_port_that_kuberay_declares(kind):
     inputs = ray(), monitor(kind, HEAD_LABELS, port="metrics")
-    assert Said(*inputs).found == []
+    assert Said(*inputs, **NO_TOKEN).found == []
     said = Said(*inputs, ray={"tokenAuth": True, "https": True})
     assert said.found == ["warning blocked-by-policy"]

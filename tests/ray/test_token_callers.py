@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.connections.support import Said, resource
 from tests.ray.specs import CERT_MANAGER, NO_TOKEN, containers, core, env, ray
 from tests.support import render
 
@@ -105,3 +106,25 @@ def test_a_scrape_annotation_is_named_where_metrics_ask_for_the_token(fields, po
     written = {"prometheus.io/scrape": "true"} | ({"prometheus.io/port": port} if port else {})
     given["spec"]["headGroupSpec"]["template"]["metadata"] = {"annotations": written}
     assert ("RAY_AUTH_SKIP_METRICS=1" in render(given).warnings) == is_refused
+
+
+def monitor(kind, **endpoint):
+    key = "podMetricsEndpoints" if kind == "PodMonitor" else "endpoints"
+    selector = {"matchLabels": {"ray.io/node-type": "head"}}
+    spec = {"selector": selector, key: [{"port": "metrics", **endpoint}]}
+    return resource("monitoring.coreos.com/v1", kind, spec=spec)
+
+
+@pytest.mark.parametrize("kind", ["PodMonitor", "ServiceMonitor"])
+def test_a_monitor_with_no_token_is_named_and_each_remedy_works(kind):
+    said = Said(ray(), monitor(kind))
+    assert said.found == ["warning missing-credential"] and "RAY_AUTH_SKIP_METRICS=1" in said.text
+
+    sending = monitor(kind, authorization={"credentials": {"name": TOKEN, "key": "auth_token"}})
+    assert Said(ray(), sending).found == []
+    for pod in (
+        containers(env=env(RAY_AUTH_SKIP_METRICS="1")),
+        containers(image="rayproject/ray:2.55.0"),
+    ):
+        assert Said(ray(head=pod, worker=pod), monitor(kind)).found == []
+    assert Said(ray(), monitor(kind), **NO_TOKEN).found == []

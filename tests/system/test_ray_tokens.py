@@ -1,6 +1,6 @@
 """Tokens fail closed, with real Ray behind real nginx."""
 
-from tests.ray.specs import client, containers, core, ray
+from tests.ray.specs import client, containers, core, env, ray
 from tests.samples import today
 from tests.support import render
 from tests.system.harness import kuberay
@@ -16,7 +16,8 @@ A_JOB = """--json '{"entrypoint": "true"}'"""
 # Ray 2.52 to 2.60 ask for no token unless they are told to. With this, the installed Ray does too.
 OFF_BY_DEFAULT = core("ConfigMap", "image-defaults", data={"RAY_AUTH_MODE": "disabled"})
 OFF_BY_DEFAULT["metadata"]["namespace"] = "ml"
-BEFORE_2_61 = containers(envFrom=[{"configMapRef": {"name": "image-defaults"}}])
+DEFAULTS = [{"configMapRef": {"name": "image-defaults"}}]
+BEFORE_2_61 = containers(envFrom=DEFAULTS)
 START = 'sh -c "exec $KUBERAY_GEN_RAY_START_CMD" >/tmp/ray.log 2>&1 </dev/null & echo $!'
 
 
@@ -28,7 +29,8 @@ def status(pod, url, *options):
 
 def test_ray_asks_for_the_token_under_a_kuberay_that_drops_auth_options(cluster):
     need("nginx")
-    given = ray(head=BEFORE_2_61, worker=BEFORE_2_61, enableInTreeAutoscaling=True)
+    open_metrics = containers(envFrom=DEFAULTS, env=env(RAY_AUTH_SKIP_METRICS="1"))
+    given = ray(head=BEFORE_2_61, worker=open_metrics, enableInTreeAutoscaling=True)
     objects = render(given, client(), now=today(), ray={"https": True})
     stored = kuberay.before_tokens(objects.one("RayCluster"))
     running = start_ray(cluster, [*objects, OFF_BY_DEFAULT], stored)
@@ -36,6 +38,8 @@ def test_ray_asks_for_the_token_under_a_kuberay_that_drops_auth_options(cluster)
 
     assert status(notebook, PLAIN_JOBS) == status(notebook, JOBS) == "401"
     assert status(notebook, JOBS, TOKEN) == "200"
+    assert status(notebook, f"http://{running.worker.ip}:8080/metrics") == "200"
+    assert status(notebook, f"http://{running.head.ip}:8080/metrics") == "401"
     assert running.run_task() == running.worker.host.name
     check = ["ray", "health-check", "--address", "127.0.0.1:6379"]
     assert running.head.exec("autoscaler", check, timeout=PATIENCE).returncode == 0

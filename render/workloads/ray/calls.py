@@ -15,6 +15,7 @@ from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
 from render.workloads.ray import kinds
+from render.workloads.ray.auth import METRICS_REMEDY
 from render.workloads.ray.connections import (
     RayRole,
     ray_container,
@@ -104,6 +105,8 @@ def advice(call: Call, catalog: Catalog) -> str:
     server = call.server
     if server and not server.is_encrypted and has_https(server.workload):
         return _instead_of_plaintext(call, server)
+    if server and not server.runs_code and call.lacks == Login.TOKEN:
+        return METRICS_REMEDY
     if not server or not server.runs_code:
         return "Declare the port on the Ray container, which opens it."
     if call.via == Via.OPERATOR and not kinds.is_ray(call.client):
@@ -142,7 +145,8 @@ def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
     if server.role is RayRole.SERVE:
         service = server.service if has_known_serve_service(resource) else ours
         return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
-    return f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
+    admit = f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
+    return f"{admit} {METRICS_REMEDY}" if call.lacks and not server.runs_code else admit
 
 
 def _with_certificates(call: Call, container: Container) -> Call:

@@ -13,7 +13,7 @@ from render.connections.policies import peer_of
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
-from render.workloads.ray.auth import ignores_tokens
+from render.workloads.ray.auth import guards_metrics, ignores_tokens
 from render.workloads.ray.kinds import port_number
 from render.workloads.ray.names import ray_names
 from render.workloads.ray.ports import (
@@ -132,6 +132,10 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
             service = like.service if serving[0] is pods[0] else ""
             yield on(role, port, like, pods=tuple(serving), service=service)
 
+    def metrics(of: list[Node]) -> Endpoint:
+        asks = any(guards_metrics(kinds.main_container(each), catalog.index) for each in of)
+        return plain._replace(login=Login.TOKEN) if asks else plain
+
     yield on(RayRole.CLUSTER_TRAFFIC, ports["ray-client-server-port"], grpc)
     yield on(RayRole.GCS, ports["port"], grpc, is_listed=False)
     dashboard = on(RayRole.DASHBOARD, ports["dashboard-port"], jobs)
@@ -144,8 +148,8 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         dashboard,
         *on_every_node(RayRole.AGENT, "dashboard-agent-listen-port", jobs._replace(service="")),
         *on_every_node(RayRole.ENV_AGENT, "runtime-env-agent-port", jobs._replace(service="")),
-        *on_every_node(CommonRole.METRICS, "metrics-export-port", plain),
-        *(on(role, port, is_listed=False) for role, port in _HEAD_METRICS.items()),
+        *on_every_node(CommonRole.METRICS, "metrics-export-port", metrics(groups)),
+        *(on(role, port, metrics([head]), is_listed=False) for role, port in _HEAD_METRICS.items()),
         *(on(role, port, each) for role, port, each in _serve(serve, container)),
     ]
     if has_https(resource):
