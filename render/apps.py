@@ -2,7 +2,7 @@
 
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import filterfalse
@@ -12,7 +12,6 @@ from typing import NamedTuple
 from render import annotations, codes, config, pipeline
 from render.config.reading import Overrides, read_settings
 from render.config.settings import Settings
-from render.connections.catalog import Catalog
 from render.context import Progress
 from render.issuers.base import KeySource
 from render.manifests.parse import refuse_repeated_keys
@@ -20,7 +19,6 @@ from render.manifests.resource import Node, Resource
 from render.pipeline import Rendered
 from render.problems import Failure, Place, Problem, Problems, failure, problem
 from render.sources.files import CHART_FILE, ConfigFiles, Disk, config_file_in, named_path, one_of
-from render.sources.git import checked_out
 from render.sources.inputs import Inputs, read_config, read_paths
 from render.sources.keys import KeysOrStandIn
 from render.sources.renderer import Config
@@ -62,10 +60,10 @@ class Renderer(NamedTuple):
             if unread.failed and not self.depth:  # or each client would say that it lacks a server
                 raise Failure([*found, *unread])
         if self.depth:
-            # A kustomization of a used app renders on the way. Its errors are weighed afterwards.
+            # A kustomization of a used app renders on the way. Its errors are reported afterwards.
             found.stop_on_error()
             app = pipeline.render_used(resources, settings, self.keys, self.today, (), used)
-            return Rendered(list(app.index), settings, (), Catalog(app.index))
+            return Rendered(list(app.index), settings, (), {})
         refuse_repeated_keys(found, [given.resource] if given else [])
         specs = list(filterfalse(annotations.is_rendered, resources))
         rendered = pipeline.render(
@@ -115,27 +113,6 @@ def no_apps(name: str) -> Failure:
     """Return the error for a search that found no app."""
     remedy = f"An app is a folder with a {config.FILE_NAME}. `tls-render init` writes one."
     return failure(codes.EMPTY_INPUT, Place(name), "holds no app", remedy)
-
-
-def render_revision(
-    name: str, path: Path, config_file: Path | None, render: Callable[[Path, Path | None], Rendered]
-) -> Rendered | None:
-    """Call `render` on a revision's `path` and `config_file`. Return None if it lacks `path`."""
-    with checked_out(name, path) as checkout:
-        app, its_config = (
-            checkout.top / checkout.relative,
-            config_file and checkout.copy_of(config_file),
-        )
-        checkout.fill(filter(None, (app, its_config)))
-        if not app.exists():
-            return None
-        try:
-            rendered = render(
-                app, its_config if its_config and its_config.exists() else config_file
-            )
-        except Failure as failed:
-            raise Failure(checkout.renamed(failed.problems)) from None
-        return rendered._replace(problems=checkout.renamed(rendered.problems))
 
 
 class _Request(NamedTuple):

@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 from render import codes
 from render.config.settings import Settings
-from render.connections import findings
-from render.connections.catalog import Catalog
-from render.connections.survey import Connections, survey
 from render.context import Context, Progress
 from render.gateway import render_gateway
 from render.intake import assign_namespaces, take_in, warn_of_idle_overrides
@@ -31,25 +28,12 @@ from render.workloads.registry import Workloads
 
 
 class Rendered(NamedTuple):
+    """The result of a render. `analysis` judges its connections."""
+
     resources: list[Resource]
     settings: Settings
     problems: tuple[Problem, ...]  # warnings and notes
-    catalog: Catalog  # of the resources and `used`, with all that the render has read from them
-
-    @property
-    def used(self) -> Mapping[Resource, Settings]:
-        """The objects of the apps that it uses. They are never written."""
-        return self.catalog.used
-
-    def indexed(self) -> Index:
-        """A new index of the resources, in their order."""
-        workloads = Workloads(self.settings.pod_templates)
-        return Index(self.settings.namespace, workloads.pods, self.resources)
-
-    def connections(self) -> Connections:
-        """A new survey of the resources."""
-        workloads = Workloads(self.settings.pod_templates)
-        return survey(Catalog(self.indexed(), self.settings, self.used), workloads)
+    used: Mapping[Resource, Settings]  # the objects of the apps that it uses, never written
 
 
 def render(
@@ -62,17 +46,16 @@ def render(
     used: Sequence[UsedApp] = (),
 ) -> Rendered:
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
-    problems, workloads = Problems(), Workloads(settings.pod_templates)
+    problems = Problems()
     problems.extend(earlier)
     ctx = _run(resources, settings, keys, today, problems, progress, used)
     problems.stop_on_error()
-    catalog = Catalog(ctx.index, settings, dict(surroundings(used)))
-    problems.extend(findings.warnings(survey(catalog, workloads)))
     _finish(ctx)
     for app in (each for each in used if each.errors):
         message = "that app does not render, so calls into it were not checked"
         problems.add(codes.NOT_CHECKED, app.at, message, "`tls-render build` there says why.")
-    return Rendered(sorted(ctx.index, key=apply_order), settings, tuple(problems), catalog)
+    output = sorted(ctx.index, key=apply_order)
+    return Rendered(output, settings, tuple(problems), dict(surroundings(used)))
 
 
 def render_used(

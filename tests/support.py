@@ -10,6 +10,8 @@ from pathlib import Path
 import yaml
 
 from render import pipeline
+from render.analysis import analyse_alone
+from render.analysis.app import App
 from render.config.reading import Overrides, read_settings
 from render.manifests import writer
 from render.manifests.parse import parse
@@ -99,13 +101,22 @@ def config(**spec):
     }
 
 
+class Result(pipeline.Rendered):
+    """A render, with the warnings of its analysis among its problems."""
+
+    def connections(self):
+        return analyse_alone(App.of(self, TODAY)).group.connections
+
+
 def rendered(*inputs, seed=SEED, now=TODAY, apis=(), ca_file=None, base=CHECKOUT, **spec):
     """The pipeline, in this process. Keywords are the config's spec; paths start at `base`."""
     problems = Problems()
     resources = parse(dump(*inputs).encode(), "input.yaml", problems)
     [given] = parse(dump(config(**{"namespace": "ml"} | spec)).encode(), "config.yaml", problems)
     settings = read_settings(given, Overrides(apis=frozenset(apis)), ConfigFiles(Disk(), base))
-    return pipeline.render(resources, settings, Keys(None, seed, ca_file), now, problems)
+    result = Result(*pipeline.render(resources, settings, Keys(None, seed, ca_file), now, problems))
+    warnings = analyse_alone(App.of(result, now)).warnings
+    return result._replace(problems=(*result.problems, *warnings))
 
 
 def render(*inputs, **options):

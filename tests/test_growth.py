@@ -4,9 +4,9 @@ import cProfile
 
 import pytest
 
-from render.analysis.objects import check
 from tests.feast.specs import OPERATOR, SERVED_REGISTRY, store
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, client, ray, selecting_job
+from tests.reports import check
 from tests.support import TODAY, render, rendered
 from tests.trust.support import CORP, only, workload
 from tests.webhooks.support import (

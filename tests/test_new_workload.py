@@ -6,17 +6,14 @@ import re
 import pytest
 
 from render import annotations
-from render.analysis import objects as check
 from render.connections.model import Call, Endpoint, Security
 from render.issuers.base import Request, service_names
 from render.manifests.containers import Ref
 from render.manifests.pods import Pod
-from render.reports.diff import compare as diff
-from render.reports.diff import text as diff_text
-from render.reports.preview import describe as preview
 from render.workloads import registry
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS
+from tests.reports import check, diff_text, outline
 from tests.support import TODAY, errors, render, rendered
 from tests.system.harness.tools import CHECKOUT
 
@@ -119,21 +116,19 @@ class TestOnceRegistered:
         )
 
     def test_it_previews(self):
-        cup, kettle = preview.outline(rendered(KETTLE, CUP), TODAY)["workloads"]
+        cup, kettle = outline(rendered(KETTLE, CUP), TODAY)["workloads"]
         assert kettle["serves"][0]["certificate"]["names"][0] == "tea"
         assert (cup["calls"][0]["workload"], cup["calls"][0]["verifies"]) == ("Kettle ml/tea", True)
 
     def test_it_diffs(self):
         rekeyed = rendered(KETTLE, issuer={"rekey": {"Kettle/ml/tea": 1}})
-        assert "tea certificate re-keyed; tea restarts" in "\n".join(
-            diff_text.lines(diff.compare(rendered(KETTLE), rekeyed))
-        )
+        assert "tea certificate re-keyed; tea restarts" in diff_text(rendered(KETTLE), rekeyed)
 
     def test_it_checks(self):
         kettle = rendered(KETTLE).resources
-        assert check.check(kettle + rendered(CUP).resources, TODAY, 30, None) == []
+        assert check(kettle + rendered(CUP).resources, TODAY, 30, None) == []
         stranger = rendered(CUP, issuer={"trustDomain": "other"}).resources
-        [fault] = check.check(kettle + stranger, TODAY, 30, None)
+        [fault] = check(kettle + stranger, TODAY, 30, None)
         assert "does not verify Secret ml/tea-tls" in fault.message
 
 

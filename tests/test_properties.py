@@ -7,14 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from render.analysis import objects as check
 from render.manifests.parse import parse
 from render.problems import Failure, Problems, mask
-from render.reports.diff import compare as diff
-from render.reports.preview import describe as preview
 from tests.commands.test_check import INPUTS
 from tests.manifests.test_round_trip import PIECES
 from tests.mutation import REMOVED, mutated
+from tests.reports import check, compare, previewed
 from tests.samples import RAY, STORE, parsed
 from tests.support import SEED, TODAY, dump, load, render, rendered
 from tests.system.harness import certs
@@ -104,7 +102,7 @@ def test_a_mutated_spec_gives_output_or_a_clean_error(data, file, value, issuer,
     except Failure as failed:
         assert "template " not in {each.at.file[:9] for each in failed.problems}, failed
     else:
-        assert preview.FORMATS["text"](result, TODAY)
+        assert previewed(result, "text")
 
 
 @given(st.data(), junk, issuers)
@@ -113,9 +111,9 @@ def test_check_and_diff_read_any_mutated_output(data, value, issuer):
     before = rendered(*INPUTS, issuer={"type": issuer}, **SPEC)
     text = dump(mutated(data, [each.body for each in before.resources], value))
     after = before._replace(resources=parse(text.encode(), "", Problems()))
-    assert all(each.message for each in check.check(after.resources, TODAY, 30, None))
+    assert all(each.message for each in check(after.resources, TODAY, 30, None))
     is_same = [each.body for each in before.resources] == [each.body for each in after.resources]
-    assert bool(diff.compare(before, after)) != is_same
+    assert bool(compare(before, after)) != is_same
 
 
 @given(st.permutations(load(dump(*INPUTS))), issuers)

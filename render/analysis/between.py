@@ -1,53 +1,100 @@
-"""`check --recursive`: what no app shows alone."""
+"""Which apps share a cluster, and what keeps them from fitting together."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
+from pathlib import Path
 
-from render import codes
-from render.analysis.app import App, Cluster, by_trust_domain, clusters_of
-from render.analysis.objects import Audit
-from render.analysis.roots import Roots
-from render.identity import ResourceId
-from render.problems import Place, Problem, problem
-from render.words import some
+from render import annotations, codes
+from render.analysis.app import App
+from render.analysis.roots import Roots, roots_of
+from render.codes import Severity
+from render.manifests.index import Key
+from render.manifests.resource import Resource, is_same
+from render.manifests.scopes import is_cluster_scoped
+from render.problems import Problem, problem
+from render.words import counted, some
 
-
-def problems_of(apps: list[App]) -> Iterator[tuple[App, Problem]]:
-    """The problems of all connections, within apps too, and of apps that don't fit together."""
-    for domain in by_trust_domain(apps).values():
-        clusters, fights = clusters_of(domain)
-        yield from fights
-        yield from _rollover_gaps(domain)
-        for cluster in clusters:
-            yield from _connections(cluster)
+_OWN_DOMAIN = "If the two go to different clusters, give each its own issuer.trustDomain."
 
 
-def _connections(cluster: Cluster) -> Iterator[tuple[App, Problem]]:
-    found = cluster.connections
-    by_id: dict[ResourceId | None, App] = {each.id: app for each, app in cluster.apps.items()}
-    unsure: set[Place] = {
-        call.at.place() for call in found.calls if call.findings and cluster.needs_the_seed(call)
-    }
-    audit = Audit(found.catalog, cluster.workloads)
-    audit.connections(found)
-    for each in audit.problems:
-        if each.code == codes.UNTRUSTED_CA and each.at in unsure:
-            message = "calls an app that names another seed, so its CA was not checked"
-            remedy = "Give both apps the same issuer.seedFingerprint."
-            each = problem(codes.NOT_CHECKED, each.at, message, remedy)
-        yield by_id[each.at.resource], each
+def compare(apps: Sequence[App]) -> tuple[list[list[App]], dict[App, list[Problem]]]:
+    """Group the apps that can be in one cluster, and find each app's conflicts with the others.
+
+    A trust domain stands for a cluster. An app that can't be placed in one is a group of its own.
+    """
+    groups: list[list[App]] = []
+    conflicts: dict[App, list[Problem]] = defaultdict(list)
+    domains: dict[str, list[App]] = defaultdict(list)
+    for app in apps:
+        if app.settings and apps[1:]:
+            domains[app.settings.issuer.trust_domain].append(app)
+        else:
+            groups.append([app])
+    for domain in domains.values():
+        together, first = list[App](), dict[Key, tuple[App, Resource]]()
+        for app in domain:
+            app.write_namespace()
+            found = list(_unplaced(app) if domain[1:] else ()) or list(_shared_objects(app, first))
+            conflicts[app] += found
+            if all(each.severity == "warning" for each in found):
+                together.append(app)
+            else:
+                groups.append([app])
+        groups += [together] if together else []
+        for app, gap in _rollover_gaps(domain):
+            conflicts[app].append(gap)
+    return groups, conflicts
+
+
+def _unplaced(app: App) -> Iterator[Problem]:
+    # Other projects' kinds may be cluster-scoped.
+    known = (each for each in app.resources if "." not in each.group)
+    if loose := [r for r in known if not r.namespace and not is_cluster_scoped(r)]:
+        message = "has no namespace, so this app was not compared with the others"
+        yield problem(codes.NOT_CHECKED, loose[0], message, "Set spec.namespace.")
+
+
+def _shared_objects(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterator[Problem]:
+    """Yield one problem for each earlier app, since a copied overlay shares all of its objects."""
+    shared: dict[str, list[tuple[bool, Resource]]] = defaultdict(list)
+    for resource in (each for each in app.resources if each.name):
+        namespace = "" if is_cluster_scoped(resource) else resource.namespace
+        key = resource.group, resource.kind, namespace, resource.name
+        other, theirs = first.setdefault(key, (app, resource))
+        if other is not app:
+            shared[other.name].append((is_same(theirs.body, resource.body), resource))
+    for name, objects in shared.items():
+        is_equal, resource = min(objects, key=lambda each: (each[0], annotations.is_ours(each[1])))
+        message = f"is also in {name}" + ("" if is_equal else ", with other content")
+        if more := len(objects) - 1:
+            message += f"; they share {counted(more, 'more object')}"
+        remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
+        severity: Severity = "warning" if is_equal else "error"
+        yield problem(codes.SHARED_OBJECT, resource, message, remedy, severity=severity)
 
 
 def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:
     steps: dict[Roots, list[App]] = defaultdict(list)
+    folders = {app: os.path.realpath(app.name) for app in domain}
+    used = {
+        app: {os.path.realpath(Path(folders[app], entry.text)) for entry in app.spec["uses"]}
+        for app in domain
+    }
     for app in domain:
-        steps[app.roots].append(app)
+        if app.settings:
+            steps[roots_of(app.settings)].append(app)
     remedy = "Take `rotate` steps in the apps that are behind, until they are one step apart."
     for own, apps in steps.items():
-        for other, app in product(filter(own.distrusts, steps), apps):
+        for roots, app in product(filter(own.distrusts, steps), apps):
             # An app follows the roots of one that it uses. Calls the other way have their verdicts.
-            if apart := [e.name for e in steps[other] if not (app.uses(e) or e.uses(app))]:
-                message = f"does not trust {other.signs}, which signs in {some(apart, 2)}"
-                at = app.spec["issuer"]["alsoTrust"].place()
+            apart = [
+                other.name
+                for other in steps[roots]
+                if folders[other] not in used[app] and folders[app] not in used[other]
+            ]
+            if apart:
+                message = f"does not trust {roots.signs}, which signs in {some(apart, 2)}"
+                at = app.spec["issuer"]["alsoTrust"]
                 yield app, problem(codes.ROLLOVER_GAP, at, message, remedy)

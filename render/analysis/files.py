@@ -1,20 +1,22 @@
-"""Checks of one Secret, ConfigMap or caBundle at a time: keys, chains and dates."""
+"""The checks of the keys and certificates that one object holds: places, chains and dates."""
 
+import pathlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
-from functools import cache
-from pathlib import Path
+from functools import cache, lru_cache
+from typing import Any
 
 from render import codes
-from render.analysis.exposed_keys import report_exposed_keys
+from render.codes import Severity
 from render.connections.catalog import TRUSTED_BUNDLE, Catalog
 from render.issuers.base import INJECTORS
 from render.manifests import callers
 from render.manifests.containers import Ref
-from render.manifests.resource import Node, Resource, unbase64
+from render.manifests.resource import Json, Node, Path, Resource, unbase64
 from render.pki import chains, pem
+from render.pki.private_keys import SHORTEST, holds_private_key
 from render.problems import Problems
 
 _CA_FILE = re.compile(r"(.*[-_.])?ca([-_.]?(bundle|certs?|certificates))?\.(crt|pem)")
@@ -26,16 +28,21 @@ _INJECTORS = (
     "service.alpha.openshift.io/inject-cabundle",
 )
 _RENEW = "Render it again, or renew it. For pinned certificates: tls-render rotate --renew"
+_MOVE_KEY = "Move it to a Secret, and replace the key."
+# OpenShift documents a Route's key as a field of the Route.
+_ROUTE_KEY = ("spec", "tls", "key")
 Certificates = Sequence[pem.Certificate]
 
 
 class FileAudit:
+    """Adds findings to `problems`. A certificate that ends `within` days is a fault."""
+
     def __init__(self, catalog: Catalog, today: date, within: int, problems: Problems) -> None:
         self._catalog, self._today, self._within, self._problems = catalog, today, within, problems
 
     def audit(self, resource: Resource) -> None:
-        """Report its misplaced keys, broken chains and certificates that end soon."""
-        report_exposed_keys(resource, self._problems)
+        """Report a resource's misplaced keys, broken chains and certificates that end soon."""
+        _report_exposed_keys(resource, self._problems)
         self._check_injected(resource)
         for config in callers.client_configs(resource):
             bundle = config["caBundle"]
@@ -93,7 +100,7 @@ class FileAudit:
             self._report_bad(_field(secret, crt), fault)
 
     def _is_placeholder(self, holder: Resource, key: str = "") -> bool:
-        """Whether the cluster fills this file. With no `key`, whether it fills any."""
+        """Tell whether the cluster fills this file, or with no `key` any file of `holder`."""
         ref = Ref(holder.kind, self._catalog.index.namespace_of(holder), holder.name, key)
         return self._catalog.read(ref).source != "inline"
 
@@ -113,6 +120,33 @@ class FileAudit:
                 self._problems.add(codes.EXPIRED, at, message, _RENEW)
 
 
+def _report_exposed_keys(resource: Resource, problems: Problems) -> None:
+    """Report private keys outside Secrets. Only a ConfigMap surely has no use for one."""
+    severity: Severity = "error" if resource.is_a("", "ConfigMap") else "warning"
+    for path in _keys_in(resource.body, ()):
+        if path != _ROUTE_KEY:
+            at = resource.at(path)
+            problems.add(codes.KEY_EXPOSED, at, "holds a private key", _MOVE_KEY, severity=severity)
+
+
+def _keys_in(holder: Json | list[Any], path: Path) -> list[Path]:
+    if isinstance(holder, dict) and holder.get("kind") == "Secret":
+        return []
+    found = []
+    for step, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+        if type(value) is str:
+            if len(value) >= SHORTEST and _holds_key(value):
+                found.append((*path, step))
+        elif type(value) in (dict, list):
+            found += _keys_in(value, (*path, step))
+    return found
+
+
+@lru_cache(maxsize=1024)  # a fleet repeats its scripts and bundles
+def _holds_key(text: str) -> bool:
+    return holds_private_key(text.encode(errors="replace"))
+
+
 def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:
     leaf, *others = chain
     path = chains.path_up(leaf, others)
@@ -127,7 +161,7 @@ def _chain_faults(chain: Certificates, anchors: Certificates) -> Iterator[str]:
 
 
 def _injected_fields(resource: Resource) -> list[tuple[Node, str]]:
-    """The fields that are set though an injector is asked to fill them, each with that request."""
+    """Return each field that is set though an injector is asked to fill it, with that request."""
     given = filter(resource.annotations.get, _INJECTORS)
     asked = [key for key in given if resource.annotation(key).text not in ("", "false")]
     fields = [each["caBundle"] for each in callers.client_configs(resource)]
@@ -140,11 +174,11 @@ def _injected_fields(resource: Resource) -> list[tuple[Node, str]]:
 
 @cache
 def _public_roots() -> frozenset[pem.Certificate]:
-    """Some of these are always about to retire, and no user can renew one."""
+    """Return the public roots. Some are always about to expire, and no user can renew one."""
     import certifi
 
     with suppress(OSError):
-        return frozenset(pem.certificates_in(Path(certifi.where()).read_bytes()))
+        return frozenset(pem.certificates_in(pathlib.Path(certifi.where()).read_bytes()))
     return frozenset()
 
 

@@ -1,63 +1,98 @@
-"""`check`: audit manifests as they stand. A fault is an error; what we can't see is a note."""
+"""The checks that need no other app: each object, and the files that its containers read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import date
+from typing import NamedTuple
 
-from render import annotations
+from render import annotations, codes
 from render.analysis.files import FileAudit
-from render.analysis.wiring import WiringAudit
-from render.config.settings import Settings
-from render.connections import findings
-from render.connections.catalog import Catalog
-from render.connections.survey import Connections, survey
+from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile
 from render.intake import changes_since_render
-from render.manifests.index import Index
-from render.manifests.resource import Json, Resource
-from render.problems import Problem, Problems
+from render.manifests.containers import Ref
+from render.manifests.resource import Resource
+from render.problems import Located, Problem, Problems
 from render.workloads.registry import Workloads
 
-
-def check(
-    resources: list[Resource],
-    today: date,
-    within_days: int,
-    namespace: str | None,
-    pod_templates: Iterable[Json] = (),
-    used: Mapping[Resource, Settings] = {},
-) -> list[Problem]:
-    """Every problem of these manifests. A certificate that ends `within_days` is a fault."""
-    workloads = Workloads(pod_templates)
-    audit = Audit(Catalog(Index(namespace, workloads.pods, resources), used=used), workloads)
-    audit.objects(resources, today, within_days)
-    audit.connections(survey(audit.catalog, workloads))
-    return list(audit.problems)
+# What an image brings along, or the kubelet mounts unasked.
+_IN_THE_IMAGE = (
+    *("/etc/ssl/certs/ca-", "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle"),
+    *("/etc/pki/ca-trust/", "/usr/", "/var/run/secrets/", "/run/secrets/"),
+)
+_MOUNT = (
+    f'Mount it. If the image or an injector brings it, annotate this {annotations.SKIP}: "true".'
+)
+Subject = Ref | str  # a Secret or ConfigMap, or else a host
 
 
-class Audit:
-    """The two parts of `check`, which add to `problems`. Only the second needs other apps."""
+class ObjectAudit(NamedTuple):
+    """The result of `audit_objects`."""
 
-    def __init__(self, catalog: Catalog, workloads: Workloads) -> None:
-        self.catalog, self._workloads, self.problems = catalog, workloads, Problems()
-        self._wiring = WiringAudit(catalog, workloads, self.problems)
+    problems: list[Problem]
+    unread: frozenset[Subject]  # each has a note among the problems
 
-    def objects(self, resources: list[Resource], today: date, within_days: int) -> None:
-        """Each of these, the files that it holds, and those that its containers read."""
-        catalog, problems = self.catalog, self.problems
-        files = FileAudit(catalog, today, within_days, problems)
-        for resource in resources:
-            if annotations.is_rendered(resource) and not annotations.is_copy(resource):
-                problems.extend(changes_since_render(resource))
-            self._workloads.of(resource).audit(resource, catalog, problems)
-            files.audit(resource)
-            for pod in catalog.pods_of[resource]:
-                for container in catalog.containers_of(pod.template):
-                    self._wiring.paths(container)
 
-    def connections(self, found: Connections) -> None:
-        """The endpoints and calls in a survey of the catalog."""
-        self._wiring.names(found)
-        self._wiring.client_cas(found.endpoints)
-        for call in found.calls:
-            self._wiring.unchecked(call)
-        self.problems.extend(findings.faults_and_warnings(found))
-        self.problems.extend(findings.of_databases(found))
+class Unread:
+    """What an app refers to, and the input does not show. Each gets one note in `problems`."""
+
+    def __init__(self, catalog: Catalog, problems: Problems, noted: Iterable[Subject] = ()) -> None:
+        self._catalog, self._problems, self.subjects = catalog, problems, set(noted)
+
+    def is_readable(self, file: CertificateFile, at: Located) -> bool:
+        """Tell whether the input shows this file's certificates, and if not, report why."""
+        ref = file.ref
+        if not file.is_known:
+            state = "is not in the input" if file.source == "outside" else "can't be read here"
+            is_empty = file.source == "outside" and self._catalog.holder(ref)
+            self.note(ref._replace(key=""), at, "is empty" if is_empty else state)
+        elif not file.is_readable:
+            message = f"{ref.key} of {ref} holds no certificate"
+            self._problems.add(codes.BAD_CERTIFICATE, at, message)
+        return file.is_readable
+
+    def note(self, subject: Subject, at: Located, state: str) -> None:
+        """Say that `subject` was not checked, unless that has been said."""
+        if subject not in self.subjects:
+            self.subjects.add(subject)
+            self._problems.add(codes.NOT_CHECKED, at, f"{subject} {state}, so it was not checked")
+
+
+def audit_objects(
+    resources: list[Resource], catalog: Catalog, workloads: Workloads, today: date, within_days: int
+) -> ObjectAudit:
+    """Check each resource, the files that it holds, and the files that its containers read."""
+    problems = Problems()
+    files, unread = FileAudit(catalog, today, within_days, problems), Unread(catalog, problems)
+    for resource in resources:
+        if annotations.is_rendered(resource) and not annotations.is_copy(resource):
+            problems.extend(changes_since_render(resource))
+        workloads.of(resource).audit(resource, catalog, problems)
+        files.audit(resource)
+        for pod in catalog.pods_of[resource]:
+            for container in catalog.containers_of(pod.template):
+                _check_paths(container, workloads, unread, problems)
+    return ObjectAudit(list(problems), frozenset(unread.subjects))
+
+
+def _check_paths(
+    container: Container, workloads: Workloads, unread: Unread, problems: Problems
+) -> None:
+    """Report the certificate files that a container reads, and that no volume provides."""
+    for key, ref in container.missing_files():
+        problems.add(codes.MISSING_FILE, key, f"{ref} has no {key.text}, so the pod can't start")
+    paths = list(container.certificate_paths())
+    for workload in workloads:
+        paths += workload.configured_paths(container)
+    for at, path in paths:
+        location, reads = container.locate(path), f"container {container.name} reads {path}"
+        if not location.is_mounted and not path.startswith(_IN_THE_IMAGE):
+            message = f"{reads}, and nothing is mounted there"
+            if annotations.is_skipped(at.resource):
+                problems.add(codes.MISSING_FILE, at, message, severity="note")
+            else:
+                problems.add(codes.MISSING_FILE, at, message, _MOUNT)
+        elif location.lacking:
+            message = f"{reads}, which {location.lacking} does not provide"
+            problems.add(codes.MISSING_FILE, at, message)
+        elif location.ref and container.catalog.keys(location.ref) is None:
+            unread.is_readable(CertificateFile(location.ref, "outside"), at)

@@ -7,6 +7,8 @@ from render.issuers import issuer_class
 
 
 class Root(NamedTuple):
+    """One generation of the root that is derived from a seed."""
+
     seed: str  # its fingerprint, or empty if the config names none
     generation: int
 
@@ -26,11 +28,11 @@ class Roots(NamedTuple):
         return {self.seed, *(root.seed for root in self.trusts)}
 
     def may_share_a_seed(self, other: "Roots") -> bool:
-        """False for apps such as those of two AppProjects, which never had the same roots."""
+        """Tell whether two apps may have had the same roots. Those of two AppProjects never had."""
         return not self.seed or not other.seed or bool(self.seeds & other.seeds)
 
     def distrusts(self, other: "Roots") -> bool:
-        """Whether the other signs with a root that a rollover has yet to add here, or took away."""
+        """Tell whether `other` signs with a root that a rollover has yet to add, or took away."""
         if not self.signs or not (root := other.signs) or not self.may_share_a_seed(other):
             return False
         return not any(
@@ -41,7 +43,7 @@ class Roots(NamedTuple):
 
 
 def roots_of(settings: Settings) -> Roots:
-    """Those that `rotate` has written, or a user in its manner."""
+    """Read an app's roots from the settings that `rotate` writes."""
     issuer = settings.issuer
     if not issuer_class(settings).derives_root or issuer.ca_fingerprint:
         return Roots(issuer.seed_fingerprint)

@@ -1,34 +1,23 @@
 """`check`: an audit of manifests, as they stand or once rendered."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
 from render import annotations, codes
-from render.analysis import objects as audit
+from render.analysis import AppAnalysis, analyse
+from render.analysis.app import NO_CONFIG, App
 from render.apps import Renderer
-from render.commands.rendering import render_paths
-from render.commands.repository import apps_to_render
-from render.config.settings import CONFIG, Settings
-from render.manifests.resource import Node, Resource
+from render.commands.rendering import render_app
+from render.config.settings import CONFIG
 from render.outputs import terminal
-from render.problems import Failure, Place, Problem, merged
-from render.reports import accept as weighing
-from render.reports.check import FORMATS, Report
+from render.problems import Failure, Place
+from render.reports import build, check
 from render.shapes import require
-from render.sources.inputs import read_paths
+from render.sources.files import config_file_in
+from render.sources.inputs import Inputs, read_paths
 from render.sources.locate import located
-
-
-class _Subject(NamedTuple):
-    resources: list[Resource]
-    problems: list[Problem]  # of reading or rendering them
-    spec: Node  # of the config, if there is one
-    namespace: str | None
-    used: Mapping[Resource, Settings] = {}
 
 
 def run(
@@ -41,49 +30,53 @@ def run(
     renderer: Renderer,
 ) -> None:
     """Print the findings in the format `output`, and exit with 1 on a fault."""
-    if not (days := expires_within.removesuffix("d")).isdecimal() or len(days) > 5:
+    if not (number := expires_within.removesuffix("d")).isdecimal() or len(number) > 5:
         raise click.BadParameter("give a number of days.", param_hint="--expires-within")
     if not (render or recursive) and (renderer.overrides.platform or renderer.overrides.issuer):
         raise click.UsageError("--platform and --issuer need --render.")
+    days = int(number)
+    # In these, each problem needs a source file, and input that can't be read is a finding too.
+    is_scan = recursive or output == "sarif"
     if recursive:
-        from render.commands import check_all  # slow to import
+        from render.commands.recursive import render_apps  # slow to import
 
-        reports = check_all.reports(apps_to_render(paths, config_file), int(days), renderer)
+        apps = render_apps(paths, config_file, renderer, audit_days=days)
     else:
-        read = partial(_rendered if render else _read, paths, config_file)
-        reports = [(_for_scanning if output == "sarif" else _report)(read, int(days), renderer)]
-    terminal.show(FORMATS[output](reports))
-    if any(each.severity == "error" for report in reports for each in report.problems):
+        apps = [_load(paths, config_file, renderer, renders=render)]
+    checked = []
+    for analysed in analyse(apps).apps:
+        if not is_scan:
+            build.report(analysed).stop_on_error()
+        found = check.report(analysed, days, strict=renderer.strict)
+        checked.append(_in_source_files(found, analysed, recursive) if is_scan else found)
+    result = check.Check(checked, recursive)
+    terminal.show(check.FORMATS[output](result))
+    if result.counts["error"]:
         raise click.exceptions.Exit(1)
 
 
-def _report(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
-    resources, earlier, spec, namespace, used = read(renderer)
-    listed = spec["podTemplates"].value or ()
-    found = merged(earlier, audit.check(resources, renderer.today, days, namespace, listed, used))
-    return Report(weighing.for_check(found, spec, namespace, strict=renderer.strict), resources)
-
-
-def _for_scanning(read: Callable[[Renderer], _Subject], days: int, renderer: Renderer) -> Report:
-    """Each problem has a source file, and input that can't be read is a finding too."""
+def _load(
+    paths: Sequence[Path], config_file: Path | None, renderer: Renderer, *, renders: bool
+) -> App:
+    """Read one app, and render it if asked. If that fails, the app holds only the problems."""
+    name = str(paths[0] if paths else Path())
     files: list[Path] = []
+    renderer = renderer.seedless()._replace(disk=renderer.disk._replace(log=files))
     try:
-        report = _report(read, days, renderer._replace(disk=renderer.disk._replace(log=files)))
+        inputs = read_paths(paths, config_file, renderer, renders=renders)
+        if renders:
+            app = render_app(inputs, renderer, name)
+        else:
+            app = _as_written(inputs, config_file, renderer, name)
     except Failure as failed:
-        report = Report(list(failed.problems), [])
-    first = next(map(str, filter(Path.is_file, files)), "")
-    return report._replace(problems=located(report.problems, report.resources, files), file=first)
+        app = App(name, renderer.today, problems=failed.problems)
+    app.files = files
+    return app
 
 
-def _rendered(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:
-    resources, settings, problems, catalog = render_paths(paths, config_file, renderer.seedless())
-    return _Subject(resources, list(problems), settings.at, settings.namespace, catalog.used)
-
-
-def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> _Subject:
-    inputs = read_paths(paths, config_file, renderer, renders=False)
+def _as_written(inputs: Inputs, config_file: Path | None, renderer: Renderer, name: str) -> App:
     given, problems = inputs.config(), inputs.problems
-    spec = (given.resource if given else Resource({}))["spec"]
+    spec = given.resource["spec"] if given else NO_CONFIG
     if spec["accept"] or spec["strict"] or spec["podTemplates"]:
         require(CONFIG, spec.resource.root)
     if given and not config_file and not any(map(annotations.is_rendered, inputs.resources)):
@@ -96,4 +89,17 @@ def _read(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -
     ours = {each.namespace for each in inputs.resources if annotations.is_rendered(each)} - {""}
     named = renderer.overrides.namespace or spec["namespace"].text
     namespace = named or (ours.pop() if len(ours) == 1 else None)
-    return _Subject(inputs.resources, list(problems), spec, namespace)
+    return App(name, renderer.today, inputs.resources, namespace, spec, list(problems))
+
+
+def _in_source_files(
+    found: check.AppCheck, analysed: AppAnalysis, recursive: bool
+) -> check.AppCheck:
+    """Move each problem to the file that wrote its field, and choose a file for the others."""
+    app = analysed.app
+    if recursive:
+        file = str(config_file_in(Path(app.name)))
+    else:
+        given = check.STDIN if app.name == "-" else app.name
+        file = next(map(str, filter(Path.is_file, app.files)), given)
+    return found._replace(problems=located(found.problems, app.resources, app.files), file=file)

@@ -6,11 +6,11 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, codes
+from render.analysis.app import App
 from render.apps import Renderer
 from render.commands import export, naming
 from render.manifests.resource import Resource
 from render.outputs import files, terminal
-from render.pipeline import Rendered
 from render.problems import Place, Problems, failure
 from render.sources.inputs import read_paths
 from render.sources.renderer import copies
@@ -35,10 +35,10 @@ def run(
             "Name the folder or overlay that it was built from.",
         )
 
-    def render(*extra: Resource) -> Rendered:
-        return renderer.render([*copies(specs), *extra], given, Problems())
+    def render(*extra: Resource) -> App:
+        return App.of(renderer.render([*copies(specs), *extra], given, Problems()), renderer.today)
 
-    plain = render().indexed()
+    plain = render().catalog.index
     targets = {plain.id_of(each): each for each in filter(export.can_export, specs)}
     target = targets[naming.choose(name, targets, export.target_titles())]
     bundle = export.export(target, plain.namespace_of(target), render)

@@ -4,11 +4,14 @@ from itertools import filterfalse
 from pathlib import Path
 
 from render import annotations, codes, config
+from render.analysis import analyse_alone
+from render.analysis.app import App
 from render.apps import Renderer
-from render.commands.rendering import validate, weighed
+from render.commands.rendering import reviewed
 from render.manifests.resource import Json, Node, Resource
 from render.outputs import secrets, terminal
 from render.problems import Problems, failure
+from render.reports import build
 from render.sources.files import KUSTOMIZATION_FILES, one_of
 from render.sources.inputs import read_config, read_listed
 from render.sources.kustomize.plugin import (
@@ -48,7 +51,8 @@ def run(
     if given and given.kind == config.CHECK_KIND:
         problems.stop_on_error()
         _refuse_as_transformer(given, renderer)
-        terminal.report(validate(given, items, _spec_here(renderer), renderer))
+        app = App("", renderer.today, items, renderer.overrides.namespace, _spec_here(renderer))
+        terminal.report(build.validate(given, analyse_alone(app)).stop_on_error())
         return []
     if given and any(marker["settings"].value != settings for marker in earlier):
         problems.add(
@@ -70,7 +74,7 @@ def run(
             warn_of_unused_resources(given, problems)
         had_none = without_namespace(items)
         rendered = renderer.render(items, Config(given, Path()) if given else None, problems)
-    rendered = weighed(rendered, renderer)
+    rendered = reviewed(rendered, renderer)
     result = [*secrets.written(rendered), *local]
     if marked:
         keep_patchable(result, had_none)

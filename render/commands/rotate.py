@@ -9,7 +9,7 @@ import click
 from render import codes
 from render.apps import Renderer, find_apps
 from render.commands import pending_step
-from render.commands.repository import refuse_config
+from render.commands.recursive import refuse_config
 from render.commands.rotation import NoStep, Rotation
 from render.outputs import files
 from render.problems import Failure, Place, Problems, failure, mask, suggest

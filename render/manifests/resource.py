@@ -267,6 +267,11 @@ def field_path(path: Path) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def is_same(first: Any, second: Any) -> bool:
+    """Compare two JSON values."""
+    return bool(first == second)
+
+
 def clone(value: Any) -> Any:
     """A deep copy of a JSON value."""
     if type(value) is dict:

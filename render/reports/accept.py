@@ -1,35 +1,39 @@
-"""`accept` and `strict`: which findings the user has weighed, and what becomes of the rest."""
+"""The settings `accept` and `strict`: which findings are hidden, and which fail a command."""
 
 from collections.abc import Collection, Iterable
 
 from render import codes
+from render.analysis.app import App
 from render.identity import ResourceId
 from render.manifests.resource import Node
 from render.manifests.target import Target
 from render.problems import Problem
 
 
-def not_accepted(found: Iterable[Problem], accept: Node, namespace: str | None) -> list[Problem]:
-    """Those that no entry of `accept` matches. `namespace` is for resources that name none."""
-    entries = list(accept)
-    return [each for each in found if not any(_matches(e, each, namespace) for e in entries)]
+def not_accepted(found: Iterable[Problem], app: App) -> list[Problem]:
+    """Return the problems that no entry of the app's `accept` matches."""
+    entries = list(app.spec["accept"])
+    return [each for each in found if not any(_matches(entry, each, app) for entry in entries)]
 
 
-def unused(
-    entries: Iterable[Node], found: Collection[Problem], namespace: str | None
-) -> list[Node]:
-    """The entries of `accept` that match nothing, and that no date or other app could match."""
+def unused(entries: Iterable[Node], found: Collection[Problem], app: App) -> list[Node]:
+    """Return the entries that match no problem, and that no date or other app could match."""
     return [
         entry
         for entry in entries
         for code in [codes.BY_NAME[entry["code"].text]]
         if not (code.is_dated or code.is_between_apps)
-        and not any(_matches(entry, each, namespace) for each in found)
+        and not any(_matches(entry, each, app) for each in found)
     ]
 
 
+def is_strict(app: App, flag: bool | None = None) -> bool:
+    """Tell whether warnings fail this app. The command line's `flag` beats the config."""
+    return bool(app.spec["strict"].value) if flag is None else flag
+
+
 def made_strict(found: Iterable[Problem]) -> list[Problem]:
-    """Warnings become errors, unless a date can bring them on."""
+    """Turn warnings into errors, except those that a date can bring on."""
     return [
         each._replace(severity="error")
         if each.severity == "warning" and not each.code.is_dated
@@ -38,16 +42,9 @@ def made_strict(found: Iterable[Problem]) -> list[Problem]:
     ]
 
 
-def for_check(
-    found: Iterable[Problem], spec: Node, namespace: str | None, *, strict: bool | None
-) -> list[Problem]:
-    """What `check` reports under a config's `spec`. `strict` is the flag."""
-    kept = not_accepted(found, spec["accept"], namespace or spec["namespace"].text)
-    return made_strict(kept) if strict or spec["strict"].value else kept
-
-
-def _matches(entry: Node, problem: Problem, default_namespace: str | None) -> bool:
+def _matches(entry: Node, problem: Problem, app: App) -> bool:
     if entry["code"].text != problem.code.name:
         return False
     kind, namespace, name = problem.at.resource or ResourceId("", "", "")
-    return Target.parse(entry["target"].text).fits(kind, namespace or default_namespace or "", name)
+    namespace = namespace or app.namespace or app.spec["namespace"].text
+    return Target.parse(entry["target"].text).fits(kind, namespace, name)

@@ -1,4 +1,4 @@
-"""The findings of `check`, in each format."""
+"""The result of `check`, and its formats. A fault is an error, and what we can't see is a note."""
 
 import json
 import os
@@ -11,84 +11,97 @@ from urllib.parse import quote
 from click import style
 
 from render import programs
-from render.manifests.resource import Json, Resource
-from render.problems import Problem, mask
+from render.analysis import AppAnalysis
+from render.codes import Code, Severity
+from render.manifests.resource import Json
+from render.problems import Problem, mask, merged
+from render.reports import accept, build
+from render.reports.data import as_data
 from render.words import counted
 
+STDIN = "stdin"  # the file of a problem with piped input
 _ORDER = ("note", "warning", "error")
 
 
-class Report(NamedTuple):
+class AppCheck(NamedTuple):
     """The findings of one app."""
 
+    app: str
+    objects: int  # how many were checked
     problems: list[Problem]
-    resources: list[Resource]  # that were checked
-    app: str = ""  # only under --recursive
-    file: str = ""  # stands for the app, where a problem names no file
+    file: str = STDIN  # stands for the app, where a problem is in no file
 
 
-def _text(reports: list[Report]) -> str:
-    counts = Counter(each.severity for report in reports for each in report.problems)
+class Check(NamedTuple):
+    """The findings of all apps."""
+
+    apps: list[AppCheck]
+    is_recursive: bool = False  # whether the formats name the apps
+
+    @property
+    def objects(self) -> int:
+        return sum(each.objects for each in self.apps)
+
+    @property
+    def counts(self) -> Counter[Severity]:
+        return Counter(problem.severity for each in self.apps for problem in each.problems)
+
+
+def report(analysed: AppAnalysis, within_days: int, *, strict: bool | None = None) -> AppCheck:
+    """Gather what a build and an audit find in an app, less what its config accepts."""
+    app = analysed.app
+    found = merged([*app.problems, *build.report(analysed).problems], analysed.audit(within_days))
+    kept = accept.not_accepted(found, app)
+    problems = accept.made_strict(kept) if accept.is_strict(app, strict) else kept
+    return AppCheck(app.name, len(app.resources), problems)
+
+
+def _text(check: Check) -> str:
+    counts = check.counts
     parts = [counted(counts["error"], "fault")]
     parts += [counted(counts[name], name) for name in ("warning", "note") if counts[name]]
-    checked = counted(sum(len(report.resources) for report in reports), "object")
-    if reports[0].app:
-        checked += f" of {counted(len(reports), 'app')}"
+    checked = counted(check.objects, "object")
+    if check.is_recursive:
+        checked += f" of {counted(len(check.apps), 'app')}"
     # What matters most comes last, where it is seen.
-    lines = (line for report in sorted(reports, key=_worst) for line in _lines(report))
+    apps = sorted(check.apps, key=lambda each: max(map(_rank, each.problems), default=0))
+    lines = (line for each in apps for line in _lines(each, is_named=check.is_recursive))
     return "\n".join([*lines, f"{checked} checked: {', '.join(parts)}"])
 
 
-def _worst(report: Report) -> int:
-    return max((_ORDER.index(each.severity) for each in report.problems), default=0)
+def _rank(problem: Problem) -> int:
+    return _ORDER.index(problem.severity)
 
 
-def _lines(report: Report) -> Iterator[str]:
-    found = sorted(report.problems, key=lambda each: _ORDER.index(each.severity))
-    if report.app and found:
-        yield style(mask(report.app), bold=True)
-    yield from (each.styled() for each in found)
-    if report.app and found:
+def _lines(checked: AppCheck, *, is_named: bool) -> Iterator[str]:
+    if is_named and checked.problems:
+        yield style(mask(checked.app), bold=True)
+    yield from (each.styled() for each in sorted(checked.problems, key=_rank))
+    if is_named and checked.problems:
         yield ""
 
 
-def as_data(problem: Problem) -> Json:
-    """A problem as every JSON output has it."""
-    return {
-        "severity": problem.severity,
-        "code": problem.code.name,
-        "file": mask(problem.at.file),
-        "line": problem.at.line or None,
-        "resource": mask(str(problem.at.resource or "")),
-        "field": mask(problem.at.field),
-        "message": mask(problem.message),
-        "remedy": mask(problem.remedy),
-    }
-
-
-def _json(reports: list[Report]) -> str:
+def _json(check: Check) -> str:
     problems = [
-        ({"app": report.app} if report.app else {}) | as_data(each)
-        for report in reports
-        for each in report.problems
+        ({"app": each.app} if check.is_recursive else {}) | as_data(problem)
+        for each in check.apps
+        for problem in each.problems
     ]
-    totals = {
-        "objects": sum(len(report.resources) for report in reports),
-        "faults": sum(each["severity"] == "error" for each in problems),
-    }
-    apps = {"apps": [report.app for report in reports]} if reports[0].app else {}
+    apps = {"apps": [each.app for each in check.apps]} if check.is_recursive else {}
+    totals = {"objects": check.objects, "faults": check.counts["error"]}
     return json.dumps(apps | totals | {"problems": problems}, indent=2)
 
 
-def _sarif(reports: list[Report]) -> str:
+def _sarif(check: Check) -> str:
     from importlib.metadata import version  # slow to import
 
-    results = [_result(each, report) for report in reports for each in report.problems]
-    rules = [
-        {"id": code, "shortDescription": {"text": code.replace("-", " ").capitalize()}}
-        for code in sorted({each["ruleId"] for each in results})
+    results = [
+        _result(problem, each.app if check.is_recursive else "", each.file)
+        for each in check.apps
+        for problem in each.problems
     ]
-    driver = {"name": "tls-render", "version": version("tls-render"), "rules": rules}
+    used = sorted({problem.code for each in check.apps for problem in each.problems})
+    driver = {"name": "tls-render", "version": version("tls-render"), "rules": [*map(_rule, used)]}
     log = {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -97,31 +110,45 @@ def _sarif(reports: list[Report]) -> str:
     return json.dumps(log, indent=2)
 
 
-def _result(problem: Problem, report: Report) -> Json:
+def _rule(code: Code) -> Json:
+    return {
+        "id": code.name,
+        "shortDescription": _message(code.explanation),
+        "fullDescription": _message(code.explanation),
+        "help": _message(code.remedy),
+        "defaultConfiguration": {"level": code.severity},
+    }
+
+
+def _result(problem: Problem, app: str, app_file: str) -> Json:
+    """Make a SARIF result. Each has a location, since code scanning needs one."""
     at = problem.at
     is_file = os.path.isfile(at.file)  # noqa: PTH113
+    file = at.file if is_file else app_file
     subject = at._replace(file="") if is_file else at
-    text = ": ".join(filter(None, (report.app, str(subject), problem.message)))
-    text = mask(f"{text}\n{problem.remedy}".rstrip())
-    # SARIF reads braces as placeholders, and [a](b) as a link.
-    text = text.replace("{", "{{").replace("}", "}}").replace("](", "] (")
-    result: Json = {
+    text = ": ".join(filter(None, (app, str(subject), problem.message)))
+    region = {"startLine": at.line if file == at.file and at.line else 1}
+    location = {"artifactLocation": {"uri": _uri(file)}, "region": region}
+    return {
         "ruleId": problem.code.name,
         "level": problem.severity,
-        "message": {"text": text},
+        "message": _message(mask(f"{text}\n{problem.remedy}".rstrip())),
+        "locations": [{"physicalLocation": location}],
     }
-    if file := at.file if is_file else report.file:
-        region = {"startLine": at.line if is_file and at.line else 1}
-        location = {"artifactLocation": {"uri": _uri(Path(file))}, "region": region}
-        result["locations"] = [{"physicalLocation": location}]
-    return result
 
 
-def _uri(file: Path) -> str:
-    """From the top of its repository, which is how code scanning finds a file."""
-    real = file.resolve()
+def _message(text: str) -> Json:
+    # SARIF reads braces as placeholders, and [a](b) as a link.
+    return {"text": text.replace("{", "{{").replace("}", "}}").replace("](", "] (")}
+
+
+def _uri(file: str) -> str:
+    """Name a file from the top of its repository, which is how code scanning finds it."""
+    if file == STDIN:
+        return file
+    real = Path(file).resolve()
     top = programs.repository_of(real) or Path.cwd()
     return quote(bytes(real.relative_to(top))) if real.is_relative_to(top) else real.as_uri()
 
 
-FORMATS: dict[str, Callable[[list[Report]], str]] = {"text": _text, "json": _json, "sarif": _sarif}
+FORMATS: dict[str, Callable[[Check], str]] = {"text": _text, "json": _json, "sarif": _sarif}

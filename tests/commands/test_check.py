@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from render.analysis.objects import check
 from render.manifests.parse import parse
 from render.problems import Problems
+from tests.reports import check
 from tests.samples import RAY, STORE, app, online_secret, ray_ca
 from tests.support import OTHER_SEED, TODAY, config, dump, load, render, run
 from tests.system.harness import certs

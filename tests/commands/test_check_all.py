@@ -12,6 +12,7 @@ from itertools import product
 import jsonschema
 import pytest
 
+from render.codes import WRONG_PORT
 from render.manifests.resource import Resource
 from tests.commands.repository import (
     FINGERPRINTS,
@@ -23,6 +24,7 @@ from tests.commands.repository import (
     overlay,
 )
 from tests.connections.support import Said
+from tests.feast.specs import RESTART
 from tests.ray.specs import client, containers, core, ray
 from tests.samples import ONLINE, RAY, STORE, app, client_ca, git, handshake, online_secret
 from tests.support import load, run
@@ -39,7 +41,7 @@ def codes(found):
 
 def test_each_app_gets_the_findings_that_it_gets_alone(tmp_path):
     app(tmp_path / "a", STORE, RAY, caller(f"http://{ONLINE}"), caller(DASHBOARD, "jobs"))
-    app(tmp_path / "b/c", STORE, namespace="other", issuer={"type": "cert-manager"})
+    app(tmp_path / "b/c", STORE, namespace="other", issuer={"type": "cert-manager"}, feast=RESTART)
     together = findings(tmp_path, code=1)
     for name, code in (("a", 1), ("b/c", 0)):
         done = run("check", "--render", name, "-o", "json", cwd=tmp_path, seed=None, code=code)
@@ -117,7 +119,7 @@ def test_a_call_across_apps_is_judged_within_a_trust_domain(tmp_path, address, c
 def test_another_apps_policy_can_open_a_door(tmp_path):
     policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
     policy |= {"metadata": {"name": "open"}, "spec": {"podSelector": {}, "ingress": [{}]}}
-    app(tmp_path / "ray", RAY)
+    app(tmp_path / "ray", RAY, ray={"tokenAuth": False})
     app(tmp_path / "network", policy)
     assert ("network", "opened-by-policy") in faults(tmp_path, "--strict")
 
@@ -185,7 +187,11 @@ def test_a_broken_app_hides_no_other(tmp_path):
     app(tmp_path / "a", "kind: [")
     app(tmp_path / "b", STORE, caller(f"http://{ONLINE}"))
     files(tmp_path / "c", {"tls-render.yaml": ""})
-    assert faults(tmp_path) == [("a", "invalid-yaml"), ("b", "wrong-port"), ("c", "invalid-field")]
+    assert faults(tmp_path) == [
+        ("a", "invalid-yaml"),
+        ("b", "wrong-port"),
+        ("c", "conflicting-configs"),
+    ]
     text = run("check", "--recursive", cwd=tmp_path, code=1).stdout
     assert text.startswith("a\nerror: a/input.yaml:") and "of 3 apps checked: 3 faults" in text
 
@@ -263,6 +269,27 @@ def test_sarif_points_at_the_source(scanned):
     assert pointed_at(scanned.parent, one, "wrong-port") == {
         ("my%20apps/patched/p.yaml", "- name: FIRST")
     }
+
+
+def test_sarif_has_a_location_for_piped_input(tmp_path):
+    def places(stdin):
+        done = run("check", "-", "-o", "sarif", stdin=stdin, cwd=tmp_path, code=1)
+        results = json.loads(done.stdout)["runs"][0]["results"]
+        found = (each["locations"][0]["physicalLocation"] for each in results)
+        return [(each["artifactLocation"]["uri"], each["region"]["startLine"]) for each in found]
+
+    config_map = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  ca.crt: junk\n"
+    assert places(config_map) == [("stdin", 5)]
+    assert places("") == [("stdin", 1)]
+
+
+def test_sarif_rules_have_the_text_of_their_codes(tmp_path):
+    app(tmp_path, STORE, caller(f"http://{ONLINE}"))
+    log = json.loads(run("check", "--render", tmp_path, "-o", "sarif", code=1).stdout)["runs"][0]
+    rules = {each["id"]: each for each in log["tool"]["driver"]["rules"]}
+    assert rules.keys() == {each["ruleId"] for each in log["results"]}
+    assert rules["wrong-port"]["shortDescription"]["text"] == WRONG_PORT.explanation
+    assert rules["wrong-port"]["help"]["text"] == WRONG_PORT.remedy
 
 
 def test_sarif_fits_its_schema(scanned, shared):

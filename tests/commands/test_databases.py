@@ -5,10 +5,9 @@ import json
 import pytest
 import yaml
 
-from render.analysis.objects import check
-from render.reports.preview.describe import FORMATS
 from tests.feast.specs import OPERATOR, config_map, in_database, recipe, secret, store
 from tests.ray.specs import ray
+from tests.reports import check, previewed
 from tests.support import TODAY, rendered
 from tests.system.harness.manifests import pod
 
@@ -25,7 +24,7 @@ MODES = pytest.mark.parametrize("feast", [{}, OPERATOR], ids=["standalone", "ope
 def verdicts(*inputs, **options):
     """What both commands say, once they are found to agree and to show no setting."""
     result = rendered(*inputs, **{"trust": TRUST} | options)
-    shown = {name: FORMATS[name](result, TODAY) for name in ("json", "text", "mermaid")}
+    shown = {name: previewed(result, name) for name in ("json", "text", "mermaid")}
     workloads = json.loads(shown["json"])["workloads"]
     found = [each for workload in workloads for each in workload["databases"]]
     problems = [p for p in check(result.resources, TODAY, 30, "ml") if "database-" in p.code.name]

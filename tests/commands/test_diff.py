@@ -1,8 +1,8 @@
 import pytest
 
-from render.reports.diff.compare import compare
 from tests.connections.support import OPERATOR, caller, policy, resource
 from tests.feast.specs import RESTART
+from tests.reports import compare
 from tests.samples import RAY, STORE, app, git, snapshot
 from tests.support import rendered, run
 from tests.system.feast_support import demo_store
@@ -172,7 +172,7 @@ def compared(old, new, was=None, now=None):
 def test_tls_that_one_field_turns_off():
     plain = STORE.replace("server: {}", "server: {tls: {disable: true}}", 1)
     assert compared([STORE], [plain]).switches == [
-        ("FeatureStore ml/example", False, ("registry",))
+        (("FeatureStore", "ml", "example"), False, ("registry",))
     ]
     assert compared([STORE], [STORE], now=OPERATOR).switches == []
 
@@ -182,7 +182,8 @@ def test_calls_are_listed_only_when_their_verdict_changes():
 
     def calls(old, new):
         return [
-            (each.client, each.fails) for each in compared(old, new, unguarded, unguarded).calls
+            (str(each.client), each.fails)
+            for each in compared(old, new, unguarded, unguarded).calls
         ]
 
     stale, without_ca = (caller(f"{s}://feast-example-online") for s in ("http", "https"))

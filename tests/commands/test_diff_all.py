@@ -11,16 +11,23 @@ from markdown_it import MarkdownIt
 from render.apps import Renderer, find_apps
 from render.commands.rendering import render_paths
 from render.config.reading import Overrides
-from render.reports.diff.calls import CallChange
-from render.reports.diff.compare import Change, Diff, Restart
-from render.reports.diff.formats import AppDiff
-from render.reports.diff.harms import Harm
-from render.reports.diff.markdown import markdown
+from render.identity import ResourceId
+from render.reports.diff import markdown as comments
+from render.reports.diff.result import (
+    AppDiff,
+    CallChange,
+    Changes,
+    Diff,
+    Harm,
+    ObjectChange,
+    Restart,
+)
 from render.sources.digests import Digests
 from render.sources.files import Disk
 from render.sources.keys import Keys
 from tests.commands.repository import base, caller, files, overlay
 from tests.connections.support import policy
+from tests.feast.specs import RESTART
 from tests.hosts.charts import chart
 from tests.samples import ONLINE, RAY, STORE, app, git
 from tests.support import SEED, TODAY, config, dump, run
@@ -202,9 +209,18 @@ def test_a_change_that_shuts_out_an_unchanged_app_breaks_it(tmp_path):
     comment = diff(tmp_path, "open", "shut", "-o", "markdown").stdout
 
     assert "- `shut/team`: `Deployment team/web` calls online" in sections(comment)["Breaks"]
+    assert "New warnings" not in comment
     assert "Calls that begin to work" in diff(tmp_path, "shut", "open").stdout
     run("diff", "open/team", "shut/team", cwd=tmp_path, seed=None, code=1)
     run("diff", "shut/team", "shut/team", cwd=tmp_path, seed=None)
+
+
+def test_a_change_in_a_used_app_is_reported_for_that_app_alone(tmp_path):
+    for side, version in (("old", "0.60.0"), ("new", "0.68.0")):
+        app(tmp_path / side / "store", STORE, feast={"mode": "operator", "version": version})
+        app(tmp_path / side / "team", caller(""), namespace="team", uses=["../store"])
+    store, team = json.loads(diff(tmp_path, "old", "new", "-o", "json").stdout)["apps"]
+    assert any("auth" in each["message"] for each in store["harms"]) and not team["harms"]
 
 
 def sections(comment):
@@ -216,7 +232,7 @@ def sections(comment):
     [(False, "New warnings", "newWarnings"), (True, "Won't sync under `strict`", "strictErrors")],
 )
 def test_a_change_that_opens_a_door_is_not_called_harmless(tmp_path, strict, title, field):
-    spec = {"strict": strict, "accept": [{"code": "token-auth-off"}]}
+    spec = {"strict": strict, "ray": {"tokenAuth": False}, "accept": [{"code": "token-auth-off"}]}
     app(tmp_path / "old", RAY, **spec)
     app(tmp_path / "new", RAY, policy(ingress=[{}]), **spec)
     comment, data = (diff(tmp_path, "old", "new", "-o", o).stdout for o in ("markdown", "json"))
@@ -233,9 +249,14 @@ def test_a_command_names_the_namespace_of_a_resource_that_does_not(tmp_path):
 
 def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
     files(tmp_path / "old", {"input.yaml": [STORE, RAY, caller(f"http://{ONLINE}")]})
-    app(tmp_path / "new", STORE, RAY, caller(f"http://{ONLINE}"))
+    app(tmp_path / "new", STORE, RAY, caller(f"http://{ONLINE}"), feast=RESTART)
     app(
-        tmp_path / "newer", STORE, RAY, caller("", feast_client="example"), issuer={"generation": 2}
+        tmp_path / "newer",
+        STORE,
+        RAY,
+        caller("", feast_client="example"),
+        issuer={"generation": 2},
+        feast=RESTART,
     )
     for sides, titles in (
         (
@@ -256,16 +277,21 @@ def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
 
 
 def with_text(text, count=1):
-    found = Diff(
+    name = ResourceId(text, "", text)
+    found = Changes(
         count,
-        [Change(text, "~", text, text, (text,))] * count,
+        [ObjectChange(name, "~", name, text, (text,))] * count,
         [],
-        [CallChange(text, True, "wrong-port", text, text)] * count,
-        [Harm(text, (text,), False, text, text)] * count,
-        [Restart(text, text, False, text), Restart(text, text, True, "")] * count,
+        [CallChange(name, True, "wrong-port", text, text)] * count,
+        [Harm(name, (text,), False, text, text)] * count,
+        [Restart(name, text, False, text), Restart(name, text, True, "")] * count,
         [text],
     )
     return AppDiff(text, "changed", found)
+
+
+def markdown(apps):
+    return comments.write(Diff(apps))
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,11 @@ import pytest
 
 from render.audit.redact import HIDDEN, redacted
 from render.problems import mask
-from render.reports.diff import text as diff_text
-from render.reports.diff.compare import compare
-from render.reports.preview.describe import FORMATS
 from tests.commands.repository import caller
 from tests.golden.process import tls_render
+from tests.reports import diff_text, previewed
 from tests.samples import RAY, STORE, app
-from tests.support import TODAY, dump, load, rendered, run
+from tests.support import dump, load, rendered, run
 
 OLD, NEW = "lazy-otter", "brisk-heron"  # nothing in their form gives them away
 
@@ -127,7 +125,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_neither_prints_it_and_diff_still_tells(shape):
     old, new = (rendered(SHAPES[shape](value)) for value in (OLD, NEW))
-    preview, diff = FORMATS["yaml"](old, TODAY), "\n".join(diff_text.lines(compare(old, new)))
+    preview, diff = previewed(old, "yaml"), diff_text(old, new)
     assert HIDDEN in preview and "changed" in diff.split("\n\n")[0]
     for value in (OLD, NEW):
         assert value not in preview + diff and b64(value) not in preview + diff
@@ -142,7 +140,7 @@ def test_no_form_of_address_shows_its_password_under_any_name(address):
         return rendered(pod, config_map(f"a: 1\nurl: {value}\n"), thing(spec={"host": value}))
 
     old, new = inputs(OLD), inputs(NEW)
-    said = str(list(redacted(old.resources))) + "\n".join(diff_text.lines(compare(old, new)))
+    said = str(list(redacted(old.resources))) + diff_text(old, new)
     assert OLD not in said and NEW not in said and "spec.host changed" in said
 
 
@@ -181,7 +179,7 @@ def test_a_message_keeps_what_only_resembles_a_login(text):
 
 def test_a_long_number_is_shown_only_where_its_field_explains_it():
     old, new = (rendered(thing(spec={"code": n, "runAsUser": n})) for n in (100660000, 100770000))
-    said = "\n".join(diff_text.lines(compare(old, new)))
+    said = diff_text(old, new)
     assert next(redacted(old.resources))["spec"] == {"code": HIDDEN, "runAsUser": 100660000}
     assert "spec.code changed" in said and "spec.runAsUser: 100660000 → 100770000" in said
 
@@ -223,7 +221,7 @@ def test_diff_hides_by_default_and_shows_what_is_plain():
     def spec(number, text):
         return thing(spec={"replicas": number, "image": text, "pin": number, "greeting": text})
 
-    said = "\n".join(diff_text.lines(compare(rendered(spec(1, "a")), rendered(spec(2, "b")))))
+    said = diff_text(rendered(spec(1, "a")), rendered(spec(2, "b")))
     assert "spec.replicas: 1 → 2" in said and 'spec.image: "a" → "b"' in said
     assert "spec.pin changed" in said and "spec.greeting changed" in said
 

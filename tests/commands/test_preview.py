@@ -99,8 +99,10 @@ def test_mermaid_joins_signers_servers_and_clients(tmp_path):
     titles = dict(re.findall(r'^  (n\d+)[({[]+"(.*)"', graph, re.M))
     edges = re.findall(r'^  (n\d+) \S+\|"(.*)"\| (n\d+)$', graph, re.M)
     named = {(titles[start], label, titles[end]) for start, label, end in edges}
-    assert ("tls-render default root 1", "signs online", "Deployment ml/feast-example") in named
-    assert ("Pod ml/b", "trusts", "RayCluster ml/training") in named
+    store, ray = "FeatureStore ml/example", "RayCluster ml/training"
+    assert ("tls-render default root 1", "signs offline, online, registry", store) in named
+    assert {("Pod ml/b", "mutual TLS", ray), ("training CA", "signs gRPC and ray://", ray)} <= named
+    assert "subgraph" not in graph
 
 
 def test_the_readme_shows_the_real_output(tmp_path):

@@ -50,13 +50,28 @@ def test_the_graph_has_calls_across_apps_but_not_across_trust_domains(tmp_path):
     app(tmp_path / 'b"ad', caller(f"http://{ONLINE}"), namespace="bad")
     app(tmp_path / "far", caller(f"http://{ONLINE}"), issuer={"trustDomain": "prod"})
     graph = preview(tmp_path, "mermaid").stdout
-    titles = dict(re.findall(r'(n\d+)\["([^"]*)"\]$', graph, re.M))
+    titles = dict(re.findall(r'(\w\d+)\["([^"]*)"\]$', graph, re.M))
     edges = re.findall(r'(n\d+) [-.]+>\|"(.*)"\| (n\d+)', graph)
-    assert {(titles[a], label, titles[b]) for a, label, b in edges} == {
+    assert {(titles[a], label, titles[b]) for a, label, b in edges if a in titles} == {
         ("Deployment ml/web", "TLS", "FeatureStore ml/example"),
         ("Deployment bad/web", "FAILS: wrong-port", "FeatureStore ml/example"),
     }
     assert {"b#34;ad", "trust domain prod"} <= set(titles.values())
+
+
+def test_the_graph_of_many_apps_has_all_that_each_has_alone(tmp_path):
+    def edges(graph):
+        titles = dict(re.findall(r'(n\d+)[({[]+"(.*)"', graph))
+        found = re.findall(r'(n\d+) \S+\|"(.*)"\| (n\d+)', graph)
+        return [(titles[start], label, titles[end]) for start, label, end in found]
+
+    alone = []
+    for name in "ab":
+        app(tmp_path / name, STORE, RAY, caller("", feast_client="example"), namespace=name)
+        alone += edges(run("preview", tmp_path / name, "-o", "mermaid", NOW, seed=None).stdout)
+    graph = preview(tmp_path, "mermaid").stdout
+    assert edges(graph) == alone != []
+    assert (graph.count('"tls-render default root 1"'), graph.count('"training CA"')) == (1, 2)
 
 
 def test_each_format_shows_the_apps_that_render_and_names_the_one_that_does_not(tmp_path):

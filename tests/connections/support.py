@@ -2,8 +2,7 @@
 
 from click import unstyle
 
-from render.analysis.objects import check
-from render.reports.preview import describe as preview
+from tests.reports import check, outline, previewed
 from tests.support import TODAY, rendered
 from tests.system.harness.manifests import pod
 
@@ -71,11 +70,11 @@ class Said:
 
     @property
     def outline(self):
-        return preview.outline(self.rendered, TODAY)
+        return outline(self.rendered, TODAY)
 
     @property
     def drawing(self):
-        drawn = unstyle(preview.FORMATS["text"](self.rendered, TODAY))
+        drawn = unstyle(previewed(self.rendered, "text"))
         return " ".join(drawn.replace("│", "").split())
 
     def served(self, title):

@@ -3,7 +3,6 @@
 import pytest
 
 from render.manifests.resource import Resource
-from render.reports.preview.describe import outline
 from tests.connections.support import (
     OPERATOR,
     Said,
@@ -15,6 +14,7 @@ from tests.connections.support import (
     service,
 )
 from tests.ray.specs import NO_TOKEN, containers, env, ray
+from tests.reports import outline
 from tests.support import TODAY, dump, render, rendered
 from tests.system.feast_support import demo_store
 from tests.system.harness.manifests import pod

@@ -2,10 +2,10 @@
 
 import pytest
 
-from render.analysis.objects import check
 from tests.feast.specs import ALL_SERVERS, OPERATOR, online, secret, store
 from tests.gateway.specs import API, HTTPS, ON, route
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, ray
+from tests.reports import check
 from tests.support import TODAY, render, rendered, secret_file
 from tests.system.harness.certs import self_signed, signed_by
 from tests.webhooks.support import server, service

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from render.problems import Failure
-from render.reports.preview import describe as preview
 from tests.feast.specs import RESTART
 from tests.ray import specs as ray
+from tests.reports import outline
 from tests.samples import certificate
 from tests.support import CHECKOUT, TODAY, errors, render, rendered
 from tests.trust.support import workload
@@ -168,8 +168,8 @@ def test_restarts_follow_the_lifetime_and_preview_gives_the_day(duration, period
         assert not objects.warnings
         return webhooks.hash_of(objects)
 
-    outline = preview.outline(rendered(*server, **spec), TODAY)
-    [[endpoint]] = [each["serves"] for each in outline["workloads"]]
+    shown = outline(rendered(*server, **spec), TODAY)
+    [[endpoint]] = [each["serves"] for each in shown["workloads"]]
     due = date.fromisoformat(endpoint["certificate"]["nextRenewal"])
     assert on(TODAY) == on(due - DAY) != on(due)
     assert on(due) == on(due + (period - 1) * DAY) != on(due + period * DAY)

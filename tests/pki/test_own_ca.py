@@ -7,10 +7,10 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from render.analysis.objects import check
 from render.manifests.parse import parse
 from render.problems import Problems
 from tests import support
+from tests.reports import check
 from tests.samples import (
     RAY,
     STORE,

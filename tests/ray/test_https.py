@@ -2,8 +2,6 @@
 
 import pytest
 
-from render.reports.diff.calls import switches
-from render.reports.preview.describe import outline
 from tests.commands.test_check import audit
 from tests.ray.specs import (
     CERT_MANAGER,
@@ -29,6 +27,7 @@ from tests.ray.test_policies import (
     pod,
     reachable,
 )
+from tests.reports import compare, outline
 from tests.support import TODAY, errors, render, rendered
 from tests.system.harness import kuberay
 from tests.system.ray_https_support import HTTPS
@@ -183,11 +182,11 @@ def test_a_caller_that_it_cuts_off_is_told_where_to_go(address, remedy):
 
 
 def test_diff_says_when_it_goes_on_or_off():
-    off, on = (rendered(ray(), ray=HTTPS | {"https": each}).connections() for each in (False, True))
+    off, on = (rendered(ray(), ray=HTTPS | {"https": each}) for each in (False, True))
     servers = ("dashboard and jobs over HTTPS",)
-    assert switches(off, on) == [("RayCluster ml/demo", True, servers)]
-    assert switches(on, off) == [("RayCluster ml/demo", False, servers)]
-    assert switches(on, on) == []
+    assert compare(off, on).switches == [(("RayCluster", "ml", "demo"), True, servers)]
+    assert compare(on, off).switches == [(("RayCluster", "ml", "demo"), False, servers)]
+    assert compare(on, on).switches == []
 
 
 def test_kuberays_own_gateway_route_is_cut_off_too():

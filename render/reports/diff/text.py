@@ -1,38 +1,60 @@
 """A diff, written for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from click import style
 
 from render.problems import mask
-from render.reports.diff.compare import Diff
+from render.reports.diff.result import Changes, Diff, ObjectChange
 from render.words import counted
 
 _COLOURS = {"+": "green", "-": "red", "~": "yellow"}
 
 
-def lines(diff: Diff) -> list[str]:
-    """Nothing if the two sides are the same. What matters most comes last, where it is seen."""
-    return [*changes(diff), *diff.notes, *_connections(diff), *_harms(diff), *_ending(diff)]
+def write(diff: Diff) -> str:
+    """Write each app that changes, under its name if there are many. No change gives no text."""
+    if not diff.changed:
+        return ""
+    if not diff.is_recursive:
+        return "\n".join(_lines(diff.apps[0].found))
+    lines = []
+    for each in (each for each in diff.apps if each.found):
+        lines.append(style(f"==> {mask(each.app)} ({each.status})", bold=True))
+        lines += ("", *_lines(each.found), "")
+    return "\n".join([*lines, f"{headline(diff).capitalize()}."])
 
 
-def changes(diff: Diff) -> Iterator[str]:
-    """Each object's change, under the resource that it is for."""
-    for heading, its_own in groupby(diff.changes, key=lambda change: change.resource):
-        yield style(mask(heading), bold=True)
-        for change in its_own:
-            yield f"  {style(change.sign, _COLOURS[change.sign])} {mask(change.summary)}"
+def headline(diff: Diff) -> str:
+    """Count the apps that change, as in "2 of 30 apps change"."""
+    changed, failed, apps = diff.changed, diff.failed, counted(len(diff.apps), "app")
+    verb = "changes" if changed == 1 else "change"
+    words = f"{changed} of {apps} {verb}" if changed else "nothing changes"
+    return words + (f", and {counted(failed, 'app')} can't be compared" if failed else "")
+
+
+def object_lines(found: Changes, lead: Callable[[ObjectChange], str]) -> Iterator[str]:
+    """Yield each object's change after its `lead`, under the resource that the object is for."""
+    for resource, changes in groupby(found.changes, key=lambda change: change.resource):
+        yield style(mask(str(resource)), bold=True)
+        for change in changes:
+            yield lead(change) + mask(change.summary)
             yield from (f"      {mask(detail)}" for detail in change.details)
         yield ""
 
 
-def _connections(diff: Diff) -> Iterator[str]:
-    for each in diff.switches:
+def _lines(found: Changes) -> list[str]:
+    # What matters most comes last, where it is seen.
+    objects = object_lines(found, lambda each: f"  {style(each.sign, _COLOURS[each.sign])} ")
+    return [*objects, *found.notes, *_connections(found), *_harms(found), *_ending(found)]
+
+
+def _connections(found: Changes) -> Iterator[str]:
+    for each in found.switches:
         words = f"TLS goes {'on' if each.is_on else 'OFF'} for {each.resource}"
         yield style(mask(f"{words}: {', '.join(each.servers)}."), "green" if each.is_on else "red")
-    yield from [""] if diff.switches else []
-    for fails, calls in groupby(diff.calls, key=lambda call: call.fails):
+    yield from [""] if found.switches else []
+    for fails, calls in groupby(found.calls, key=lambda call: call.fails):
         heading = "Calls that cease to work" if fails else "Calls that begin to work"
         yield style(heading, "red" if fails else "green", bold=True)
         for call in calls:
@@ -42,17 +64,17 @@ def _connections(diff: Diff) -> Iterator[str]:
         yield ""
 
 
-def _harms(diff: Diff) -> Iterator[str]:
-    for harm in diff.harms:
+def _harms(found: Changes) -> Iterator[str]:
+    for harm in found.harms:
         colour = "red" if harm.erases else "yellow"
         yield style(mask(f"{harm.resource} {harm.message}."), colour)
         yield from (f"  {mask(harm.remedy)}", "")
 
 
-def _ending(diff: Diff) -> Iterator[str]:
-    if diff.objects:
-        restarts = counted(sum(each.is_automatic for each in diff.restarts), "automatic restart")
-        yield f"{counted(diff.objects, 'object')} changed, {restarts}."
-    for each in (each for each in diff.restarts if each.command):
+def _ending(found: Changes) -> Iterator[str]:
+    if found.objects:
+        restarts = counted(sum(each.is_automatic for each in found.restarts), "automatic restart")
+        yield f"{counted(found.objects, 'object')} changed, {restarts}."
+    for each in (each for each in found.restarts if each.command):
         yield style(mask(f"{each.resource} {each.effect}:"), "yellow")
         yield f"  {mask(each.command)}"

@@ -1,43 +1,51 @@
-"""A preview's outline, drawn for a terminal or as a Mermaid graph."""
+"""An app's preview, drawn for a terminal."""
 
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import style
 
+from render import codes
 from render.connections.databases import Protection
 from render.connections.model import Security
-from render.manifests.resource import Json
+from render.identity import ResourceId
 from render.problems import mask
+from render.reports.preview.result import (
+    AppPreview,
+    Bundle,
+    Certificate,
+    Dial,
+    Port,
+    Store,
+    WorkloadPreview,
+)
 from render.words import counted
 
 WIDTH = 80
 _LABEL = 8  # columns
 _SECURITY = {Security.PLAINTEXT: "PLAINTEXT", Security.UNKNOWN: "perhaps PLAINTEXT"}
-_EDGES = {True: ("-->", "trusts"), False: ("-.->", "plaintext"), None: ("-.->", "calls")}
 Row = tuple[str, str]  # a label and its text
 
 
-def text(outline: Json) -> str:
-    """A tree for each workload, and a summary."""
-    blocks = ["\n".join(_workload(workload)) for workload in outline["workloads"]]
-    return "\n\n".join([*blocks, "\n".join(textwrap.wrap(_summary(outline), WIDTH))])
+def draw(app: AppPreview) -> str:
+    """Draw a tree for each workload, and end with a summary."""
+    blocks = ["\n".join(_workload(workload)) for workload in app.workloads]
+    return "\n\n".join([*blocks, "\n".join(textwrap.wrap(_summary(app), WIDTH))])
 
 
-def _workload(workload: Json) -> Iterator[str]:
-    kind, _, name = str(workload["from"] or "").partition("/")
-    heading = mask(workload["name"])
+def _workload(workload: WorkloadPreview) -> Iterator[str]:
+    heading = mask(str(workload.name))
     yield from (style(line, bold=True) for line in textwrap.wrap(heading, WIDTH))
-    branches = [[("from", f"{kind} {name}")]] if name else []
-    if renewal := workload["renewal"]:
-        advice = [("avoid", renewal["remedy"])] if renewal["remedy"] else []
-        branches.append([("renewal", renewal["effect"]), *advice])
-    branches += [_endpoint(endpoint) for endpoint in workload["serves"]]
-    branches += [_call(call) for call in workload["calls"]]
-    branches += [_database(database) for database in workload["databases"]]
-    branches += [[("trusts", _bundle(bundle))] for bundle in workload["bundles"]]
+    branches = [[("from", str(workload.owner))]] if workload.owner else []
+    if renewal := workload.renewal:
+        advice = [("avoid", renewal.remedy)] if renewal.remedy else []
+        branches.append([("renewal", renewal.effect), *advice])
+    branches += map(_port, workload.serves)
+    branches += map(_dial, workload.calls)
+    branches += map(_store, workload.databases)
+    branches += map(_bundle, workload.bundles)
     for branch in branches:
         is_last = branch is branches[-1]
         for index, (label, words) in enumerate(branch):
@@ -56,66 +64,60 @@ def _coloured(line: str) -> str:
     return line.replace("FAILS", style("FAILS", "red"))
 
 
-def _endpoint(endpoint: Json) -> list[Row]:
-    service, port = endpoint["service"], endpoint["port"]
+def _port(served: Port) -> list[Row]:
+    service, port = served.service, served.port
     address = f" at {service}:{port}" if service else f" at port {port}" if port else ""
-    security = _SECURITY.get(endpoint["security"], endpoint["security"])
-    rows = [("serves", f"{endpoint['title']}{address}, {security}")]
-    rows += [("note", endpoint["note"])] if endpoint["note"] else []
-    return rows + _certificate(endpoint["certificate"], per_pod=security == Security.MUTUAL_TLS)
+    security = _SECURITY.get(served.security, served.security)
+    rows = [("serves", f"{served.title}{address}, {security}")]
+    rows += [("note", served.note)] if served.note else []
+    return rows + _certificate(served.certificate, per_pod=served.security == Security.MUTUAL_TLS)
 
 
-def _call(call: Json) -> list[Row]:
-    host = call["host"].removesuffix(".svc.cluster.local")
-    address = f"{host}:{call['port']}" if call["port"] else host
-    if _fails(call) and call["verdict"] != "untrusted-ca":
-        return [("calls", f"{address}, which FAILS: {call['verdict']}")]
-    if not call["tls"]:
-        return [("calls", address if call["tls"] is None else f"{address}, PLAINTEXT")]
+def _dial(call: Dial) -> list[Row]:
+    host = call.host.removesuffix(".svc.cluster.local")
+    address = f"{host}:{call.port}" if call.port else host
+    if call.fails and call.verdict != codes.UNTRUSTED_CA.name:
+        return [("calls", f"{address}, which FAILS: {call.verdict}")]
+    if not call.tls:
+        return [("calls", address if call.tls is None else f"{address}, PLAINTEXT")]
     verdict = {True: "", False: ", which FAILS to verify it", None: ", not verified here"}
-    ca = f"{_short(call['ca'])}{verdict[call['verifies']]}" if call["ca"] else "the default CAs"
-    return [("trusts", address), ("by", ca), *_certificate(call["certificate"], per_pod=False)]
+    ca = f"{_short(call.ca)}{verdict[call.verifies]}" if call.ca else "the default CAs"
+    return [("trusts", address), ("by", ca), *_certificate(call.certificate, per_pod=False)]
 
 
-def _database(database: Json) -> list[Row]:
-    security = database["security"].replace("plaintext", "PLAINTEXT")
-    words = f"{database['holds']} in {database['product']}, {security}"
-    return [("stores", words), ("note", database["reason"])]
+def _store(store: Store) -> list[Row]:
+    security = "PLAINTEXT" if store.security == Protection.PLAINTEXT else store.security
+    return [("stores", f"{store.holds} in {store.product}, {security}"), ("note", store.reason)]
 
 
-def _fails(call: Json) -> bool:
-    return call["verdict"] not in ("works", "unknown")
+def _bundle(bundle: Bundle) -> list[Row]:
+    cas = counted(bundle.certificates, "CA") if bundle.certificates else "OpenShift's CAs"
+    return [("trusts", f"{cas} in {_short(bundle.name)}")]
 
 
-def _bundle(bundle: Json) -> str:
-    count = bundle["certificates"]
-    cas = counted(count, "CA") if count else "OpenShift's CAs"
-    return f"{cas} in {_short(bundle['name'])}"
-
-
-def _certificate(certificate: Json | None, *, per_pod: bool) -> list[Row]:
+def _certificate(certificate: Certificate | None, *, per_pod: bool) -> list[Row]:
     if not certificate:
         return []
-    issuer, end, day = certificate["issuer"], certificate["notAfter"], certificate["nextRenewal"]
+    issuer, end, day = certificate.issuer, certificate.not_after, certificate.next_renewal
     if not issuer:
-        return [("from", f"{_short(certificate['secret'])}, which is not in the input")]
+        return [("from", f"{_short(certificate.secret)}, which is not in the input")]
     renewal = {
         "calendar": f"renews on {day}",
         "commit": "pinned: `rotate --renew` renews it",
         "user": "you renew it",
-    }.get(certificate["renewedBy"], f"{certificate['renewedBy']} renews it")
+    }.get(certificate.renewed_by, f"{certificate.renewed_by} renews it")
     if day and not end:
         renewal += f"; pods restart on {day}"
-    names = _folded(certificate["names"])
+    names = _folded(certificate.names)
     if per_pod:
         names, issuer = [*names, "each pod's IPs"], f"{issuer}, for this cluster alone"
     rows = [("issuer", issuer)]
     rows += [("names", ", ".join(names))] if names else []
-    return [*rows, ("valid", f"{certificate['notBefore']} to {end}, {renewal}" if end else renewal)]
+    return [*rows, ("valid", f"{certificate.not_before} to {end}, {renewal}" if end else renewal)]
 
 
-def _folded(names: list[str]) -> list[str]:
-    """a, a.b and a.b.c as a[.b[.c]]."""
+def _folded(names: Sequence[str]) -> list[str]:
+    """Write a, a.b and a.b.c as a[.b[.c]]."""
     runs: list[list[str]] = []
     for name in names:
         if runs and name.startswith(f"{runs[-1][-1]}."):
@@ -126,72 +128,24 @@ def _folded(names: list[str]) -> list[str]:
     return ["[".join(parts) + "]" * (len(parts) - 1) for parts in steps]
 
 
-def _short(name: str) -> str:
-    return re.sub(r" [^ /]*/", " ", name)
+def _short(resource: ResourceId) -> str:
+    return f"{resource.kind} {resource.name}"
 
 
-def _summary(outline: Json) -> str:
-    endpoints = [each for workload in outline["workloads"] for each in workload["serves"]]
-    security = Counter(each["security"] for each in endpoints)
+def _summary(app: AppPreview) -> str:
+    ports = [each for workload in app.workloads for each in workload.serves]
+    calls = [each for workload in app.workloads for each in workload.calls]
+    stores = [each for workload in app.workloads for each in workload.databases]
+    security = Counter(each.security for each in ports)
     plain, unknown = security[Security.PLAINTEXT], security[Security.UNKNOWN]
-    calls = [each for workload in outline["workloads"] for each in workload["calls"]]
-    certificates = [each["certificate"] for each in endpoints + calls if each["certificate"]]
-    due = min(filter(None, (each["nextRenewal"] for each in certificates)), default=None)
-    counts = [f"{counted(len(endpoints) - plain - unknown, 'endpoint')} with TLS"]
+    certificates = [each.certificate for each in ports] + [each.certificate for each in calls]
+    due = min(filter(None, (each.next_renewal for each in certificates if each)), default=None)
+    counts = [f"{counted(len(ports) - plain - unknown, 'endpoint')} with TLS"]
     counts += [f"{plain or 'none'} plaintext"] if plain or not unknown else []
     counts += [f"{unknown} that the manifests don't show"] if unknown else []
-    sentences = [f"{outline['date']}, {outline['issuer']} issuer: {', '.join(counts)}."]
-    stores = [each for workload in outline["workloads"] for each in workload["databases"]]
-    if unsure := sum(each["security"] != Protection.VERIFIED for each in stores):
+    sentences = [f"{app.date}, {app.issuer} issuer: {', '.join(counts)}."]
+    if unsure := sum(each.security != Protection.VERIFIED for each in stores):
         sentences.append(f"{counted(unsure, 'database connection')} not shown to be verified.")
-    if failing := sum(map(_fails, calls)):
+    if failing := sum(each.fails for each in calls):
         sentences.append(f"{counted(failing, 'call')} will fail.")
     return " ".join([*sentences, f"Next renewal: {due}."] if due else sentences)
-
-
-def mermaid(outline: Json) -> str:
-    """A flowchart of who signs for whom, and who calls whom."""
-    nodes: dict[str, str] = {}
-    lines = ["flowchart LR"]
-
-    def node(title: str, shape: str = '["{}"]') -> str:
-        if title not in nodes:
-            nodes[title] = f"n{len(nodes) + 1}"
-            lines.append(f"  {nodes[title]}{shape.format(escaped(title))}")
-        return nodes[title]
-
-    def edge(start: str, arrow: str, label: str, end: str) -> None:
-        lines.append(f'  {start} {arrow}|"{escaped(label)}"| {end}')
-
-    for workload in outline["workloads"]:
-        this = node(workload["name"])
-        plain = []
-        for each in workload["serves"]:
-            if each["security"] == Security.PLAINTEXT:
-                plain.append(each["title"])
-            if certificate := each["certificate"]:
-                signer = certificate["issuer"] or certificate["secret"]
-                if signer.endswith(" CA") and each["security"] == Security.MUTUAL_TLS:
-                    signer += f" ({workload['name']})"  # two namespaces may share the name
-                edge(node(signer, '(["{}"])'), "==>", f"signs {each['title']}", this)
-        if plain:
-            edge(node("plaintext", '{{{{"{}"}}}}'), "-.->", ", ".join(plain), this)
-        for call in workload["calls"]:
-            arrow, label = _EDGES[call["tls"]]
-            if call["verifies"] is False:
-                label = "FAILS to verify"
-            elif _fails(call):
-                label = f"FAILS: {call['verdict']}"
-            edge(this, arrow, label, node(call["workload"] or call["host"]))
-        for each in workload["databases"]:
-            store = node(f"{each['product']}: {each['holds']} of {workload['name']}", '[("{}")]')
-            arrow = "-->" if each["security"] == Protection.VERIFIED else "-.->"
-            edge(this, arrow, each["security"], store)
-        for bundle in workload["bundles"]:
-            edge(this, "-->", "trusts", node(bundle["name"], '(["{}"])'))
-    return "\n".join(dict.fromkeys(lines))
-
-
-def escaped(label: str) -> str:
-    """Text that Mermaid shows as it is, between quotes."""
-    return re.sub(r"[^\w ./:,()*'-]", lambda match: f"#{ord(match[0])};", mask(label))
