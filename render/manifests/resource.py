@@ -268,8 +268,16 @@ def field_path(path: Path) -> str:
 
 
 def is_same(first: Any, second: Any) -> bool:
-    """Compare two JSON values."""
-    return bool(first == second)
+    """Compare two JSON values. Python's `==` alone takes 0 for false, and 1 for true."""
+    return bool(first == second) and _has_same_booleans(first, second)
+
+
+def _has_same_booleans(first: Any, second: Any) -> bool:
+    if type(first) is dict:
+        return all(_has_same_booleans(item, second[key]) for key, item in first.items())
+    if type(first) is list:
+        return all(map(_has_same_booleans, first, second))
+    return (type(first) is bool) == (type(second) is bool)
 
 
 def clone(value: Any) -> Any:

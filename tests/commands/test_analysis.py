@@ -1,5 +1,6 @@
 """All commands read one analysis, which surveys each object once for each side."""
 
+import json
 import os
 import subprocess
 import sys
@@ -113,3 +114,10 @@ def test_a_validator_judges_calls_into_used_apps(tmp_path):
     assert "[wrong-port]" in run("build", app(*team, uses=["../store"]), code=1).stderr
     accepted = app(*team, uses=["../store"], accept=[{"code": "wrong-port"}])
     assert load(run("build", accepted).stdout).names("Deployment") == ["web"]
+
+
+def test_two_apps_differ_if_one_has_zero_for_false(tmp_path):
+    for name, value in (("a", False), ("b", 0)):
+        widget = {"apiVersion": "example.com/v1", "kind": "Widget", "spec": {"on": value}}
+        app(tmp_path / name, widget | {"metadata": {"name": "w", "namespace": "ml"}})
+    assert "with other content" in json.dumps(findings(tmp_path, code=1))

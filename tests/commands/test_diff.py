@@ -201,6 +201,22 @@ def test_calls_are_listed_only_when_their_verdict_changes():
     assert calls([STORE, mended], [caller("https://elsewhere")]) == []
 
 
+@pytest.mark.parametrize(
+    ("was", "now", "said"),
+    [
+        (False, 0, "spec.on: false → 0"),
+        (1, True, "spec.on: 1 → true"),
+        ([{"name": "a", "b": [True]}], [{"name": "a", "b": [1]}], "spec.on.a.b[0]: true → 1"),
+    ],
+)
+def test_a_number_is_not_a_boolean(tmp_path, was, now, said):
+    old, new = (
+        app(tmp_path / side, resource("example.com/v1", "Widget", spec={"on": value}))
+        for side, value in (("old", was), ("new", now))
+    )
+    assert said in diff(old, new) and diff(old, old, code=0) == ""
+
+
 def test_data_that_a_change_erases():
     def erased(*sides, **settings):
         return [data for harm in compared(*sides, **settings).harms for data in harm.erases]
