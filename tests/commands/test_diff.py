@@ -217,6 +217,22 @@ def test_a_number_is_not_a_boolean(tmp_path, was, now, said):
     assert said in diff(old, new) and diff(old, old, code=0) == ""
 
 
+@pytest.mark.parametrize("settings", [{}, OPERATOR], ids=["standalone", "operator"])
+@pytest.mark.parametrize(("inner", "outer"), [("scratch", "share"), ("share", "scratch")])
+def test_the_innermost_mount_decides_whether_data_is_lost(settings, inner, outer):
+    mounts = [{"name": outer, "mountPath": "/data"}, {"name": inner, "mountPath": "/data/online"}]
+    file = {"path": "/data/online/rows.db"}
+    services = {
+        "volumes": [
+            {"name": "scratch", "emptyDir": {}},
+            {"name": "share", "nfs": {"server": "files", "path": "/"}},
+        ],
+        "onlineStore": {"server": {"volumeMounts": mounts}, "persistence": {"file": file}},
+    }
+    harms = compared([RAY, demo_store(services=services)], [RAY], settings, settings).harms
+    assert any("online store" in each.erases for each in harms) == (inner == "scratch")
+
+
 def test_data_that_a_change_erases():
     def erased(*sides, **settings):
         return [data for harm in compared(*sides, **settings).harms for data in harm.erases]
