@@ -17,9 +17,9 @@ def cluster(request):
 
 
 @pytest.fixture(scope="package")
-def shared_node(crds, tmp_path_factory):
+def shared_node(tmp_path_factory):
     """The one real node of this process. A fixture that outlives a test uses `emptied_after`."""
-    with running_node(tmp_path_factory.mktemp("node"), crds) as running:
+    with running_node(tmp_path_factory.mktemp("node")) as running:
         yield running
 
 

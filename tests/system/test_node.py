@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness.crds import write_stand_ins
 from tests.system.harness.manifests import pod, service
 from tests.system.harness.tools import CHECKOUT, need
 from tests.system.harness.waiting import wait_for
@@ -102,6 +101,31 @@ def test_a_program_of_this_machine_runs_a_job_with_kubectl(node):
     assert done.stdout.endswith("\n1001 hello\n"), done.stderr
 
 
+def test_a_claim_outlasts_its_pod_but_not_its_namespace(node):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "log"}}
+
+    def append(word):
+        volume = {"name": "log", "persistentVolumeClaim": {"claimName": "log"}}
+        writer = pod(
+            word,
+            ["sh", "-c", f"echo {word} >>/log/file; cat /log/file"],
+            image=images.PYTHON,
+            spec={"volumes": [volume], "securityContext": {"fsGroup": 5}, "restartPolicy": "Never"},
+            volumeMounts=[{"name": "log", "mountPath": "/log"}],
+        )
+        node.apply([claim | {"spec": spec}, service("log", 80)])
+        started = node.start(writer)
+        assert started.wait_exit() == 0, started.logs()
+        return started.logs("main").split()
+
+    with node.emptied_after():
+        assert append("first") == ["first"]
+        assert append("second") == ["first", "second"]
+    assert node.api.list("v1", "Service", "ml") == []
+    assert append("third") == ["third"]
+
+
 def test_the_node_has_no_way_out(node):
     run = node.machine.run
     for family in ("-4", "-6"):
@@ -131,7 +155,7 @@ from pathlib import Path
 from tests.system.harness.manifests import pod
 from tests.system.node import cluster, images
 
-with cluster.running_node(*map(Path, sys.argv[1:])) as node:
+with cluster.running_node(Path(sys.argv[1])) as node:
     node.start(pod("idle", image=images.PYTHON)).wait_ready()
     print(node.machine.cgroup, flush=True)
     sys.stdin.read()
@@ -153,9 +177,8 @@ def command_of(pid):
 
 @pytest.mark.usefixtures("shared_node")  # It skips where no node can run.
 def test_killed_tests_leave_nothing_behind(tmp_path):
-    (crds := tmp_path / "crds").mkdir()
     mounts = Path("/proc/self/mounts").read_text()
-    command = [sys.executable, "-c", RUN_A_POD, tmp_path, write_stand_ins(crds)]
+    command = [sys.executable, "-c", RUN_A_POD, tmp_path]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, cwd=CHECKOUT, process_group=0, **pipes) as tests:
         try:

@@ -10,21 +10,24 @@ import pytest
 
 from tests.system.harness.apiclient import ApiClient
 from tests.system.harness.apiserver import write_credentials
+from tests.system.harness.crds import write_stand_ins
 from tests.system.harness.tools import TOOLS
 from tests.system.harness.waiting import wait_for
 
 from . import images, programs
 from .kuberay import KubeRay
 from .machine import Machine
+from .namespaces import NamespaceRemover
 from .pod import Pod
 from .policies import NetworkPlugin
+from .storage import Provisioner
 
 PATIENCE = 400  # seconds
 
 
 @contextmanager
-def running_node(folder, crds):
-    """Yield a Ready node that knows the CRDs in `crds`. `folder` gets its programs' logs."""
+def running_node(folder):
+    """Yield a Ready node. `folder` gets its kubeconfig, and the logs of its programs."""
     for name in ("programs", "workloads", "node-programs", "node-image"):
         if not (TOOLS / name / ".installed").exists():
             pytest.skip(f"the node needs .tools/{name}, which scripts/setup makes")
@@ -33,7 +36,7 @@ def running_node(folder, crds):
         token = write_credentials(folder, programs.API_PORT, programs.API_NAMES)
         api = stack.enter_context(closing(_Api(machine, folder, token)))
         node = Node(machine, api)
-        node.boot(folder, crds)
+        node.boot(folder)
         stack.enter_context(node.running_stand_ins())
         yield node
 
@@ -43,7 +46,12 @@ class Node:
         self.machine, self.api = machine, api
         self.kubeconfig = api.kubeconfig
         self._plugin = NetworkPlugin(machine, api)
-        self._stand_ins = KubeRay(api), self._plugin
+        self._stand_ins = (
+            NamespaceRemover(api),
+            Provisioner(machine, api),
+            KubeRay(api),
+            self._plugin,
+        )
         self._reconciling = threading.Lock()
         self._failure = None
         self._hosts = {}
@@ -149,16 +157,9 @@ class Node:
         finally:
             made = self._namespaces() - before
             self.api.delete(_core("Namespace", name) for name in made)
+            self.until(lambda: not made & self._namespaces(), f"{made} are still there")
 
-            def are_gone():
-                for name in made:  # The namespace's controller would give each pod 30 seconds.
-                    pods = f"/api/v1/namespaces/{name}/pods?gracePeriodSeconds=1"
-                    self.api.request("DELETE", pods)
-                return not made & self._namespaces()
-
-            self.until(are_gone, f"{made} are still there")
-
-    def boot(self, folder, crds):
+    def boot(self, folder):
         machine = self.machine
         programs.prepare(machine)
         for name in ("tls.crt", "tls.key", "tokens.csv", "kubeconfig"):
@@ -168,7 +169,9 @@ class Node:
         ctr = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
         machine.run(*ctr, "images", "import", "-", stdin=images.archive())
         self.until(self.api.is_ready, "the API server is not ready")
-        self.api.install_crds(crds)
+        # Upstream's CRDs take long to load. The fixture `api` holds our output against them.
+        (crds := folder / "crds").mkdir()
+        self.api.install_crds(write_stand_ins(crds))
         programs.start_the_rest(machine)
         ready = ["kubectl", "wait", "--for=condition=Ready", "node/node"]
         self.until(lambda: self.run(ready).returncode == 0, "the node is not Ready")

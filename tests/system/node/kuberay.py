@@ -65,10 +65,8 @@ class KubeRay:
 
 
 def _for_a_busy_machine(pod):
-    ray = pod["spec"]["containers"][0]
-    ray["readinessProbe"] |= {"periodSeconds": 2, "timeoutSeconds": 10, "failureThreshold": 30}
-    # Ray's ray:// server forks for each client, and gRPC's fork handlers can kill the child.
-    ray["env"].append({"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"})
+    probe = pod["spec"]["containers"][0]["readinessProbe"]
+    probe |= {"periodSeconds": 2, "timeoutSeconds": 10, "failureThreshold": 30}
     return pod
 
 

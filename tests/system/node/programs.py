@@ -107,7 +107,7 @@ _COREFILE = f"""
 }}
 """
 _CONTROLLERS = (
-    "clusterrole-aggregation,cronjob,deployment,endpointslice,garbagecollector,job,namespace,"
+    "clusterrole-aggregation,cronjob,deployment,endpointslice,garbagecollector,job,"
     "replicaset,root-ca-cert-publisher,serviceaccount,statefulset,ttl-after-finished"
 )
 
@@ -135,8 +135,8 @@ def start_api_server(machine):
         "--kubelet-client-certificate=tls.crt",
         "--kubelet-client-key=tls.key",
         "--kubelet-preferred-address-types=InternalIP",
-        # The node's controller, which would take that taint off again, does not run.
-        "--disable-admission-plugins=TaintNodesByCondition",
+        # The controllers that would take these taints and finalizers off again do not run.
+        "--disable-admission-plugins=StorageObjectInUseProtection,TaintNodesByCondition",
     )
 
 
@@ -168,7 +168,6 @@ def start_the_rest(machine):
         *controller,
         f"--controllers={_CONTROLLERS}",
         "--root-ca-file=tls.crt",
-        "--kube-api-qps=500",  # Deleting a namespace takes two calls for each kind.
     )
     machine.start("kube-scheduler", *controller)
     machine.start("kube-proxy", "--config=kube-proxy.json")
