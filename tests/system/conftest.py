@@ -23,6 +23,13 @@ def shared_node(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="class")
+def class_node(shared_node):
+    """The real node, for tests of one class that share their pods."""
+    with shared_node.emptied_after():
+        yield shared_node
+
+
 @pytest.fixture
 def node(shared_node):
     """The real node. The namespaces that a test makes are deleted after it."""

@@ -23,6 +23,7 @@ from .policies import NetworkPlugin
 from .storage import Provisioner
 
 PATIENCE = 400  # seconds
+_CTR = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
 
 
 @contextmanager
@@ -110,6 +111,26 @@ class Node:
         """Return a pod that has these labels, as soon as there is one."""
         return self.until(lambda: self.pods(labels, namespace), f"no pod has {labels}")[0]
 
+    def rolled_out(self, name, namespace="ml"):
+        """Return a pod of a Deployment, once all its pods are up to date and Ready."""
+        identity = _core("Deployment", name, namespace) | {"apiVersion": "apps/v1"}
+
+        def pods():
+            stored = self.api.get(identity)
+            spec, status = stored["spec"], stored["status"]
+            counts = {status.get(key) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+            is_seen = status.get("observedGeneration") == stored["metadata"]["generation"]
+            if not is_seen or counts != {spec["replicas"]}:
+                return []
+            selected = self.pods(spec["selector"]["matchLabels"], namespace)
+            return [each for each in selected if "pod-template-hash" in each.labels]
+
+        return self.until(pods, f"{name} has not rolled out")[0].wait_ready()
+
+    def alias_image(self, name, image):
+        """Let pods run one of `images` under another name. Both names must have a registry."""
+        self.machine.run(*_CTR, "images", "tag", "--force", image, name)
+
     def service_ip(self, name, namespace="ml"):
         return self.api.get(_core("Service", name, namespace))["spec"]["clusterIP"]
 
@@ -166,8 +187,7 @@ class Node:
             machine.write(name, (folder / name).read_text())
         programs.start_api_server(machine)
         programs.start_containerd(machine)
-        ctr = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
-        machine.run(*ctr, "images", "import", "-", stdin=images.archive())
+        machine.run(*_CTR, "images", "import", "-", stdin=images.archive())
         self.until(self.api.is_ready, "the API server is not ready")
         # Upstream's CRDs take long to load. The fixture `api` holds our output against them.
         (crds := folder / "crds").mkdir()

@@ -1,6 +1,10 @@
 """A pod on the node, seen as its user would see it: through the API server and kubectl."""
 
+import itertools
+
 from tests.system.harness.errors import InitContainerFailed, PodError
+
+_numbers = itertools.count(1)
 
 
 def is_ready(manifest):
@@ -100,3 +104,27 @@ class Pod:
             for state in states
             if "terminated" in each[state]
         }
+
+
+def idle(workload, *, run=(), labels=None):
+    """Return a Pod of a Pod or Deployment, in which only the containers named in `run` work.
+
+    The others, init containers too, sleep side by side with their own variables and mounts.
+    `labels` replace the pod's own, by which Services would select it.
+    """
+    template = workload["spec"].get("template", workload)
+    spec, name = template["spec"], f"idle-{next(_numbers)}"
+    inits = spec.get("initContainers", [])
+    containers = [*spec["containers"], *(each for each in inits if each["name"] not in run)]
+    spec = spec | {
+        "initContainers": [each for each in inits if each["name"] in run],
+        "containers": [each if each["name"] in run else _asleep(each) for each in containers],
+    }
+    labels = template["metadata"].get("labels") if labels is None else labels
+    metadata = {"name": name, "namespace": workload["metadata"]["namespace"], "labels": labels}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+
+
+def _asleep(container):
+    kept = {key: value for key, value in container.items() if not key.endswith("Probe")}
+    return kept | {"command": ["sleep", "infinity"], "args": []}
