@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from render.audit.redact import HIDDEN, redacted
 from render.problems import mask
+from render.reports.redact import HIDDEN, redacted
 from tests.commands.repository import caller
 from tests.golden.process import tls_render
 from tests.reports import diff_text, previewed

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from render import annotations
-from render.audit.redact import may_show
 from render.connections.certificates import without_key_id
 from render.issuers.base import CERT_MANAGER
 from render.manifests import callers, pods
@@ -14,6 +13,7 @@ from render.manifests.index import Index
 from render.manifests.resource import Path, Resource, field_path, is_same, unbase64
 from render.pki import chains, pem
 from render.reports.diff.result import ObjectChange, Sign
+from render.reports.redact import may_show
 from render.words import counted, some
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect

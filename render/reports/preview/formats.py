@@ -6,13 +6,13 @@ from datetime import date
 
 from click import style
 
-from render.audit.redact import redacted
 from render.manifests import writer
 from render.manifests.resource import Json
 from render.problems import mask
 from render.reports.data import as_data
 from render.reports.preview import graph, tree
 from render.reports.preview.result import AppPreview, Certificate, Preview, WorkloadPreview
+from render.reports.redact import redacted
 
 _HEADINGS = ("APP", "CERTIFICATE", "ISSUER", "RENEWAL", "END")
 

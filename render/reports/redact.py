@@ -8,10 +8,10 @@ from functools import cache, lru_cache
 from typing import Any
 
 from render import annotations, templating
-from render.audit import secrecy
 from render.manifests import reader, writer
 from render.manifests.resource import LAST_APPLIED, Json, Path, Resource, unbase64
 from render.problems import Failure
+from render.reports import secrecy
 
 HIDDEN = "(hidden)"
 _SECRET_DATA = ("data", "stringData")

@@ -1,1 +1,0 @@
-"""What `preview` and `diff` must hide."""
