@@ -39,7 +39,7 @@ class Connections:
         self._has_others_policies = not all(map(annotations.is_ours, network.policies))
 
     def databases(self) -> list[Database]:
-        """Each once for a workload, however many of its containers connect."""
+        """Return each database connection once for a workload, however many containers make it."""
         found: dict[object, Database] = {}
         for model in self.servers.models.values():
             for each in model.databases(self.catalog):
@@ -47,19 +47,19 @@ class Connections:
         return list(found.values())
 
     def is_published(self, endpoint: Endpoint) -> bool:
-        """Whether a route or a Service is meant to bring outsiders to it."""
+        """Tell whether a route or a Service is meant to bring outsiders to an endpoint."""
         return endpoint.key in self._public
 
     def may_be_opened(self, endpoint: Endpoint) -> bool:
-        """A quick test: False if nothing publishes it, and every policy is ours."""
+        """Tell quickly whether an endpoint is published, or any policy is not ours."""
         return self._has_others_policies or self.is_published(endpoint)
 
     def exposure(self, endpoint: Endpoint) -> Exposure:
-        """Who can reach one of `endpoints`."""
+        """Say who can reach one of `endpoints`."""
         return exposure_of(endpoint, self._public.get(endpoint.key, []), self.network)
 
     def workloads_of(self, call: Call) -> set[Resource]:
-        """Those that a call is meant for, even if its port leads nowhere."""
+        """Return the workloads that a call is meant for, even if its port leads nowhere."""
         if call.server:
             return {call.server.workload}
         service = self.servers.service_of(call)
@@ -67,7 +67,7 @@ class Connections:
 
 
 def survey(catalog: Catalog, workloads: Iterable[WorkloadModel]) -> Connections:
-    """The catalog may hold the resources of several apps, as a cluster would."""
+    """Find every endpoint and call, and judge each call. The catalog may hold several apps."""
     servers = Servers(catalog, sorted(workloads, key=lambda workload: workload.name))
     network = Network(catalog.index)
     order = {resource: place for place, resource in enumerate(catalog.index)}
@@ -100,7 +100,7 @@ def _api_server_call(config: Node, catalog: Catalog, servers: Servers) -> Call:
 
 
 def _api_server_anchors(config: Node, catalog: Catalog) -> CertificateFile | None:
-    """An injector overwrites the caBundle, so its annotation comes first."""
+    """Return the CAs that the API server will use. An injector overwrites the caBundle."""
     resource = config.resource
     ref = Ref(resource.kind, "", resource.name, "caBundle")
     if resource.annotation(INJECT_CA_BUNDLE).text == "true":
