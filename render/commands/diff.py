@@ -61,12 +61,15 @@ def run(
         raise click.UsageError("Give NEW, or --old-now to compare one input at two dates.")
     if recursive:
         many.refuse_config(config_file)
+        if "-" in (old, new):
+            raise click.UsageError("--recursive compares folders or revisions, and not stdin.")
     new, now = new or old, many.for_workers(renderer) if recursive else renderer.seedless()
     then = now._replace(today=today(old_now)) if old_now else now
     path = path or _default_path(old, new, config_file)
+    name = new if os.path.lexists(new) else new.partition(":")[2] or str(path)
     with _opened(old, path, then) as before, _opened(new, path, now) as after:
         sides = before, after
-        apps = _compare_all(sides) if recursive else [_compare_one(sides, config_file)]
+        apps = _compare_all(sides) if recursive else [_compare_one(sides, name, config_file)]
     terminal.report(p.within(each.app) if recursive else p for each in apps for p in each.problems)
     result = Diff(apps, recursive)
     if text := FORMATS[output](result):
@@ -84,17 +87,17 @@ def _default_path(old: str, new: str, config_file: Path | None) -> Path:
 @contextmanager
 def _opened(name: str, path: Path, renderer: Renderer) -> Iterator[_Side]:
     if name == "-" or Path(name).exists():
-        yield _Side(Path(name), path if name == "-" else Path(name), renderer)
+        yield _Side(Path(name), Path(name), renderer)
         return
     with checked_out(name, path) as checkout:
         shown = Path(name.partition(":")[2]) if ":" in name else path
         yield _Side(checkout.top / checkout.relative, shown, renderer, checkout)
 
 
-def _compare_one(sides: tuple[_Side, _Side], config_file: Path | None) -> AppDiff:
+def _compare_one(sides: tuple[_Side, _Side], name: str, config_file: Path | None) -> AppDiff:
     try:
         old, new = (_read_one(side, config_file) for side in sides)
-        return _compare(sides, str(sides[1].shown), old, new)
+        return _compare(sides, name, old, new)
     except Failure as failed:
         raise Failure(_in_revisions(sides, failed.problems)) from None
 
@@ -110,7 +113,7 @@ def _read_one(side: _Side, config_file: Path | None) -> _Read | None:
     if own_config and own_config.exists():
         return _read(side, side.path, own_config)
     # A config that belongs in the app's folder, and is only in the work tree, is new.
-    is_new = own_config is not None and own_config.parent == side.path
+    is_new = config_file is not None and checkout.copy_of(config_file.parent) == side.path
     return _read(side, side.path, config_file, config_is_new=is_new)
 
 

@@ -178,6 +178,10 @@ def test_only_the_app_that_changes_is_rendered(repo, tmp_path):
     assert diff(repo, "HEAD~:apps", "HEAD:apps").stdout == text
 
 
+def test_stdin_is_no_folder_of_apps(repo):
+    assert "not stdin" in diff(repo, "-", ".", code=2).stderr
+
+
 def test_a_base_and_a_date_reach_every_app(repo):
     dates = ("--old-now=2027-01-01", "--now=2027-12-01")
     assert set(statuses(diff(repo, ".", *dates, "-o", "json")).values()) == {"changed"}
