@@ -95,9 +95,11 @@ DECISIONS: dict[str, list[Decision]] = {
         Decision("feast.networkPolicy", lambda _: {"dashboard_port": None, "router_port": None}),
         _gives("feast.peers", "peers"),
     ],
+    "feast/pod-volumes": [_gives("issuer", "secrets")],
     "feast/reload": [_needs("feast.renewal", "command*", "env.*", "volume*.name")],
     "feast/replicas-service": [_needs("feast.renewal", "*.metadata.name", "Service.spec.*")],
     "feast/server": [
+        Decision("issuer", lambda _: {"tls": None}, fields=("command*", "volumeMounts.*.name")),
         _if_set(_gives("images.feast", "image")),
         _if_set(_gives("feast.version", "image", "grpc_flag")),
     ],

@@ -103,6 +103,7 @@ def test_reading_a_value_is_not_enough(override):
             {"ray": HTTPS},
             "ray.https",
         ),
+        ("feast/server.yaml.j2", ("- [--key,", "# [--key,"), STORE, {}, "issuer"),
         (
             "feast/deployment.yaml.j2",
             ("if not openshift", "if true"),
