@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile
+from render.connections.model import Call, Endpoint
 from render.connections.servers import WorkloadModel
+from render.connections.survey import Connections
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
@@ -34,6 +36,15 @@ class TrustConsumer(NamedTuple):
     fields: OperatorFields | None = None  # unless it has pod templates
     written: tuple[Node, ...] = ()  # of pods that we made: copies of the user's own fields
     reloads: bool = False  # whether its running pods pick up a changed bundle
+
+
+class AppState(NamedTuple):
+    """One side of a diff."""
+
+    catalog: Catalog  # of the app, and of those that it uses
+    endpoints: list[Endpoint]  # the app's own
+    calls: list[Call]  # likewise
+    connections: Connections  # of every app that shares its cluster
 
 
 class Workload(WorkloadModel):
@@ -93,8 +104,8 @@ class Workload(WorkloadModel):
         """Of one of its resources, or of a plain workload that was made for one."""
         return None
 
-    def consequences(self, old: Catalog, new: Catalog) -> Iterable[Consequence]:
-        """Name what its resources begin to do, once `new` is synced over `old`."""
+    def consequences(self, old: AppState, new: AppState) -> Iterable[Consequence]:
+        """Name what syncing `new` over `old` does to its data or its callers."""
         return ()
 
     def claims(self, resource: Resource) -> list[str]:

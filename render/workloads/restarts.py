@@ -41,6 +41,7 @@ class Consequence(NamedTuple):
     message: str  # follows the resource's name
     remedy: str
     erases: tuple[str, ...] = ()  # each set of data, in words
+    cuts_off: bool = False  # whether calls that work today cease to
 
 
 RESTARTS = Effect("restarts", restarts=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from render import codes
 from render.analysis import AppAnalysis
 from render.config.settings import Settings
 from render.connections.model import Call
@@ -10,7 +11,7 @@ from render.manifests.resource import Resource, is_same
 from render.reports import accept, build
 from render.reports.diff import calls, harms
 from render.reports.diff.objects import ObjectChanges
-from render.reports.diff.result import AppDiff, Changes, Restart, Status
+from render.reports.diff.result import AppDiff, CallChange, Changes, Harm, Restart, Status
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect
 
@@ -59,7 +60,10 @@ def _changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
     possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
     effects = {each: effect for each, effect in possible.items() if effect}
     objects = ObjectChanges(index, effects, workloads)
-    harmed = harms.of_behaviour(old.app, new.app, workloads)
+    foreseen = harms.consequences(old, new, workloads)
+    harmed = [
+        Harm(c.resource, c.erases, False, c.message, c.remedy) for c in foreseen if not c.cuts_off
+    ]
     for resource in removed:
         objects.remove(resource, is_left=harms.is_kept(resource))
         harmed += harms.of_removal(resource, old_index, workloads)
@@ -75,11 +79,15 @@ def _changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
                 harmed += harms.of_restart(resource, cost.after(earlier_cost))
     # Another app can shut this one out, so calls are compared even if no object differs.
     call_changes, broken = calls.call_changes(old, new, kept.get)
+    blocked = codes.BLOCKED_BY_POLICY.name
+    cut_off = [
+        CallChange(c.resource, True, blocked, c.message, c.remedy) for c in foreseen if c.cuts_off
+    ]
     found = Changes(
         count,
         sorted(objects.found, key=lambda change: str(change.resource)),
         calls.switches(old, new),
-        call_changes,
+        cut_off + call_changes,
         harmed,
         [_restart(each, effect, index.namespace_of(each)) for each, effect in effects.items()],
         list(_notes(old.app.settings, new.app.settings)),

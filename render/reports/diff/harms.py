@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from render import annotations
-from render.analysis.app import App
+from render.analysis import AppAnalysis
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.reports.diff.result import Harm
+from render.workloads.protocol import AppState
 from render.workloads.registry import Workloads
-from render.workloads.restarts import RestartCost
+from render.workloads.restarts import Consequence, RestartCost
 
 _BACK_UP = "Back that data up first."
 # How Argo CD, Helm and Flux are told to leave an object in the cluster.
@@ -54,15 +55,15 @@ def of_restart(resource: Resource, cost: RestartCost) -> Iterator[Harm]:
         yield Harm(resource.id, cost.erases, cost.has_outage, message, cost.remedy)
 
 
-def of_behaviour(old: App, new: App, workloads: Workloads) -> list[Harm]:
-    """Return what each workload says that the app's own resources begin to do."""
-    of_other_apps = {annotations.owner_of(each) or each.id for each in new.used}
-    return [
-        Harm(each.resource, each.erases, False, each.message, each.remedy)
-        for workload in workloads
-        for each in workload.consequences(old.catalog, new.catalog)
-        if each.resource not in of_other_apps
-    ]
+def consequences(old: AppAnalysis, new: AppAnalysis, workloads: Workloads) -> list[Consequence]:
+    """Return what each workload says of the sync, for the app's own resources."""
+    of_other_apps = {annotations.owner_of(each) or each.id for each in new.app.used}
+    before, after = (
+        AppState(side.app.catalog, side.endpoints, side.calls, side.group.connections)
+        for side in (old, new)
+    )
+    found = (each for workload in workloads for each in workload.consequences(before, after))
+    return [each for each in found if each.resource not in of_other_apps]
 
 
 def _lost_claims(resource: Resource, cause: str, claims: list[str], remedy: str) -> Harm:

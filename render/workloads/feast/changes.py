@@ -14,6 +14,7 @@ from render.workloads.feast import durability, operated, versions
 from render.workloads.feast.connections import read_config
 from render.workloads.feast.names import CONFIG_FILE, GROUP, HASH_VARIABLE, KIND, NAME_LABEL
 from render.workloads.feast.spec import APPLY, auth_type, has_apply
+from render.workloads.protocol import AppState
 from render.workloads.restarts import Consequence
 
 _AT_START, _ON_SCHEDULE = "at each pod start", "on a schedule"
@@ -39,10 +40,10 @@ class _Behaviour(NamedTuple):
     keeps_data: bool
 
 
-def consequences(old: Catalog, new: Catalog) -> Iterator[Consequence]:
+def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
     """Name each store that begins to apply a project, or changes its kind of auth."""
-    before = dict(_stores(old))
-    for store, now in dict(_stores(new)).items():
+    before = dict(_stores(old.catalog))
+    for store, now in dict(_stores(new.catalog)).items():
         was = before.get(store)
         if was and was.auth != now.auth:
             yield _auth_changes(store, was.auth, now.auth)

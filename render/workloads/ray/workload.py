@@ -11,6 +11,7 @@ from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.ray import (
     audit,
     calls,
+    changes,
     connections,
     contradictions,
     export,
@@ -57,6 +58,7 @@ class Ray(Workload):
     databases = staticmethod(redis.connections)
     audit = staticmethod(audit.audit)
     contradictions = staticmethod(contradictions.contradictions)
+    consequences = staticmethod(changes.consequences)
     restart = staticmethod(restarts.effect_of)
     export_client = staticmethod(export.export)
 
