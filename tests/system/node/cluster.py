@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import threading
+import traceback
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
@@ -54,7 +55,6 @@ class Node:
             self._plugin,
         )
         self._reconciling = threading.Lock()
-        self._failure = None
         self._hosts = {}
 
     def run(self, command, *, env=None, **options):
@@ -143,21 +143,24 @@ class Node:
     @contextmanager
     def network_plugin(self, refusal):
         """Meanwhile policies "reject" a call at once, "drop" its packets, or with None allow it."""
-        before, self._plugin.refusal = self._plugin.refusal, refusal
+
+        def switch(to):
+            with self._reconciling:
+                self._plugin.refusal = to
+                self._plugin.reconcile()
+
+        before = self._plugin.refusal
+        switch(refusal)
         try:
-            self._reconcile()
             yield
         finally:
-            self._plugin.refusal = before
-            self._reconcile()
+            switch(before)
 
     def until(self, condition, failure, timeout=PATIENCE):
         """Return the condition's first true result. A time-out shows the pods and their logs."""
 
         def check():
             self.machine.check_programs()
-            if self._failure:
-                raise self._failure
             return condition()
 
         return wait_for(check, timeout, lambda: f"{failure}\n{self.describe()}")
@@ -202,11 +205,11 @@ class Node:
         stopping = threading.Event()
 
         def loop():
-            try:
-                while not stopping.wait(0.5):
+            while not stopping.wait(0.5):
+                try:
                     self._reconcile()
-            except Exception as error:  # `until` raises it again, in the test.
-                self._failure = error
+                except Exception:  # As a controller does, it tries again. A failed test shows why.
+                    traceback.print_exc()
 
         thread = threading.Thread(target=loop, daemon=True)
         thread.start()
@@ -262,7 +265,11 @@ class _Api(ApiClient):
 
     def _send(self, *request):
         with self._machine.entered():
-            return super()._send(*request)
+            try:
+                return super()._send(*request)
+            except TimeoutError:
+                self.close()  # Or every later call would fail too.
+                raise
 
 
 def _core(kind, name, namespace=None):
