@@ -107,7 +107,7 @@ def egress(*rules):
 
 POLICIES = {
     "ours": ({}, []),
-    "none": (NO_POLICY, []),
+    "none": (NO_POLICY | {"feast": {"networkPolicy": False}}, []),
     "ours for Feast too": ({"feast": {"networkPolicy": True}}, []),
     "peers": ({"ray": {"peers": WEB}, "feast": {"networkPolicy": True, "peers": WEB}}, []),
     "ours and the namespace": ({}, [policy(ingress=[{"from": [{"podSelector": {}}]}])]),
