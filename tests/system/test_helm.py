@@ -112,3 +112,17 @@ def test_the_cert_manager_ca_outlives_the_release_that_declared_it(api, tmp_path
     assert ca["metadata"]["name"] == "tls-render-helm" and len(before) > 1
     call(*install)
     assert ca["metadata"]["uid"] in [each["metadata"]["uid"] for each in certificates()]
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_a_chart_that_carries_its_config_refuses_an_upgrade_without_us(api, tmp_path, major):
+    helm, namespace = Helm(tmp_path / "home", major), f"helm-guarded-{major}"
+    files = {"templates/it.yaml": [ray(), config(namespace=namespace)]}
+    folder = write(tmp_path / "chart", small("a") | files)
+    call, objects = calling(helm, api, namespace, folder), build(folder, "-n", namespace)
+    call("install", "a", folder, "--create-namespace", *helm.flags())
+    before = [api.get(each) for each in objects]
+
+    assert "TLSRender" in call("upgrade", "a", folder, code=1)
+
+    assert all(before) and [api.get(each) for each in objects] == before
