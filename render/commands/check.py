@@ -1,6 +1,7 @@
 """`check`: an audit of manifests, as they stand or once rendered."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,14 +10,14 @@ from render import annotations, codes
 from render.analysis import AppAnalysis, analyse
 from render.analysis.app import NO_CONFIG, App
 from render.apps import Renderer
-from render.commands.rendering import render_app
+from render.commands.rendering import load_app, render_app
 from render.config.settings import CONFIG
 from render.outputs import terminal
-from render.problems import Failure, Place
+from render.problems import Place
 from render.reports import build, check
 from render.shapes import require
 from render.sources.files import config_file_in
-from render.sources.inputs import Inputs, read_paths
+from render.sources.inputs import Inputs
 from render.sources.locate import located
 
 
@@ -40,9 +41,11 @@ def run(
     if recursive:
         from render.commands.recursive import render_apps  # slow to import
 
-        apps = render_apps(paths, config_file, renderer, audit_days=days)
+        apps = render_apps(paths, config_file, renderer, partial(_audited, days))
     else:
-        apps = [_load(paths, config_file, renderer, renders=render)]
+        name = str(paths[0] if paths else Path())
+        make = render_app if render else partial(_as_written, config_file)
+        apps = [load_app(name, paths, config_file, renderer.seedless(), make, renders=render)]
     checked = []
     for analysed in analyse(apps).apps:
         if not is_scan:
@@ -55,26 +58,14 @@ def run(
         raise click.exceptions.Exit(1)
 
 
-def _load(
-    paths: Sequence[Path], config_file: Path | None, renderer: Renderer, *, renders: bool
-) -> App:
-    """Read one app, and render it if asked. If that fails, the app holds only the problems."""
-    name = str(paths[0] if paths else Path())
-    files: list[Path] = []
-    renderer = renderer.seedless()._replace(disk=renderer.disk._replace(log=files))
-    try:
-        inputs = read_paths(paths, config_file, renderer, renders=renders)
-        if renders:
-            app = render_app(inputs, renderer, name)
-        else:
-            app = _as_written(inputs, config_file, renderer, name)
-    except Failure as failed:
-        app = App(name, renderer.today, problems=failed.problems)
-    app.files = files
+def _audited(days: int, app: App) -> App:
+    """Do in a worker the part of the audit that needs no other app."""
+    app.write_namespace()  # first, so that all findings give an object the same name
+    app.audit_objects(days)
     return app
 
 
-def _as_written(inputs: Inputs, config_file: Path | None, renderer: Renderer, name: str) -> App:
+def _as_written(config_file: Path | None, inputs: Inputs, renderer: Renderer, name: str) -> App:
     given, problems = inputs.config(), inputs.problems
     spec = given.resource["spec"] if given else NO_CONFIG
     if spec["accept"] or spec["strict"] or spec["podTemplates"]:

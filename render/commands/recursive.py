@@ -17,10 +17,9 @@ import click
 from render import codes
 from render.analysis.app import App
 from render.apps import Renderer, find_apps
-from render.commands.rendering import render_app
+from render.commands.rendering import load_app
 from render.outputs import terminal
-from render.problems import NOWHERE, Failure, Problem, failure, problems_of
-from render.sources.inputs import read_paths
+from render.problems import NOWHERE, Problem, failure, problems_of
 
 MAX_WORKERS = 8  # a container sees all the cores of its host, and each worker takes memory
 Result = TypeVar("Result")
@@ -41,33 +40,25 @@ def render_apps(
     paths: Sequence[Path],
     config_file: Path | None,
     renderer: Renderer,
-    audit_days: int | None = None,
-) -> list[App]:
-    """Render each app under `paths`. One that can't be rendered holds only its problems.
+    then: Callable[[App], Result],
+) -> list[Result]:
+    """Render each app under `paths`, and hand it to `then` in the same worker.
 
-    With `audit_days`, the workers also do the part of an audit that needs no other app.
+    An app that can't be rendered holds only its problems.
     """
     refuse_config(config_file)
-    work = partial(_render, for_workers(renderer), audit_days)
-    return list(for_each_app(work, find_apps(paths), partial(_broken, renderer.today)))
+    work = partial(_render, for_workers(renderer), then)
+    return list(for_each_app(work, find_apps(paths), partial(_broken, renderer.today, then)))
 
 
-def _render(renderer: Renderer, audit_days: int | None, folder: Path) -> App:
-    files: list[Path] = []
-    renderer = renderer._replace(disk=renderer.disk._replace(log=files))
-    try:
-        app = render_app(read_paths([folder], None, renderer), renderer, str(folder))
-    except Failure as failed:
-        app = _broken(renderer.today, folder, failed.problems)
-    app.files = files
-    if audit_days is not None:
-        app.write_namespace()  # first, so that all findings give an object the same name
-        app.audit_objects(audit_days)
-    return app
+def _render(renderer: Renderer, then: Callable[[App], Result], folder: Path) -> Result:
+    return then(load_app(str(folder), [folder], None, renderer))
 
 
-def _broken(today: date, folder: Path, problems: tuple[Problem, ...]) -> App:
-    return App(str(folder), today, problems=problems)
+def _broken(
+    today: date, then: Callable[[App], Result], folder: Path, problems: tuple[Problem, ...]
+) -> Result:
+    return then(App(str(folder), today, problems=problems))
 
 
 def for_each_app(

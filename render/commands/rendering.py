@@ -1,6 +1,6 @@
 """From paths to a rendered app, for every command that needs one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from render.analysis import analyse_alone
@@ -8,6 +8,7 @@ from render.analysis.app import App
 from render.apps import Renderer
 from render.manifests.resource import Resource
 from render.pipeline import Rendered
+from render.problems import Failure
 from render.reports import build
 from render.sources.inputs import Inputs, read_paths
 
@@ -15,6 +16,26 @@ from render.sources.inputs import Inputs, read_paths
 def render_app(inputs: Inputs, renderer: Renderer, name: str) -> App:
     """Render an app that was read, for a command that goes on to analyse it."""
     return App.of(_render(inputs, renderer), renderer.today, name, inputs.validators)
+
+
+def load_app(
+    name: str,
+    paths: Sequence[Path],
+    config_file: Path | None,
+    renderer: Renderer,
+    make: Callable[[Inputs, Renderer, str], App] = render_app,
+    *,
+    renders: bool = True,
+) -> App:
+    """Read an app and `make` it. If that fails, the app holds only the problems."""
+    files: list[Path] = []
+    renderer = renderer._replace(disk=renderer.disk._replace(log=files))
+    try:
+        app = make(read_paths(paths, config_file, renderer, renders=renders), renderer, name)
+    except Failure as failed:
+        app = App(name, renderer.today, problems=failed.problems)
+    app.files = files
+    return app
 
 
 def render_paths(paths: Sequence[Path], config_file: Path | None, renderer: Renderer) -> Rendered:
