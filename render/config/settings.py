@@ -191,7 +191,7 @@ class RaySettings(NamedTuple):
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."
     ] = ()
     operator_namespace: Annotated[
-        str | None, LABEL, "Where KubeRay runs. Default: any namespace."
+        str | None, LABEL, "Where KubeRay runs. A cluster with no token needs it."
     ] = None
 
 
