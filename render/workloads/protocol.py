@@ -112,6 +112,10 @@ class Workload(WorkloadModel):
         """The PersistentVolumeClaims that its controller makes for it, and deletes with it."""
         return []
 
+    def rekey_commands(self, resource: Resource, /) -> list[str]:
+        """Return the shell commands that replace the credentials which its controller makes."""
+        return []
+
     def can_export(self, resource: Resource) -> bool:
         """Whether `client` may name this resource."""
         return False

@@ -249,7 +249,7 @@ def test_sealed_secrets_unseal_to_our_secrets(tmp_path, api):
     folder, out = controller(tmp_path / "app"), tmp_path / "out"
     run("build", folder, "--out", out)
     objects, plain = objects_in(out), load(run("build", folder, "--only-secrets").stdout)
-    assert not objects.all("Secret") and len(objects.all("SealedSecret")) == len(plain) == 4
+    assert not objects.all("Secret") and len(objects.all("SealedSecret")) == len(plain) == 5
     assert api.apply(objects) == []
     for secret in plain:
         name = secret["metadata"]["name"]

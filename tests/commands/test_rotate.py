@@ -1,5 +1,6 @@
 import fcntl
 import json
+import os
 import re
 import resource
 import subprocess
@@ -8,6 +9,7 @@ from itertools import pairwise
 
 import pytest
 
+from tests.ray.specs import ray
 from tests.samples import (
     RAY,
     STORE,
@@ -254,3 +256,31 @@ def test_a_record_that_rotate_did_not_write_changes_nothing(tmp_path, name):
     before = snapshot(tmp_path)
     assert "is not the record" in run("rotate", tmp_path / "a", "--rollover", code=1).stderr
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("kind", ["RayCluster", "RayJob", "RayService"])
+def test_under_cert_manager_rekey_deletes_the_token_that_kuberay_made(api, tmp_path, kind):
+    """No KubeRay runs here. The cluster and the Secrets have the labels that it gives them."""
+    namespace = f"rekey-{kind.lower()}"
+    for name in ("demo", "other"):
+        cluster = ray(name=name if kind == "RayCluster" else f"{name}-x7k2p")
+        origin = {"ray.io/originated-from-crd": kind, "ray.io/originated-from-cr-name": name}
+        cluster["metadata"]["labels"] = origin
+        metadata = {"name": name, "labels": {"ray.io/cluster": cluster["metadata"]["name"]}}
+        token = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+        assert api.apply([cluster, token], dry_run=False, namespace=namespace) == []
+    settings = {"namespace": namespace, "issuer": {"type": "cert-manager"}, "ray": {"mtls": False}}
+
+    said = run("rotate", app(tmp_path, ray(kind), **settings), "--rekey=demo", code=1).stderr
+
+    [command] = re.findall("(?m)^ +(kubectl .*)", said)
+    env = os.environ | {"KUBECONFIG": str(api.kubeconfig), "HOME": str(tmp_path)}
+    subprocess.run(["bash", "-eo", "pipefail", "-c", command], env=env, check=True)
+    assert [each["metadata"]["name"] for each in api.list("v1", "Secret", namespace)] == ["other"]
+
+
+def test_under_cert_manager_rekey_leaves_a_users_own_token(tmp_path):
+    cluster = ray(authOptions={"mode": "token", "secretName": "mine"}, rayVersion="2.61.0")
+    folder = app(tmp_path, cluster, issuer={"type": "cert-manager"})
+    said = run("rotate", folder, "--rekey=demo", code=1).stderr
+    assert "delete secret demo-ca-" in said and "token" not in said.partition("\n")[2]

@@ -18,6 +18,7 @@ from render.workloads.ray import (
     plain,
     redis,
     references,
+    rekeying,
     restarts,
     services,
 )
@@ -60,6 +61,7 @@ class Ray(Workload):
     contradictions = staticmethod(contradictions.contradictions)
     consequences = staticmethod(changes.consequences)
     restart = staticmethod(restarts.effect_of)
+    rekey_commands = staticmethod(rekeying.commands)
     export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:
