@@ -23,7 +23,8 @@ OUTERMOST = "List tls-render.yaml in the outermost overlay only, so that it rend
 
 RENDERED_FOR = PREFIX + "rendered-for"  # [namespace/]name, to notice a later rename
 FULFILLED = PREFIX + "fulfilled"  # a digest of the requests above, to notice a later edit
-INPUTS = PREFIX + "inputs"  # digests of the fields that decided the result, for the same
+PLAN = PREFIX + "plan"  # digests of what was decided for a spec, for the same
+SETTINGS = PREFIX + "settings"  # digests of the settings, to notice a render under others
 OWNER = PREFIX + "owner"
 SEALED = PREFIX + "sealed-hash"
 
@@ -31,8 +32,7 @@ SEALED = PREFIX + "sealed-hash"
 TLS_HASH = PREFIX + "tls-hash"
 TRUST_HASH = PREFIX + "trust-hash"
 SERVING_HASH = PREFIX + "serving-cert-hash"
-WIRING = PREFIX + "wiring"  # a digest of what we put into a Ray pod
-SIDECARS = PREFIX + "containers"  # the names of those that we put there
+SIDECARS = PREFIX + "containers"  # the names of the containers that we put into a Ray pod
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 HELM_HOOK = "helm.sh/hook"

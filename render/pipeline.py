@@ -18,7 +18,7 @@ from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
-from render.staleness import warn_of_stale_output
+from render.staleness import record_settings, warn_of_stale_output
 from render.templating import IgnoredSettings, Templates
 from render.trust.step import render_trust
 from render.used import UsedApp, surroundings
@@ -127,6 +127,7 @@ def _run(
         if problems.failed:
             return ctx
         managed.stamp()
+        record_settings(workloads, ctx)
         if settings.gateway.is_on:
             with problems.collect():
                 render_gateway(workloads, ctx)

@@ -1,24 +1,52 @@
-"""Our own output passes through unchanged. Warn where rendering its specs would give another."""
+"""Our own output passes through unchanged. Warn where rendering its specs would give another.
 
+A render records a digest of each setting in its output, and a later render compares its own.
+"""
+
+import json
+import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import date
 
 from render import annotations, codes
 from render.config.per_resource import settings_for
-from render.config.settings import Settings
+from render.config.sections import changed_values
+from render.config.settings import Settings, TrustSource
 from render.context import Context
 from render.issuers import expiry, issuer_class
-from render.issuers.base import Issuer, KeySource
+from render.issuers.base import KeySource
 from render.managed import Owner
 from render.manifests.callers import client_configs
-from render.manifests.resource import Node, Resource, unbase64
+from render.manifests.resource import Resource, unbase64
 from render.manifests.routes import GATEWAY
 from render.pki import chains, pem
 from render.problems import Problems
 from render.workloads.registry import Workloads
 
 _REMEDY = "Output passes through as it is. Render the original specs again."
+# Any other setting is recorded, so a new one needs no code here.
+_NOT_RECORDED = (
+    # These choose the input, or what becomes of the result.
+    *("resources", "helm.", "uses", "namespace", "podTemplates", "overrides"),
+    *("strict", "accept", "secrets", "sealingCert"),
+    # The certificates show these, and a rotation should change nothing else.
+    *("issuer.seedFingerprint", "issuer.caFingerprint", "issuer.generation"),
+    *("issuer.alsoTrust", "issuer.rekey", "issuer.issuedAt"),
+)
+
+
+def record_settings(workloads: Workloads, ctx: Context) -> None:
+    """Annotate each resource that we edited, or else what replaces it, with its settings."""
+    made_for, digests = defaultdict(list), _Digests(workloads, ctx)
+    for resource in ctx.index:
+        made_for[annotations.owner_of(resource)].append(resource)
+    for resource, owner in ctx.managed.owners.items():
+        made = made_for[owner.id]
+        holders = [resource] if resource in ctx.index else [*filter(ctx.index.pods, made)] or made
+        for holder in holders:
+            words = sorted(f"{key}/{digest}" for key, digest in digests.of(holder).items())
+            holder.annotate({annotations.SETTINGS: " ".join(words)})
 
 
 def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) -> None:
@@ -29,34 +57,72 @@ def warn_of_stale_output(keys: KeySource, workloads: Workloads, ctx: Context) ->
     issuer = issuer_class(ctx.settings)(
         ctx.settings, ctx.today, keys, ctx.index, ctx.managed, Problems()
     )
-    told = set()
+    digests, told = _Digests(workloads, ctx), set()
     for resource in earlier:
         _warn_of_dates(resource, ctx.today, ctx.problems)
-        owner = _owner_of(resource)
-        for what in _contradictions(resource, owner, issuer, workloads, ctx):
-            if (str(owner), what) not in told:
-                told.add((str(owner), what))
-                message = f"is earlier output, and does not fit this render's {what}"
-                ctx.problems.add(codes.STALE_OUTPUT, resource, message, _REMEDY, severity="warning")
+        owner = Owner(*annotations.owner_of(resource) or resource.id, resource.root, {}, {}, 0)
+        changed = list(_changed_settings(resource, digests))
+        what = issuer.contradiction(resource, owner)
+        if what and not (
+            _is_a_callers(resource, owner, workloads, ctx) or _is_a_copy(resource, ctx)
+        ):
+            changed.append(what)
+        for what in (each for each in changed if (owner.id, each) not in told):
+            told.add((owner.id, what))
+            message = f"is earlier output, and does not fit this render's {what}"
+            ctx.problems.add(codes.STALE_OUTPUT, resource, message, _REMEDY, severity="warning")
 
 
-def _contradictions(
-    resource: Resource, owner: Owner, issuer: Issuer, workloads: Workloads, ctx: Context
-) -> Iterator[str]:
-    what = issuer.contradiction(resource, owner)
-    if what and not (_is_a_callers(resource, owner, workloads, ctx) or _is_a_copy(resource, ctx)):
-        yield what
-    if _names_another_domain(resource, owner, ctx.settings.cluster_domain):
-        yield "clusterDomain"
-    own = replace(ctx, settings=settings_for(ctx.settings, owner.kind, owner.namespace, owner.name))
-    for workload in workloads:
-        yield from workload.contradictions(resource, own)
-    for pod in ctx.index.pods(resource):
-        yield from _of_pod(pod.template, ctx.settings)
+class _Digests:
+    """The digests of this render's settings, worked out once for all that have no overrides."""
+
+    def __init__(self, workloads: Workloads, ctx: Context) -> None:
+        self._workloads, self._ctx, self._common = workloads, ctx, _digests(ctx.settings)
+
+    def of(self, resource: Resource) -> dict[str, str]:
+        """Return the digests of the settings that concern a resource or its owner."""
+        workloads, app = self._workloads, self._ctx.settings
+        owner = annotations.owner_of(resource)
+        own = workloads.owner_of(resource) if owner else workloads.of(resource)
+        others = (e for e in workloads if e is not own)
+        unused = (e for e in others if e.client_annotation not in resource.annotations)
+        foreign = tuple(start for each in unused for start in each.settings)
+        settings = settings_for(app, *owner or self._ctx.index.id_of(resource))
+        digests = self._common if settings is app else _digests(settings)
+        return {key: digest for key, digest in digests.items() if not key.startswith(foreign)}
+
+
+def _digests(settings: Settings) -> dict[str, str]:
+    values = {k: v for k, v in changed_values(settings) if not k.startswith(_NOT_RECORDED)}
+    values |= {
+        "platform": "openshift" if settings.openshift else None,
+        "gateway": settings.gateway.is_on or None,
+        "trust.sources": list(map(_source, settings.trust.sources)) or None,
+    }
+    return {key: _word(value) for key, value in values.items() if value is not None}
+
+
+def _word(value: object) -> str:
+    """Return a switch or a short name as it is written, for people to read, or else a digest."""
+    text = json.dumps(value, sort_keys=True, default=str).strip('"')
+    return text if re.fullmatch(r"[-\w.]{1,20}", text, re.ASCII) else annotations.digest(text)[:6]
+
+
+def _source(source: TrustSource) -> object:
+    """Return what a source holds, so that the way in which its path is written does not count."""
+    return sorted(source.files.values()) or source.at.value
+
+
+def _changed_settings(resource: Resource, digests: _Digests) -> Iterator[str]:
+    """Name each setting that differs from the record. Output from before 0.2.0 has none."""
+    if words := resource.annotation(annotations.SETTINGS).text.split():
+        recorded = {key: digest for key, _, digest in (word.partition("/") for word in words)}
+        now = digests.of(resource)
+        yield from (key for key in sorted(recorded | now) if recorded.get(key) != now.get(key))
 
 
 def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: Context) -> bool:
-    """Whether it holds the token of a server that its owner calls, or the CA of a used app."""
+    """Say whether it holds the token of a server that its owner calls, or a used app's CA."""
     if annotations.is_our_secret(resource) and not resource["data"]["ca.crt"]:
         return not workloads.owner_of(resource).client_annotation
     apps = (each for app in ctx.used for each in (app, *app.used))
@@ -64,38 +130,9 @@ def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: C
 
 
 def _is_a_copy(resource: Resource, ctx: Context) -> bool:
-    """Whether it gives a Gateway some server's CA, which is judged where it comes from."""
+    """Say whether it gives a Gateway some server's CA, which is judged where it comes from."""
     policy = resource.name.removesuffix("-ca")
     return bool(ctx.index.find(GATEWAY, "BackendTLSPolicy", resource.namespace, policy))
-
-
-def _names_another_domain(resource: Resource, owner: Owner, domain: str) -> bool:
-    if not annotations.is_ours(resource) or owner.kind == "Certificate":  # which chose its names
-        return False
-    names = [each.text for each in resource["spec"]["dnsNames"]]
-    if resource["data"]["tls.crt"]:
-        leaves = pem.certificates_in(resource.file("tls.crt"))[:1]
-        names += (name for leaf in leaves for name in chains.alt_names(leaf))
-    domains = {name.partition(".svc.")[2] for name in names} - {""}
-    return bool(domains) and domain not in domains
-
-
-def _of_pod(template: Node, settings: Settings) -> Iterator[str]:
-    """Only of what the pod was given: one without the bundle or the proxy may not have asked."""
-    has_bundle = any(each.name == "tls-render-trust" for each in template["spec"]["volumes"])
-    if has_bundle and not settings.trust.sources:
-        yield "trust"
-    entries = template["spec"]["containers"][0]["env"]
-    given = {each.name: each["value"].text for each in entries}
-    if "$(KUBERNETES_SERVICE_HOST)" in given.get("no_proxy", ""):
-        urls = {"http_proxy": settings.proxy.http, "https_proxy": settings.proxy.https}
-        for name, url in urls.items():
-            if type(url) is str and "$" not in url and given.get(name) != url:
-                yield "proxy"
-
-
-def _owner_of(resource: Resource) -> Owner:
-    return Owner(*annotations.owner_of(resource) or resource.id, resource.root, {}, {}, 0)
 
 
 def _warn_of_dates(resource: Resource, today: date, problems: Problems) -> None:

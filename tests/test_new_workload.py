@@ -11,10 +11,12 @@ from render.issuers.base import Request, service_names
 from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.workloads import registry
+from render.workloads.plain import Plain
 from render.workloads.protocol import TrustConsumer, Workload
-from render.workloads.restarts import RESTARTS
+from render.workloads.restarts import RESTARTS, Effect
 from tests.reports import check, diff_text, outline
-from tests.support import TODAY, errors, render, rendered
+from tests.samples import app
+from tests.support import TODAY, errors, render, rendered, run
 from tests.system.harness.tools import CHECKOUT
 
 KETTLE = """
@@ -130,6 +132,64 @@ class TestOnceRegistered:
         stranger = rendered(CUP, issuer={"trustDomain": "other"}).resources
         [fault] = check(kettle + stranger, TODAY, 30, None)
         assert "does not verify Secret ml/tea-tls" in fault.message
+
+
+URN = """
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: urn}
+spec:
+  template:
+    spec:
+      containers: [{name: urn, image: "urn:1", command: [boil]}]
+"""
+
+
+class Urns(Plain):
+    """A workload that is no CRD: any Deployment that runs `boil`."""
+
+    name = "urn"
+
+    def selects(self, resource):
+        command = resource.at(("spec", "template", "spec", "containers", 0, "command", 0))
+        return resource.kind == "Deployment" and command.text == "boil"
+
+    def render(self, ctx):
+        for urn in filter(self.selects, ctx.inputs):
+            owner, [pod] = ctx.managed.take_ownership(urn), ctx.index.editable_pods(urn)
+            ctx.issuer.serve(owner, Request(f"{owner.name}-tls", (owner.name,)))
+            fragment = mounting({"secret": {"secretName": f"{owner.name}-tls"}}, "/tls")
+            pod.add(fragment, pod.containers, ctx.problems)
+        return ()
+
+    def restart(self, old, new):
+        return Effect("boils again", restarts=True)
+
+    def certificate_title(self, secret, owner):
+        return "boiler"
+
+
+def test_a_workload_that_is_no_crd_runs_beside_plain_pods(monkeypatch):
+    plain = URN.replace("urn", "mug").replace("boil", "hold")
+    assert not render(URN, plain).all("Secret")
+    monkeypatch.setattr(registry, "REGISTRY", [*registry.REGISTRY, Urns()])
+
+    objects = render(URN, plain)
+
+    assert objects.names("Secret") == ["urn-tls"]
+    assert "volumes" not in objects.one("Deployment", "mug")["spec"]["template"]["spec"]
+    assert render(objects.text).text == objects.text
+
+
+def test_diff_asks_the_workload_that_selects_a_resource(monkeypatch, tmp_path):
+    monkeypatch.setattr(registry, "REGISTRY", [*registry.REGISTRY, Urns()])
+    old = URN + "---" + URN.replace("urn", "mug").replace("boil", "hold")
+    new = app(tmp_path / "new", old.replace(":1", ":2"), issuer={"rekey": {"Deployment/ml/urn": 1}})
+
+    said = run("diff", app(tmp_path / "old", old), new, code=1).stdout
+
+    assert "urn certificate re-keyed" in said
+    assert "urn boils again" in said and "mug restarts" in said
 
 
 def test_no_code_outside_a_workload_names_its_kinds_or_objects():

@@ -5,6 +5,7 @@ spelt in camelCase, and a field that is a section is a key that holds more.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -28,6 +29,17 @@ def read_section(section: type[Section], at: Node, /, **resolved: Any) -> Sectio
         if field not in resolved and (at[key] or _is_section(kind))
     }
     return section(**values, **resolved)
+
+
+def changed_values(section: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each key that does not have its default, as in `ray.peers`, with its value."""
+    declared: type = type(section)
+    for field, key, kind, _ in _keys(declared):
+        value = getattr(section, field)
+        if _is_section(kind):
+            yield from changed_values(value, f"{prefix}{key}.")
+        elif value != section._field_defaults.get(field, None if value else value):
+            yield prefix + key, value
 
 
 @cache

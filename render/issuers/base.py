@@ -143,18 +143,8 @@ class Issuer(ABC):
         return True
 
     def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
-        """Name the settings of this issuer that an object of an earlier render contradicts."""
-        given, is_ours = earlier.annotations, annotations.is_ours(earlier)
-        secret = given.get(annotations.SERVING_CERT)
-        asks_service_ca = (is_ours and INJECT_CA_BUNDLE in given) or (
-            secret and secret == given.get(SERVING_CERT_SECRET)
-        )
-        is_anothers = (
-            (asks_service_ca and not self.uses_service_ca)
-            or (is_ours and earlier.group == CERT_MANAGER and not self.uses_cert_manager)
-            or (annotations.is_our_secret(earlier) and not self.holds_keys)
-        )
-        return "issuer" if is_anothers else None
+        """Name the settings under which this issuer would not have derived an earlier object."""
+        return None
 
     @abstractmethod
     def serve(self, owner: Owner, request: Request) -> Served:

@@ -74,14 +74,6 @@ class CertManagerIssuer(Issuer):
         self._emit(owner, "tls/random-key", name=secret)
         return "tls.key"
 
-    def contradiction(self, earlier: Resource, owner: Owner) -> str | None:
-        spec = earlier["spec"]
-        if annotations.is_ours(earlier) and earlier.kind == "Certificate" and spec["dnsNames"]:
-            wanted = self._settings.issuer_ref or {"name": self._own_issuer}
-            if spec["issuerRef"].name != wanted["name"]:
-                return "issuerRef or trustDomain"
-        return super().contradiction(earlier, owner)
-
     @property
     def _own_issuer(self) -> str:
         """The name of the trust domain's ClusterIssuer, which apps rendered apart share."""

@@ -93,12 +93,12 @@ class LocalIssuer(Issuer):
                 return "issuedAt"
         if anchors and "ca.key" not in files:
             if not self.derives_root:
-                return "issuer"
+                return None
             is_mine = not self._has_keys or self._is_under_root(owner, earlier.name, chain, anchors)
         elif files and earlier.kind == "Secret":
             is_mine = not self._has_keys or self._is_derived(owner, files, anchors)
         else:
-            return super().contradiction(earlier, owner)
+            return None
         return None if is_mine else "seed, CA, trustDomain, generation, alsoTrust or rekey"
 
     def roots(self, day: date) -> list[pem.Certificate]:

@@ -37,6 +37,9 @@ class Index:
     def __iter__(self) -> Iterator[Resource]:
         return iter(list(self._all))
 
+    def __contains__(self, resource: Resource) -> bool:
+        return resource in self._all
+
     def joined(self, others: Iterable[Resource]) -> "Index":
         """A new index that also has those of `others` whose keys are free."""
         both = Index(self._namespace, self.pods, self)

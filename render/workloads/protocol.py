@@ -52,13 +52,21 @@ class Workload(WorkloadModel):
 
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
     has_pods = False  # whether its kinds hold pod templates
+    settings: tuple[str, ...] = ()  # how the keys start that concern only it and its clients
     switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
     restarts_on_renewal = True  # whether its pods restart by our calendar
     client_files: tuple[str, ...] = ()  # all that `export_client` may write or fetch
 
+    def selects(self, resource: Resource) -> bool:
+        """Say whether a resource is this workload's. By default, every one of its `kinds` is.
+
+        A workload that is no CRD looks at the pods. Its own edits must not change the answer.
+        """
+        return (resource.group, resource.kind) in self.kinds
+
     def resources(self, index: Index) -> list[Resource]:
-        """Those of its kinds."""
-        return [resource for kind in self.kinds for resource in index.of_kind(*kind)]
+        """Return the resources that this workload selects."""
+        return list(filter(self.selects, index))
 
     def pods(self, resource: Resource) -> list[Pod]:
         """The resource's pod templates, unchecked."""
@@ -74,10 +82,6 @@ class Workload(WorkloadModel):
 
     def finish(self, ctx: Context) -> None:
         """Add annotations that need the final result. No step or verdict can depend on them."""
-
-    def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
-        """Those of its settings that an object of an earlier render, of any kind, does not fit."""
-        return ()
 
     def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
         """Its hosts that a resource calls, and that no suffix in NO_PROXY covers."""

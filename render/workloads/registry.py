@@ -14,7 +14,7 @@ from render.workloads.ray.workload import Ray
 from render.workloads.restarts import RestartCost
 
 REGISTRY: list[Workload] = [
-    Plain(),
+    Plain(),  # first, since a later workload may select some of its resources
     Ray(),
     Feast(),  # after Ray, whose pods may be its clients
 ]
@@ -31,8 +31,8 @@ class Workloads:
         return iter(self._all)
 
     def of(self, resource: Resource) -> Workload:
-        """The workload of this kind. That of any other kind has nothing to say."""
-        return self._by_kind.get((resource.group, resource.kind), self._none)
+        """Return the last workload that selects a resource, or else one with nothing to say."""
+        return next((each for each in reversed(self._all) if each.selects(resource)), self._none)
 
     def owner_of(self, resource: Resource) -> Workload:
         """The workload of the resource that we made this object for."""
@@ -49,8 +49,10 @@ class Workloads:
         return self.of(resource).pods(resource)
 
     def asked_for(self, index: Index) -> list[Workload]:
-        """Those with a resource or a client in the index. The others need not even be loaded."""
+        """Return the workloads that have a resource or a client in the index."""
         keys = {key for resource in index for key in resource.annotations}
         return [
-            each for each in self._all if each.resources(index) or each.client_annotation in keys
+            each
+            for each in self._all
+            if each.client_annotation in keys or any(map(each.selects, index))
         ]

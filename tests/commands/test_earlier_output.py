@@ -7,12 +7,14 @@ import pytest
 from render.pki.seed import Seed
 from tests.commands.test_check import INPUTS, WEBHOOK
 from tests.samples import RAY, STORE, app
-from tests.support import OTHER_SEED, SEED, TODAY, render, run
+from tests.support import OTHER_SEED, SEED, TODAY, errors, render, run
 
 KEYS = "seed, CA, trustDomain, generation, alsoTrust or rekey"
 OPENSHIFT = {"platform": "openshift"}
 CERT_MANAGER = {"issuer": {"type": "cert-manager"}}
 TRUST = {"trust": {"sources": [{"ownRoot": True}, {"publicRoots": False}]}}
+PEERS = [{"podSelector": {"matchLabels": {"app": "airflow"}}}]
+EGRESS = "  networkPolicy: {mode: DenyAllEgress}\n"
 REKEYED = {"rekey": {"RayCluster/ml/training": 2, "FeatureStore/ml/example": 2}}
 
 
@@ -59,23 +61,33 @@ def test_the_same_config_is_silent_with_or_without_the_seed(spec):
         (STORE, {}, {"issuer": REKEYED}, KEYS),
         (RAY, {}, {"issuer": REKEYED}, KEYS),
         (STORE, {}, {"issuer": {"issuedAt": "2026-11-30"}}, "issuedAt"),
-        (STORE, {}, CERT_MANAGER, "issuer"),
-        (STORE, {}, OPENSHIFT, "issuer"),
-        (STORE, OPENSHIFT, {}, "issuer"),
-        (WEBHOOK, OPENSHIFT, CERT_MANAGER, "issuer"),
-        (RAY, CERT_MANAGER, {}, "issuer"),
+        (STORE, {}, CERT_MANAGER, "issuer.type"),
+        (STORE, {}, OPENSHIFT, "issuer.type"),
+        (STORE, OPENSHIFT, {}, "issuer.type"),
+        (WEBHOOK, OPENSHIFT, CERT_MANAGER, "issuer.type"),
+        (RAY, CERT_MANAGER, {}, "issuer.type"),
         (
             STORE,
             CERT_MANAGER,
             {"issuer": {"type": "cert-manager", "issuerRef": {"name": "vault"}}},
-            "issuerRef or trustDomain",
+            "issuer.issuerRef",
         ),
         (STORE, {}, {"clusterDomain": "corp.local"}, "clusterDomain"),
         (STORE, CERT_MANAGER, CERT_MANAGER | {"clusterDomain": "corp.local"}, "clusterDomain"),
-        (STORE, TRUST, {}, "trust"),
-        (RAY, {}, TRUST, "trust"),
-        (RAY, {}, {"proxy": {"http": "http://a"}}, "proxy"),
-        (STORE, {"proxy": {"http": "http://a"}}, {"proxy": {"http": "http://b"}}, "proxy"),
+        (STORE, TRUST, {}, "trust.sources"),
+        (RAY, {}, TRUST, "trust.sources"),
+        (RAY, {}, {"proxy": {"http": "http://a"}}, "proxy.http"),
+        (STORE, {"proxy": {"http": "http://a"}}, {"proxy": {"http": "http://b"}}, "proxy.http"),
+        (STORE, {}, {"proxy": {"http": "http://a"}}, "proxy.http"),
+        (STORE, {}, TRUST, "trust.sources"),
+        (STORE, {}, {"issuer": {"keyType": "rsa"}}, "issuer.keyType"),
+        (RAY, {}, {"issuer": {"keyType": "rsa"}}, "issuer.keyType"),
+        (RAY, {}, {"ray": {"peers": PEERS}}, "ray.peers"),
+        (RAY, {}, {"overrides": [{"target": "training", "ray": {"peers": PEERS}}]}, "ray.peers"),
+        (STORE, {"feast": {"peers": PEERS}}, {}, "feast.peers"),
+        (STORE, {}, {"feast": {"version": "0.68.0"}}, "feast.version"),
+        (RAY, {}, {"images": {"createCert": "openssl"}}, "images.createCert"),
+        (RAY + EGRESS, {"ray": {"networkPolicy": False}}, {}, "ray.networkPolicy"),
     ],
     ids=lambda value: value if len(str(value)) < 30 else "",
 )
@@ -99,6 +111,26 @@ def test_a_switch_either_way(section, key, values):
         first = render(STORE, RAY, **OPENSHIFT, **{section: {key: before}})
         again = render(first.text, **OPENSHIFT, **{section: {key: after}})
         assert f"this render's {section}.{key} [" in stale(again)
+
+
+def test_a_setting_of_another_workload_changes_nothing():
+    assert render(RAY, feast={"peers": PEERS, "version": "0.68.0"}).text == render(RAY).text
+    assert render(STORE, ray={"peers": PEERS}).text == render(STORE).text
+
+
+def test_a_rotation_leaves_the_record_alone():
+    assert render(RAY, issuer={"alsoTrust": [2]}).text == render(RAY).text
+
+
+def test_output_with_no_record_or_a_later_one_passes_through():
+    output = render(RAY)
+    cluster = output.one("RayCluster")
+    cluster["spec"]["enableInTreeAutoscaling"] = True
+    assert "autoscaling changed" in errors(list(output))
+    written = cluster["metadata"]["annotations"]
+    written["tls-render.dev/plan"] = written["tls-render.dev/plan"].replace("format/1", "format/2")
+    del written["tls-render.dev/settings"]
+    assert render(list(output), ray={"peers": PEERS}) == output
 
 
 def test_a_token_from_another_seed():

@@ -106,7 +106,7 @@ def test_a_client_that_is_too_old_to_send_the_token_is_named():
 def test_adding_a_client_leaves_the_cluster_alone():
     alone, together = render(ray()), render(ray(), client())
     for objects in (alone, together):  # a client makes more of the cluster's fields decisive
-        del objects.one("RayCluster")["metadata"]["annotations"]["tls-render.dev/inputs"]
+        del objects.one("RayCluster")["metadata"]["annotations"]["tls-render.dev/plan"]
     assert all(each in together for each in alone)
 
 

@@ -159,9 +159,9 @@ def edited(objects, edit):
 
 
 def comparable(objects):
-    """Neither the record of the inputs nor the order of variables is part of the result."""
+    """Neither the recorded plan nor the order of variables is part of the result."""
     parts = Parts(objects := copy.deepcopy(list(objects)))
-    del parts.resource["metadata"]["annotations"]["tls-render.dev/inputs"]
+    del parts.resource["metadata"]["annotations"]["tls-render.dev/plan"]
     for container in (parts.ray, parts.worker_ray):
         container.get("env", []).sort(key=lambda entry: entry["name"])
     return objects
@@ -202,6 +202,14 @@ def test_an_edit_is_an_error_just_where_it_would_have_changed_the_result(name):
 def test_the_error_names_the_field(edit, said):
     stale = edited(render(ray()), EDITS[edit])
     assert said in errors(stale) and said in audit(stale)
+
+
+@pytest.mark.parametrize(("mode", "is_fine"), [("token", True), ("disabled", False)])
+def test_a_mode_from_a_config_map_counts_as_it_does_in_preview(mode, is_fine):
+    source = {"configMapKeyRef": {"name": "auth", "key": "mode"}}
+    pod = containers(image=OLD, env=[{"name": "RAY_AUTH_MODE", "valueFrom": source}])
+    given = [ray(head=pod), core("ConfigMap", "auth", data={"mode": mode})]
+    assert (attempt(given, {"ray": {"https": True}}) is not None) == is_fine
 
 
 def test_the_cas_secret_under_another_volumes_name():

@@ -29,6 +29,7 @@ class Feast(Workload):
     name, title = "feast", KIND
     kinds = {(GROUP, KIND): ("v1", "v1alpha1")}
     client_annotation = annotations.FEAST_CLIENT
+    settings = ("feast.", "images.feast", "images.grpcurl", "images.kubectl")
     switches = (annotations.REGISTRY_TLS,)
     client_files = export.FILE_NAMES
     references = references.REFERENCES
@@ -53,18 +54,6 @@ class Feast(Workload):
         from render.workloads.feast.step import render_feast  # only if the input has Feast
 
         return render_feast(ctx)
-
-    def contradictions(self, resource: Resource, ctx: Context) -> Iterable[str]:
-        settings, is_operated = ctx.settings.feast, resource.is_a(GROUP, KIND)
-        is_standalone = resource.kind == "Deployment" and self.runs_in(resource)
-        is_standalone &= annotations.is_ours(resource)
-        if is_standalone if settings.mode == "operator" else is_operated:
-            yield "feast.mode"
-        if (is_standalone or is_operated) and settings.network_policy != "auto":
-            name = object_name((annotations.owner_of(resource) or resource.id).name)
-            policy = ctx.index.find("networking.k8s.io", "NetworkPolicy", resource.namespace, name)
-            if bool(policy and annotations.is_ours(policy)) != settings.network_policy:
-                yield "feast.networkPolicy"
 
     def runs_in(self, resource: Resource) -> bool:
         return NAME_LABEL in resource.labels

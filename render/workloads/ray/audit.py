@@ -1,43 +1,105 @@
-"""Checks that no edit undid what we put into Ray's pods."""
+"""Audit a Ray resource as it stands: our output after later edits, or anyone's TLS."""
+
+from collections.abc import Iterator
 
 from render import annotations, codes
-from render.annotations import OUTERMOST
 from render.connections.catalog import Catalog, Container
-from render.manifests.containers import Ref
+from render.issuers.base import CERT_MANAGER
+from render.managed import wave_of
+from render.manifests.fitting import QoS, qos_class, qos_of
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
-from render.problems import Problems
-from render.workloads.ray import kinds, wiring
+from render.problems import Problems, failure
+from render.workloads.ray import https, kinds, mtls, record
+from render.workloads.ray.cluster import Cluster, check_ports_are_known, check_spec, read_cluster
 from render.workloads.ray.connections import ray_container, uses_tls
-from render.workloads.ray.names import ray_names
+from render.workloads.ray.containers import check_ports
+from render.workloads.ray.exposure import check_token_is_mounted
+from render.workloads.ray.options import Options
+from render.workloads.ray.plan import Plan
+from render.workloads.ray.sidecars import CREATE_CERT, sidecars_in
 
 
 def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
     """Report groups without TLS, or whose TLS is not as it was rendered."""
-    if annotations.is_rendered(resource) and not annotations.is_copy(resource):
-        from render.workloads.ray.edits import report_edits  # slow to import
-
-        report_edits(resource, catalog.own_index, problems)
-    if not (groups := kinds.ray_groups(resource)):
+    is_ours = annotations.is_rendered(resource) and not annotations.is_copy(resource)
+    plan = report_edits(resource, catalog.own_index, problems) if is_ours else None
+    groups = kinds.ray_groups(resource)
+    if not groups or (plan and kinds.has_mtls(resource)):
         return
-    ca = Ref("Secret", catalog.index.namespace_of(resource), ray_names(resource).ca_secret)
-    has_our_ca = annotations.is_rendered(resource) and catalog.keys(ca) is not None
     containers = [ray_container(resource, number, catalog) for number in range(len(groups))]
     secured = list(map(uses_tls, containers))
-    if has_our_ca or any(map(wiring.recorded, groups)):
-        for group in (group for group in groups if not wiring.recorded(group)):
-            message = "was added or replaced after rendering"
-            problems.add(codes.STALE_OUTPUT, group, message, OUTERMOST)
-    elif any(secured):
-        for group in (group for group, has in zip(groups, secured, strict=True) if not has):
-            problems.add(
-                codes.WRONG_SCHEME,
-                group,
-                "does not set RAY_USE_TLS, so it can't join the groups that do",
-            )
-        for group, container in zip(groups, containers, strict=True):
+    if any(secured):
+        for group, container, has_tls in zip(groups, containers, secured, strict=True):
+            if not has_tls:
+                message = "does not set RAY_USE_TLS, so it can't join the groups that do"
+                problems.add(codes.WRONG_SCHEME, group, message)
             _warn_of_fixed_certificate(group, container, problems)
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
         problems.add(codes.PLAINTEXT, resource, "shows no TLS")
+
+
+def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan | None:
+    """Report each edit of rendered output that would have changed the render.
+
+    Return the resource's plan, unless it has no record or can't be read.
+    """
+    if annotations.renamed_from(resource) or not (recorded := record.read_record(resource)):
+        return None
+    with problems.collect():
+        if kinds.selects_existing_cluster(resource):
+            at = kinds.job_spec(resource)["clusterSelector"]
+            raise failure(codes.STALE_OUTPUT, at, "was set after rendering", record.EDIT_FIRST)
+        check_spec(resource, index, problems)
+        plan = record.report_changes(resource, recorded, index, problems)
+        cluster = read_cluster(resource, index)
+        _check_as_a_render_does(cluster, plan, problems)
+        for at, what in _out_of_step(cluster, plan, record.options_in(recorded)):
+            message = f"{what} changed after rendering"
+            problems.add(codes.STALE_OUTPUT, at, message, record.EDIT_FIRST)
+        return plan
+    return None
+
+
+def _check_as_a_render_does(cluster: Cluster, plan: Plan, problems: Problems) -> None:
+    check_ports_are_known(cluster, problems)
+    for number, pod in enumerate(cluster.pods):
+        for sidecar in sidecars_in(pod.template):
+            check_ports(sidecar, cluster, number, problems)
+    if plan.has_mtls:
+        mtls.check_ca_key(cluster, problems)
+    if plan.oauth:
+        check_token_is_mounted(cluster.head, problems)
+    if plan.https:
+        https.check(cluster, problems)
+
+
+def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tuple[Node, str]]:
+    """Yield what an overlay may change, but only together with the copies that we made of it."""
+    for pod in (each for each in cluster.pods if each.sidecars):
+        ray = pod.main_container
+        signers = (each for each in pod.our_containers if each.name == CREATE_CERT.name)
+        if options.shares_image and any(_image(each) != _image(ray) for each in signers):
+            yield ray["image"], "the image, which create-cert shares,"
+        if qos_of(pod) not in (qos_class(pod.our_containers), QoS.BURSTABLE):
+            yield ray["resources"], "the QoS class, which our containers must share,"
+    image = cluster.head.main_container["image"]
+    is_copied = plan.submitter and plan.submitter.template
+    if is_copied and image.text != kinds.submitter_container(cluster.job)["image"].text:
+        yield image, "the image, which the submitter shares,"
+    find, namespace, names = cluster.index.find, cluster.owner.namespace, cluster.names
+    made = (
+        find("", "Secret", namespace, names.ca_secret),
+        find("", "Secret", namespace, names.token_secret),
+        find(CERT_MANAGER, "Certificate", namespace, names.ca_secret),
+        find("networking.k8s.io", "NetworkPolicy", namespace, names.of("head")),
+    )
+    if any(wave_of(each) != cluster.owner.wave for each in made if each):
+        yield cluster.resource["metadata"], "the sync wave that our objects need"
+
+
+def _image(container: Node) -> tuple[str, str]:
+    return container["image"].text, container["imagePullPolicy"].text
 
 
 def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:

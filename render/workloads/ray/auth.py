@@ -54,13 +54,6 @@ def is_new_enough(version: str) -> bool:
     return (parse_version(version) or (0, 0)) >= TOKENS_SINCE
 
 
-def too_old_for_tokens(cluster: Cluster) -> list[Node]:
-    """Return the `rayVersion`, and each image, that shows no Ray with tokens."""
-    declared = cluster.spec["rayVersion"]
-    images = [each["image"] for each in cluster.ray_containers() if has_old_tag(each)]
-    return images if is_new_enough(declared.text) else [declared, *images]
-
-
 def obstacle(cluster: Cluster) -> Node | None:
     """Return the field, if any, that rules `authOptions` out. Of the images, the head's decides."""
     head, declared = cluster.head.main_container, cluster.spec["rayVersion"]
@@ -98,20 +91,6 @@ def has_own_auth(container: Node, index: Index) -> bool:
 def has_auth_in_env(container: Node) -> bool:
     """Return whether a container sets one of those variables in `env`, which KubeRay copies."""
     return any(entry.name in VARIABLES for entry in container["env"])
-
-
-def lacks_a_token(cluster: Cluster) -> bool:
-    """Return whether Ray may ask for a token, and the spec gives the head none."""
-    head, *_ = containers = cluster.ray_containers()
-    has_token = cluster.spec["authOptions"]["mode"].text == "token" or (
-        has_auth_in_env(head) and not head_declines(cluster.resource)
-    )
-    return not has_token and any(map(needs_a_choice, containers))
-
-
-def is_declined(cluster: Cluster) -> bool:
-    """Return whether the spec says that there is to be no token."""
-    return head_declines(cluster.resource) or cluster.spec["authOptions"]["mode"].text == "disabled"
 
 
 def head_declines(resource: Resource) -> bool:

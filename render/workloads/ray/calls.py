@@ -21,12 +21,10 @@ from render.workloads.ray.connections import (
     ray_container,
     uses_tls,
 )
+from render.workloads.ray.kinds import has_https, has_submitter_pod, is_operator
 from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, ray_names
-from render.workloads.ray.operator import is_operator
 from render.workloads.ray.services import has_known_serve_service
 from render.workloads.ray.sidecars import SERVE_TLS_PORT
-from render.workloads.ray.submitter import has_submitter_pod
-from render.workloads.ray.wiring import has_https
 
 _TOKEN = "RAY_AUTH_TOKEN"
 _COMPONENT = "app.kubernetes.io/component"

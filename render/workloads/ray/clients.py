@@ -15,11 +15,10 @@ from render.used import UsedApp, find_used
 from render.workloads.ray import auth, kinds
 from render.workloads.ray.admission import require_admission
 from render.workloads.ray.cluster import variables
-from render.workloads.ray.kinds import selects_existing_cluster
+from render.workloads.ray.kinds import has_https, has_mtls, selects_existing_cluster
 from render.workloads.ray.mtls import keep_ca_key_private
 from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, Names, ray_names
-from render.workloads.ray.tokens import warn_of_old_caller
-from render.workloads.ray.wiring import has_https, has_mtls
+from render.workloads.ray.token_findings import warn_of_old_caller
 
 _NO_TOKEN = "tls-render can't tell where clients find the token"
 

@@ -1,14 +1,13 @@
-"""A Ray resource, checked and read once."""
+"""The one reader of a Ray resource, for the render and the analysis alike."""
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from render import codes
-from render.context import Context
 from render.managed import Owner, wave_of
-from render.manifests import pods
+from render.manifests.containers import Environment
 from render.manifests.index import Index
-from render.manifests.pods import Pod
+from render.manifests.pods import CONTAINER_FIELDS, Pod
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure, nearest
 from render.shapes import FLAG, LABEL, MAPPING, NAME, TEXT, list_of, partial, require
@@ -31,7 +30,7 @@ _SPEC_FIELDS = {
     "headGroupSpec": partial(_GROUP | _HEAD, "template"),
     "workerGroupSpecs": list_of(partial(_GROUP, "template")),
     "enableInTreeAutoscaling": FLAG,
-    "autoscalerOptions": partial(pods.CONTAINER_FIELDS),
+    "autoscalerOptions": partial(CONTAINER_FIELDS),
     "authOptions": partial({"mode": TEXT, "secretName": NAME}),
     "tlsOptions": partial({"enabled": FLAG}),
     "networkPolicy": MAPPING,
@@ -40,13 +39,18 @@ _SPEC_FIELDS = {
 _SPEC = partial(_SPEC_FIELDS, "headGroupSpec")
 
 
-class Cluster(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    """A Ray resource with a cluster of its own. Its fields may be missing or mistyped."""
+
+    index: Index
     owner: Owner
     names: Names
     spec: Node
     groups: list[Node]  # the head, then the workers
-    pods: list[Pod]  # one for each group
+    pods: list[kinds.RayPod]  # one for each group
     starts: list[Start]  # likewise
+    ports: list[dict[str, list[int]]]  # likewise, by parameter of `ray start`
 
     @property
     def resource(self) -> Resource:
@@ -69,30 +73,45 @@ class Cluster(NamedTuple):
         return self.names.selector | {"ray.io/node-type": "head"}
 
     def ray_containers(self) -> list[Node]:
-        """The container that runs Ray in each group."""
+        """Return the container that runs Ray in each group."""
         return [pod.main_container for pod in self.pods]
 
-    def grpc_containers(self, pod: Pod) -> list[Node]:
-        """The pod's containers that call the cluster over gRPC.
+    def ray_programs(self, pod: Pod) -> list[Node]:
+        """Return a pod's Ray container, and any of KubeRay's that the user has written out.
 
-        KubeRay's wait-gcs-ready and Redis cleanup Job copy the Ray container's variables and
-        mounts. Its autoscaler copies nothing, but takes both from `autoscalerOptions`.
+        KubeRay's own wait-gcs-ready and Redis cleanup Job copy the Ray container's variables.
         """
-        ray, *others = [*pod.spec["containers"], *pod.spec["initContainers"]]
-        found = [ray, *(each for each in others if each.name in _KUBERAY_CONTAINERS)]
-        if pod is self.head and self.is_autoscaled:
-            found.append(self.spec["autoscalerOptions"])
-        return found
+        others = [*pod.containers[1:], *pod.spec["initContainers"]]
+        return [pod.main_container, *(e for e in others if e.name in _KUBERAY_CONTAINERS)]
 
-    def editable_grpc_containers(self, pod: Pod) -> list[Node]:
-        """The same, once `autoscalerOptions` is there to be edited."""
-        if self.is_autoscaled:
-            self.spec.ensure("autoscalerOptions", {})
-        return self.grpc_containers(pod)
+    def grpc_containers(self, pod: Pod) -> list[Node]:
+        """Return those and the head's `autoscalerOptions`, since the autoscaler copies nothing."""
+        has_autoscaler = pod is self.head and self.is_autoscaled
+        return self.ray_programs(pod) + ([self.spec["autoscalerOptions"]] if has_autoscaler else [])
+
+    @property
+    def own_tls(self) -> Node | None:
+        """The field, if any, by which KubeRay or the user manages TLS."""
+        if (enabled := self.spec["tlsOptions"]["enabled"]).value:
+            return enabled
+        own = (e for e in self.ray_containers() if "RAY_USE_TLS" in variables(e, self.index))
+        return next(own, None)
+
+    @property
+    def own_policy(self) -> Node | None:
+        """The field, if any, by which KubeRay limits ingress. DenyAllEgress does not."""
+        policy = self.spec["networkPolicy"]
+        return policy if policy and policy["mode"].text != "DenyAllEgress" else None
+
+    @property
+    def policy_obstacle(self) -> Node | None:
+        """The field, if any, that rules our policies out."""
+        on_host = (pod.spec["hostNetwork"] for pod in self.pods)
+        return self.own_policy or next((field for field in on_host if field.value is True), None)
 
     def port(self, parameter: str) -> int:
-        """Where a server of the head likely listens, by its parameter of `ray start`."""
-        return ports_of(self.groups[0], self.starts[0])[parameter][0]
+        """Return where a server of the head likely listens, by its parameter of `ray start`."""
+        return self.ports[0][parameter][0]
 
     @property
     def dashboard_port(self) -> int:
@@ -103,23 +122,8 @@ class Cluster(NamedTuple):
         return self.port("ray-client-server-port")
 
 
-def read_cluster(resource: Resource, ctx: Context) -> Cluster:
-    """Raises only for a spec that can't be edited, so that other problems come with the clashes."""
-    blocking = Problems()
-    with blocking.collect():
-        ctx.managed.take_ownership(resource)
-        _check_name(resource, ctx.problems)
-    with blocking.collect():
-        check_spec(resource, ctx.index, ctx.problems)
-    blocking.stop_on_error()
-    cluster = cluster_of(resource, ctx.index)
-    check_ports_are_known(cluster, ctx.problems)
-    ctx.managed.owners[resource] = cluster.owner
-    return cluster
-
-
 def check_spec(resource: Resource, index: Index, problems: Problems) -> None:
-    """Report the fields that we refuse. Raises unless `cluster_of` can read the resource."""
+    """Report the fields that we refuse. Raises unless the resource can be edited."""
     spec = kinds.cluster_spec(resource)
     for key in sorted(spec.mapping.keys() - _SPEC_FIELDS.keys()):
         if meant := nearest(key, _SPEC_FIELDS, cutoff=0.9):
@@ -145,8 +149,8 @@ def check_ports_are_known(cluster: Cluster, problems: Problems) -> None:
         report_unknown_ports(group, start, problems)
 
 
-def cluster_of(resource: Resource, index: Index) -> Cluster:
-    """Its parts, as they stand. Nothing is edited."""
+def read_cluster(resource: Resource, index: Index) -> Cluster:
+    """Read a resource as it stands."""
     spec, groups = kinds.cluster_spec(resource), kinds.ray_groups(resource)
     names = ray_names(resource)
     # The Redis cleanup Job clones the head pod, so Argo CD must delete our objects last.
@@ -155,10 +159,12 @@ def cluster_of(resource: Resource, index: Index) -> Cluster:
     labels, namespace = {"ray.openshift.ai/cluster-name": names.stem}, index.namespace_of(resource)
     owner = Owner(names.kind, namespace, names.name, resource.root, labels, {}, wave)
     starts = [start_of(group, index) for group in groups]
-    return Cluster(owner, names, spec, groups, list(map(kinds.RayPod, groups)), starts)
+    pods, ports = list(map(kinds.RayPod, groups)), list(map(ports_of, groups, starts))
+    return Cluster(index, owner, names, spec, groups, pods, starts, ports)
 
 
-def _check_name(resource: Resource, problems: Problems) -> None:
+def check_name(resource: Resource, problems: Problems) -> None:
+    """Report a name that KubeRay would refuse."""
     length = len(resource.name) or len(resource.generate_name) + _RANDOM_SUFFIX
     at = resource["metadata"]["name" if resource.name else "generateName"]
     if (excess := length - _MAX_NAME[resource.kind]) > 0:
@@ -173,10 +179,6 @@ def _check_name(resource: Resource, problems: Problems) -> None:
 
 
 def variables(container: Node, index: Index) -> dict[str, str]:
-    """What it sets, with the `envFrom` sources in the input. A `valueFrom` reads as empty."""
-    found = {
-        name: value.decode(errors="replace")
-        for source in container["envFrom"]
-        for name, value in (index.variables_from(source) or {}).items()
-    }
-    return found | {entry.name: entry["value"].text for entry in container["env"]}
+    """Return a container's variables. A value that the input does not show reads as empty."""
+    found = Environment(container, index).variables
+    return {name: each.revealed or "" for name, each in found.items()}

@@ -13,12 +13,12 @@ from render.connections.policies import peer_of
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.ray import kinds
-from render.workloads.ray.auth import guards_metrics, ignores_tokens
-from render.workloads.ray.kinds import port_number
+from render.workloads.ray.auth import asks_for_token, guards_metrics
+from render.workloads.ray.cluster import read_cluster
+from render.workloads.ray.kinds import has_https, port_number
 from render.workloads.ray.names import ray_names
 from render.workloads.ray.ports import (
     SERVE_GRPC_PORT,
-    ports_of,
     serve_config,
     serve_http_port,
     unknown_ports,
@@ -29,10 +29,8 @@ from render.workloads.ray.sidecars import (
     DASHBOARD_TLS_PORT,
     SERVE_TLS_PORT,
     ca_file,
-    sidecars_in,
 )
-from render.workloads.ray.start import Start, start_of
-from render.workloads.ray.wiring import has_https
+from render.workloads.ray.start import Start
 
 
 class RayRole(Role):
@@ -98,7 +96,8 @@ def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
 
 
 def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator[Endpoint]:
-    groups, policy = kinds.ray_groups(resource), kinds.cluster_spec(resource)["networkPolicy"]
+    cluster = read_cluster(resource, catalog.index)
+    groups, starts, listening = cluster.groups, cluster.starts, cluster.ports
     head, container = groups[0], ray_container(resource, 0, catalog)
     pods = tuple(peer_of(pod, catalog.index) for pod in catalog.pods_of[resource][: len(groups)])
     pods = tuple(replace(pod, added_ports=(("metrics", 8080),)) for pod in pods)  # as KubeRay does
@@ -111,16 +110,15 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         service=head_service(resource),
         login=Login.NONE,
         pods=pods[:1],
-        has_unseen_policy=bool(policy) and policy["mode"].text != "DenyAllEgress",
+        has_unseen_policy=cluster.own_policy is not None,
     )
 
     def on(role: Role, port: int | None, like: Endpoint = plain, **fields: Any) -> Endpoint:
         return like._replace(title=role.value, role=role, port=port, target_port=port, **fields)
 
-    jobs = plain._replace(login=_login(container), runs_code=True)
+    login = Login.TOKEN if asks_for_token(container.node, catalog.index) else Login.NONE
+    jobs = plain._replace(login=login, runs_code=True)
     grpc = _secured(jobs, container)
-    starts = [start_of(group, catalog.index) for group in groups]
-    listening = list(map(ports_of, groups, starts))
     ports = {parameter: numbers[0] for parameter, numbers in listening[0].items()}
 
     def on_every_node(role: Role, parameter: str, like: Endpoint) -> Iterator[Endpoint]:
@@ -206,14 +204,6 @@ def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
     return endpoint._replace(note=reason, meant_for=callers)
 
 
-def _login(head: Container) -> Login:
-    mode = kinds.cluster_spec(head.node.resource)["authOptions"]["mode"].text
-    if mode != "token" or head.variable("RAY_AUTH_MODE"):
-        mode = head.value_of("RAY_AUTH_MODE").lower()
-    is_asked = mode == "token"
-    return Login.TOKEN if is_asked and not ignores_tokens(head.node) else Login.NONE
-
-
 def _secured(plain: Endpoint, head: Container) -> Endpoint:
     """Its gRPC, with whatever TLS it has."""
     mutual = plain._replace(security=Security.MUTUAL_TLS, login=Login.CERTIFICATE)
@@ -253,7 +243,7 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[Role, int, Endpoi
 def _authority(template: Node, catalog: Catalog) -> CertificateFile | None:
     """The CA that create-cert signs with, and the names that it gives the head."""
     for container in catalog.containers_of(template):
-        if container.name == CREATE_CERT.name and CREATE_CERT in sidecars_in(template):
+        if container.name == CREATE_CERT.name and kinds.has_mtls(template.resource):
             found = container.read(ca_file(container.node))
             names = container.variable("DNS_NAMES")
             listed = tuple(names.text.split()) if names is not None else ()

@@ -1,45 +1,60 @@
-"""Add a container of ours to one of Ray's pods."""
+"""Add a container of ours to one of Ray's pods, or write out a job's submitter."""
 
 from typing import Any
 
 from render import codes
 from render.context import Context
-from render.manifests.fitting import fitted, run_as
-from render.manifests.index import Index
+from render.manifests.fitting import fitted
 from render.manifests.pods import Pod
 from render.manifests.resource import Node
 from render.problems import Problems
-from render.workloads.ray.images import RAY_UID
+from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.kinds import RayPod
+from render.workloads.ray.names import SUBMITTER_LABEL
+from render.workloads.ray.plan import Plan, SubmitterPlan
 from render.workloads.ray.ports import taken_ports
 from render.workloads.ray.sidecars import Sidecar, note_added
-from render.workloads.ray.start import start_of
 
 
 def add_sidecar(
-    sidecar: Sidecar, group: Node, wired: list[Node], ctx: Context, /, **values: Any
+    sidecar: Sidecar,
+    cluster: Cluster,
+    plan: Plan,
+    number: int,
+    wired: list[Node],
+    ctx: Context,
+    /,
+    **values: Any,
 ) -> None:
-    """Add its template to the group's pod, and the template's variables and mounts to `wired`.
+    """Add a sidecar to the group with this number, and its variables and mounts to `wired`.
 
     The template gets `user` beside the `values`. The pod keeps its QoS class.
     """
-    pod = RayPod(group)
-    check_ports(sidecar, group, ctx.index, ctx.problems)
-    fragment = ctx.templates.fragment(sidecar.template, user=user_for(pod, ctx), **values)
+    check_ports(sidecar, cluster, number, ctx.problems)
+    pod, (user, _) = RayPod(cluster.groups[number]), plan.groups[number].run_as or (None, None)
+    fragment = ctx.templates.fragment(sidecar.template, user=user, **values)
     pod.add(fitted(fragment, pod), wired, ctx.problems)
     note_added(pod.template, sidecar.name)
 
 
-def check_ports(sidecar: Sidecar, group: Node, index: Index, problems: Problems) -> None:
+def check_ports(sidecar: Sidecar, cluster: Cluster, number: int, problems: Problems) -> None:
     """Report each field that takes a port of the sidecar's, which our policy opens to anyone."""
-    for taken, field in taken_ports(RayPod(group), start_of(group, index)) if sidecar.ports else ():
+    if not sidecar.ports:
+        return
+    for taken, field in taken_ports(RayPod(cluster.groups[number]), cluster.starts[number]):
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
             problems.add(codes.CLASH, field, f"clashes with {sidecar.name}'s port", remedy)
 
 
-def user_for(pod: Pod, ctx: Context) -> int | None:
-    """A UID for our containers: the Ray container's, but never root."""
-    chosen = run_as(pod, "runAsUser")
-    # OpenShift assigns a UID, unless the pod is one of those that may choose.
-    return None if ctx.settings.openshift and not chosen else chosen.value or RAY_UID
+def write_submitter(cluster: Cluster, plan: SubmitterPlan, ctx: Context) -> None:
+    """Edit the job's submitter. KubeRay's default can't be edited, so we write out one like it."""
+    if plan.template:
+        image = cluster.head.main_container["image"].value
+        template = ctx.templates.fragment("ray/submitter", image=image, **plan.template)
+        cluster.job.value["submitterPodTemplate"] = template
+    pod = Pod(cluster.job["submitterPodTemplate"])
+    if plan.declines_token:
+        pod.add(ctx.templates.fragment("ray/pod-no-auth"), pod.containers[:1], ctx.problems)
+    if plan.gets_label:
+        pod.add({"labels": {SUBMITTER_LABEL: cluster.names.of()}}, [], ctx.problems)

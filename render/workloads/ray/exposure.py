@@ -13,19 +13,18 @@ from render.shapes import NAME
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.names import MAX_KUBERAY_NAME
+from render.workloads.ray.plan import Plan
 from render.workloads.ray.sidecars import OAUTH_PROXY
 
 _REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
 
 
-def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
+def expose_client_port(cluster: Cluster, port: int, ctx: Context) -> list[str]:
     """Pass ray:// through to the head. Returns the host that its certificate must name."""
     settings, route = ctx.settings, cluster.names.client_route
     if settings.gateway.parent_refs:
         service, head = cluster.names.of("client"), cluster.head_selector
-        return _attach_to_gateway(cluster, route, service, cluster.client_port, ctx, head)
-    if not settings.openshift and not settings.ingress_domain:
-        return []
+        return _attach_to_gateway(cluster, route, service, port, ctx, head)
     host = _host(route, cluster, ctx)
     if not host:
         ctx.problems.add(
@@ -41,14 +40,14 @@ def expose_client_port(cluster: Cluster, ctx: Context) -> list[str]:
         name=route,
         host=host,
         service=cluster.names.of("client"),
-        port=cluster.client_port,
+        port=port,
         head=cluster.head_selector,
     )
     return [host] if host else []
 
 
 def expose_https_dashboard(cluster: Cluster, ctx: Context) -> list[str]:
-    """The same for the port of `ray.https`, which no cluster gets without a token."""
+    """Pass the port of `ray.https` through too. No cluster gets that port without a token."""
     settings, names = ctx.settings, cluster.names
     # With oauth-proxy, its Route has the dashboard's host.
     if not settings.gateway.parent_refs or not settings.ray.https or settings.ray.oauth:
@@ -59,7 +58,7 @@ def expose_https_dashboard(cluster: Cluster, ctx: Context) -> list[str]:
 def _attach_to_gateway(
     cluster: Cluster, route: str, service: str, port: int, ctx: Context, head: Json | None = None
 ) -> list[str]:
-    """A TLSRoute, and with `head` its Service too. Returns its host."""
+    """Add a TLSRoute, and with `head` its Service too. Return its host."""
     if not (host := _host(route, cluster, ctx)):
         remedy = "Set it to a domain whose hosts resolve to the Gateway."
         ctx.problems.add(
@@ -83,11 +82,13 @@ def _attach_to_gateway(
     return [host]
 
 
-def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
+def protect_dashboard(cluster: Cluster, plan: Plan, ctx: Context) -> None:
     """Put oauth-proxy in front of the dashboard, with its Route and ServiceAccount."""
+    if not (oauth := plan.oauth):
+        return
     names, owner, head = cluster.names, cluster.owner, cluster.head
     check_token_is_mounted(head, ctx.problems)
-    chosen = head.spec["serviceAccountName"].text or head.spec["serviceAccount"].text
+    chosen = oauth.account
     account = chosen or _account_name(cluster)
     route = {"kind": "Route", "name": names.dashboard_route}
     redirect = json.dumps(
@@ -97,12 +98,7 @@ def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
         # One account may serve several clusters, and a key has room for 63 characters.
         key = _REDIRECT + annotations.digest(names.dashboard_route)
         _redirect_users_account(chosen, {key: redirect}, cluster, ctx)
-    # KubeRay binds the autoscaler's account once, so a running cluster's new one has no rights.
-    if (
-        cluster.is_autoscaled
-        and names.is_plain_cluster
-        and not head.spec["serviceAccountName"].text
-    ):
+    if oauth.binds_autoscaler:
         ctx.managed.emit(
             owner, "ray/autoscaler-access", name=names.of("autoscaler"), account=account
         )
@@ -128,11 +124,13 @@ def protect_dashboard(cluster: Cluster, ctx: Context) -> None:
     access = {"resource": "pods", "namespace": owner.namespace, "verb": "get"}
     add_sidecar(
         OAUTH_PROXY,
-        cluster.groups[0],
+        cluster,
+        plan,
+        0,
         [],
         ctx,
         account=account,
-        dashboard_port=cluster.dashboard_port,
+        dashboard_port=oauth.dashboard_port,
         tls_secret=tls_secret,
         cookie={"secret": cookie, "key": ctx.issuer.password(owner, cookie, "cookie_secret")},
         browser_access=json.dumps(access),
@@ -163,14 +161,14 @@ def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: 
 
 
 def check_token_is_mounted(head: Pod, problems: Problems) -> None:
-    """oauth-proxy reviews its callers with the ServiceAccount's token."""
+    """Report a head without its ServiceAccount's token, which oauth-proxy reviews callers with."""
     if (automount := head.spec["automountServiceAccountToken"]).value is False:
         remedy = "Remove it, or set ray.oauth: false."
         problems.add(codes.CONFLICTING_SETTINGS, automount, "oauth-proxy needs the token", remedy)
 
 
 def _host(route: str, cluster: Cluster, ctx: Context) -> str | None:
-    """OpenShift builds the same label when we name no host, so its limit holds either way."""
+    """Return a route's host. With none, OpenShift builds the same label under the same limit."""
     label, domain = f"{route}-{cluster.owner.namespace}", ctx.settings.ingress_domain
     host = f"{label}.{domain}" if domain else None
     if (excess := max(len(label) - 63, len(host or "") - 253)) > 0:

@@ -2,13 +2,12 @@
 
 from render import codes
 from render.context import Context
-from render.manifests.index import Index
 from render.problems import Problems
-from render.workloads.ray import auth, wiring
+from render.workloads.ray import auth
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.containers import add_sidecar
-from render.workloads.ray.ports import serve_config, serve_http_port
-from render.workloads.ray.services import has_known_serve_service
+from render.workloads.ray.plan import HttpsPlan, Plan
+from render.workloads.ray.ports import serve_config
 from render.workloads.ray.sidecars import (
     DASHBOARD_TLS_PORT,
     HTTPS_PROXY,
@@ -19,45 +18,42 @@ from render.workloads.ray.sidecars import (
 _TURN_OFF = "Or turn ray.https off."
 
 
-def add_https(cluster: Cluster, ctx: Context) -> None:
-    """Add the proxy and its Service. Mutual TLS and the token must be settled by now."""
-    if not wiring.has_mtls(cluster.resource):
-        message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
-        ctx.problems.add(
-            codes.CONFLICTING_SETTINGS,
-            cluster.spec,
-            message,
-            f"Leave TLS to tls-render. {_TURN_OFF}",
-        )
+def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
+    """Add the proxy and its Service. The token must be written by now."""
+    if not (https := plan.https):
+        if ctx.settings.ray.https:
+            message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
+            remedy = f"Leave TLS to tls-render. {_TURN_OFF}"
+            ctx.problems.add(codes.CONFLICTING_SETTINGS, cluster.spec, message, remedy)
         return
-    check(cluster, ctx.index, ctx.problems)
+    check(cluster, ctx.problems)
     _warn_of_incremental_upgrade(cluster, ctx.problems)
-
-    dashboard = {"plain": cluster.dashboard_port, "tls": DASHBOARD_TLS_PORT}
-    serve = {"plain": serve_http_port(cluster.resource), "tls": SERVE_TLS_PORT}
-    if serve["plain"] == dashboard["plain"]:  # Serve's side of the proxy checks for no login
+    if https.serve_port == https.dashboard_port:  # Serve's side of the proxy checks for no login
         message = "gives Serve the dashboard's port, which ray.https would open to anyone"
         ctx.problems.add(codes.CLASH, cluster.groups[0], message, "Give Serve a port of its own.")
-    add_sidecar(HTTPS_PROXY, cluster.groups[0], [], ctx, dashboard=dashboard, serve=serve)
-    if is_balanced := has_known_serve_service(cluster.resource):
-        for group in cluster.groups[1:]:
-            add_sidecar(HTTPS_PROXY, group, [], ctx, dashboard=None, serve=serve)
-        _join_serve_service(cluster, ctx.problems)
+
+    dashboard = {"plain": https.dashboard_port, "tls": DASHBOARD_TLS_PORT}
+    serve = {"plain": https.serve_port, "tls": SERVE_TLS_PORT}
+    add_sidecar(HTTPS_PROXY, cluster, plan, 0, [], ctx, dashboard=dashboard, serve=serve)
+    if https.serve_service:
+        for number in range(1, len(cluster.groups)):
+            add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, dashboard=None, serve=serve)
+        _join_serve_service(cluster, https, ctx.problems)
     ctx.managed.emit(
         cluster.owner,
         "ray/https-service",
         name=cluster.names.https_service,
         head=cluster.head_selector,
         dashboard_port=DASHBOARD_TLS_PORT,
-        serve_port=None if is_balanced else serve["tls"],
+        serve_port=None if https.serve_service else SERVE_TLS_PORT,
     )
 
 
-def check(cluster: Cluster, index: Index, problems: Problems) -> None:
+def check(cluster: Cluster, problems: Problems) -> None:
     """Report what would make the proxy unsafe or useless."""
     head = cluster.head.main_container
     # Where only rayVersion leaves a doubt, the proxy asks Ray itself.
-    if auth.mode_of(head, index) != "token" or auth.has_old_tag(head):
+    if auth.mode_of(head, cluster.index) != "token" or auth.has_old_tag(head):
         problems.add(
             codes.NO_LOGIN,
             cluster.spec["authOptions"],
@@ -70,18 +66,10 @@ def check(cluster: Cluster, index: Index, problems: Problems) -> None:
         problems.add(codes.CLASH, config, message, f"Remove ssl_certfile. {_TURN_OFF}")
 
 
-def _join_serve_service(cluster: Cluster, problems: Problems) -> None:
-    """KubeRay's Serve Service follows an upgrade, and takes the Ray container's `serve-*` ports."""
-    ports = cluster.ray_containers()[0].ensure("ports", [])
-    if not ports.value:
-        # KubeRay gives its Services these only while the container declares none.
-        defaults = {
-            "gcs-server": cluster.port("port"),
-            "dashboard": cluster.dashboard_port,
-            "client": cluster.client_port,
-            "serve": serve_http_port(cluster.resource),
-        }
-        ports.value.extend({"name": name, "containerPort": n} for name, n in defaults.items())
+def _join_serve_service(cluster: Cluster, https: HttpsPlan, problems: Problems) -> None:
+    """Declare our port on the Ray container, whose `serve-*` ports KubeRay's Service takes."""
+    ports = cluster.head.main_container.ensure("ports", [])
+    ports.value.extend({"name": k, "containerPort": n} for k, n in https.declared_ports.items())
     for port in (port for port in ports if port.name == SERVE_TLS_NAME):
         problems.add(codes.CLASH, port, "clashes with tls-render's own port", "Rename yours.")
     ports.value.insert(0, {"name": SERVE_TLS_NAME, "containerPort": SERVE_TLS_PORT})

@@ -2,9 +2,10 @@
 
 import re
 
+from render.annotations import TLS_HASH
 from render.manifests.pods import Pod, job_labels
 from render.manifests.resource import Json, Node, Path, Resource
-from render.workloads.ray.sidecars import added_containers
+from render.workloads.ray.sidecars import HTTPS_PROXY, added_containers
 
 GROUP = "ray.io"
 CLUSTER_SPECS: dict[str, Path] = {
@@ -75,6 +76,21 @@ def ray_pods(resource: Resource) -> list[Pod]:
     return [*map(RayPod, ray_groups(resource)), *submitter_pods(resource)]
 
 
+def has_submitter_pod(job: Node) -> bool:
+    """Say whether KubeRay submits this job from a pod of its own."""
+    return job.resource.kind.endswith("Job") and job["submissionMode"].text in ("", "K8sJobMode")
+
+
+def has_named_submitter(resource: Resource) -> bool:
+    """Say whether the labels that KubeRay gives a job's submitter are known beforehand."""
+    return resource.kind == "RayJob" and bool(resource.name)
+
+
+def submitter_container(job: Node) -> Node:
+    """Return the submitter's container in the user's template, which is empty if there is none."""
+    return job["submitterPodTemplate"]["spec"]["containers"][0]
+
+
 def submitter_pods(resource: Resource) -> list[Pod]:
     """The pod that would submit a job, if the resource has a template for it."""
     return [submitter_pod(resource)] if job_spec(resource)["submitterPodTemplate"] else []
@@ -82,7 +98,7 @@ def submitter_pods(resource: Resource) -> list[Pod]:
 
 def submitter_pod(resource: Resource) -> Pod:
     """The pod that would submit a job. Its template is empty if it is KubeRay's default."""
-    name = (resource.kind == "RayJob" and resource.name) or None
+    name = resource.name if has_named_submitter(resource) else None
     origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": name}
     return Pod(job_spec(resource)["submitterPodTemplate"], added_labels=origin | job_labels(name))
 
@@ -117,6 +133,21 @@ def port_number(node: Node) -> int | None:
     return value if type(value) is int and 0 < value < 2**16 else None
 
 
+def is_operator(pod: Pod) -> bool:
+    """Say whether a pod runs KubeRay's image."""
+    return bool(re.search(r"kuberay[/-]operator", pod.main_container["image"].text))
+
+
 def selects_existing_cluster(resource: Resource) -> bool:
     """Whether it is a job that has no cluster of its own."""
     return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)
+
+
+def has_mtls(resource: Resource) -> bool:
+    """Say whether a render gave the resource's head our TLS."""
+    return bool(head_group(resource).at("template", "metadata", "annotations", TLS_HASH))
+
+
+def has_https(resource: Resource) -> bool:
+    """Say whether a render gave the resource's head the proxy of `ray.https`."""
+    return HTTPS_PROXY.name in added_containers(head_group(resource)["template"])

@@ -5,59 +5,46 @@ from render.context import Context
 from render.manifests.pods import Pod, secret_references, volume_sources
 from render.manifests.resource import Node
 from render.problems import Problems
-from render.workloads.ray.cluster import Cluster, variables
+from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.containers import add_sidecar
 from render.workloads.ray.hosts import has_random_name
 from render.workloads.ray.kinds import submitter_pods
+from render.workloads.ray.plan import Plan
 from render.workloads.ray.sidecars import CA_VOLUME, CREATE_CERT
 
 _CA_KEYS = ("ca.key", "tls.key")
 _EXPOSES_KEY = "would give this pod's own code the cluster's CA key"
 
 
-def wants_mtls(cluster: Cluster, ctx: Context) -> bool:
-    """False, with a warning, where KubeRay or the user manages TLS."""
-    if not ctx.settings.ray.mtls:
-        return False
-    if (enabled := cluster.spec["tlsOptions"]["enabled"]).value:
-        ctx.problems.add(
-            codes.TLS_UNMANAGED, enabled, "KubeRay manages TLS here, so tls-render leaves TLS alone"
-        )
-        return False
-    for container in cluster.ray_containers():
-        if "RAY_USE_TLS" in variables(container, ctx.index):
-            ctx.problems.add(
-                codes.TLS_UNMANAGED, container, "sets RAY_USE_TLS, so tls-render leaves TLS alone"
-            )
-            return False
-    return True
+def warn_of_own_tls(cluster: Cluster, ctx: Context) -> None:
+    """Say that KubeRay or the user manages TLS, if the config asks for ours."""
+    if ctx.settings.ray.mtls and (field := cluster.own_tls):
+        reason = "KubeRay manages TLS here" if field.key == "enabled" else "sets RAY_USE_TLS"
+        ctx.problems.add(codes.TLS_UNMANAGED, field, f"{reason}, so tls-render leaves TLS alone")
 
 
-def add_mtls(cluster: Cluster, dns_names: list[list[str]], ctx: Context) -> None:
+def add_mtls(cluster: Cluster, plan: Plan, dns_names: list[list[str]], ctx: Context) -> None:
     """Wire every group, with its `dns_names` in its pods' certificates."""
     secret, names = cluster.names.ca_secret, cluster.names
-    ca = ctx.issuer.cluster_ca(cluster.owner, secret)
+    ca, own_image = ctx.issuer.cluster_ca(cluster.owner, secret), ctx.settings.images.create_cert
     check_ca_key(cluster, ctx.problems)
-    for group, pod, hosts in zip(cluster.groups, cluster.pods, dns_names, strict=True):
-        container, grpc = pod.main_container, cluster.editable_grpc_containers(pod)
-        is_head = pod is cluster.head
-        own_image = ctx.settings.images.create_cert
+    for number, pod in enumerate(cluster.pods):
+        container, is_head = pod.main_container, pod is cluster.head
         if not own_image and not container["image"].text:
-            ctx.problems.add(
-                codes.MISSING_FIELD,
-                container["image"],
-                "is missing, and create-cert runs the same one",
-            )
+            message = "is missing, and create-cert runs the same one"
+            ctx.problems.add(codes.MISSING_FIELD, container["image"], message)
         add_sidecar(
             CREATE_CERT,
-            group,
-            grpc,
+            cluster,
+            plan,
+            number,
+            cluster.grpc_containers(pod),
             ctx,
             role="head" if is_head else "worker",
             image=own_image or container["image"].text,
             pull_policy=None if own_image else container["imagePullPolicy"].value,
             ca={"secret": secret, **ca._asdict()},
-            dns_names=hosts,
+            dns_names=dns_names[number],
             key_algorithm=ctx.issuer.key_type.algorithm,
             random_cluster_name=is_head and not names.is_plain_cluster,
             random_owner_name=is_head and names.kind != "RayCluster" and has_random_name(cluster),
@@ -74,7 +61,7 @@ def check_ca_key(cluster: Cluster, problems: Problems) -> None:
 
 
 def keep_ca_key_private(pod: Pod, secret: str, problems: Problems) -> None:
-    """Whoever holds the key can sign themselves into the cluster for ten years."""
+    """Report a pod's uses of the CA's key, whose holder can join the cluster for ten years."""
     uses = [
         source
         for volume in pod.spec["volumes"]

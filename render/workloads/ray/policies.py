@@ -1,109 +1,35 @@
 """NetworkPolicies. Ray's job ports are plain HTTP, and whoever reaches them can run code."""
 
-from collections.abc import Container, Iterable
-
 from render import codes
 from render.context import Context
-from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
+from render.workloads.ray import kinds
 from render.workloads.ray.cluster import Cluster
-from render.workloads.ray.names import CLIENT_LABEL
-from render.workloads.ray.operator import admitted_namespaces
-from render.workloads.ray.ports import (
-    DRIVER_PORTS,
-    INNER_PORTS,
-    JOB_PORTS,
-    SERVE_OR_METRICS,
-    SERVE_PORT,
-    ports_of,
-    serve_http_port,
-    serve_ports,
-    target,
-    worker_range,
-)
-from render.workloads.ray.sidecars import HTTPS_PROXY, SERVE_TLS_PORT, sidecars_in
-from render.workloads.ray.start import Start
-from render.workloads.ray.submitter import has_submitter_pod, submitter_selectors
-from render.workloads.ray.wiring import has_https
+from render.workloads.ray.names import CLIENT_LABEL, SUBMITTER_LABEL
+from render.workloads.ray.plan import Plan
+from render.workloads.ray.plan_ports import PolicyPlan
 
-_METRICS = "metrics-export-port"
-_HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
-_Ports = set[tuple[int, str]]  # each with its protocol
-
-
-def wants_policies(cluster: Cluster, ctx: Context) -> bool:
-    """False, with a warning, where ours would clash or shut the cluster's pods out."""
-    if not ctx.settings.ray.network_policy:
-        return False
-    if (field := obstacle(cluster)) is None:
-        return True
-    if field.key == "networkPolicy":
-        message, remedy = "KubeRay manages NetworkPolicies here, so tls-render adds none", ""
-    else:
-        message = "NetworkPolicies can't select these pods and would shut them out; none added"
-        remedy = "Protect the job ports with ray.tokenAuth."
-    ctx.problems.add(codes.NO_NETWORK_POLICY, field, message, remedy)
-    return False
-
-
-def obstacle(cluster: Cluster) -> Node | None:
-    """The field, if any, that rules our policies out. KubeRay's DenyAllEgress limits no ingress."""
-    if (own := cluster.spec["networkPolicy"]) and own["mode"].text != "DenyAllEgress":
-        return own
-    on_host = (pod.spec["hostNetwork"] for pod in cluster.pods)
-    return next((field for field in on_host if field.value is True), None)
-
-
-def policy_ports(cluster: Cluster, *, mtls: bool) -> Json:
-    """The ports that each kind of caller may reach, as the template takes them."""
-    listening = list(map(ports_of, cluster.groups, cluster.starts))
-    job_ports = _listed(listening[:1], *JOB_PORTS)
-    driver_ports = _listed(listening[:1], *DRIVER_PORTS)
-    # The inner ports are for the cluster's own pods alone. The kubelet's probes pass any policy.
-    unlocked = _listed(listening, *JOB_PORTS, "port", *INNER_PORTS)
-    guarded = unlocked | _listed(listening, *DRIVER_PORTS)
-    if has_https(cluster.resource):
-        guarded |= _plain_ports(cluster) | _listed(listening, _METRICS)
-
-    serve = _tcp(_serve_ports(cluster))
-    of_head, *of_workers = map(_declared, cluster.groups, cluster.pods, cluster.starts, listening)
-    head = _without(of_head | serve | _tcp(_HEAD_METRICS), guarded)
-    workers = _without(serve.union(*of_workers), guarded)
-    # These are encrypted, and ask for a login before they run code.
-    head |= _without(_tcp([cluster.client_port] if mtls else ()), unlocked)
-    head |= _tcp(port for each in sidecars_in(cluster.head.template) for port in each.ports)
-    if any(HTTPS_PROXY in sidecars_in(pod.template) for pod in cluster.pods[1:]):
-        workers |= _tcp([SERVE_TLS_PORT])
-    return {
-        "job_ports": sorted(job_ports),
-        "driver_ports": sorted(driver_ports),
-        "open_head_ports": _ports(head),
-        "open_worker_ports": _ports(workers),
-    }
+# Not `default`, where KubeRay's quick start puts it: anyone's pods end up there.
+_USUAL_NAMESPACES = ("kuberay", "kuberay-operator", "kuberay-system", "ray-system")
 
 
 def add_policies(
-    cluster: Cluster, selecting: list[Node], installed: list[str], ctx: Context, *, mtls: bool
+    cluster: Cluster, plan: Plan, selecting: list[Node], installed: list[str], ctx: Context
 ) -> None:
-    """Add the head's and the workers' policies.
+    """Add the head's and the workers' policies, or say why the cluster gets none.
 
     `selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`, and
     `installed` the namespaces in which the input deploys KubeRay.
     """
-    settings = ctx.settings.ray
-    jobs = filter(has_submitter_pod, (cluster.job, *selecting))
+    if not (policy := plan.policy):
+        if ctx.settings.ray.network_policy and (obstacle := cluster.policy_obstacle):
+            _warn_of_obstacle(obstacle, ctx)
+        return
+    jobs = filter(kinds.has_submitter_pod, (cluster.job, *selecting))
     submitters = {
-        tuple(labels.items()) for job in jobs for labels in submitter_selectors(job, cluster, ctx)
+        tuple(labels.items()) for job in jobs for labels in _submitter_labels(job, cluster, ctx)
     }
-    ports = policy_ports(cluster, mtls=mtls)
-    client_ports, operator_ports = ports["job_ports"] + ports["driver_ports"], ports["job_ports"]
-    if has_https(cluster.resource):
-        client_ports = ports["driver_ports"]
-        if cluster.names.kind == "RayService":  # KubeRay probes the head's Serve proxy
-            operator_ports = [*operator_ports, serve_http_port(cluster.resource)]
-    if cluster.names.kind == "RayCluster" and not selecting:  # KubeRay never calls it
-        operator_ports = []
-    namespaces = admitted_namespaces(cluster, installed, ctx) if operator_ports else []
+    namespaces = _operator_namespaces(cluster, policy, installed, ctx)
     ctx.managed.emit(
         cluster.owner,
         "ray/network-policies",
@@ -114,49 +40,82 @@ def add_policies(
         operator_namespaces=namespaces,
         submitters=[dict(labels) for labels in sorted(submitters)],
         clients={CLIENT_LABEL: cluster.names.of()},
-        peers=settings.peers,
-        client_ports=client_ports,
-        operator_ports=operator_ports,
-        **ports,
+        peers=ctx.settings.ray.peers,
+        job_ports=policy.job_ports,
+        driver_ports=policy.driver_ports,
+        client_ports=policy.client_ports,
+        operator_ports=policy.operator_ports,
+        open_head_ports=plan.groups[0].open_ports,
+        open_worker_ports=plan.worker_ports,
     )
 
 
-def _listed(listening: list[dict[str, list[int]]], *parameters: str) -> set[int]:
-    return {port for group in listening for each in parameters for port in group.get(each, ())}
+def _warn_of_obstacle(field: Node, ctx: Context) -> None:
+    if field.key == "networkPolicy":
+        message, remedy = "KubeRay manages NetworkPolicies here, so tls-render adds none", ""
+    else:
+        message = "NetworkPolicies can't select these pods and would shut them out; none added"
+        remedy = "Protect the job ports with ray.tokenAuth."
+    ctx.problems.add(codes.NO_NETWORK_POLICY, field, message, remedy)
 
 
-def _declared(group: Node, pod: Pod, start: Start, listening: dict[str, list[int]]) -> _Ports:
-    """Return the ports that a group declares, but for those of Ray's worker processes."""
-    rays = _numbered([*pod.main_container["ports"], *group.at("headService", "spec", "ports")])
-    others = (each for each in pod.all_containers if each.value is not pod.main_container.value)
-    sidecars = _numbered(port for each in others for port in each["ports"])
-    return _without(rays, worker_range(start)) | sidecars | _tcp(listening[_METRICS])
+def _submitter_labels(job: Node, cluster: Cluster, ctx: Context) -> list[Json]:
+    """Return sets of labels, any of which marks the pod that submits a job to the cluster."""
+    resource = job.resource
+    if kinds.has_named_submitter(resource):
+        origin = {"ray.io/originated-from-crd": "RayJob"}
+        # Before 1.7, KubeRay leaves the pod only the label that Kubernetes gives it.
+        return [
+            origin | {"ray.io/originated-from-cr-name": resource.name},
+            {"job-name": resource.name},
+        ]
+    label = cluster.names.of()
+    if not job["submitterPodTemplate"]["metadata"]["labels"][SUBMITTER_LABEL]:
+        ctx.problems.add(
+            codes.BLOCKED_BY_POLICY,
+            job,
+            f"its submitter's name is random, so {cluster.resource} refuses it",
+            f"Label its submitterPodTemplate {SUBMITTER_LABEL}: {label}",
+            severity="warning",
+        )
+    return [{SUBMITTER_LABEL: label}]
 
 
-def _numbered(ports: Iterable[Node]) -> _Ports:
-    return {(number, port["protocol"].text or "TCP") for port in ports if (number := target(port))}
+def installed_in(ctx: Context) -> list[str]:
+    """Return the namespaces in which this app, or one that it uses, deploys KubeRay."""
+    found = {
+        index.namespace_of(deployment)
+        for index in (ctx.index, *(app.index for app in ctx.used))
+        for deployment in index.of_kind("apps", "Deployment")
+        if any(map(kinds.is_operator, index.pods(deployment)))
+    }
+    return sorted(found - {""})
 
 
-def _serve_ports(cluster: Cluster) -> set[int]:
-    published = map(target, cluster.resource.at(("spec", "serveService", "spec", "ports")))
-    configured = (port for port, _ in serve_ports(cluster.resource))
-    return {SERVE_PORT, *filter(None, (*published, *configured))}
+def _operator_namespaces(
+    cluster: Cluster, policy: PolicyPlan, installed: list[str], ctx: Context
+) -> list[str]:
+    """Return the namespaces whose pods may call the job port under KubeRay's label.
 
-
-def _plain_ports(cluster: Cluster) -> set[int]:
-    """Serve's and the metrics', which are open to anyone unless `ray.https` is on."""
-    declared = (port for container in cluster.ray_containers() for port in container["ports"])
-    named = (target(port) for port in declared if SERVE_OR_METRICS.fullmatch(port.name))
-    return _serve_ports(cluster) | _HEAD_METRICS | set(filter(None, named))
-
-
-def _tcp(numbers: Iterable[int]) -> _Ports:
-    return {(number, "TCP") for number in numbers}
-
-
-def _without(ports: _Ports, guarded: Container[int]) -> _Ports:
-    return {port for port in ports if port[0] not in guarded}
-
-
-def _ports(ports: _Ports) -> list[Json]:
-    return [{"port": number, "protocol": protocol} for number, protocol in sorted(ports)]
+    An empty list stands for all of them, which only a port that asks for a token can afford.
+    """
+    if not policy.operator_ports:
+        return []
+    if given := ctx.settings.ray.operator_namespace:
+        return [given]
+    if policy.trusts_label:
+        return []
+    if installed:
+        return installed
+    # On OpenShift any user can make a project, with any name that is free.
+    usual = () if ctx.settings.openshift else _USUAL_NAMESPACES
+    namespaces = sorted({cluster.owner.namespace, *usual})
+    ctx.problems.add(
+        codes.OPERATOR_NOT_FOUND,
+        cluster.spec,
+        f"has no token, so its job port admits KubeRay only from {', '.join(namespaces)}. "
+        "If KubeRay runs elsewhere, it can't start jobs or Serve here",
+        "Set ray.operatorNamespace to the namespace that `kubectl get pods -A -l "
+        "app.kubernetes.io/component=kuberay-operator` shows.",
+    )
+    return namespaces

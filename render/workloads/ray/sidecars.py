@@ -31,12 +31,8 @@ SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 
 
 def added_containers(template: Node) -> tuple[str, ...]:
-    """The names of those that we added to a pod template. A user's may have the same names."""
-    written = template.at("metadata", "annotations").mapping
-    if isinstance(listed := written.get(annotations.SIDECARS), str):
-        return tuple(listed.split())
-    # The first release kept no list.
-    return (CREATE_CERT.name, OAUTH_PROXY.name) if written.get(annotations.WIRING) else ()
+    """Name the containers that we added to a pod template. A user's may have the same names."""
+    return tuple(template.at("metadata", "annotations", annotations.SIDECARS).text.split())
 
 
 def note_added(template: Node, name: str) -> None:
@@ -46,12 +42,12 @@ def note_added(template: Node, name: str) -> None:
 
 
 def sidecars_in(template: Node) -> list[Sidecar]:
-    """Those that we added to a pod template."""
+    """Return the sidecars that we added to a pod template."""
     names = added_containers(template)
     return [sidecar for sidecar in SIDECARS if sidecar.name in names]
 
 
 def ca_file(create_cert: Node) -> str:
-    """Where that container finds the CA's certificate, which depends on its template."""
+    """Return where create-cert finds the CA's certificate, which depends on its template."""
     mounts = (each for each in create_cert["volumeMounts"] if each.name == CA_VOLUME)
     return next((f"{each['mountPath'].text}/ca.crt" for each in mounts), "")

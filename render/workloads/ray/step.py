@@ -1,49 +1,62 @@
 """The Ray step of the pipeline."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from render import annotations, codes
 from render.annotations import OUTERMOST
 from render.config.backends import SECRET_WRITERS
 from render.config.per_resource import settings_for
 from render.context import Context
+from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
+from render.problems import Problems
 from render.workloads.protocol import TrustConsumer
-from render.workloads.ray import (
-    exposure,
-    https,
-    kinds,
-    mtls,
-    policies,
-    predecessors,
-    tokens,
-    wiring,
-)
+from render.workloads.ray import exposure, https, kinds, mtls, policies, predecessors, record
+from render.workloads.ray.audit import report_edits
 from render.workloads.ray.clients import add_client
-from render.workloads.ray.cluster import Cluster, read_cluster, variables
-from render.workloads.ray.edits import report_edits
+from render.workloads.ray.cluster import (
+    Cluster,
+    check_name,
+    check_ports_are_known,
+    check_spec,
+    read_cluster,
+)
+from render.workloads.ray.containers import write_submitter
 from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.kinds import selects_existing_cluster
-from render.workloads.ray.operator import installed_in
+from render.workloads.ray.options import Options
+from render.workloads.ray.plan import Plan, plan_cluster
+from render.workloads.ray.sidecars import note_added
 from render.workloads.ray.token_callers import warn_of_refused_callers
+from render.workloads.ray.token_findings import may_have_gaps, report_token_case, warn_of_gaps
+from render.workloads.ray.tokens import write_token
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 
 
+class _Surroundings(NamedTuple):
+    """What the rest of the app holds for its Ray resources."""
+
+    jobs: dict[tuple[str, str], list[Node]]  # that select a cluster, by its namespace and name
+    services: UsersServices
+    operator_namespaces: list[str]
+
+
 def render_ray(ctx: Context) -> list[TrustConsumer]:
-    """Wire every Ray resource of the input, and then its clients."""
-    resources = list(filter(kinds.is_ray, ctx.inputs))
-    selecting, services = _jobs_by_cluster(resources, ctx), UsersServices(ctx.index)
-    consumers, installed = [], installed_in(ctx)
+    """Read, plan and wire every Ray resource of the input, and then its clients."""
+    resources, consumers = list(filter(kinds.is_ray, ctx.inputs)), []
+    services = UsersServices(ctx.index)
+    around = _Surroundings(_jobs_by_cluster(resources, ctx), services, policies.installed_in(ctx))
+    _warn_of_unseen_clusters(around.jobs, ctx)
     for resource in ctx.progress(resources):
         if not selects_existing_cluster(resource):
-            key = ctx.index.namespace_of(resource), resource.name
-            jobs = selecting.get(key, []) if resource.kind == "RayCluster" else []
             with ctx.problems.collect():
                 own = ctx.for_resource(resource)
-                cluster = read_cluster(resource, own)
+                cluster = _take_on(resource, own)
                 consumers.append(TrustConsumer(resource, cluster.owner))
-                _render(cluster, jobs, services, installed, own)
+                options = _options(resource, around.jobs, own)
+                _apply(cluster, options, plan_cluster(cluster, options), around, own)
     _warn_of_shared_prefixes(ctx)
     _warn_of_multikueue(ctx)
     for workload, request in ctx.requests(annotations.RAY_CLIENT):
@@ -53,16 +66,105 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
     return consumers
 
 
+def record_plans(ctx: Context) -> None:
+    """Record the plan of each Ray resource that this render wired, once every step has run."""
+    jobs = _jobs_by_cluster(list(filter(kinds.is_ray, ctx.inputs)), ctx)
+    for resource, original in ctx.managed.originals.items():
+        if kinds.is_ray(resource) and not selects_existing_cluster(resource):
+            for group, own in zip(
+                kinds.ray_groups(resource), kinds.ray_pods(original), strict=False
+            ):
+                _note_later_containers(group, own)
+            options = _options(resource, jobs, ctx.for_resource(resource))
+            record.record_plan(resource, original, options, ctx.index)
+
+
+def _note_later_containers(group: Node, original: Pod) -> None:
+    own = [each.name for each in original.all_containers]
+    for container in kinds.RayPod(group).users_containers:
+        if container.name not in own:
+            note_added(group["template"], container.name)
+
+
+def _take_on(resource: Resource, ctx: Context) -> Cluster:
+    """Raise only for a spec that can't be edited, so that other problems come with the clashes."""
+    blocking = Problems()
+    with blocking.collect():
+        ctx.managed.take_ownership(resource)
+        check_name(resource, ctx.problems)
+    with blocking.collect():
+        check_spec(resource, ctx.index, ctx.problems)
+    blocking.stop_on_error()
+    cluster = read_cluster(resource, ctx.index)
+    check_ports_are_known(cluster, ctx.problems)
+    ctx.managed.owners[resource] = cluster.owner
+    return cluster
+
+
+def _options(resource: Resource, jobs: dict[tuple[str, str], list[Node]], ctx: Context) -> Options:
+    is_selected = bool(_selecting(resource, jobs))
+    return Options.of(ctx.settings, derives=ctx.issuer.holds_keys, selected=is_selected)
+
+
+def _selecting(resource: Resource, jobs: dict[tuple[str, str], list[Node]]) -> list[Node]:
+    return (
+        jobs.get((resource.namespace, resource.name), []) if resource.kind == "RayCluster" else []
+    )
+
+
+def _apply(
+    cluster: Cluster, options: Options, plan: Plan, around: _Surroundings, ctx: Context
+) -> None:
+    """Report what the plan leaves open, and have the templates write it."""
+    selecting = _selecting(cluster.resource, around.jobs)
+    if not predecessors.report(cluster, ctx):
+        mtls.warn_of_own_tls(cluster, ctx)
+    has_gaps, is_token_refused = may_have_gaps(cluster, options, plan.token), True
+    with ctx.problems.collect():
+        report_token_case(cluster, options, plan.token, selecting, ctx)
+        is_token_refused = False
+
+    if not cluster.names.is_plain_cluster:
+        for pod in cluster.pods:
+            pod.add({"labels": cluster.names.selector}, [], ctx.problems)
+    if plan.autoscaler:
+        cluster.spec.ensure("autoscalerOptions", {})
+    if plan.has_mtls:
+        port = plan.client_port
+        external = exposure.expose_client_port(cluster, port, ctx) if port else []
+        external += exposure.expose_https_dashboard(cluster, ctx)
+        names = certificate_names(cluster, plan, around.services, external, ctx)
+        mtls.add_mtls(cluster, plan, names, ctx)
+    write_token(cluster, plan, ctx)
+    if plan.submitter:
+        write_submitter(cluster, plan.submitter, ctx)
+    if not is_token_refused:  # or else the proxy would say again that there is no token
+        https.add_https(cluster, plan, ctx)
+    if plan.steadies_head:
+        fragment = ctx.templates.fragment("ray/pod-head")
+        cluster.head.add(fragment, [cluster.head.main_container], ctx.problems)
+
+    if has_gaps:
+        warn_of_gaps(cluster, selecting, ctx)
+    warn_of_refused_callers(cluster, ctx)
+    exposure.protect_dashboard(cluster, plan, ctx)
+    policies.add_policies(cluster, plan, selecting, around.operator_namespaces, ctx)
+
+
 def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str, str], list[Node]]:
-    """The specs of jobs that select an existing cluster, by its namespace and name."""
+    """Group the specs of jobs that select an existing cluster by its namespace and name."""
     found = defaultdict(list)
     for job in map(kinds.job_spec, filter(selects_existing_cluster, resources)):
-        name = job["clusterSelector"]["ray.io/cluster"]
-        key = ctx.index.namespace_of(job.resource), name.text
-        found[key].append(job)
+        name = job["clusterSelector"]["ray.io/cluster"].text
+        found[ctx.index.namespace_of(job.resource), name].append(job)
+    return found
+
+
+def _warn_of_unseen_clusters(jobs: dict[tuple[str, str], list[Node]], ctx: Context) -> None:
+    for key, job in ((key, job) for key, each in jobs.items() for job in each):
         settings = settings_for(ctx.settings, "RayCluster", *key).ray
         # The connection model judges a call into a used app, if it can know the submitter's name.
-        is_named = job.resource.kind == "RayJob" and job.resource.name
+        is_named = kinds.has_named_submitter(job.resource)
         indexes = (ctx.index, *(app.index for app in ctx.used if is_named and not app.errors))
         is_found = any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes)
         if settings.network_policy and not is_found:
@@ -72,47 +174,11 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
                 remedy = "Render the two together: ray.https closes the port that KubeRay calls."
             ctx.problems.add(
                 codes.BLOCKED_BY_POLICY,
-                name,
+                job["clusterSelector"]["ray.io/cluster"],
                 f"{message} job's submitter and KubeRay",
                 remedy,
                 severity="warning",
             )
-    return found
-
-
-def _render(
-    cluster: Cluster,
-    selecting: list[Node],
-    services: UsersServices,
-    installed: list[str],
-    ctx: Context,
-) -> None:
-    if not cluster.names.is_plain_cluster:
-        for pod in cluster.pods:
-            pod.add({"labels": cluster.names.selector}, [], ctx.problems)
-    if with_mtls := not predecessors.report(cluster, ctx) and mtls.wants_mtls(cluster, ctx):
-        # Only with mutual TLS, since ray:// has no other lock.
-        external = exposure.expose_client_port(cluster, ctx)
-        external += exposure.expose_https_dashboard(cluster, ctx)
-        mtls.add_mtls(cluster, certificate_names(cluster, services, external, ctx), ctx)
-    with ctx.problems.collect():
-        tokens.settle_token(cluster, selecting, ctx)
-        if ctx.settings.ray.https:
-            https.add_https(cluster, ctx)
-    warn_of_refused_callers(cluster, ctx)
-    _steady_client_server(cluster, ctx)
-    if ctx.settings.ray.oauth:
-        exposure.protect_dashboard(cluster, ctx)
-    # Last, since they open the ports of the sidecars.
-    if policies.wants_policies(cluster, ctx):
-        policies.add_policies(cluster, selecting, installed, ctx, mtls=with_mtls)
-
-
-def _steady_client_server(cluster: Cluster, ctx: Context) -> None:
-    """Turn gRPC's fork handlers off in the head, where they make some ray:// sessions fail."""
-    head = cluster.head.main_container
-    if wiring.FORK_SUPPORT not in variables(head, ctx.index):
-        cluster.head.add(ctx.templates.fragment("ray/pod-head"), [head], ctx.problems)
 
 
 def _warn_of_shared_prefixes(ctx: Context) -> None:
@@ -143,15 +209,13 @@ def _warn_of_multikueue(ctx: Context) -> None:
 
 
 def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
-    """Output of an earlier render passes through, so what it lacks would stay missing."""
+    """Report what earlier output lacks, since it passes through as it is."""
     owners = set(map(annotations.owner_of, ctx.index))
     for resource in filter(annotations.is_rendered, filter(kinds.is_ray, ctx.index)):
-        cluster = report_edits(resource, ctx.index, ctx.problems)
-        if not cluster or not wiring.has_mtls(resource):
+        plan = report_edits(resource, ctx.index, ctx.problems)
+        if not kinds.has_mtls(resource) or annotations.renamed_from(resource):
             continue
-        for group in (group for group in cluster.groups if not wiring.recorded(group)):
-            message = "was added after rendering, so it has no TLS"
-            ctx.problems.add(codes.STALE_OUTPUT, group, message, OUTERMOST)
+        cluster = read_cluster(resource, ctx.index)
         is_lost = cluster.owner.id not in owners
         if is_lost and SECRET_WRITERS[ctx.settings.secrets].writes_plaintext:
             message = (
@@ -160,7 +224,7 @@ def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
             remedy = "Render the original spec instead."
             ctx.problems.add(codes.STALE_OUTPUT, resource, message, remedy)
         told = told_names(cluster.groups[0])
-        wanted = certificate_names(cluster, services, [], ctx)[0]
+        wanted = certificate_names(cluster, plan, services, [], ctx)[0] if plan else []
         if missing := next((name for name in wanted if name not in told), None):
             message = f"was rendered before, so its head's certificate lacks the name {missing}"
             ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, resource, message, OUTERMOST)

@@ -15,7 +15,6 @@ from render.manifests.resource import Node
 from render.workloads.ray import auth
 from render.workloads.ray.cluster import Cluster
 from render.workloads.ray.kinds import own_head_service, port_number
-from render.workloads.ray.ports import ports_of
 from render.workloads.ray.sidecars import DASHBOARD_TLS_PORT
 
 _DASHBOARD, _METRICS = "dashboard", "metrics"
@@ -45,7 +44,7 @@ def warn_of_refused_callers(cluster: Cluster, ctx: Context) -> None:
 
 
 def _guarded_ports(cluster: Cluster, number: int, index: Index) -> _Ports:
-    listening = ports_of(cluster.groups[number], cluster.starts[number])
+    listening = cluster.ports[number]
     found: _Ports = {listening["dashboard-agent-listen-port"][0]: "dashboard agent"}
     if auth.guards_metrics(cluster.pods[number].main_container, index):
         found[listening["metrics-export-port"][0]] = _METRICS

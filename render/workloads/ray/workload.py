@@ -13,7 +13,6 @@ from render.workloads.ray import (
     calls,
     changes,
     connections,
-    contradictions,
     export,
     plain,
     redis,
@@ -41,6 +40,7 @@ class Ray(Workload):
     }
     has_pods = True
     client_annotation = annotations.RAY_CLIENT
+    settings = ("ray.", "images.createCert", "images.httpsProxy", "images.oauthProxy")
     restarts_on_renewal = False  # a RayService would roll out a new cluster for a date
     client_files = export.FILE_NAMES
     references = references.REFERENCES
@@ -58,7 +58,6 @@ class Ray(Workload):
     calls = staticmethod(calls.calls)
     databases = staticmethod(redis.connections)
     audit = staticmethod(audit.audit)
-    contradictions = staticmethod(contradictions.contradictions)
     consequences = staticmethod(changes.consequences)
     restart = staticmethod(restarts.effect_of)
     rekey_commands = staticmethod(rekeying.commands)
@@ -70,9 +69,9 @@ class Ray(Workload):
         return render_ray(ctx)
 
     def finish(self, ctx: Context) -> None:
-        from render.workloads.ray.edits import record
+        from render.workloads.ray.step import record_plans
 
-        record(ctx)
+        record_plans(ctx)
 
     def can_export(self, resource: Resource) -> bool:
         return bool(ray_groups(resource))
