@@ -125,7 +125,7 @@ def test_a_rotation_leaves_the_record_alone():
 def test_output_with_no_record_or_a_later_one_passes_through():
     output = render(RAY)
     cluster = output.one("RayCluster")
-    cluster["spec"]["enableInTreeAutoscaling"] = True
+    cluster["spec"]["enableInTreeAutoscaling"] = False
     assert "autoscaling changed" in errors(list(output))
     written = cluster["metadata"]["annotations"]
     written["tls-render.dev/plan"] = written["tls-render.dev/plan"].replace("format/1", "format/2")
