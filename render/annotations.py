@@ -86,6 +86,17 @@ def owner_of(resource: Resource) -> ResourceId | None:
     return ResourceId.from_key(resource.annotation(OWNER).text)
 
 
+def recorded_settings(resource: Resource) -> dict[str, str]:
+    """Return the settings that a render recorded on a resource, each as a word or a digest."""
+    words = (word.partition("/") for word in resource.annotation(SETTINGS).text.split())
+    return {key: value for key, _, value in words}
+
+
+def differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    """Name the settings in which two such records differ."""
+    return [key for key in sorted(old | new) if old.get(key) != new.get(key)]
+
+
 def is_our_secret(resource: Resource) -> bool:
     """Whether it is a Secret that we made, and so holds a derived value."""
     return resource.is_a("", "Secret") and is_ours(resource)

@@ -109,7 +109,7 @@ def warn_of_idle_overrides(
         name, workload = index.id_of(resource), workloads.of(resource)
         # In our own output, what was made for a resource may stand in its place.
         if owner := annotations.owner_of(resource):
-            name, workload = owner, workloads.owner_of(resource)
+            name, workload = owner, workloads.owner_of(resource, index)
         known.add((workload.name, name.key))
         applied |= {(each.path, workload.name) for each in entries_for(settings, *name)}
     idle = (

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
+from render.templating import is_built_in
 from render import annotations, codes
 from render.config.per_resource import settings_for
 from render.config.sections import changed_values
@@ -83,10 +84,9 @@ class _Digests:
         """Return the digests of the settings that concern a resource or its owner."""
         workloads, app = self._workloads, self._ctx.settings
         owner = annotations.owner_of(resource)
-        own = workloads.owner_of(resource) if owner else workloads.of(resource)
-        others = (e for e in workloads if e is not own)
-        unused = (e for e in others if e.client_annotation not in resource.annotations)
-        foreign = tuple(start for each in unused for start in each.settings)
+        own = workloads.owner_of(resource, self._ctx.index) if owner else workloads.of(resource)
+        # A client follows its server's settings, which that server's record holds.
+        foreign = tuple(start for each in workloads if each is not own for start in each.settings)
         settings = settings_for(app, *owner or self._ctx.index.id_of(resource))
         digests = self._common if settings is app else _digests(settings)
         return {key: digest for key, digest in digests.items() if not key.startswith(foreign)}
@@ -94,9 +94,13 @@ class _Digests:
 
 def _digests(settings: Settings) -> dict[str, str]:
     values = {k: v for k, v in changed_values(settings) if not k.startswith(_NOT_RECORDED)}
-    values |= {
+    feast = settings.feast
+    values |= {  # These count by what they mean, and not by how they are written.
         "platform": "openshift" if settings.openshift else None,
         "gateway": settings.gateway.is_on or None,
+        "feast.mode": None if feast.is_standalone else "operator",
+        "feast.renewal": "restart" if feast.is_standalone and not feast.reloads else None,
+        "templates": {k: v for k, v in settings.templates.items() if not is_built_in(k, v)} or None,
         "trust.sources": list(map(_source, settings.trust.sources)) or None,
     }
     return {key: _word(value) for key, value in values.items() if value is not None}
@@ -115,16 +119,14 @@ def _source(source: TrustSource) -> object:
 
 def _changed_settings(resource: Resource, digests: _Digests) -> Iterator[str]:
     """Name each setting that differs from the record. Output from before 0.2.0 has none."""
-    if words := resource.annotation(annotations.SETTINGS).text.split():
-        recorded = {key: digest for key, _, digest in (word.partition("/") for word in words)}
-        now = digests.of(resource)
-        yield from (key for key in sorted(recorded | now) if recorded.get(key) != now.get(key))
+    if recorded := annotations.recorded_settings(resource):
+        yield from annotations.differing(recorded, digests.of(resource))
 
 
 def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: Context) -> bool:
     """Say whether it holds the token of a server that its owner calls, or a used app's CA."""
     if annotations.is_our_secret(resource) and not resource["data"]["ca.crt"]:
-        return not workloads.owner_of(resource).client_annotation
+        return not workloads.owner_of(resource, ctx.index).client_annotation
     apps = (each for app in ctx.used for each in (app, *app.used))
     return not all(app.issuer.contradiction(resource, owner) for app in apps)
 

@@ -1,6 +1,7 @@
 """Runs the real command, and reads its output with a parser that is not ours."""
 
 import base64
+import copy
 import os
 import re
 import threading
@@ -76,6 +77,14 @@ def load(text, warnings=""):
     objects = Objects(filter(None, yaml.load_all(text, yaml.CSafeLoader)))
     objects.text, objects.warnings = text, warnings
     return objects
+
+
+def unrecorded(objects):
+    """Copies without the record of the settings, which notes even those that changed nothing."""
+    copies = copy.deepcopy(list(objects))
+    for each in copies:
+        each["metadata"].get("annotations", {}).pop("tls-render.dev/settings", None)
+    return copies
 
 
 def dump(*inputs):

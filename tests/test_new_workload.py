@@ -188,7 +188,7 @@ def test_diff_asks_the_workload_that_selects_a_resource(monkeypatch, tmp_path):
 
     said = run("diff", app(tmp_path / "old", old), new, code=1).stdout
 
-    assert "urn certificate re-keyed" in said
+    assert "boiler certificate re-keyed" in said
     assert "urn boils again" in said and "mug restarts" in said
 
 

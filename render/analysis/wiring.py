@@ -67,7 +67,7 @@ class _Audit:
         for served in (each.certificate for each in endpoints):
             if not served or not served.holder:
                 continue
-            workload = self._group.workloads.owner_of(served.holder)
+            workload = self._group.workloads.owner_of(served.holder, self._catalog.index)
             owner = (annotations.owner_of(served.holder) or served.holder.id).name
             anchors = workload.published_ca(served, owner, self._catalog)
             if anchors and (at := anchors.holder):

@@ -18,7 +18,7 @@ __all__ = [
     "FOLDER",
     "IgnoredSettings",
     "Templates",
-    "compile_templates",
+    "compile_templates", "is_built_in",
     "scripts",
     "template_names",
 ]
@@ -38,6 +38,11 @@ def scripts() -> dict[str, str]:
     paths = [*FOLDER.glob("*/*.sh"), *FOLDER.glob("*/*.py")]
     names = (path.relative_to(FOLDER).as_posix() for path in paths)
     return {name: _read(name) for name in names}
+
+
+def is_built_in(name: str, text: str) -> bool:
+    """Say whether a replacement is a plain copy of our own template."""
+    return name in template_names() and text == _read(name)
 
 
 def compile_templates() -> None:

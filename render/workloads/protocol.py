@@ -52,7 +52,7 @@ class Workload(WorkloadModel):
 
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
     has_pods = False  # whether its kinds hold pod templates
-    settings: tuple[str, ...] = ()  # how the keys start that concern only it and its clients
+    settings: tuple[str, ...] = ()  # how the keys start that concern only this workload
     switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
     restarts_on_renewal = True  # whether its pods restart by our calendar
     client_files: tuple[str, ...] = ()  # all that `export_client` may write or fetch

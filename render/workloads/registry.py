@@ -34,14 +34,19 @@ class Workloads:
         """Return the last workload that selects a resource, or else one with nothing to say."""
         return next((each for each in reversed(self._all) if each.selects(resource)), self._none)
 
-    def owner_of(self, resource: Resource) -> Workload:
-        """The workload of the resource that we made this object for."""
-        kind = owner.kind if (owner := annotations.owner_of(resource)) else ""
-        return next((w for (_, known), w in self._by_kind.items() if known == kind), self._none)
+    def owner_of(self, resource: Resource, index: Index) -> Workload:
+        """Return the workload of the resource that we made this object for."""
+        owner = annotations.owner_of(resource)
+        for (group, kind), workload in self._by_kind.items():
+            if owner and kind == owner.kind:
+                # Several workloads may share a kind. An owner that we replaced goes by its kind.
+                found = index.find(group, *owner)
+                return self.of(found) if found else workload
+        return self._none
 
     def restart_cost(self, resource: Resource, index: Index) -> RestartCost:
         """What it costs to replace the pods of any resource, as far as a workload knows."""
-        workload = self.owner_of(resource) if annotations.is_ours(resource) else self.of(resource)
+        workload = self.owner_of(resource, index) if annotations.is_ours(resource) else self.of(resource)
         return workload.restart_cost(resource, index) or RestartCost()
 
     def pods(self, resource: Resource) -> list[Pod]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import unrecorded
 from render.pki.seed import Seed
 from tests.apps.support import admitting, feast_client, from_namespace, is_signed
 from tests.feast.specs import (
@@ -53,7 +54,8 @@ def test_a_client_gets_what_it_would_in_the_stores_app_and_nothing_of_the_store(
     repo.app("team", feast_client(), **USES, **settings)
     objects = repo.build("team", seed=None) if settings else repo.build("team")
     together = render(spec, feast_client(), namespace="team", **settings, **own)
-    assert objects == [each for each in together if each["metadata"].get("namespace") == "team"]
+    in_team = [each for each in together if each["metadata"].get("namespace") == "team"]
+    assert unrecorded(objects) == unrecorded(in_team)
     assert not objects.all("Secret") and not objects.warnings
     assert verdicts(repo) == ["works"] * 3
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import unrecorded
 from tests.apps.support import admitting, feast_client, from_namespace
 from tests.feast.specs import ALL_SERVERS, store
 from tests.ray.specs import CERT_MANAGER, client, ray
@@ -86,7 +87,7 @@ def test_a_fault_that_may_concern_the_store_is_reported_where_it_is(
 def test_the_issuer_flag_holds_for_both_unless_the_other_app_chose_its_own(repo, team):
     assert repo.build("team", "--issuer=cert-manager").all("Certificate")
     repo.app("ml", store(services=ALL_SERVERS), issuer={"type": "local"})
-    assert repo.build("team", "--issuer=cert-manager") == team
+    assert unrecorded(repo.build("team", "--issuer=cert-manager")) == unrecorded(team)
 
 
 @pytest.mark.parametrize("theirs", [{"issuer": {"generation": 2}}, CERT_MANAGER])

@@ -165,10 +165,10 @@ def test_a_parent_overlay_that_renames(tmp_path, objects, change):
 @pytest.mark.parametrize(
     ("part", "edit"),
     [
-        ("containers", lambda spec: spec["initContainers"][0]["command"].append("true")),
-        ("variables", lambda spec: spec["containers"][0]["env"].clear()),
-        ("mounts", lambda spec: spec["containers"][0]["volumeMounts"][0].update(name="ca-vol")),
-        ("volumes", lambda spec: spec["volumes"].pop()),
+        ("workerGroupSpecs[0]", lambda spec: spec["initContainers"][0]["command"].append("true")),
+        ("containers[0]", lambda spec: spec["containers"][0]["env"].clear()),
+        ("containers[0]", lambda spec: spec["containers"][0]["volumeMounts"][0].update(name="ca-vol")),
+        ("workerGroupSpecs[0]", lambda spec: spec["volumes"].pop()),
     ],
 )
 def test_an_edit_to_what_we_injected_into_ray(objects, part, edit):
@@ -177,14 +177,15 @@ def test_an_edit_to_what_we_injected_into_ray(objects, part, edit):
     spec["containers"][0]["env"].append({"name": "MINE", "value": "1"})
     assert audit(objects) == ""
     edit(spec)
-    assert f"the injected {part} were edited after rendering" in audit(objects)
+    assert f"{part}: what tls-render added here was edited after rendering" in audit(objects)
 
 
 def test_a_worker_group_added_after_the_render(objects):
     objects.one("RayCluster")["spec"]["workerGroupSpecs"] += load(RAY)[0]["spec"][
         "workerGroupSpecs"
     ]
-    assert "workerGroupSpecs[1]: was added or replaced after rendering" in audit(objects)
+    said = audit(objects)
+    assert "workerGroupSpecs[1]: was added after rendering" in said and "was edited" not in said
 
 
 def test_what_a_controller_made_from_our_output_was_not_renamed(objects):

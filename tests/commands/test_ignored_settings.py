@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 
+from tests.support import unrecorded
 from render.problems import Problems
 from render.templating import FOLDER, Templates, template_names
 from render.templating.decisions import DECISIONS
@@ -51,9 +52,8 @@ def test_each_ignored_setting_is_named_with_its_template(override):
 
 def test_a_template_may_write_out_what_the_setting_says(override):
     issuer = {"type": "cert-manager", "duration": "8760h"}
-    assert render(STORE, issuer=issuer, **override(FIXED, CERTIFICATE)) == render(
-        STORE, issuer=issuer
-    )
+    replaced = render(STORE, issuer=issuer, **override(FIXED, CERTIFICATE))
+    assert unrecorded(replaced) == unrecorded(render(STORE, issuer=issuer))
 
 
 def test_a_template_may_have_its_own_default_for_a_setting_that_is_not_set(override):

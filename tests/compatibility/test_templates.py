@@ -8,6 +8,7 @@ import jinja2
 import jinja2.meta
 import pytest
 
+from tests.support import unrecorded
 from render.templating import FOLDER
 from tests.compatibility.support import CONFIGS, assert_kept, load_folder
 from tests.ray.specs import containers, ray
@@ -102,4 +103,5 @@ def test_copies_of_0_1_0_are_told_of_the_new_defaults(copies_of_0_1_0):
     assert "Copy templates/ray/network-policies.yaml.j2 of this release" in said
 
     settings = {"feast": {"networkPolicy": True}, "ray": {"operatorNamespace": "ops"}}
-    assert render(*inputs, **settings, **copies_of_0_1_0) == render(*inputs, **settings)
+    replaced = render(*inputs, **settings, **copies_of_0_1_0)
+    assert unrecorded(replaced) == unrecorded(render(*inputs, **settings))

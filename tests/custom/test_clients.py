@@ -64,7 +64,7 @@ def test_a_notebooks_template_gets_no_metadata():
 def test_a_knative_revision_with_a_name_gets_no_hash():
     named = custom("Service")
     named["spec"]["template"]["metadata"] = {"name": "app-v1"}
-    assert wired(named) == wired(named, trust=only(LAB))
+    assert wired(named)["spec"] == wired(named, trust=only(LAB))["spec"]
 
 
 @pytest.mark.parametrize("kind", ["Service", "Rollout"])

@@ -94,9 +94,10 @@ def test_each_change_of_auth_is_named(diff, old, new, words, mode):
     assert f"changes its auth {words}" in comment and "Nothing breaks" not in comment
 
 
-def test_an_operator_that_changes_its_default_auth_is_named_though_no_object_changes(diff):
+def test_an_operator_that_changes_its_default_auth_is_named_though_no_spec_changes(diff):
     said = diff(store(), store(), before=OPERATOR | {"version": "0.65.0"}, after=OPERATOR)
-    assert "changes its auth from none to Kubernetes" in said and "changed," not in said
+    assert "changes its auth from none to Kubernetes" in said
+    assert "~ FeatureStore demo only records the change of feast.version and images.feast" in said
 
 
 def test_output_that_applied_the_sample_is_compared_with_a_store_that_has_stopped(diff):

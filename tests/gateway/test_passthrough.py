@@ -3,6 +3,7 @@
 import pytest
 from cryptography import x509
 
+from tests.support import unrecorded
 from tests.feast.specs import ALL_SERVERS, OPERATOR, store
 from tests.gateway.specs import API, ATTACHED, EDGE, HTTPS, ON, route
 from tests.ray.specs import CERT_MANAGER, KINDS, by_name, containers, core, env, ray, variables
@@ -64,7 +65,7 @@ def test_the_warning_names_the_key():
 def test_only_that_servers_certificate_changes(feast):
     given = store(services=ALL_SERVERS), ray()
     before = render(*given, feast=feast)
-    assert render(*given, feast=feast, **ON).text == before.text
+    assert unrecorded(render(*given, feast=feast, **ON)) == unrecorded(before)
     after = render(*given, tls_route(ONLINE, 443), feast=feast, **ON)
     changed = [each for each in after.all("Secret") if each not in before]
     assert [each["metadata"]["name"] for each in changed] == [f"{ONLINE}-tls"]
@@ -89,7 +90,7 @@ def test_cert_manager_is_asked_for_it_and_service_ca_cannot_be():
     asked = render(*given, **CERT_MANAGER, **ON).one("Certificate", f"{ONLINE}-tls")
     assert "*.example.com" in asked["spec"]["dnsNames"]
     on, off = (render(*given, platform="openshift", **options) for options in (ON, {}))
-    assert on.text == off.text and "name-not-in-certificate" in on.warnings
+    assert unrecorded(on) == unrecorded(off) and "name-not-in-certificate" in on.warnings
 
 
 @pytest.mark.parametrize("platform", ["kubernetes", "openshift"])
@@ -98,7 +99,8 @@ def test_a_tls_route_takes_the_place_of_the_ingress_or_route(kind, platform):
     options = {"platform": platform, "ray": {"oauth": False, "tokenAuth": True}}
     before = render(ray(kind), ingressDomain="apps.example.com", **options)
     after = render(ray(kind), **ATTACHED, **options)
-    [old], [new] = [e for e in before if e not in after], [e for e in after if e not in before]
+    was, now = unrecorded(before), unrecorded(after)
+    [old], [new] = [e for e in was if e not in now], [e for e in now if e not in was]
     assert old["kind"] in ("Ingress", "Route") and new["kind"] == "TLSRoute"
     assert f"'host': '{new['spec']['hostnames'][0]}'" in str(old)
     assert after.warnings == ""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from render.workloads.protocol import Workload
 from render import annotations
 from render.connections.certificates import without_key_id
 from render.issuers.base import CERT_MANAGER
@@ -67,8 +68,8 @@ class ObjectChanges:
         if effect and (fields or new not in self._told):
             self._note(new, "~", f"{_title(new)} {effect.words}", fields or [_FOR_A_HASH])
         elif not effect:
-            subject = _role(new, self._workloads) if phrases else _title(new)
-            words = f"{subject} {', '.join(phrases) or 'changed'}"
+            subject = _role(new, self._workloads.owner_of(new, self._index)) if phrases else _title(new)
+            words = f"{subject} {', '.join(phrases) or _unexplained(old, new, fields)}"
             self._note(new, "~", "; ".join([words, *self._consequences(old, new)]), fields)
 
     def _note(self, changed: Resource, sign: Sign, words: str, details: Iterable[str] = ()) -> None:
@@ -97,15 +98,22 @@ def _title(resource: Resource) -> str:
     return f"{resource.kind} {resource.name_or_prefix}"
 
 
-def _role(resource: Resource, workloads: Workloads) -> str:
+def _role(resource: Resource, workload: Workload) -> str:
     """Name a certificate by its server, as in "online certificate"."""
     owner = made_for.name if (made_for := annotations.owner_of(resource)) else ""
     if resource["data"]["ca.key"]:
         return f"CA {resource.name}"
     if resource.kind == "Certificate" or resource["data"]["tls.crt"]:
-        role = workloads.owner_of(resource).certificate_title(resource.name, owner)
+        role = workload.certificate_title(resource.name, owner)
         return f"{role.removesuffix('-tls') if owner else resource.name} certificate"
     return f"{_title(resource)}:"
+
+
+def _unexplained(old: Resource, new: Resource, fields: list[str]) -> str:
+    """Say that an object changed, or that only its record of the settings did."""
+    before, after = map(annotations.recorded_settings, (old, new))
+    changed = annotations.differing(before, after) if before and not fields else []
+    return f"only records the change of {some(changed)}" if changed else "changed"
 
 
 def _is_stamp(change: _FieldChange) -> bool:

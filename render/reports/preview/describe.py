@@ -208,7 +208,8 @@ class _Describer:
         start = period_start(owner, self._app.today, self._period)
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
         if in_cluster:
-            is_calendar = not is_ca and self._workloads.owner_of(holder).restarts_on_renewal
+            workload = self._workloads.owner_of(holder, self._catalog.index)
+            is_calendar = not is_ca and workload.restarts_on_renewal
             return file.source, start + timedelta(self._period) if is_calendar else None
         if is_ca:
             eve = date(start.year - start.year % 5 + 5, 1, 1) - timedelta(1)

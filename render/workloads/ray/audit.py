@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from render.workloads.ray.record import image_of
 from render import annotations, codes
 from render.connections.catalog import Catalog, Container
 from render.issuers.base import CERT_MANAGER
@@ -54,9 +55,10 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan |
         plan = record.report_changes(resource, recorded, index, problems)
         cluster = read_cluster(resource, index)
         _check_as_a_render_does(cluster, plan, problems)
-        for at, what in _out_of_step(cluster, plan, record.options_in(recorded)):
-            message = f"{what} changed after rendering"
-            problems.add(codes.STALE_OUTPUT, at, message, record.EDIT_FIRST)
+        for at, value, what in _out_of_step(cluster, plan, record.options_in(recorded)):
+            if not record.was_copied(value, recorded):
+                message = f"{what} changed after rendering"
+                problems.add(codes.STALE_OUTPUT, at, message, record.EDIT_FIRST)
         return plan
     return None
 
@@ -74,19 +76,19 @@ def _check_as_a_render_does(cluster: Cluster, plan: Plan, problems: Problems) ->
         https.check(cluster, problems)
 
 
-def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tuple[Node, str]]:
-    """Yield what an overlay may change, but only together with the copies that we made of it."""
+def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tuple[Node, object, str]]:
+    """Yield each value that differs from our copies of it. An overlay must change them together."""
     for pod in (each for each in cluster.pods if each.sidecars):
         ray = pod.main_container
         signers = (each for each in pod.our_containers if each.name == CREATE_CERT.name)
-        if options.shares_image and any(_image(each) != _image(ray) for each in signers):
-            yield ray["image"], "the image, which create-cert shares,"
+        if options.shares_image and any(image_of(each) != image_of(ray) for each in signers):
+            yield ray["image"], image_of(ray), "the image, which create-cert shares,"
         if qos_of(pod) not in (qos_class(pod.our_containers), QoS.BURSTABLE):
-            yield ray["resources"], "the QoS class, which our containers must share,"
-    image = cluster.head.main_container["image"]
+            yield ray["resources"], qos_of(pod), "the QoS class, which our containers must share,"
+    head = cluster.head.main_container
     is_copied = plan.submitter and plan.submitter.template
-    if is_copied and image.text != kinds.submitter_container(cluster.job)["image"].text:
-        yield image, "the image, which the submitter shares,"
+    if is_copied and head["image"].text != kinds.submitter_container(cluster.job)["image"].text:
+        yield head["image"], image_of(head), "the image, which the submitter shares,"
     find, namespace, names = cluster.index.find, cluster.owner.namespace, cluster.names
     made = (
         find("", "Secret", namespace, names.ca_secret),
@@ -95,11 +97,7 @@ def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tup
         find("networking.k8s.io", "NetworkPolicy", namespace, names.of("head")),
     )
     if any(wave_of(each) != cluster.owner.wave for each in made if each):
-        yield cluster.resource["metadata"], "the sync wave that our objects need"
-
-
-def _image(container: Node) -> tuple[str, str]:
-    return container["image"].text, container["imagePullPolicy"].text
+        yield cluster.resource["metadata"], cluster.owner.wave, "the sync wave that our objects need"
 
 
 def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:

@@ -8,13 +8,15 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
+from render.manifests.fitting import qos_of
 from render import annotations, codes
 from render.annotations import OUTERMOST
 from render.manifests.index import Index
 from render.manifests.kinds import HASH_SUFFIX
-from render.manifests.resource import Node, Resource
+from render.manifests.resource import Node, Path, Resource
 from render.problems import Problems
 from render.workloads.ray import auth, kinds
 from render.workloads.ray.additions import Scope, added_paths, path_id, take_apart
@@ -73,6 +75,8 @@ def record_plan(resource: Resource, original: Resource, options: Options, index:
     cluster = _as_written(resource, users, index)
     for part in _parts(cluster, plan_cluster(cluster, options), scopes, record["open"]):
         record[part.name] |= {part.digest} - {""}
+    copied = [(image_of(pod.main_container), qos_of(pod)) for pod in cluster.pods]
+    record["copied"] = set(map(_digest, [*chain(*copied), cluster.owner.wave]))
     # Not `token=...`, which scanners for secrets, ours too, would take for one.
     words = (f"{name}/{','.join(sorted(values))}" for name, values in record.items() if values)
     resource.annotate({annotations.PLAN: " ".join(words)})
@@ -85,6 +89,16 @@ def read_record(resource: Resource) -> Record | None:
     return record if record["format"] == {_FORMAT} else None
 
 
+def image_of(container: Node) -> tuple[str, str]:
+    """Return a container's image and its pull policy."""
+    return container["image"].text, container["imagePullPolicy"].text
+
+
+def was_copied(value: object, record: Record) -> bool:
+    """Say whether the render saw this image, QoS class or sync wave, and gave it to our parts."""
+    return _digest(value) in record["copied"]
+
+
 def options_in(record: Record) -> Options:
     """Return the options that the resource was rendered under."""
     return Options(*(name in record["options"] for name in Options._fields))
@@ -94,10 +108,11 @@ def report_changes(resource: Resource, record: Record, index: Index, problems: P
     """Report each edit of our additions, or of the spec's plan. Return the plan as it is now."""
     users, scopes = take_apart(resource["spec"], record["added"])
     cluster = _as_written(resource, users, index)
-    plan, edited = plan_cluster(cluster, options_in(record)), list[Scope]()
+    plan, edited = plan_cluster(cluster, options_in(record)), list[Path]()
     for part in _parts(cluster, plan, scopes, record["open"]):
         at, is_recorded = resource.at(part.at.path), bool(record[part.name])
-        if part.digest in (record[part.name] or {""}) or any(part.scope is each for each in edited):
+        is_told = any(part.scope.at.path[: len(each)] == each for each in edited)
+        if is_told or part.digest in (record[part.name] or {""}):
             continue
         if part.title:
             message = f"{part.title} changed after rendering"
@@ -106,11 +121,11 @@ def report_changes(resource: Resource, record: Record, index: Index, problems: P
             if any(plan.groups[-1]):
                 message = "was added after rendering, so it lacks what the other groups got"
                 problems.add(codes.STALE_OUTPUT, at, message, EDIT_FIRST)
-            edited.append(part.scope)
+            edited.append(at.path)
         elif is_recorded:
             message = "what tls-render added here was edited after rendering"
             problems.add(codes.STALE_OUTPUT, at, message, _UNDO)
-            edited.append(part.scope)
+            edited.append(at.path)
         elif _shared_variables(scopes) - variables(at, index).keys():
             message = "was added after rendering, so it lacks the CA bundle, proxy or client config"
             problems.add(codes.STALE_OUTPUT, at, message, EDIT_FIRST)
