@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from render.templating import is_built_in
 from render import annotations, codes
 from render.config.per_resource import settings_for
 from render.config.sections import changed_values
@@ -23,6 +22,7 @@ from render.manifests.resource import Resource, unbase64
 from render.manifests.routes import GATEWAY
 from render.pki import chains, pem
 from render.problems import Problems
+from render.templating import is_built_in
 from render.workloads.registry import Workloads
 
 _REMEDY = "Output passes through as it is. Render the original specs again."

@@ -18,7 +18,8 @@ __all__ = [
     "FOLDER",
     "IgnoredSettings",
     "Templates",
-    "compile_templates", "is_built_in",
+    "compile_templates",
+    "is_built_in",
     "scripts",
     "template_names",
 ]

@@ -46,7 +46,9 @@ class Workloads:
 
     def restart_cost(self, resource: Resource, index: Index) -> RestartCost:
         """What it costs to replace the pods of any resource, as far as a workload knows."""
-        workload = self.owner_of(resource, index) if annotations.is_ours(resource) else self.of(resource)
+        workload = (
+            self.owner_of(resource, index) if annotations.is_ours(resource) else self.of(resource)
+        )
         return workload.restart_cost(resource, index) or RestartCost()
 
     def pods(self, resource: Resource) -> list[Pod]:

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.support import unrecorded
 from render.pki.seed import Seed
 from tests.apps.support import admitting, feast_client, from_namespace, is_signed
 from tests.feast.specs import (
@@ -18,7 +17,7 @@ from tests.feast.specs import (
     store,
 )
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT
-from tests.support import OTHER_SEED, render, secret_file
+from tests.support import OTHER_SEED, render, secret_file, unrecorded
 
 USES = {"uses": ["../ml"]}
 CONFIG = "notebook-deployment-feast-client"

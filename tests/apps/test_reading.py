@@ -2,12 +2,11 @@
 
 import pytest
 
-from tests.support import unrecorded
 from tests.apps.support import admitting, feast_client, from_namespace
 from tests.feast.specs import ALL_SERVERS, store
 from tests.ray.specs import CERT_MANAGER, client, ray
 from tests.samples import git
-from tests.support import load
+from tests.support import load, unrecorded
 
 USES = {"uses": ["../ml"]}
 OPEN = {"feast": admitting("team")}

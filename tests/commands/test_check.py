@@ -167,7 +167,10 @@ def test_a_parent_overlay_that_renames(tmp_path, objects, change):
     [
         ("workerGroupSpecs[0]", lambda spec: spec["initContainers"][0]["command"].append("true")),
         ("containers[0]", lambda spec: spec["containers"][0]["env"].clear()),
-        ("containers[0]", lambda spec: spec["containers"][0]["volumeMounts"][0].update(name="ca-vol")),
+        (
+            "containers[0]",
+            lambda spec: spec["containers"][0]["volumeMounts"][0].update(name="ca-vol"),
+        ),
         ("workerGroupSpecs[0]", lambda spec: spec["volumes"].pop()),
     ],
 )

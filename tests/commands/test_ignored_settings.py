@@ -6,13 +6,12 @@ from functools import partial
 
 import pytest
 
-from tests.support import unrecorded
 from render.problems import Problems
 from render.templating import FOLDER, Templates, template_names
 from render.templating.decisions import DECISIONS
 from tests.ray.specs import CERT_MANAGER, OPENSHIFT, client, containers, ray
 from tests.samples import STORE, app
-from tests.support import errors, render, rendered, run
+from tests.support import errors, render, rendered, run, unrecorded
 
 CERTIFICATE, POLICIES = "tls/certificate.yaml.j2", "ray/network-policies.yaml.j2"
 HTTPS = {"tokenAuth": True, "https": True}

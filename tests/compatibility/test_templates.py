@@ -8,12 +8,11 @@ import jinja2
 import jinja2.meta
 import pytest
 
-from tests.support import unrecorded
 from render.templating import FOLDER
 from tests.compatibility.support import CONFIGS, assert_kept, load_folder
 from tests.ray.specs import containers, ray
 from tests.samples import STORE
-from tests.support import errors, render
+from tests.support import errors, render, unrecorded
 from tests.system.harness.tools import CHECKOUT
 
 APIS = "cert-manager.io/v1,monitoring.coreos.com/v1,bitnami.com/v1alpha1"

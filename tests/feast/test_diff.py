@@ -97,7 +97,7 @@ def test_each_change_of_auth_is_named(diff, old, new, words, mode):
 def test_an_operator_that_changes_its_default_auth_is_named_though_no_spec_changes(diff):
     said = diff(store(), store(), before=OPERATOR | {"version": "0.65.0"}, after=OPERATOR)
     assert "changes its auth from none to Kubernetes" in said
-    assert "~ FeatureStore demo only records the change of feast.version and images.feast" in said
+    assert "~ FeatureStore demo only records the change of feast.version, images.feast" in said
 
 
 def test_output_that_applied_the_sample_is_compared_with_a_store_that_has_stopped(diff):

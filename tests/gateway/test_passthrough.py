@@ -3,12 +3,11 @@
 import pytest
 from cryptography import x509
 
-from tests.support import unrecorded
 from tests.feast.specs import ALL_SERVERS, OPERATOR, store
 from tests.gateway.specs import API, ATTACHED, EDGE, HTTPS, ON, route
 from tests.ray.specs import CERT_MANAGER, KINDS, by_name, containers, core, env, ray, variables
 from tests.samples import app
-from tests.support import errors, render, rendered, run, secret_file
+from tests.support import errors, render, rendered, run, secret_file, unrecorded
 from tests.webhooks.support import server, service
 
 HOST, ONLINE = "a.example.com", "feast-demo-online"

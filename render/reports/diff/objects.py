@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from render.workloads.protocol import Workload
 from render import annotations
 from render.connections.certificates import without_key_id
 from render.issuers.base import CERT_MANAGER
@@ -16,6 +15,7 @@ from render.pki import chains, pem
 from render.reports.diff.result import ObjectChange, Sign
 from render.reports.redact import may_show
 from render.words import counted, some
+from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect
 
@@ -68,7 +68,9 @@ class ObjectChanges:
         if effect and (fields or new not in self._told):
             self._note(new, "~", f"{_title(new)} {effect.words}", fields or [_FOR_A_HASH])
         elif not effect:
-            subject = _role(new, self._workloads.owner_of(new, self._index)) if phrases else _title(new)
+            subject = (
+                _role(new, self._workloads.owner_of(new, self._index)) if phrases else _title(new)
+            )
             words = f"{subject} {', '.join(phrases) or _unexplained(old, new, fields)}"
             self._note(new, "~", "; ".join([words, *self._consequences(old, new)]), fields)
 

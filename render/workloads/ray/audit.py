@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from render.workloads.ray.record import image_of
 from render import annotations, codes
 from render.connections.catalog import Catalog, Container
 from render.issuers.base import CERT_MANAGER
@@ -18,6 +17,7 @@ from render.workloads.ray.containers import check_ports
 from render.workloads.ray.exposure import check_token_is_mounted
 from render.workloads.ray.options import Options
 from render.workloads.ray.plan import Plan
+from render.workloads.ray.record import image_of
 from render.workloads.ray.sidecars import CREATE_CERT, sidecars_in
 
 
@@ -76,7 +76,9 @@ def _check_as_a_render_does(cluster: Cluster, plan: Plan, problems: Problems) ->
         https.check(cluster, problems)
 
 
-def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tuple[Node, object, str]]:
+def _out_of_step(
+    cluster: Cluster, plan: Plan, options: Options
+) -> Iterator[tuple[Node, object, str]]:
     """Yield each value that differs from our copies of it. An overlay must change them together."""
     for pod in (each for each in cluster.pods if each.sidecars):
         ray = pod.main_container
@@ -97,7 +99,11 @@ def _out_of_step(cluster: Cluster, plan: Plan, options: Options) -> Iterator[tup
         find("networking.k8s.io", "NetworkPolicy", namespace, names.of("head")),
     )
     if any(wave_of(each) != cluster.owner.wave for each in made if each):
-        yield cluster.resource["metadata"], cluster.owner.wave, "the sync wave that our objects need"
+        yield (
+            cluster.resource["metadata"],
+            cluster.owner.wave,
+            "the sync wave that our objects need",
+        )
 
 
 def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:

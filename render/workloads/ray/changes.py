@@ -12,9 +12,9 @@ from render.connections.survey import Connections
 from render.identity import ResourceId
 from render.workloads.protocol import AppState
 from render.workloads.ray.connections import RayRole
+from render.workloads.ray.kinds import has_https
 from render.workloads.ray.ports import serve_http_port
 from render.workloads.ray.sidecars import SERVE_TLS_PORT
-from render.workloads.ray.kinds import has_https
 from render.workloads.restarts import Consequence
 
 _SERVE_ROLES = (RayRole.SERVE, RayRole.SERVE_GRPC)

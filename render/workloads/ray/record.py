@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
-from render.manifests.fitting import qos_of
 from render import annotations, codes
 from render.annotations import OUTERMOST
+from render.manifests.fitting import qos_of
 from render.manifests.index import Index
 from render.manifests.kinds import HASH_SUFFIX
 from render.manifests.resource import Node, Path, Resource
