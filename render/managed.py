@@ -8,8 +8,8 @@ from render.identity import ResourceId
 from render.manifests.index import Index
 from render.manifests.resource import LAST_APPLIED, Json, Node, Origin, Resource, clone
 from render.manifests.scopes import is_cluster_scoped
+from render.manifests.shapes import LABEL, NAME, require
 from render.problems import Place, Problems, failure
-from render.shapes import LABEL, NAME, require
 from render.templating import Templates
 
 _MAX_NAME = {"Service": 63, "CronJob": 52}

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from render import codes
 from render.config.settings import Settings
 from render.context import Context, Progress
-from render.gateway import render_gateway
-from render.intake import assign_namespaces, take_in, warn_of_idle_overrides
 from render.issuers import issuer_class
 from render.issuers.base import KeySource
 from render.managed import ManagedObjects
@@ -18,11 +16,13 @@ from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.manifests.routes import passthrough_hosts
 from render.problems import Problem, Problems
-from render.staleness import record_settings, warn_of_stale_output
+from render.steps.earlier_output import record_settings, warn_of_stale_output
+from render.steps.gateway import render_gateway
+from render.steps.intake import assign_namespaces, take_in, warn_of_idle_overrides
+from render.steps.trust.step import render_trust
+from render.steps.webhooks.step import render_webhooks
 from render.templating import IgnoredSettings, Templates
-from render.trust.step import render_trust
 from render.used import UsedApp, surroundings
-from render.webhooks.step import render_webhooks
 from render.workloads.protocol import TrustConsumer
 from render.workloads.registry import Workloads
 

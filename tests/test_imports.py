@@ -53,9 +53,8 @@ def test_no_modules_import_each_other(ours):
     assert ours and circle_in(ours, packages=()) == []
 
 
-def test_no_folders_of_a_package_import_each_other(ours):
-    for package in sorted({importer[1] for importer, _ in ours}):
-        assert circle_in(ours, packages=(f"render.{package}.",)) == []
+def test_no_folders_import_each_other(ours):
+    assert circle_in(ours, packages=("render",)) == []
 
 
 def test_sources_does_not_import_the_pipeline(ours):

@@ -8,10 +8,10 @@ from render import annotations, codes
 from render.analysis.files import FileAudit
 from render.connections.catalog import Catalog, Container
 from render.connections.certificates import CertificateFile
-from render.intake import changes_since_render
 from render.manifests.containers import Ref
 from render.manifests.resource import Resource
 from render.problems import Located, Problem, Problems
+from render.steps.intake import changes_since_render
 from render.workloads.registry import Workloads
 
 # What an image brings along, or the kubelet mounts unasked.

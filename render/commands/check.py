@@ -12,10 +12,10 @@ from render.analysis.app import NO_CONFIG, App
 from render.apps import Renderer
 from render.commands.rendering import load_app, render_app
 from render.config.settings import CONFIG
+from render.manifests.shapes import require
 from render.outputs import terminal
 from render.problems import Place
 from render.reports import build, check
-from render.shapes import require
 from render.sources.files import config_file_in
 from render.sources.inputs import Inputs
 from render.sources.locate import located

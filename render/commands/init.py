@@ -13,11 +13,11 @@ from render.issuers.base import Issuer
 from render.manifests import reader
 from render.manifests.parse import parse
 from render.manifests.resource import Json, Node, Resource
+from render.manifests.shapes import LABEL
 from render.outputs import files, terminal
 from render.outputs.seeds import create_seed, new_seed, successor_link
 from render.pki.own_ca import root_fingerprint
 from render.problems import Place, Problems, failure
-from render.shapes import LABEL
 from render.sources.files import Disk, config_file_in
 from render.sources.keys import Keys, from_environment
 from render.sources.renderer import is_config

@@ -6,7 +6,7 @@ from pathlib import Path
 from render import annotations, programs
 from render.config import API_VERSION, KIND
 from render.manifests import scalars
-from render.shapes import LABEL
+from render.manifests.shapes import LABEL
 
 _CONFIG = """\
 # `tls-render schema` lists every key. The commented ones show their defaults, or an example.

@@ -5,8 +5,8 @@ from datetime import date
 
 from render import annotations
 from render.manifests.resource import Resource, without_nulls
+from render.manifests.shapes import MAPPING, at_least, choice, record
 from render.pki.validity import EARLIEST, LATEST
-from render.shapes import MAPPING, at_least, choice, record
 
 API_VERSION = f"{annotations.GROUP}/v1alpha1"
 KIND = "TLSRender"

@@ -10,10 +10,10 @@ from render.config.sections import read_section
 from render.config.settings import Settings, TrustSource, serves
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import GATEWAY
+from render.manifests.shapes import LABEL, require
 from render.manifests.text import decode
 from render.pki.lifetime import parse_duration
 from render.problems import Place, Problems, failure, nearest
-from render.shapes import LABEL, require
 from render.templating import template_names
 
 _OPENSHIFT_API = "route.openshift.io"

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, TypeVar, get_args
 
 from render.manifests.resource import Node, without_nulls
-from render.shapes import Shape, record
+from render.manifests.shapes import Shape, record
 
 Section = TypeVar("Section")
 

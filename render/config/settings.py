@@ -10,10 +10,7 @@ from render import codes, config
 from render.config.backends import ISSUERS, SECRET_WRITERS
 from render.config.sections import shape_of
 from render.manifests.resource import Json, Node, without_nulls
-from render.manifests.target import TARGET, Target
-from render.pki.key_types import KEY_TYPES
-from render.pki.lifetime import HOUR, YEAR, parse_duration
-from render.shapes import (
+from render.manifests.shapes import (
     DOMAIN,
     FLAG,
     KEY,
@@ -30,6 +27,9 @@ from render.shapes import (
     partial,
     record,
 )
+from render.manifests.target import TARGET, Target
+from render.pki.key_types import KEY_TYPES
+from render.pki.lifetime import HOUR, YEAR, parse_duration
 
 DEFAULT_FEAST_VERSION = "0.66.0"
 PLATFORM = choice("auto kubernetes openshift")

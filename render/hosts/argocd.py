@@ -10,9 +10,9 @@ from render.commands.rendering import render_paths
 from render.config import settings
 from render.config.reading import Overrides
 from render.manifests import writer
+from render.manifests.shapes import DOMAIN, LABEL
 from render.outputs import secrets, terminal
 from render.problems import Place, Problems, failure, suggest
-from render.shapes import DOMAIN, LABEL
 from render.sources import keys
 from render.sources.files import Disk
 from render.sources.renderer import cluster_apis, today

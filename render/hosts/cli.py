@@ -10,8 +10,8 @@ import click
 from render import config
 from render.config import settings
 from render.hosts import options
+from render.manifests.shapes import json_schema
 from render.outputs import terminal
-from render.shapes import json_schema
 
 
 def _run(command: str, given: dict[str, Any]) -> None:

@@ -10,8 +10,8 @@ from render.manifests.kinds import HASH_SUFFIX
 from render.manifests.pods import TEMPLATE, Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.scopes import is_cluster_scoped
+from render.manifests.shapes import require
 from render.problems import Problems, failure
-from render.shapes import require
 
 Key = tuple[str, str, str, str]  # group, kind, namespace, name
 _HASHED = re.compile(f"(.*){HASH_SUFFIX}")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from render import codes
 from render.manifests.resource import Json, Node, clone
+from render.manifests.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial
 from render.problems import Problems
-from render.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial
 
 NAMED = list_of(partial({"name": TEXT}, "name"))
 MOUNTS = list_of(partial({"name": TEXT, "mountPath": TEXT}, "name mountPath"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
-from render.shapes import DOMAIN
+from render.manifests.shapes import DOMAIN
 
 GATEWAY = "gateway.networking.k8s.io"
 ServiceKey = tuple[str, str]  # namespace and name

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from render.shapes import matching
+from render.manifests.shapes import matching
 
 _PATTERN = r"(?:([A-Z]\w*)/)?(?:([a-z0-9][-a-z0-9]*)/)?([^/\s]+)"
 TARGET = matching(_PATTERN, "[Kind/][namespace/]name")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from render import codes, config
 from render.analysis import AppAnalysis
 from render.manifests.resource import Resource
+from render.manifests.shapes import require
 from render.problems import Failure, Problem, merged, problem
 from render.reports import accept
-from render.shapes import require
 
 
 class Build(NamedTuple):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from render.workloads.ray.names import Names
+from render.workloads.ray.spec.names import Names
 from tests.ray.specs import client, containers, env, ray
 from tests.samples import app
 from tests.support import run

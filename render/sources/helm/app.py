@@ -7,8 +7,8 @@ from render import codes
 from render.config.sections import read_section, shape_of
 from render.config.settings import RELEASE_NAME, HelmSettings
 from render.manifests.resource import Resource
+from render.manifests.shapes import LABEL, require
 from render.problems import Located, Place, Problems, failure
-from render.shapes import LABEL, require
 from render.sources.files import Disk, named_path
 from render.sources.helm import Release, read_values, template
 from render.sources.helm.chart import Chart, read_chart

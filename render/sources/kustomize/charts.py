@@ -9,9 +9,9 @@ from render import codes
 from render.config.settings import PATH, RELEASE_NAME
 from render.manifests import reader, writer
 from render.manifests.resource import Json, Node, Resource, field_path
+from render.manifests.shapes import FLAG, LABEL, MAPPING, choice, faults, list_of, matching, record
 from render.manifests.text import decode
 from render.problems import Place, Problems, failure
-from render.shapes import FLAG, LABEL, MAPPING, choice, faults, list_of, matching, record
 from render.sources.files import Disk, named_path
 from render.sources.helm import Release, Values, read_values, template
 from render.sources.helm.chart import Chart, read_chart

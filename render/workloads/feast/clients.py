@@ -4,8 +4,8 @@ from render import annotations, codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Node, Resource
+from render.manifests.shapes import LABEL
 from render.problems import failure, nearest
-from render.shapes import LABEL
 from render.workloads.feast import repo_config
 from render.workloads.feast.advice import warn_of_wave
 from render.workloads.feast.listeners import (

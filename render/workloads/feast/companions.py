@@ -3,8 +3,8 @@
 from render import annotations, codes
 from render.context import Context
 from render.managed import ManagedObjects
+from render.manifests.shapes import NAME
 from render.problems import failure
-from render.shapes import NAME
 from render.workloads.feast import project
 from render.workloads.feast.names import STORES
 from render.workloads.feast.plan import DeploymentPlan

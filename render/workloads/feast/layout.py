@@ -3,8 +3,8 @@
 from render import codes
 from render.context import Context
 from render.manifests.resource import Json, Resource, without_nulls
+from render.manifests.shapes import Shape, faults, require
 from render.problems import Problems, failure, suggest
-from render.shapes import Shape, faults, require
 from render.workloads.feast import newer, schema, versions
 
 _TOP_LEVEL = ("apiVersion", "kind", "metadata", "spec", "status")

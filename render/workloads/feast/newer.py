@@ -2,8 +2,8 @@
 
 from render import codes
 from render.manifests.resource import Node
+from render.manifests.shapes import Shape
 from render.problems import Problems, nearest
-from render.shapes import Shape
 
 # The minor release of the operator that brought a field, or a `field=value`, by how its path ends.
 SINCE = {

@@ -1,6 +1,6 @@
 """Kubernetes' own types inside a FeatureStore, one level deep. The API server checks the rest."""
 
-from render.shapes import (
+from render.manifests.shapes import (
     FLAG,
     INTEGER,
     MAPPING,

@@ -3,7 +3,7 @@
 import posixpath
 
 from render.manifests.resource import Node
-from render.shapes import (
+from render.manifests.shapes import (
     FLAG,
     INTEGER,
     KEY,

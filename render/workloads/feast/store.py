@@ -7,8 +7,8 @@ from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource, clone, without_nulls
+from render.manifests.shapes import LABEL
 from render.problems import Problems, failure
-from render.shapes import LABEL
 from render.workloads.feast import layout
 from render.workloads.feast.names import NAME_LABEL, STORES, object_name
 from render.workloads.feast.spec import auth_type, stores_in

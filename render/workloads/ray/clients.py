@@ -3,22 +3,23 @@
 from dataclasses import dataclass
 
 from render import annotations, codes
+from render.connections.labels import Labels
+from render.connections.policies import NAMESPACE_LABEL, Network, Peer
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node, Resource
+from render.manifests.shapes import LABEL
 from render.manifests.target import Target
 from render.problems import failure, suggest
-from render.shapes import LABEL
 from render.used import UsedApp, find_used
-from render.workloads.ray import auth, kinds
-from render.workloads.ray.admission import require_admission
-from render.workloads.ray.cluster import variables
-from render.workloads.ray.kinds import has_https, has_mtls, selects_existing_cluster
-from render.workloads.ray.mtls import keep_ca_key_private
-from render.workloads.ray.names import CLIENT_LABEL, JOB_ADDRESS, Names, ray_names
-from render.workloads.ray.token_findings import warn_of_old_caller
+from render.workloads.ray.render.mtls import keep_ca_key_private
+from render.workloads.ray.render.token_findings import warn_of_old_caller
+from render.workloads.ray.spec import auth, kinds
+from render.workloads.ray.spec.cluster import variables
+from render.workloads.ray.spec.kinds import has_https, has_mtls, selects_existing_cluster
+from render.workloads.ray.spec.names import CLIENT_LABEL, JOB_ADDRESS, Names, ray_names
 
 _NO_TOKEN = "tls-render can't tell where clients find the token"
 
@@ -44,7 +45,7 @@ def add_client(workload: Resource, request: Node, ctx: Context) -> None:
     labels = {CLIENT_LABEL: names.client_label("" if is_near else server.namespace)}
     with_mtls = has_mtls(target) if target else ctx.settings.ray.mtls
     if not is_near:
-        require_admission(request, pods, labels, cluster, server.index, ctx, mtls=with_mtls)
+        _require_admission(request, pods, labels, cluster, server.index, ctx, mtls=with_mtls)
     secret = revision = None
     if with_mtls:
         for pod in pods:
@@ -203,3 +204,46 @@ def _parsed(request: Node) -> Target:
         remedy = "Write [Kind/][namespace/]name."
         raise failure(codes.INVALID_FIELD, request, "must be the name of a Ray resource", remedy)
     return target
+
+
+def _require_admission(
+    at: Node,
+    pods: list[Pod],
+    labels: Json,
+    cluster: Owner,
+    index: Index,
+    ctx: Context,
+    *,
+    mtls: bool,
+) -> None:
+    """Raise unless the cluster's `ray.peers` select every pod, and its issuer can serve them.
+
+    A certificate lets a client in another namespace run code, so the cluster has the say.
+
+    `labels` are those that the pods will get. `index` and the settings of `ctx` are the cluster's.
+    """
+    if mtls and not ctx.issuer.holds_keys:
+        raise failure(
+            codes.MISSING_CREDENTIAL,
+            at,
+            f"cert-manager can't sign for this namespace: the CA of {cluster} is an Issuer of its "
+            "own, since anyone could ask a ClusterIssuer for a certificate that runs code there",
+            f"Move this workload to {cluster.namespace}, or give that app the local issuer.",
+        )
+    namespace = at.resource.namespace
+    # The cluster's own app is the first to say what labels a namespace has.
+    defined = (each.find("", "Namespace", "", namespace) for each in (ctx.index, index))
+    network = Network(Index(None, index.pods, filter(None, defined)))
+    peers = ctx.settings.at["ray"]["peers"]
+    answers = {
+        network.is_among(Peer(namespace, Labels(pod.labels | labels)), peers, cluster.namespace)
+        for pod in pods
+    }
+    if answers <= {True}:
+        return
+    peer = f"{{namespaceSelector: {{matchLabels: {{{NAMESPACE_LABEL}: {namespace}}}}}}}"
+    message = f"{cluster} does not admit this workload, which is in another namespace"
+    if False not in answers:
+        message += ": no input shows that its ray.peers select these pods"
+    file = peers.resource.origin.source.name or "its config"
+    raise failure(codes.BLOCKED_BY_POLICY, at, message, f"In {file}, add to its ray.peers: {peer}")

@@ -11,8 +11,8 @@ from render.manifests.resource import Resource
 from render.manifests.routes import GATEWAY
 from render.problems import failure
 from render.workloads.client_bundle import ClientBundle, RenderClient
-from render.workloads.ray.names import JOB_ADDRESS, ray_names
-from render.workloads.ray.sidecars import DASHBOARD_TLS_PORT
+from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
+from render.workloads.ray.spec.sidecars import DASHBOARD_TLS_PORT
 
 _RAY_FILES = {"CA_CERT": "ca.crt", "SERVER_CERT": "tls.crt", "SERVER_KEY": "tls.key"}
 FILE_NAMES = ("ray_auth_token", *_RAY_FILES.values())

@@ -1,7 +1,7 @@
 """Where KubeRay's kinds name other objects. overlays/references/ray.yaml is made from this."""
 
 from render.manifests.references import CLAIM, CONTAINER, POD, SECRET, VARIABLE, Fields, under
-from render.workloads.ray.kinds import CLUSTER_SPECS
+from render.workloads.ray.spec.kinds import CLUSTER_SPECS
 
 _CLUSTER = {
     **under("headGroupSpec/template workerGroupSpecs/template", POD),

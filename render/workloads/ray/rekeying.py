@@ -1,7 +1,7 @@
 """How a user replaces the token that KubeRay makes for a cluster when there is no seed."""
 
 from render.manifests.resource import Resource
-from render.workloads.ray.kinds import cluster_spec
+from render.workloads.ray.spec.kinds import cluster_spec
 
 
 def commands(resource: Resource) -> list[str]:

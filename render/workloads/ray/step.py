@@ -12,25 +12,31 @@ from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.protocol import TrustConsumer
-from render.workloads.ray import exposure, https, kinds, mtls, policies, predecessors, record
-from render.workloads.ray.audit import report_edits
 from render.workloads.ray.clients import add_client
-from render.workloads.ray.cluster import (
+from render.workloads.ray.plan import record
+from render.workloads.ray.plan.cluster import Plan, plan_cluster
+from render.workloads.ray.plan.options import Options
+from render.workloads.ray.render import exposure, https, mtls, policies, predecessors
+from render.workloads.ray.render.containers import write_submitter
+from render.workloads.ray.render.edits import report_edits
+from render.workloads.ray.render.hosts import UsersServices, certificate_names, told_names
+from render.workloads.ray.render.token_callers import warn_of_refused_callers
+from render.workloads.ray.render.token_findings import (
+    may_have_gaps,
+    report_token_case,
+    warn_of_gaps,
+)
+from render.workloads.ray.render.tokens import write_token
+from render.workloads.ray.spec import kinds
+from render.workloads.ray.spec.cluster import (
     Cluster,
     check_name,
     check_ports_are_known,
     check_spec,
     read_cluster,
 )
-from render.workloads.ray.containers import write_submitter
-from render.workloads.ray.hosts import UsersServices, certificate_names, told_names
-from render.workloads.ray.kinds import selects_existing_cluster
-from render.workloads.ray.options import Options
-from render.workloads.ray.plan import Plan, plan_cluster
-from render.workloads.ray.sidecars import note_added
-from render.workloads.ray.token_callers import warn_of_refused_callers
-from render.workloads.ray.token_findings import may_have_gaps, report_token_case, warn_of_gaps
-from render.workloads.ray.tokens import write_token
+from render.workloads.ray.spec.kinds import selects_existing_cluster
+from render.workloads.ray.spec.sidecars import note_added
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
 

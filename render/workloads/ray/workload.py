@@ -8,20 +8,9 @@ from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.manifests.target import Target
 from render.workloads.protocol import TrustConsumer, Workload
-from render.workloads.ray import (
-    audit,
-    calls,
-    changes,
-    connections,
-    export,
-    plain,
-    redis,
-    references,
-    rekeying,
-    restarts,
-    services,
-)
-from render.workloads.ray.kinds import (
+from render.workloads.ray import export, references
+from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
+from render.workloads.ray.spec.kinds import (
     CLUSTER_SPECS,
     GROUP,
     is_ray,
@@ -48,19 +37,18 @@ class Ray(Workload):
     own_labels = calls.OWN_LABELS
 
     pods = staticmethod(ray_pods)
-    endpoints = staticmethod(connections.endpoints)
     services = staticmethod(services.services)
     servers_in = staticmethod(plain.servers_in)
-    is_spec = staticmethod(connections.is_spec)
+    is_spec = staticmethod(endpoints.is_spec)
+    endpoints = staticmethod(endpoints.endpoints)
     settings_of = staticmethod(calls.settings_of)
     with_client_settings = staticmethod(calls.with_client_settings)
     advice = staticmethod(calls.advice)
     calls = staticmethod(calls.calls)
-    databases = staticmethod(redis.connections)
+    databases = staticmethod(databases.connections)
     audit = staticmethod(audit.audit)
     consequences = staticmethod(changes.consequences)
-    restart = staticmethod(restarts.effect_of)
-    rekey_commands = staticmethod(rekeying.commands)
+    restart = staticmethod(changes.effect_of)
     export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:

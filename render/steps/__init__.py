@@ -1,0 +1,1 @@
+"""The steps of a render that are no one workload's."""

@@ -1,0 +1,1 @@
+"""Ray's part in the analysis, read from the manifests as they stand."""

@@ -1,0 +1,229 @@
+"""Who calls a Ray cluster: its clients, its own workers, KubeRay, and whoever has its address."""
+
+import re
+from collections.abc import Iterator
+
+from render import annotations
+from render.connections.addresses import Address
+from render.connections.catalog import Catalog, Container
+from render.connections.labels import Labels
+from render.connections.model import Call, Endpoint, Login, Via
+from render.connections.policies import Peer, peer_of
+from render.connections.servers import Servers
+from render.manifests.containers import Ref
+from render.manifests.pods import Pod
+from render.manifests.resource import Node, Resource
+from render.manifests.target import Target
+from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
+from render.workloads.ray.spec import kinds
+from render.workloads.ray.spec.auth import METRICS_REMEDY
+from render.workloads.ray.spec.kinds import has_https, has_submitter_pod, is_operator
+from render.workloads.ray.spec.names import (
+    CLIENT_LABEL,
+    JOB_ADDRESS,
+    has_known_serve_service,
+    ray_names,
+)
+from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
+
+_TOKEN = "RAY_AUTH_TOKEN"
+_COMPONENT = "app.kubernetes.io/component"
+_OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
+OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
+_RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
+_USUAL_OPERATOR = Peer(
+    None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
+)
+
+
+def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    """Those that no address in the input shows."""
+    yield from _of_clients(catalog, servers)
+    resources = catalog.index.of_kind(kinds.GROUP, *kinds.CLUSTER_SPECS)
+    operators = list(filter(is_operator, catalog.pods)) if resources else []
+    for resource in resources:
+        yield from _of_workers(resource, servers)
+        if resource.kind != "RayCluster" and (dashboard := _dashboard_for(resource, servers)):
+            yield from _of_operators(resource, dashboard, operators, catalog)
+            yield from _of_submitter(resource, dashboard, catalog)
+
+
+def settings_of(container: Container) -> list[Node]:
+    """A job's driver and Serve's applications are taken to run in the head."""
+    resource = container.node.resource
+    is_head = container.node.path[-5:] == ("headGroupSpec", "template", "spec", "containers", 0)
+    if not is_head or not kinds.is_ray(resource):
+        return []
+    job = kinds.job_spec(resource)
+    return [job["entrypoint"], job["runtimeEnvYAML"], resource["spec"]["serveConfigV2"]]
+
+
+def with_client_settings(call: Call, address: Address, container: Container) -> Call:
+    """Ray's clients take their TLS and their token from variables."""
+    if not (server := call.server):
+        return call
+    if server.role in (RayRole.CLUSTER_TRAFFIC, RayRole.GCS):
+        is_own = server.workload is call.client and server.is_encrypted and not server.certificate
+        if uses_tls(container) or is_own:
+            return _with_certificates(call._replace(uses_tls=True), container)
+        # A bare address may be for a script that only waits for the port to open.
+        if address.scheme == "ray" or _RUNS_RAY.search(address.purpose):
+            is_sure = container.shows_all_variables and not container.hides("RAY_USE_TLS")
+            lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
+            call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
+    if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
+        call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
+    # KubeRay gives its own pods the token, and Ray's health checks ask for none.
+    is_exempt = server.workload is call.client or address.path.endswith("healthz")
+    if server.login == Login.TOKEN and not is_exempt and _lacks_token(container, server):
+        call = call._replace(lacks=Login.TOKEN)
+    return call
+
+
+def _lacks_token(container: Container, server: Endpoint) -> bool:
+    """Whether it surely has none, or another one."""
+    variables, catalog = container.variables, container.catalog
+    if _TOKEN not in variables and f"{_TOKEN}_PATH" not in variables:
+        return container.shows_all_variables
+    head = ray_container(server.workload, 0, catalog)
+    secret = kinds.cluster_spec(server.workload)["authOptions"]["secretName"].text
+    wanted = Ref("Secret", catalog.index.namespace_of(server.workload), secret, "auth_token")
+    tokens = {_token(container.secret_of(_TOKEN), catalog)}
+    tokens.add(_token(head.secret_of(_TOKEN) or wanted, catalog))
+    return len(tokens - {b""}) > 1
+
+
+def _token(ref: Ref | None, catalog: Catalog) -> bytes:
+    holder = catalog.holder(ref) if ref else None
+    return holder.file(ref.key).strip() if ref and holder else b""
+
+
+def advice(call: Call, catalog: Catalog) -> str:
+    """How a caller gets past the policy and the login that we gave a cluster."""
+    server = call.server
+    if server and not server.is_encrypted and has_https(server.workload):
+        return _instead_of_plaintext(call, server)
+    if server and not server.runs_code and call.lacks == Login.TOKEN:
+        return METRICS_REMEDY
+    if not server or not server.runs_code:
+        return "Declare the port on the Ray container, which opens it."
+    if call.via == Via.OPERATOR and not kinds.is_ray(call.client):
+        label = _OPERATOR_LABEL.replace("=", ": ")
+        return f"Label its pods {label} and check ray.operatorNamespace, or list them in ray.peers."
+    if call.via == Via.OPERATOR:
+        is_apart = server.workload in catalog.used
+        return (
+            "Render the two together, or list it in that cluster's ray.peers." if is_apart else ""
+        )
+    if call.is_public and call.lacks:
+        return "Pass TLS through to the head, and use `tls-render client` for a certificate."
+    if call.via == Via.ROUTE:
+        return "List the router in ray.peers once the cluster has a token, or use ray.oauth."
+    if call.via in (Via.SERVICE, Via.SCRAPE):
+        return "List those who may run code in ray.peers."
+    cluster, namespace_of = server.workload, catalog.index.namespace_of
+    if kinds.is_ray(call.client):
+        if call.lacks:
+            return "List it in ray.peers, and give it what `tls-render client` exports."
+        return f"List it in ray.peers: {annotations.RAY_CLIENT} is for plain pods."
+    kind = "" if cluster.kind == "RayCluster" else f"{cluster.kind}/"
+    if namespace_of(call.client) == namespace_of(cluster):
+        return f"Annotate it {annotations.RAY_CLIENT}: {kind}{cluster.name}"
+    target = f"{kind}{namespace_of(cluster)}/{cluster.name}"
+    return (
+        f"List it in that cluster's ray.peers, and annotate it {annotations.RAY_CLIENT}: {target}"
+    )
+
+
+def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
+    resource = server.workload
+    ours = ray_names(resource).https_service
+    if server.role is RayRole.DASHBOARD and call.via != Via.OPERATOR:
+        return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
+    if server.role is RayRole.SERVE:
+        service = server.service if has_known_serve_service(resource) else ours
+        return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
+    admit = f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
+    return f"{admit} {METRICS_REMEDY}" if call.lacks and not server.runs_code else admit
+
+
+def _with_certificates(call: Call, container: Container) -> Call:
+    ca, own = (container.value_of(f"RAY_TLS_{name}_CERT") for name in ("CA", "SERVER"))
+    return call._replace(anchors=container.read(ca), certificate=container.read(own))
+
+
+def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
+    """The pods that carry our client label."""
+    namespace_of = catalog.index.namespace_of
+    labelled = [
+        (container, label, ca)
+        for pod in catalog.pods
+        if (label := pod.template["metadata"]["labels"][CLIENT_LABEL])
+        for container in catalog.containers_of(pod.template)
+        if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
+    ]
+    near, far = {}, {}
+    for each in servers.endpoints if labelled else ():
+        if each.role is RayRole.CLUSTER_TRAFFIC:
+            namespace, names = namespace_of(each.workload), ray_names(each.workload)
+            near[namespace, names.client_label()] = far[names.client_label(namespace)] = each
+    for container, label, ca in labelled:
+        server = near.get((namespace_of(label.resource), label.text)) or far.get(label.text)
+        target = Target.parse(label.resource.annotation(annotations.RAY_CLIENT).text)
+        host = server.service if server else f"{target.name or label.text[:-9]}-head-svc"
+        if target.namespace not in ("", namespace_of(label.resource)):
+            host += f".{target.namespace}.svc"
+        call = Call(ca, host, server.port if server else None, uses_tls(container), server)
+        yield _with_certificates(call._replace(source=container.peer, server_name=""), container)
+
+
+def _endpoint(resource: Resource | None, role: RayRole, servers: Servers) -> Endpoint | None:
+    return next((e for e in servers.of(resource) if e.role is role), None) if resource else None
+
+
+def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
+    call = Call(at, server.service, server.port, server.is_encrypted, server, via=Via.OPERATOR)
+    return call._replace(source=source, caller=caller, server_name="")
+
+
+def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
+    if gcs := _endpoint(resource, RayRole.GCS, servers):
+        pods = servers.catalog.pods_of[resource]
+        for group, pod in zip(kinds.ray_groups(resource)[1:], pods[1:], strict=False):
+            yield _unasked(group, "each worker", peer_of(pod, servers.catalog.index), gcs)
+
+
+def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
+    """That of its own cluster, or of the one that it selects."""
+    if not kinds.selects_existing_cluster(resource):
+        return _endpoint(resource, RayRole.DASHBOARD, servers)
+    index, name = (
+        servers.catalog.index,
+        kinds.job_spec(resource)["clusterSelector"]["ray.io/cluster"],
+    )
+    cluster = index.find(kinds.GROUP, "RayCluster", index.namespace_of(resource), name.text)
+    return _endpoint(cluster, RayRole.DASHBOARD, servers)
+
+
+def _of_operators(
+    resource: Resource, dashboard: Endpoint, operators: list[Pod], catalog: Catalog
+) -> Iterator[Call]:
+    if not operators:
+        yield _unasked(resource["spec"], "KubeRay's operator", _USUAL_OPERATOR, dashboard)
+    for pod in operators:
+        line = " ".join(str(word.value) for word in pod.main_container["args"])
+        watched = re.search(r"-watch-namespace[ =]([a-z0-9,-]+)", line)
+        is_watched = not watched or catalog.index.namespace_of(resource) in watched[1].split(",")
+        # With this flag it calls through the API server.
+        if is_watched and not re.search(r"-use-kubernetes-proxy(?!=false)", line):
+            labels = pod.template["metadata"]["labels"]
+            yield _unasked(labels, "KubeRay's operator", peer_of(pod, catalog.index), dashboard)
+
+
+def _of_submitter(resource: Resource, dashboard: Endpoint, catalog: Catalog) -> Iterator[Call]:
+    job = kinds.job_spec(resource)
+    # A policy can't know another job's submitter by a random name, as its render has said.
+    is_named = resource.kind == "RayJob" and resource.name
+    if has_submitter_pod(job) and (is_named or dashboard.workload is resource):
+        pod = kinds.submitter_pod(resource)
+        yield _unasked(job, "its submitter", peer_of(pod, catalog.index), dashboard)

@@ -1,0 +1,125 @@
+"""What a change to a Ray resource does to its running pods, and to the callers of Serve.
+
+A NetworkPolicy acts at once, on the pods that run. The proxy of `ray.https` comes only with new
+pods, and a RayService's Serve Service gains its port only when the new cluster takes over.
+"""
+
+from collections.abc import Iterator
+
+from render import annotations
+from render.connections.model import Endpoint, Opening
+from render.connections.survey import Connections
+from render.identity import ResourceId
+from render.manifests.resource import Json, Resource
+from render.workloads.protocol import AppState
+from render.workloads.ray.model.endpoints import RayRole
+from render.workloads.ray.spec import kinds
+from render.workloads.ray.spec.kinds import has_https
+from render.workloads.ray.spec.names import ray_names
+from render.workloads.ray.spec.ports import serve_http_port
+from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
+from render.workloads.restarts import NEXT_RUN, RESTARTS, Consequence, Effect, manual_restart
+
+# KubeRay applies these to a running cluster.
+_SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
+_SERVE_ROLES = (RayRole.SERVE, RayRole.SERVE_GRPC)
+
+
+def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
+    """Name the plain ports of Serve that close, and the callers that move to HTTPS too early."""
+    before, index = _plain_ports(old), new.connections.catalog.index
+    for key, plain in _plain_ports(new).items():
+        earlier = before.get(key)
+        if not earlier or not earlier.is_listed or not has_https(plain.workload):
+            continue
+        if _closes(earlier, old.connections, plain, new.connections):
+            yield _closed(key[0], plain, has_proxy=has_https(earlier.workload))
+    for call in new.calls:
+        server = call.server
+        if server and server.role is RayRole.SERVE_HTTPS:
+            running = old.connections.catalog.index.find(*index.key(server.workload))
+            if running and not has_https(running):
+                yield Consequence(
+                    index.id_of(call.client),
+                    f"calls {server}, which answers only {_when_served(server)}",
+                    "Leave the caller on the plain port in this sync, with a NetworkPolicy of your "
+                    "own that admits it there. Move it in a later sync.",
+                    cuts_off=True,
+                )
+
+
+def _plain_ports(side: AppState) -> dict[tuple[ResourceId, int | None], Endpoint]:
+    id_of = side.connections.catalog.index.id_of
+    found = (each for each in side.endpoints if each.role in _SERVE_ROLES)
+    return {(id_of(each.workload), each.target_port): each for each in found}
+
+
+def _closes(earlier: Endpoint, old: Connections, plain: Endpoint, new: Connections) -> bool:
+    """Whether a port that was open to anyone closes, and the user has not provided for that."""
+    if old.exposure(earlier).policies or not new.exposure(plain).policies:
+        return False
+    exposures = (new.exposure(plain._replace(pods=(pod,))) for pod in plain.pods)
+    return not all(any(map(_is_for_the_port, each.openings)) for each in exposures)
+
+
+def _is_for_the_port(opening: Opening) -> bool:
+    """A rule with no `ports`, such as one for monitoring, was not written for Serve's callers."""
+    policy = opening.at.resource
+    rule = policy.at(opening.at.path[:3])  # spec.ingress[N]
+    return not annotations.is_ours(policy) and bool(rule["ports"].value)
+
+
+def _closed(owner: ResourceId, plain: Endpoint, *, has_proxy: bool) -> Consequence:
+    closes = f"port {plain.port} closes at once to the callers of {plain.title}"
+    admit = (
+        f"First admit them to port {plain.port} in a NetworkPolicy of your own. Then turn "
+        "ray.https on."
+    )
+    if plain.port != serve_http_port(plain.workload):
+        message = f"{closes}, for good: ray.https has no TLS port for it"
+        remedy = f"{admit} Keep that policy for as long as they call."
+    elif has_proxy:
+        message = closes
+        remedy = f"First move them to HTTPS on port {SERVE_TLS_PORT}, in a sync of its own."
+    else:
+        message = f"{closes}, and HTTPS on port {SERVE_TLS_PORT} answers only {_when_served(plain)}"
+        remedy = (
+            f"{admit} When port {SERVE_TLS_PORT} answers, move the callers to it. Last, take port "
+            f"{plain.port} out of your policy."
+        )
+    return Consequence(owner, message, remedy, cuts_off=True)
+
+
+def _when_served(endpoint: Endpoint) -> str:
+    resource = endpoint.workload
+    if resource.kind == "RayService" and resource["spec"]["upgradeStrategy"]["type"].text != "None":
+        return "once the new cluster takes over"
+    return "once the cluster's pods are replaced"
+
+
+def effect_of(old: Resource, new: Resource) -> Effect | None:
+    """Say what happens to running pods. KubeRay replaces none unless `upgradeStrategy` asks."""
+    if _pods_of(old) == _pods_of(new):
+        return None
+    if new.kind.endswith("Job"):
+        return NEXT_RUN
+    strategy = new["spec"]["upgradeStrategy"]["type"].text
+    if new.kind == "RayService" and strategy != "None":
+        return Effect("rolls out a new cluster", restarts=True)
+    if strategy == "Recreate":
+        return RESTARTS
+    if new.kind == "RayCluster" and _only_gains_groups(old, new):
+        return None
+    return manual_restart(ray_names(new).selector)
+
+
+def _only_gains_groups(old: Resource, new: Resource) -> bool:
+    """KubeRay starts a new group's pods beside those that run."""
+    (before, shared), (after, still) = _pods_of(old), _pods_of(new)
+    return shared == still and all(group in after for group in before)
+
+
+def _pods_of(resource: Resource) -> tuple[list[Json], list[object]]:
+    spec: Json = kinds.cluster_spec(resource).mapping
+    groups = [group.mapping | dict.fromkeys(_SCALING) for group in kinds.ray_groups(resource)]
+    return groups, [spec.get(key) for key in ("autoscalerOptions", "authOptions")]

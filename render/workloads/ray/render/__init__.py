@@ -1,0 +1,1 @@
+"""Have the templates write a plan, and report what it leaves open."""

@@ -1,0 +1,87 @@
+"""`ray.https`: a proxy in the pod that serves the dashboard, the job API and Serve over TLS."""
+
+from render import codes
+from render.context import Context
+from render.problems import Problems
+from render.workloads.ray.plan.cluster import HttpsPlan, Plan
+from render.workloads.ray.render.containers import add_sidecar
+from render.workloads.ray.spec import auth
+from render.workloads.ray.spec.cluster import Cluster
+from render.workloads.ray.spec.ports import serve_config
+from render.workloads.ray.spec.sidecars import (
+    DASHBOARD_TLS_PORT,
+    HTTPS_PROXY,
+    SERVE_TLS_NAME,
+    SERVE_TLS_PORT,
+)
+
+_TURN_OFF = "Or turn ray.https off."
+
+
+def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
+    """Add the proxy and its Service. The token must be written by now."""
+    if not (https := plan.https):
+        if ctx.settings.ray.https:
+            message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
+            remedy = f"Leave TLS to tls-render. {_TURN_OFF}"
+            ctx.problems.add(codes.CONFLICTING_SETTINGS, cluster.spec, message, remedy)
+        return
+    check(cluster, ctx.problems)
+    _warn_of_incremental_upgrade(cluster, ctx.problems)
+    if https.serve_port == https.dashboard_port:  # Serve's side of the proxy checks for no login
+        message = "gives Serve the dashboard's port, which ray.https would open to anyone"
+        ctx.problems.add(codes.CLASH, cluster.groups[0], message, "Give Serve a port of its own.")
+
+    dashboard = {"plain": https.dashboard_port, "tls": DASHBOARD_TLS_PORT}
+    serve = {"plain": https.serve_port, "tls": SERVE_TLS_PORT}
+    add_sidecar(HTTPS_PROXY, cluster, plan, 0, [], ctx, dashboard=dashboard, serve=serve)
+    if https.serve_service:
+        for number in range(1, len(cluster.groups)):
+            add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, dashboard=None, serve=serve)
+        _join_serve_service(cluster, https, ctx.problems)
+    ctx.managed.emit(
+        cluster.owner,
+        "ray/https-service",
+        name=cluster.names.https_service,
+        head=cluster.head_selector,
+        dashboard_port=DASHBOARD_TLS_PORT,
+        serve_port=None if https.serve_service else SERVE_TLS_PORT,
+    )
+
+
+def check(cluster: Cluster, problems: Problems) -> None:
+    """Report what would make the proxy unsafe or useless."""
+    head = cluster.head.main_container
+    # Where only rayVersion leaves a doubt, the proxy asks Ray itself.
+    if auth.mode_of(head, cluster.index) != "token" or auth.has_old_tag(head):
+        problems.add(
+            codes.NO_LOGIN,
+            cluster.spec["authOptions"],
+            "Ray asks for no token, so anyone could run code through the port of ray.https",
+            f"Use Ray 2.52 or later on ray.io/v1, and remove what turns the token off. {_TURN_OFF}",
+            severity="error",
+        )
+    if (config := serve_config(cluster.resource))["http_options"]["ssl_certfile"]:
+        message = "has Serve speak TLS itself, and ray.https calls it in plain HTTP"
+        problems.add(codes.CLASH, config, message, f"Remove ssl_certfile. {_TURN_OFF}")
+
+
+def _join_serve_service(cluster: Cluster, https: HttpsPlan, problems: Problems) -> None:
+    """Declare our port on the Ray container, whose `serve-*` ports KubeRay's Service takes."""
+    ports = cluster.head.main_container.ensure("ports", [])
+    ports.value.extend({"name": k, "containerPort": n} for k, n in https.declared_ports.items())
+    for port in (port for port in ports if port.name == SERVE_TLS_NAME):
+        problems.add(codes.CLASH, port, "clashes with tls-render's own port", "Rename yours.")
+    ports.value.insert(0, {"name": SERVE_TLS_NAME, "containerPort": SERVE_TLS_PORT})
+
+
+def _warn_of_incremental_upgrade(cluster: Cluster, problems: Problems) -> None:
+    strategy = cluster.resource["spec"]["upgradeStrategy"]["type"]
+    if strategy.text == "NewClusterWithIncrementalUpgrade":
+        problems.add(
+            codes.BLOCKED_BY_POLICY,
+            strategy,
+            "has KubeRay route a Gateway to Serve's plain port, which ray.https closes",
+            f"Use NewCluster, or admit the Gateway in a NetworkPolicy of your own. {_TURN_OFF}",
+            severity="warning",
+        )

@@ -1,0 +1,202 @@
+"""Say where a cluster has no login, or where its token will not work."""
+
+from render import codes
+from render.context import Context
+from render.manifests.resource import Node
+from render.problems import failure
+from render.workloads.ray.plan.options import Options
+from render.workloads.ray.plan.tokens import (
+    TokenCase,
+    TokenPlan,
+    is_called_by_kuberay,
+    may_ignore_token,
+    must_choose,
+    needs_a_choice,
+    set_by_hand,
+    token_case,
+    unseen_source,
+)
+from render.workloads.ray.spec import auth
+from render.workloads.ray.spec.auth import MODE, TOKEN, TOKEN_PATH
+from render.workloads.ray.spec.cluster import Cluster, variables
+from render.workloads.ray.spec.images import tagged_release
+from render.workloads.ray.spec.kinds import has_submitter_pod, submitter_container
+
+_TURN_ON = "Set ray.tokenAuth: auto to require a token."
+_UPGRADE = "Use Ray 2.52 or later on ray.io/v1, with that version in rayVersion."
+_NO_LOGIN = "has no login: whoever reaches its dashboard can run code"
+_WONT_START = "on Ray 2.61 and later it won't start without a token or RAY_AUTH_MODE=disabled"
+
+
+def report_token_case(
+    cluster: Cluster, options: Options, token: TokenPlan | None, selecting: list[Node], ctx: Context
+) -> None:
+    """Report what the plan leaves open. Call this before the token is written.
+
+    `selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`.
+    """
+    case = token_case(cluster, options)
+    if options.insists and case not in (TokenCase.SPEC_ASKS, TokenCase.SPEC_DECIDES):
+        _insist(cluster)
+    if token and token.mode == "token":
+        if may_ignore_token(cluster, token):
+            _warn_of_ignored_token(cluster, ctx)
+        if case is not TokenCase.VARIABLES_ONLY:
+            _warn_of_old_images(cluster, selecting, ctx)
+            if not (token.secret or token.is_derived) or is_called_by_kuberay(cluster, options):
+                _warn_of_old_kuberay(cluster, ctx)
+    elif case is TokenCase.SPEC_DECIDES:
+        _warn_of_specs_choice(cluster, options, ctx)
+    elif case is TokenCase.CONFIG_DECLINES:
+        _warn_of_configs_choice(cluster, token, ctx)
+    elif obstacle := auth.obstacle(cluster):
+        _warn_of_old_ray(cluster, obstacle, ctx)
+
+
+def may_have_gaps(cluster: Cluster, options: Options, token: TokenPlan | None) -> bool:
+    """Say whether some Ray program may get neither a token nor a refusal of one."""
+    if token:
+        return token.mode == "disabled"
+    return token_case(cluster, options) is TokenCase.SPEC_DECIDES and needs_a_choice(cluster)
+
+
+def _insist(cluster: Cluster) -> None:
+    """Raise unless every node surely has tokens."""
+    head, declared = cluster.head.main_container, cluster.spec["rayVersion"]
+    old = (each["image"] for each in cluster.ray_containers() if auth.has_old_tag(each))
+    field = auth.obstacle(cluster) or next(old, None)
+    if field is None and (declared.text or tagged_release(head)):
+        return
+    field = declared if field is None else field
+    message = {
+        "image": "is older than Ray 2.52, so it would ignore the token",
+        "rayVersion": "must be 2.52.0 or later for ray.tokenAuth",
+        "apiVersion": "ray.tokenAuth needs ray.io/v1",
+    }[str(field.key)]
+    entry = f"{{target: {cluster.owner}, ray: {{tokenAuth: false, https: false}}}}"
+    remedy = (
+        f"{_remedy(cluster, field)} Or do without a login, by adding to spec.overrides: {entry}"
+    )
+    raise failure(codes.WRONG_VERSION, field, message, remedy)
+
+
+def _remedy(cluster: Cluster, obstacle: Node) -> str:
+    release = tagged_release(cluster.head.main_container)
+    if obstacle.key == "rayVersion" and release:
+        return f"Set it to {release}, the version of the head's image."
+    return _UPGRADE
+
+
+def _warn_of_old_ray(cluster: Cluster, obstacle: Node, ctx: Context) -> None:
+    reason = {
+        "image": "is older than Ray 2.52, which brought tokens",
+        "rayVersion": "is not 2.52.0 or later, which a token needs",
+        "apiVersion": "has no authOptions, which a token needs",
+    }[str(obstacle.key)]
+    message = f"{reason}, so this cluster {_NO_LOGIN}"
+    remedy = _remedy(cluster, obstacle)
+    ctx.problems.add(codes.TOKEN_AUTH_OFF, obstacle, message, remedy)
+    if must_choose(cluster):
+        remedy += " Or, for no login, set ray.tokenAuth: false."
+        ctx.problems.add(
+            codes.MAY_NOT_START, cluster.head.main_container["image"], _WONT_START, remedy
+        )
+
+
+def _warn_of_specs_choice(cluster: Cluster, options: Options, ctx: Context) -> None:
+    head, mode = cluster.head.main_container, cluster.spec["authOptions"]["mode"]
+    by_hand = set_by_hand(cluster)
+    if by_hand and is_called_by_kuberay(cluster, options):
+        _warn_of_token_by_hand(cluster, ctx)
+    is_undecided = not mode and MODE not in variables(head, ctx.index)
+    if options.insists:
+        message = "decides on authentication itself, so ray.tokenAuth does not apply"
+        ctx.problems.add(codes.TOKEN_UNMANAGED, by_hand[0] if by_hand else mode, message)
+    elif options.token and is_undecided and not auth.needs_a_choice(head):
+        message = f"sets RAY_AUTH_ variables, but the head has no {MODE}, so it {_NO_LOGIN}"
+        remedy = "Remove those variables, and tls-render adds a token where Ray has them."
+        ctx.problems.add(codes.TOKEN_AUTH_OFF, by_hand[0], message, remedy)
+
+
+def _warn_of_configs_choice(cluster: Cluster, token: TokenPlan | None, ctx: Context) -> None:
+    if token:
+        at = ctx.settings.at["ray"]["tokenAuth"]
+        message = "is off, so Ray 2.61 and later, which ask for a token, get RAY_AUTH_MODE=disabled"
+        ctx.problems.add(codes.TOKEN_AUTH_OFF, at, message, _TURN_ON)
+    elif needs_a_choice(cluster) and (unseen := unseen_source(cluster)):
+        message = f"may hold a token, so Ray's authentication is left as it is: {_WONT_START}"
+        remedy = f"{_TURN_ON} Or put RAY_AUTH_MODE=disabled in the head's env."
+        ctx.problems.add(codes.MAY_NOT_START, unseen, message, remedy)
+
+
+def _warn_of_ignored_token(cluster: Cluster, ctx: Context) -> None:
+    head = cluster.head.main_container
+    if auth.has_old_tag(head):
+        message = f"is older than Ray 2.52, so it ignores the token and {_NO_LOGIN}"
+        ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, _UPGRADE)
+        return
+    message = (
+        "shows no version of Ray, and rayVersion shows none with tokens. It gets a token, but a "
+        "Ray from before 2.52 would ignore that and have no login"
+    )
+    remedy = "Set rayVersion to the version of Ray in this image."
+    ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, remedy)
+
+
+def _warn_of_old_images(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+    if auth.has_old_tag(cluster.head.main_container):
+        return
+    callers = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
+    callers += map(submitter_container, filter(has_submitter_pod, (cluster.job, *selecting)))
+    for container in filter(auth.has_old_tag, callers):
+        warn_of_old_caller(container, ctx)
+
+
+def warn_of_old_caller(container: Node, ctx: Context) -> None:
+    """Report a container whose Ray is too old to send the token that its cluster asks for."""
+    message = "is older than Ray 2.52, so it can't send the token that the head asks for"
+    ctx.problems.add(codes.WRONG_VERSION, container["image"], message, "Use the head's version.")
+
+
+def _warn_of_old_kuberay(cluster: Cluster, ctx: Context) -> None:
+    # RayCronJob came in KubeRay 1.6, and is all that a list of APIs shows of its version.
+    apis = ctx.settings.apis
+    if "ray.io/v1/RayCluster" in apis and "ray.io/v1/RayCronJob" not in apis:
+        message = (
+            "asks for a token, but the cluster's KubeRay is older than 1.6. Before 1.5.1, KubeRay "
+            "neither makes a token nor sends one, so this would never become ready"
+        )
+        remedy = "Upgrade KubeRay and its CRDs. Or, for no login, set ray.tokenAuth: false."
+        ctx.problems.add(codes.WRONG_VERSION, cluster.spec, message, remedy)
+
+
+def _warn_of_token_by_hand(cluster: Cluster, ctx: Context) -> None:
+    head = cluster.head.main_container
+    given = variables(head, ctx.index)
+    is_default = auth.needs_a_choice(head) and {TOKEN, TOKEN_PATH} & given.keys()
+    if given.get(MODE, "").lower() == "token" or (is_default and not given.get(MODE)):
+        ctx.problems.add(
+            codes.TOKEN_UNMANAGED,
+            head,
+            "sets Ray's token by hand, but KubeRay sends a token only under authOptions, so the "
+            "dashboard will refuse its calls for jobs and Serve",
+            "Replace the RAY_AUTH_ variables with authOptions: {mode: token, secretName: NAME}.",
+        )
+
+
+def warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
+    """Report each Ray program that the output leaves with no choice about a token."""
+    remedy = "Use authOptions: {mode: token}. For no token, put RAY_AUTH_MODE=disabled in its env."
+    for container in (each for pod in cluster.pods for each in cluster.grpc_containers(pod)):
+        if not auth.has_own_auth(container, ctx.index):
+            ctx.problems.add(codes.MAY_NOT_START, container, _WONT_START, remedy)
+    for worker in cluster.ray_containers()[1:]:
+        if auth.has_own_auth(worker, ctx.index) and not auth.has_auth_in_env(worker):
+            message = f"KubeRay's wait-gcs-ready gets env but not envFrom, and {_WONT_START}"
+            ctx.problems.add(codes.MAY_NOT_START, worker["envFrom"], message, remedy)
+    for job in filter(has_submitter_pod, (cluster.job, *selecting)):
+        if not auth.has_own_auth(submitter_container(job), ctx.index):
+            ctx.problems.add(codes.MAY_NOT_START, job["submitterPodTemplate"], _WONT_START, remedy)
+    if (mode := cluster.job["submissionMode"]).text == "SidecarMode":
+        message = f"KubeRay's submitter sidecar takes no variables, and {_WONT_START}"
+        ctx.problems.add(codes.MAY_NOT_START, mode, message, f"{_TURN_ON} Or use K8sJobMode.")

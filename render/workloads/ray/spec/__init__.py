@@ -1,0 +1,1 @@
+"""What a Ray resource says. Nothing here decides or edits."""

@@ -1,0 +1,153 @@
+"""KubeRay's kinds, and where each keeps its cluster, its pods and its ports."""
+
+import re
+
+from render.annotations import TLS_HASH
+from render.manifests.pods import Pod, job_labels
+from render.manifests.resource import Json, Node, Path, Resource
+from render.workloads.ray.spec.sidecars import HTTPS_PROXY, added_containers
+
+GROUP = "ray.io"
+CLUSTER_SPECS: dict[str, Path] = {
+    "RayCluster": ("spec",),
+    "RayJob": ("spec", "rayClusterSpec"),
+    "RayService": ("spec", "rayClusterConfig"),
+    "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
+}
+_PORT = re.compile("[1-9][0-9]{0,4}")
+
+
+def is_ray(resource: Resource) -> bool:
+    """Whether it is one of KubeRay's kinds, as every function below assumes."""
+    return resource.is_a(GROUP, *CLUSTER_SPECS)
+
+
+def cluster_spec(resource: Resource) -> Node:
+    """The RayCluster spec in any kind. Empty in a job that selects an existing cluster."""
+    return resource.at(CLUSTER_SPECS[resource.kind])
+
+
+def job_spec(resource: Resource) -> Node:
+    """The RayJob spec in a RayJob or RayCronJob."""
+    return resource.at(CLUSTER_SPECS[resource.kind][:-1])
+
+
+def head_group(resource: Resource) -> Node:
+    """Its headGroupSpec. Empty where `cluster_spec` is."""
+    return resource.at((*CLUSTER_SPECS[resource.kind], "headGroupSpec"))
+
+
+def main_container(group: Node) -> Node:
+    """The one that runs Ray, which KubeRay takes to be the first."""
+    return group.at("template", "spec", "containers", 0)
+
+
+def head_container(resource: Resource) -> Node:
+    """The one that runs Ray in its head."""
+    return main_container(head_group(resource))
+
+
+def own_head_service(resource: Resource) -> str:
+    """The name that the user gave the head's Service, if any."""
+    return head_group(resource).at("headService", "metadata").name
+
+
+def ray_groups(resource: Resource) -> list[Node]:
+    """The head group, then the worker groups."""
+    spec = cluster_spec(resource)
+    return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
+
+
+class RayPod(Pod):
+    """A group's pod, which knows the containers that we have added so far."""
+
+    def __init__(self, group: Node) -> None:
+        template, self._group = group["template"], group
+        super().__init__(template, added_containers(template))
+
+    @property
+    def labels(self) -> Json:
+        serves = {"ray.io/serve": "true"} if self._group.resource.kind == "RayService" else {}
+        return pod_labels(self._group) | serves
+
+
+def ray_pods(resource: Resource) -> list[Pod]:
+    """Each group's, then the submitter's."""
+    return [*map(RayPod, ray_groups(resource)), *submitter_pods(resource)]
+
+
+def has_submitter_pod(job: Node) -> bool:
+    """Say whether KubeRay submits this job from a pod of its own."""
+    return job.resource.kind.endswith("Job") and job["submissionMode"].text in ("", "K8sJobMode")
+
+
+def has_named_submitter(resource: Resource) -> bool:
+    """Say whether the labels that KubeRay gives a job's submitter are known beforehand."""
+    return resource.kind == "RayJob" and bool(resource.name)
+
+
+def submitter_container(job: Node) -> Node:
+    """Return the submitter's container in the user's template, which is empty if there is none."""
+    return job["submitterPodTemplate"]["spec"]["containers"][0]
+
+
+def submitter_pods(resource: Resource) -> list[Pod]:
+    """The pod that would submit a job, if the resource has a template for it."""
+    return [submitter_pod(resource)] if job_spec(resource)["submitterPodTemplate"] else []
+
+
+def submitter_pod(resource: Resource) -> Pod:
+    """The pod that would submit a job. Its template is empty if it is KubeRay's default."""
+    name = resource.name if has_named_submitter(resource) else None
+    origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": name}
+    return Pod(job_spec(resource)["submitterPodTemplate"], added_labels=origin | job_labels(name))
+
+
+def pod_labels(group: Node) -> Json:
+    """Those that KubeRay starts a group's pods with. A value of None has a random part."""
+    resource, role = group.resource, "head" if group.key == "headGroupSpec" else "worker"
+    cluster = (resource.kind == "RayCluster" and resource.name) or None
+    defaults = {
+        "ray.io/is-ray-node": "yes",
+        "ray.io/identifier": cluster and f"{cluster}-{role}",
+        "app.kubernetes.io/name": "kuberay",
+        "app.kubernetes.io/created-by": "kuberay-operator",
+    }
+    fixed = {"ray.io/cluster": cluster, "ray.io/node-type": role}
+    fixed["ray.io/group"] = "headgroup" if role == "head" else group["groupName"].text
+    own = group.at("template", "metadata", "labels").mapping | group["labels"].mapping
+    return defaults | own | fixed
+
+
+def declared_ports(group: Node) -> list[tuple[str, int]]:
+    """The name and number of each port of its Ray container."""
+    ports = main_container(group)["ports"]
+    return [(port.name, number) for port in ports if (number := port_number(port["containerPort"]))]
+
+
+def port_number(node: Node) -> int | None:
+    """A valid port, written as a number or as text."""
+    value = node.value
+    if type(value) is str and _PORT.fullmatch(value):
+        value = int(value)
+    return value if type(value) is int and 0 < value < 2**16 else None
+
+
+def is_operator(pod: Pod) -> bool:
+    """Say whether a pod runs KubeRay's image."""
+    return bool(re.search(r"kuberay[/-]operator", pod.main_container["image"].text))
+
+
+def selects_existing_cluster(resource: Resource) -> bool:
+    """Whether it is a job that has no cluster of its own."""
+    return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)
+
+
+def has_mtls(resource: Resource) -> bool:
+    """Say whether a render gave the resource's head our TLS."""
+    return bool(head_group(resource).at("template", "metadata", "annotations", TLS_HASH))
+
+
+def has_https(resource: Resource) -> bool:
+    """Say whether a render gave the resource's head the proxy of `ray.https`."""
+    return HTTPS_PROXY.name in added_containers(head_group(resource)["template"])

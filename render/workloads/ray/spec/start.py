@@ -1,0 +1,163 @@
+"""What a group passes to `ray start`, by rayStartParams or by a command of the user's own."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from render.manifests.index import Index
+from render.manifests.resource import Node
+from render.workloads.ray.spec.kinds import RayPod, main_container
+from render.workloads.ray.spec.shell import Shell, is_known
+from render.workloads.ray.spec.shell_inputs import ShellInputs
+
+_OVERWRITE = "ray.io/overwrite-container-cmd"
+_RAY_START = re.compile(r"\bray\s+start\b")
+_PROGRAMS = ("ray", "ray.scripts.scripts")
+_STARTS_RAY = re.compile(r"\bray\W{1,6}start\b|\bdashboard_port\b")  # in any language
+_VARIABLE = re.compile(r"\$[({]?\w+[)}]?")
+_PARAMS = "--rayStartParams"  # stands for them in the command that KubeRay generates
+_GENERATED = {"KUBERAY_GEN_RAY_START_CMD": f"ray start {_PARAMS}"}
+_PLAIN = re.compile(r"[-\w.,:/]*")
+_SWITCHES = {  # the flags that take no value
+    *("head", "block", "no-monitor", "no-redirect-output", "disable-usage-stats", "verbose"),
+    *("enable-object-reconstruction", "enable-resource-isolation", "ray-debugger-external"),
+}
+
+
+class Parameter(NamedTuple):
+    name: str
+    value: str  # with the variables filled in that the input shows
+    field: Node
+
+
+class Start(NamedTuple):
+    """How a group's pods start Ray."""
+
+    commands: list[dict[str, Parameter]]  # each `ray start` of the Ray container, by parameter
+    others: list[dict[str, Parameter]]  # those for another role, of sidecars and of hooks
+    unread: Node | None  # a field that may give parameters which the input does not show
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """Return the parameters of every command."""
+        return [each for command in self.commands + self.others for each in command.values()]
+
+
+def start_of(group: Node, index: Index) -> Start:
+    """Read every `ray start` that a group's pods would run."""
+    ray, reader = main_container(group), _Reader(group, index)
+    written, field = _argv(ray), ray["args"] or ray["command"]
+    # KubeRay joins the words with two spaces, so `[ray, start]` does not count as the user's own.
+    line = "  ".join(str(word.value) for word in written)
+    if _is_overwritten(group) or "ray start" in line:
+        commands = reader.read(ray, field, written)
+    elif line or not _is_plain(group["rayStartParams"]):
+        commands = reader.read(ray, field, written, is_prelude=True)
+    else:
+        given = group["rayStartParams"].entries()
+        commands = [{name: Parameter(name, str(at.value), at) for name, at in given if at}]
+    unread = reader.unread if commands else field if field else ray
+
+    others = []
+    for container in RayPod(group).users_containers:
+        hook = container.at("lifecycle", "postStart", "exec")
+        for each in (hook,) if container.value is ray.value else (hook, container):
+            if words := _argv(each):
+                others += reader.read(container, each["args"] or each["command"], words)
+    # One script may serve the head and the workers.
+    is_head = group.key == "headGroupSpec"
+    fitting: list[dict[str, Parameter]] = []
+    unfit: list[dict[str, Parameter]] = []
+    for command in commands:
+        (fitting if _PARAMS in command or ("head" in command) == is_head else unfit).append(command)
+    return Start(fitting, others + unfit, unread) if fitting else Start(unfit, others, unread)
+
+
+class _Reader:
+    """Finds the `ray start` commands of a group's containers."""
+
+    def __init__(self, group: Node, index: Index) -> None:
+        self._group, self._index = group, index
+        self.unread: Node | None = None
+
+    def read(
+        self, container: Node, field: Node, argv: list[Node], *, is_prelude: bool = False
+    ) -> list[dict[str, Parameter]]:
+        """Return the parameters of each `ray start` that `argv` leads to. The last flag counts.
+
+        KubeRay gives a prelude to bash as one line, and its own `ray start` after that.
+        """
+        inputs = ShellInputs(container, self._group.at("template", "spec"), self._index, _GENERATED)
+        command = list(map(inputs.argument, argv))
+        if is_prelude:
+            command = ["bash", "-c", "--", f"{' '.join(command)}\nray start {_PARAMS}"]
+        found = []
+        for words, shell in Shell(inputs, container["workingDir"].text, _RAY_START).run(command):
+            if (flags := _flags(words)) is not None:
+                given = self._parameters(flags, field, shell, inputs)
+                found.append({each.name: each for each in given})
+            elif _VARIABLE.fullmatch(words[0]):
+                self.unread = field
+        # A file that is copied, piped or given to Python may start Ray too.
+        skipped = inputs.skipped_files(" ".join(command))
+        if not inputs.is_whole or any(map(_STARTS_RAY.search, skipped)):
+            self.unread = field
+        return found
+
+    def _parameters(
+        self, words: list[str], field: Node, shell: Shell, inputs: ShellInputs
+    ) -> Iterator[Parameter]:
+        """Yield the flags among `words`, which has the last word first and is used up."""
+        while words:
+            word = words.pop()
+            name, has_value, value = word.removeprefix("--").partition("=")
+            if word == _PARAMS:
+                yield Parameter(_PARAMS, "", field)
+                yield from self._generated(shell, inputs)
+            elif not is_known(name):
+                self.unread = field
+            elif word.startswith("--"):
+                if not has_value and name not in _SWITCHES and words and words[-1][:2] != "--":
+                    value = words.pop()
+                yield Parameter(name, value, field)
+
+    def _generated(self, shell: Shell, inputs: ShellInputs) -> Iterator[Parameter]:
+        """KubeRay quotes nothing in rayStartParams, so a key or a value can bring more flags."""
+        given = self._group["rayStartParams"]
+        for key in sorted(given.mapping):
+            at, text = given[key], str(given[key].value)
+            if "\n" in text.strip():  # the command ends there, and another begins
+                self.unread = at
+                yield Parameter(key, text, at)
+            elif at and text.lower() != "false":
+                flag = f"--{key}" if text.lower() == "true" else f"--{key}={inputs.argument(at)}"
+                words = reversed(shell.words(flag))
+                yield from self._parameters([w for w in words if w != _PARAMS], at, shell, inputs)
+
+
+def _flags(words: list[str]) -> list[str] | None:
+    """Return the words after `ray start`, the last one first, or None for another command."""
+    program = [each for each in enumerate(words) if not each[1].startswith("--log")]
+    for (_, first), (at, second) in pairwise(program):
+        may_be_ray = posixpath.basename(first) in _PROGRAMS or not is_known(first)
+        if second == "start" and may_be_ray:
+            return words[:at:-1]
+    return None
+
+
+def _argv(container: Node) -> list[Node]:
+    return [*container["command"], *container["args"]]
+
+
+def _is_plain(parameters: Node) -> bool:
+    return all(_PLAIN.fullmatch(f"{key}{value}") for key, value in parameters.mapping.items())
+
+
+def _is_overwritten(group: Node) -> bool:
+    """Whether KubeRay leaves the command alone. A RayCronJob's annotations reach no cluster."""
+    fields = [group.at("template", "metadata", "annotations", _OVERWRITE)]
+    if group.resource.kind != "RayCronJob":
+        fields.append(group.resource.annotation(_OVERWRITE))
+    return any(each.text.lower() == "true" for each in fields)
