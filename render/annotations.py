@@ -49,12 +49,12 @@ def digest(*parts: str) -> str:
 
 
 def is_request(key: str) -> bool:
-    """Whether users write this annotation. That of a workload's clients ends in -client."""
+    """Say whether users write this annotation. A client's annotation ends in -client."""
     return key in _REQUESTS or (key.startswith(PREFIX) and key.endswith("-client"))
 
 
 def requests_digest(resource: Resource) -> str | None:
-    """Of what the user asks of us on this resource. None if nothing."""
+    """Digest what the user's annotations ask of us on a resource. Return None if nothing."""
     given = resource.annotations
     keys = dict.fromkeys([*_REQUESTS, *sorted(filter(is_request, given))])
     asked = [f"{key}={given[key]}" for key in keys if given.get(key) is not None]
@@ -62,22 +62,22 @@ def requests_digest(resource: Resource) -> str | None:
 
 
 def is_rendered(resource: Resource) -> bool:
-    """Whether an earlier render made or edited it."""
+    """Say whether an earlier render made or edited a resource."""
     return resource.annotations.get(RENDERED_FOR) is not None
 
 
 def is_copy(resource: Resource) -> bool:
-    """Whether a controller made it, and so may have copied our annotations from its owner."""
+    """Say whether a controller made a resource, and so may have copied its owner's annotations."""
     return any(each["controller"].value for each in resource["metadata"]["ownerReferences"])
 
 
 def is_skipped(resource: Resource) -> bool:
-    """Whether the user has asked us to leave it alone."""
+    """Say whether the user has asked us to leave a resource alone."""
     return resource.annotations.get(SKIP) == "true"
 
 
 def is_ours(resource: Resource) -> bool:
-    """Whether we made the object, and did not just edit it."""
+    """Say whether we made the object, and did not just edit it."""
     return resource.annotations.get(OWNER) is not None
 
 
@@ -98,12 +98,12 @@ def differing(old: dict[str, str], new: dict[str, str]) -> list[str]:
 
 
 def is_our_secret(resource: Resource) -> bool:
-    """Whether it is a Secret that we made, and so holds a derived value."""
+    """Say whether a resource is a Secret that we made, and so holds a derived value."""
     return resource.is_a("", "Secret") and is_ours(resource)
 
 
 def renamed_from(resource: Resource) -> str | None:
-    """The name that it was rendered under, if it has another now."""
+    """Return the name that a resource was rendered under, if it has another now."""
     stamp = resource.annotation(RENDERED_FOR).text
     # kustomize gives a namespace to cluster-scoped kinds that it does not know.
     current = resource.id.namespaced_name if "/" in stamp else resource.name_or_prefix

@@ -20,7 +20,7 @@ class ResourceId(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Kind/namespace/name. This is a stored format: private keys are derived from it."""
+        """The identity as Kind/namespace/name. Private keys are derived from this stored format."""
         return "/".join(self)
 
     @classmethod

@@ -148,13 +148,13 @@ class ManagedObjects:
 
 
 def wave_of(resource: Resource) -> int:
-    """Its Argo CD sync wave."""
+    """Return a resource's Argo CD sync wave."""
     wave = str(resource.annotations.get(annotations.SYNC_WAVE))
     return int(wave) if re.fullmatch("[-+]?[0-9]{1,9}", wave) else 0
 
 
 def set_wave(resource: Resource, wave: int) -> None:
-    """Wave 0 is the default, and is not written."""
+    """Set a resource's sync wave. Wave 0 is the default, and is not written."""
     if wave:
         resource.annotate({annotations.SYNC_WAVE: str(wave)})
     else:

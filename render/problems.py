@@ -38,7 +38,7 @@ class Place(NamedTuple):
     field: str = ""
 
     def place(self) -> "Place":
-        """So that a place stands wherever something located does."""
+        """Return the place itself, so that it can stand wherever something located does."""
         return self
 
     def __str__(self) -> str:
@@ -50,7 +50,7 @@ class Place(NamedTuple):
 
 class Located(Protocol):
     def place(self) -> Place:
-        """Where a problem with this is reported."""
+        """Return where a problem with this is reported."""
 
 
 NOWHERE = Place()
@@ -93,13 +93,13 @@ class Problem(NamedTuple):
         )
 
     def within(self, app: str) -> "Problem":
-        """For a list of many apps' problems, where a file of a base would not say whose it is."""
+        """Name the app in the problem's place, since a file of a base would not say whose it is."""
         if f"{app}/" in f"{self.at.file}/":
             return self
         return self._replace(at=self.at._replace(file=f"{app}: {self.at.file}".removesuffix(": ")))
 
     def styled(self) -> str:
-        """As `str`, with the severity in colour."""
+        """Return the problem's text, with the severity in colour."""
         label, _, rest = str(self).partition(":")
         return f"\x1b[{_COLOURS[label]}m{label}\x1b[0m:{rest}"
 
@@ -133,7 +133,7 @@ def quoting_failure(
 
 
 def problems_of(error: Exception) -> tuple[Problem, ...]:
-    """What to report of any exception. With TLS_RENDER_DEBUG, a bug is raised again."""
+    """Turn any exception into problems. With TLS_RENDER_DEBUG, a bug is raised again."""
     if isinstance(error, Failure):
         return error.problems
     if isinstance(error, MemoryError):
@@ -191,12 +191,12 @@ class Problems:
             raise self.as_failure()
 
     def as_failure(self) -> Failure:
-        """All the problems so far, to raise."""
+        """Return all the problems so far as one failure, to raise."""
         return Failure(self._found)
 
 
 def merged(earlier: Iterable[Problem], later: Iterable[Problem]) -> list[Problem]:
-    """Each once. Of two that say the same, the later gives the severity."""
+    """List each problem once. If two say the same, the later gives the severity."""
     return list({(each.at, each.message): each for each in (*earlier, *later)}.values())
 
 
@@ -209,7 +209,7 @@ def mask(text: str) -> str:
 
 
 def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | None:
-    """The candidate that `word` most likely misspells, if any is close enough."""
+    """Return the candidate that `word` most likely misspells, if any is close enough."""
     from difflib import get_close_matches
 
     by_lower = {candidate.lower(): candidate for candidate in candidates}
@@ -218,7 +218,7 @@ def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.7) -> str | 
 
 
 def suggest(word: str, candidates: Iterable[str]) -> str:
-    """A remedy: the nearest candidate, or else all of them."""
+    """Write a remedy that names the nearest candidate, or else all of them."""
     known = sorted(candidates)
     match = nearest(word, known)
     return f"Did you mean {match}?" if match else f"Use one of: {', '.join(known)}."

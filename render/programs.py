@@ -129,7 +129,7 @@ def _find(name: str) -> str | None:
 
 @contextmanager
 def _unwinding_on_sigterm() -> Iterator[None]:
-    """The child has its own process group, so a signal to ours would leave it running."""
+    """Unwind on SIGTERM, which would otherwise leave the child running in its own group."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield

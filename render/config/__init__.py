@@ -19,7 +19,7 @@ ONE_CONFIG = "One build has one configuration: keep the outermost, or make them 
 
 
 def parse_date(text: str) -> date | None:
-    """A date, or the date in a timestamp: kustomize rewrites the one as the other."""
+    """Parse a date, or the timestamp that kustomize rewrites a date as."""
     try:
         day = date.fromisoformat(text.removesuffix("T00:00:00Z"))
     except ValueError:
@@ -28,7 +28,7 @@ def parse_date(text: str) -> date | None:
 
 
 def digest(resource: Resource) -> str:
-    """Equal for configs that render alike, however kustomize has respelt them."""
+    """Return a digest that configs share if they render alike, however kustomize respelt them."""
     spec = without_nulls(resource["spec"].mapping) | {"resources": None}
     spec.pop("helm", None)  # like resources, it says what to read and not how to render
     return "c" + annotations.digest(json.dumps(spec, sort_keys=True).replace("T00:00:00Z", ""))

@@ -24,10 +24,10 @@ class Files(Protocol):
     """The files that a config names. The host decides which may be read."""
 
     def read(self, path: Node) -> bytes:
-        """The bytes of the file that a field names. Raises at that field."""
+        """Return the bytes of the file that a field names. Raises at that field."""
 
     def folder(self, path: Node, suffixes: tuple[str, ...]) -> dict[str, bytes]:
-        """The files under a folder that have such an ending, by relative path."""
+        """Return the files under a folder that have such an ending, by relative path."""
 
 
 class Overrides(NamedTuple):
@@ -44,7 +44,7 @@ class Overrides(NamedTuple):
 
 
 def read_settings(source: Resource | None, overrides: Overrides, files: Files) -> Settings:
-    """The settings of a config, or the defaults. Raises every fault of it together."""
+    """Read a config's settings, or the defaults. Raise all the config's faults together."""
     source = source or Resource(
         {"apiVersion": config.API_VERSION, "kind": config.KIND, "metadata": {"name": "default"}}
     )

@@ -16,12 +16,12 @@ Section = TypeVar("Section")
 
 
 def shape_of(section: type) -> Shape:
-    """What validates the section, and is its JSON Schema for editors."""
+    """Return the shape that validates a section, and gives editors its JSON Schema."""
     return record({key: shape for _, key, _, shape in _keys(section)})
 
 
 def read_section(section: type[Section], at: Node, /, **resolved: Any) -> Section:
-    """A valid section's values. `resolved` has the fields that are more than what was written."""
+    """Read a valid section. `resolved` has the fields that are more than what was written."""
     declared: type = section
     values = {
         field: read_section(kind, at[key]) if _is_section(kind) else _value(at[key])

@@ -309,12 +309,12 @@ class Settings(NamedTuple):
     accept: Annotated[tuple[Json, ...], _FINDINGS, "Findings that you have weighed."] = ()
 
     def serves(self, group: str) -> bool:
-        """Whether the cluster is known to serve this API group."""
+        """Say whether the cluster is known to serve this API group."""
         return serves(self.apis, group)
 
 
 def serves(apis: frozenset[str], group: str) -> bool:
-    """Whether a list such as KUBE_API_VERSIONS has this group."""
+    """Say whether a list such as KUBE_API_VERSIONS has this group."""
     return any(api.startswith(f"{group}/") for api in apis)
 
 

@@ -7,7 +7,7 @@ CALLER_KINDS = (*WEBHOOK_KINDS, "APIService", "CustomResourceDefinition")
 
 
 def client_configs(resource: Resource) -> list[Node]:
-    """Each mapping that holds a `service` or `url`, and the `caBundle` that goes with it."""
+    """List the mappings that hold a `service` or `url`, and the `caBundle` that goes with it."""
     found = []
     if resource.kind in WEBHOOK_KINDS:
         found = [webhook["clientConfig"] for webhook in resource["webhooks"]]
@@ -19,5 +19,5 @@ def client_configs(resource: Resource) -> list[Node]:
 
 
 def service_of(client_config: Node) -> tuple[str, str]:
-    """The namespace and name of the Service that it calls."""
+    """Return the namespace and name of the Service that a client config calls."""
     return client_config["service"]["namespace"].text, client_config["service"].name

@@ -22,7 +22,7 @@ class QoS(StrEnum):
 
 
 def fitted(fragment: Json, pod: Pod) -> Json:
-    """The fragment, with containers that keep the pod's QoS class and share its main group."""
+    """Return a fragment whose containers keep the pod's QoS class and share its main group."""
     gid = pod.main_container["securityContext"]["runAsGroup"]  # the pod's is inherited
     group, qos = {"runAsGroup": gid.value} if gid else {}, qos_of(pod)
 
@@ -35,7 +35,7 @@ def fitted(fragment: Json, pod: Pod) -> Json:
 
 
 def sized(container: Json, qos: QoS) -> Json:
-    """The container, with resources that leave a pod in this class."""
+    """Return the container, with resources that leave a pod in this class."""
     resources = container.get("resources", {})
     if qos is QoS.BEST_EFFORT:
         return {key: value for key, value in container.items() if key != "resources"}
@@ -45,12 +45,12 @@ def sized(container: Json, qos: QoS) -> Json:
 
 
 def run_as(pod: Pod, field: str) -> Node:
-    """A field of the main container's securityContext, or else of the pod's."""
+    """Return a field of the main container's securityContext, or else of the pod's."""
     return pod.main_container.at("securityContext", field) or pod.spec.at("securityContext", field)
 
 
 def qos_of(pod: Pod) -> QoS:
-    """The class that the user's containers give it.
+    """Return the QoS class that the user's containers give a pod.
 
     A pod with resources of its own counts as BestEffort: they alone decide its class, and any of
     ours might exceed them.
@@ -61,7 +61,7 @@ def qos_of(pod: Pod) -> QoS:
 
 
 def qos_class(containers: Iterable[Node]) -> QoS:
-    """As the API server works it out, after it has defaulted each request to its limit."""
+    """Work out a QoS class as the API server does, once each request defaults to its limit."""
     found: set[QoS] = set()
     for container in containers:
         resources = container["resources"]
@@ -80,7 +80,7 @@ def _class_of(request: str, limit: str) -> QoS:
 
 
 def _amount(text: str) -> Fraction | str:
-    """What is no quantity, such as a variable for Flux to fill in, stays text."""
+    """Parse a quantity. Anything else, such as a variable for Flux to fill in, stays text."""
     match = _QUANTITY.fullmatch(text.strip())
     if not match or match[3] not in _UNITS:
         return text

@@ -41,7 +41,7 @@ class Index:
         return resource in self._all
 
     def joined(self, others: Iterable[Resource]) -> "Index":
-        """A new index that also has those of `others` whose keys are free."""
+        """Return a new index that also has those of `others` whose keys are free."""
         both = Index(self._namespace, self.pods, self)
         for resource in others:
             if not both.find(*both.key(resource)):
@@ -49,7 +49,7 @@ class Index:
         return both
 
     def key(self, resource: Resource) -> Key:
-        """What identifies it in a cluster."""
+        """Return what identifies a resource in a cluster."""
         return resource.group, resource.kind, self.namespace_of(resource), resource.name
 
     def id_of(self, resource: Resource) -> ResourceId:
@@ -57,11 +57,11 @@ class Index:
         return ResourceId(resource.kind, self.namespace_of(resource), resource.name_or_prefix)
 
     def namespace_of(self, resource: Resource) -> str:
-        """Where it will be applied. Empty if it is cluster-scoped, or if nothing says."""
+        """Return a resource's namespace, or nothing if it is cluster-scoped or none is known."""
         return "" if is_cluster_scoped(resource) else resource.namespace or self._namespace
 
     def add(self, resource: Resource) -> None:
-        """Of two with one key, `find` gives the later."""
+        """Add a resource. If two have one key, `find` gives the later."""
         key = self.key(resource)
         self._all[resource] = self._by_kind[key[:2]][resource] = None
         if resource.name:
@@ -70,30 +70,30 @@ class Index:
                 self._unhashed[*key[:3], hashed[1]] = resource
 
     def remove(self, resource: Resource) -> None:
-        """Take it out of the output."""
+        """Take a resource out of the output."""
         key = self.key(resource)
         del self._all[resource], self._by_kind[key[:2]][resource]
         self._by_key.pop(key, None)
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
-        """The resource with exactly this key."""
+        """Return the resource with exactly this key."""
         return self._by_key.get((group, kind, namespace, name))
 
     def find_generated(self, kind: str, namespace: str, name: str) -> Resource | None:
-        """A ConfigMap or Secret by its name, or by that before kustomize added a hash."""
+        """Find a ConfigMap or Secret by its name, or by its name before kustomize added a hash."""
         key = "", kind, namespace, name
         return self._by_key.get(key) or self._unhashed.get(key)
 
     def of_kind(self, group: str, *kinds: str) -> list[Resource]:
-        """Kind by kind, in the order added."""
+        """List the resources of these kinds, kind by kind and in the order added."""
         return [resource for kind in kinds for resource in self._by_kind[group, kind]]
 
     def pod_templates(self, resource: Resource) -> list[Node]:
-        """As they stand: any may be missing or mistyped."""
+        """Return a resource's pod templates as they stand. Any may be missing or mistyped."""
         return [pod.template for pod in self.pods(resource)]
 
     def editable_pods(self, resource: Resource) -> list[Pod]:
-        """Raises unless each template has the shape that edits rely on."""
+        """Return a resource's pods, or raise if a template lacks the shape that edits rely on."""
         problems, pods = Problems(), self.pods(resource)
         for pod in pods:
             with problems.collect():
@@ -106,7 +106,7 @@ class Index:
         return pods
 
     def variables_from(self, source: Node) -> dict[str, bytes] | None:
-        """What an entry of `envFrom` sets, if the index holds what it names."""
+        """Return the variables that an entry of `envFrom` sets, if the index holds its source."""
         secret = source["secretRef"]
         kind, reference = ("Secret", secret) if secret else ("ConfigMap", source["configMapRef"])
         holder = self.find("", kind, self.namespace_of(source.resource), reference.name)

@@ -37,7 +37,7 @@ _SOURCES = {"secret": "Secret", "configMap": "ConfigMap"}  # a volume's field, a
 
 
 def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
-    """The kind, name and settings of each Secret and ConfigMap in a volume."""
+    """Yield the kind, name and settings of each Secret and ConfigMap in a volume."""
     for source in (volume, *volume.at("projected", "sources")):
         for key, kind in _SOURCES.items():
             if source.mapping.get(key) is not None:
@@ -46,24 +46,24 @@ def volume_sources(volume: Node) -> Iterator[tuple[str, str, Node]]:
 
 
 def mounted_secrets(template: Node) -> set[str]:
-    """The names of the Secrets in its volumes."""
+    """Return the names of the Secrets in a pod template's volumes."""
     volumes = template["spec"]["volumes"]
     return {name for each in volumes for kind, name, _ in volume_sources(each) if kind == "Secret"}
 
 
 def secret_references(container: Node) -> list[Node]:
-    """For each entry of `envFrom` and `env`, the field where it would name a Secret."""
+    """Return the field where each entry of `envFrom` and `env` would name a Secret."""
     whole = [source["secretRef"] for source in container["envFrom"]]
     return whole + [entry.at("valueFrom", "secretKeyRef") for entry in container["env"]]
 
 
 def selects(selector: Json, labels: Json) -> bool:
-    """Whether a Service's selector matches. An empty one matches nothing."""
+    """Say whether a Service's selector matches. An empty one matches nothing."""
     return bool(selector) and selector.items() <= labels.items()
 
 
 def job_labels(name: str | None) -> Json:
-    """What Kubernetes adds to a Job's pods. None stands for a name with a random part."""
+    """Return the labels that Kubernetes gives a Job's pods. None stands for a random name."""
     return dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), name)
 
 
@@ -138,7 +138,7 @@ class Pod:
 
 
 def hashes_as_variables(fragment: Json) -> Json:
-    """For pods that take no annotation: a changed variable restarts them as well."""
+    """Turn a fragment's annotations into variables, to restart pods that take no annotation."""
     return {
         "env": [
             {

@@ -41,7 +41,7 @@ class Origin(NamedTuple):
     prefix: Path = ()  # from the document to the object, for items of a List
 
     def line(self, path: Path) -> int:
-        """The line of a field in its file, or 0 if that is not known."""
+        """Return the line of a field in its file, or 0 if that is not known."""
         if not self.source.text or not self.end:
             return 0  # what we made has no lines
         if self.prefix and self.end - self.start > 5000:
@@ -73,7 +73,7 @@ class Resource:
         return ResourceId(self.kind, self.namespace, self.name_or_prefix)
 
     def place(self) -> Place:
-        """Where it starts, for a message."""
+        """Return where the resource starts, for a message."""
         return self.root.place()
 
     @property
@@ -103,7 +103,7 @@ class Resource:
 
     @property
     def name_or_prefix(self) -> str:
-        """A stored format: keys are derived from it."""
+        """The name, or the generateName and a star. Keys are derived from this stored format."""
         return self.name or f"{self.generate_name}*"
 
     @property
@@ -119,15 +119,15 @@ class Resource:
         return self.body["metadata"].get("annotations") or {}
 
     def at(self, path: Path) -> "Node":
-        """The field at the end of a path, which is empty if any step is missing."""
+        """Return the field at the end of a path, which is empty if any step is missing."""
         return Node(self, path, value_at(self.body, path))
 
     def is_a(self, group: str, *kinds: str) -> bool:
-        """Whether it is any of these kinds of this API group."""
+        """Say whether the resource is any of these kinds of this API group."""
         return self.body["kind"] in kinds and self.group == group
 
     def annotation(self, key: str) -> "Node":
-        """The field of one annotation, set or not."""
+        """Return the field of one annotation, set or not."""
         return self.at(("metadata", "annotations", key))
 
     def annotate(self, annotations: Json) -> None:
@@ -136,17 +136,17 @@ class Resource:
             self.body["metadata"]["annotations"] = self.annotations | annotations
 
     def drop_annotation(self, key: str) -> None:
-        """Remove one, and the mapping too if that leaves it empty."""
+        """Remove an annotation, and the mapping too if that leaves it empty."""
         self.annotations.pop(key, None)
         if not self.annotations:
             self.body["metadata"].pop("annotations", None)
 
     def files(self) -> dict[str, bytes]:
-        """What a volume of this Secret or ConfigMap holds. Broken base64 reads as empty."""
+        """Return the files of this Secret or ConfigMap. Broken base64 reads as empty."""
         return {key: self.file(key) for key in self.file_names()}
 
     def file(self, key: str) -> bytes:
-        """One of its `files`. Empty if it has no such key."""
+        """Return one of the `files`, or nothing if there is no such key."""
         encoded, plain = self._file_fields()
         return plain[key].text.encode() if key in plain.mapping else unbase64(encoded[key].text)
 
@@ -155,7 +155,7 @@ class Resource:
         return any(key in field.mapping for field in self._file_fields())
 
     def file_names(self) -> list[str]:
-        """The keys of its `files`."""
+        """Return the keys of the `files`."""
         encoded, plain = self._file_fields()
         return list(encoded.mapping | plain.mapping)
 
@@ -189,7 +189,7 @@ class Node:
         return child
 
     def at(self, *steps: str | int) -> "Node":
-        """The same as `self[first][second]`, and so on, without the nodes in between."""
+        """Return `self[first][second]`, and so on, without making the nodes in between."""
         child = Node(self.resource, steps, value_at(self.value, steps))
         child._parent = self
         return child
@@ -203,7 +203,7 @@ class Node:
                 yield child
 
     def __bool__(self) -> bool:
-        """Whether the field is set. Kubernetes reads null as not set."""
+        """Say whether the field is set. Kubernetes reads null as not set."""
         return self.value is not None
 
     @property
@@ -213,7 +213,7 @@ class Node:
 
     @property
     def key(self) -> str | int:
-        """The last step of its path."""
+        """The last step of the field's path."""
         step: str | int = self._key[-1] if type(self._key) is tuple else self._key
         return step
 
@@ -232,17 +232,17 @@ class Node:
         return name if type(name) is str else ""
 
     def entries(self) -> Iterator[tuple[str, "Node"]]:
-        """A mapping's keys and fields. Nothing for any other value."""
+        """Yield a mapping's keys and fields. Any other value has none."""
         return ((key, self[key]) for key in self.mapping)
 
     def ensure(self, key: str, default: Any) -> "Node":
-        """This mapping's field `key`, first set to `default` if it is not set."""
+        """Return this mapping's field `key`, first setting it to `default` if it is not set."""
         if self.value.get(key) is None:
             self.value[key] = default
         return self[key]
 
     def place(self) -> Place:
-        """Where it stands, for a message. Slow: the document may be parsed again."""
+        """Return where the field stands, for a message. This may parse the document again."""
         origin = self.resource.origin
         return Place(
             origin.source.name, origin.line(self.path), self.resource.id, field_path(self.path)
@@ -250,7 +250,7 @@ class Node:
 
 
 def value_at(value: Any, path: Path) -> Any:
-    """What a JSON value holds at the end of a path. None if a step is missing or mistyped."""
+    """Return the value at the end of a path, or None if a step is missing or mistyped."""
     for step in path:
         if type(value) is dict:
             value = value.get(step)
@@ -262,7 +262,7 @@ def value_at(value: Any, path: Path) -> Any:
 
 
 def field_path(path: Path) -> str:
-    """As in spec.containers[0].name."""
+    """Write a path as messages do, as in spec.containers[0].name."""
     steps = (f".{step}" if str(step).isidentifier() else f"[{step}]" for step in path)
     return "".join(steps).removeprefix(".")
 
@@ -281,26 +281,26 @@ def _has_same_booleans(first: Any, second: Any) -> bool:
 
 
 def clone(value: Any) -> Any:
-    """A deep copy of a JSON value."""
+    """Return a deep copy of a JSON value."""
     if type(value) is dict:
         return {key: item if type(item) is str else clone(item) for key, item in value.items()}
     return [clone(item) for item in value] if type(value) is list else value
 
 
 def without_nulls(value: Any) -> Any:
-    """A deep copy without null fields, which Kubernetes reads as not set."""
+    """Return a deep copy without null fields, which Kubernetes reads as not set."""
     if type(value) is dict:
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return [without_nulls(item) for item in value] if type(value) is list else value
 
 
 def to_base64(text: str) -> str:
-    """As a Secret holds text."""
+    """Encode text as a Secret holds it."""
     return base64.b64encode(text.encode()).decode()
 
 
 def unbase64(text: str) -> bytes:
-    """Broken base64 reads as empty."""
+    """Decode base64. Broken base64 reads as empty."""
     try:
         return base64.b64decode(text)
     except ValueError:

@@ -15,17 +15,17 @@ _PASSTHROUGH = re.compile(r"ssl-passthrough=true|termination=passthrough")
 
 
 def annotation_lines(resource: Resource) -> str:
-    """Its annotations as lines of key=value, in lower case."""
+    """Return a resource's annotations as lines of key=value, in lower case."""
     return "\n".join(f"{key}={value}" for key, value in resource.annotations.items()).lower()
 
 
 def is_passthrough(ingress: Resource) -> bool:
-    """Whether an annotation has its controller pass TLS through to the backends."""
+    """Say whether an annotation has a route's controller pass TLS through to the backends."""
     return bool(_PASSTHROUGH.search(annotation_lines(ingress)))
 
 
 def backend_refs(route: Resource) -> Iterator[Node]:
-    """Those of a Gateway API route that name a Service."""
+    """Return the backends of a Gateway API route that name a Service."""
     for rule in route["spec"]["rules"]:
         for each in rule["backendRefs"]:
             if each["kind"].text in ("", "Service") and each["group"].text in ("", "core"):
@@ -33,7 +33,7 @@ def backend_refs(route: Resource) -> Iterator[Node]:
 
 
 def passthrough_hosts(routes: Iterable[Resource], index: Index) -> dict[ServiceKey, set[str]]:
-    """For each Service, the hosts that a TLSRoute, Route or Ingress passes through to it."""
+    """Return, by Service, the hosts that a TLSRoute, Route or Ingress passes through to it."""
     found = defaultdict(set)
     for route in routes:
         for backend, host in _passed_through(route):

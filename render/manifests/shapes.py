@@ -33,38 +33,38 @@ class Shape(NamedTuple):
     doc: str = ""
 
     def described(self, doc: str) -> "Shape":
-        """The same, with a description for the JSON Schema."""
+        """Return this shape with a description for the JSON Schema."""
         return self._replace(doc=doc)
 
     def accepts(self, text: str) -> bool:
-        """Whether the whole text matches its pattern."""
+        """Say whether the whole text matches the shape's pattern."""
         return bool(re.fullmatch(self.pattern, text))
 
     def checked(self, *rules: Rule) -> "Shape":
-        """The same, with more rules."""
+        """Return this shape with more rules."""
         return self._replace(rules=self.rules + rules)
 
 
 def record(
     fields: Mapping[str, Shape], required: str = "", one_of: str = "", *, is_open: bool = False
 ) -> Shape:
-    """A mapping with these fields. `required` and `one_of` list keys, between spaces."""
+    """Describe a mapping with these fields. `required` and `one_of` list keys between spaces."""
     needed, exclusive = tuple(required.split()), tuple(one_of.split())
     return Shape(dict, fields, required=needed, one_of=exclusive, is_open=is_open)
 
 
 def partial(fields: Mapping[str, Shape], required: str = "") -> Shape:
-    """The fields that we touch, of an object that the API server validates in full."""
+    """Describe the fields that we touch, of an object that the API server validates in full."""
     return record(fields, required, is_open=True)
 
 
 def list_of(each: Shape) -> Shape:
-    """A list whose items all have this shape."""
+    """Describe a list whose items all have this shape."""
     return Shape(list, each=each)
 
 
 def map_of(each: Shape) -> Shape:
-    """A mapping with any keys, whose values all have this shape."""
+    """Describe a mapping with any keys, whose values all have this shape."""
     return Shape(dict, each=each)
 
 
@@ -74,7 +74,7 @@ def either(*alternatives: Shape) -> Shape:
 
 
 def choice(words: str) -> Shape:
-    """One of these words, which have spaces between them."""
+    """Describe a choice among these words, which have spaces between them."""
     return Shape(str, choices=tuple(words.split()))
 
 
@@ -84,7 +84,7 @@ def matching(pattern: str, expects: str) -> Shape:
 
 
 def at_least(minimum: int) -> Shape:
-    """A whole number, from this one up."""
+    """Describe a whole number, from this one up."""
     return Shape(int, minimum=minimum)
 
 
@@ -105,7 +105,7 @@ def require(shape: Shape, node: Node) -> None:
 
 
 def faults(shape: Shape, node: Node) -> Iterator[Fault]:
-    """Each wrong field under `node`, with a message and a remedy."""
+    """Yield each wrong field under `node`, with a message and a remedy."""
     value, options = node.value, shape.alternatives or (shape,)
     for option in options:
         if type(value) is option.type:
@@ -159,7 +159,7 @@ def _field_faults(shape: Shape, fields: Mapping[str, Shape], node: Node) -> Iter
 
 
 def json_schema(shape: Shape) -> Json:
-    """The shape for editors, without its rules."""
+    """Return the shape as a JSON Schema for editors, without its rules."""
     schema: Json = {
         "description": shape.doc,
         "type": shape.type and _JSON_TYPES[shape.type],

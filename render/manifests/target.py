@@ -10,7 +10,7 @@ TARGET = matching(_PATTERN, "[Kind/][namespace/]name")
 
 
 class Target(NamedTuple):
-    """A part that is empty fits any."""
+    """A user's name for a resource. A part that is empty fits any."""
 
     kind: str
     namespace: str
@@ -18,12 +18,12 @@ class Target(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Target":
-        """Text that `TARGET` refuses gives a target that fits everything."""
+        """Parse a target. Text that `TARGET` refuses gives one that fits everything."""
         match = re.fullmatch(_PATTERN, text)
         return cls(*match.groups("")) if match else cls("", "", "")
 
     def fits(self, kind: str, namespace: str, name: str) -> bool:
-        """Whether it names this resource."""
+        """Say whether the target names this resource."""
         return all(
             part in ("", given) for part, given in zip(self, (kind, namespace, name), strict=True)
         )

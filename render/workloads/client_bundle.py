@@ -28,7 +28,7 @@ class ClientBundle:
         self._forwards: list[str] = []
 
     def take(self, name: str, ref: Ref) -> str:
-        """A file from the render, or else from the cluster. Returns its path."""
+        """Take a file from the render, or else from the cluster, and return its path."""
         holder = self._catalog.holder(ref)
         if data := holder and holder.file(ref.key):
             self.files[name] = data

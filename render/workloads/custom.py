@@ -51,7 +51,7 @@ _UNKNOWN_EFFECT = Effect("gets new pod templates, and its controller decides wha
 
 
 class Custom(Workload):
-    """Like plain workloads, they are edited only as clients and as consumers of trust."""
+    """Other projects' kinds. We edit them only as clients and as consumers of trust."""
 
     name, has_pods = "custom", True
     references = {

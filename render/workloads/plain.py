@@ -18,7 +18,7 @@ _TEMPLATES: dict[tuple[str, str], Path] = {
 
 
 class Plain(Workload):
-    """They are edited only as clients of other workloads, and as consumers of trust."""
+    """Kubernetes' own kinds. We edit them only as clients and as consumers of trust."""
 
     name = "plain"
     kinds = dict.fromkeys(_TEMPLATES, ())

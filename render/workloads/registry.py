@@ -45,14 +45,14 @@ class Workloads:
         return self._none
 
     def restart_cost(self, resource: Resource, index: Index) -> RestartCost:
-        """What it costs to replace the pods of any resource, as far as a workload knows."""
+        """Return the data and uptime that replacing any resource's pods would cost."""
         workload = (
             self.owner_of(resource, index) if annotations.is_ours(resource) else self.of(resource)
         )
         return workload.restart_cost(resource, index) or RestartCost()
 
     def pods(self, resource: Resource) -> list[Pod]:
-        """The pod templates of any resource."""
+        """Return the pod templates of any resource."""
         return self.of(resource).pods(resource)
 
     def asked_for(self, index: Index) -> list[Workload]:

@@ -28,7 +28,7 @@ class RestartCost(NamedTuple):
         return ", and ".join(harms)
 
     def after(self, old: "RestartCost") -> "RestartCost":
-        """Of the restart that leads here from `old`, whose pods hold the data."""
+        """Return the cost of the restart that leads here from `old`, whose pods hold the data."""
         is_moving = old.erases and not self.erases
         remedy = "Back that data up first." if is_moving else self.remedy
         return self._replace(erases=old.erases, remedy=remedy)
@@ -49,11 +49,11 @@ NEXT_RUN = Effect("changes from its next run")
 
 
 def manual_restart(selector: Json) -> Effect:
-    """For pods that their controller leaves running."""
+    """Describe the manual restart of pods that their controller leaves running."""
     labels = ",".join(f"{key}={value}" for key, value in selector.items())
     return Effect("needs a manual restart", to_delete=f"pod -l {labels}")
 
 
 def replacement(resource: Resource) -> Effect:
-    """For a kind whose pod template is immutable."""
+    """Describe the replacement of a resource whose pod template is immutable."""
     return Effect("can't be changed in place", to_delete=f"{resource.kind.lower()} {resource.name}")

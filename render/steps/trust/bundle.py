@@ -65,7 +65,7 @@ def _mentions(sources: tuple[TrustSource, ...], key: str) -> list[Node]:
 
 
 def _switch(sources: tuple[TrustSource, ...], key: str, problems: Problems) -> Node | None:
-    """The entry that turns this source on, if one does."""
+    """Return the entry that turns this source on, if one does."""
     mentions = _mentions(sources, key)
     for later in mentions[1:]:
         if later.value != mentions[0].value:

@@ -52,7 +52,7 @@ def _with_user(bundle: Json, pod: pods.Pod) -> Json:
 
 
 def _into_fields(fields: OperatorFields, bundle: Json, proxy: Json, ctx: Context) -> None:
-    """Where an operator makes the pods, a changed variable is what restarts them."""
+    """Edit the fields that an operator makes pods from. A changed variable restarts those."""
     ctx.problems.extend(fields.bundle_problems if bundle else ())
     if "initContainers" in bundle:
         message = "an operator makes its pods, so OpenShift's bundle can't be joined to others"
@@ -69,7 +69,7 @@ def _into_fields(fields: OperatorFields, bundle: Json, proxy: Json, ctx: Context
 
 
 def _into_containers(containers: Sequence[Node], fragments: list[Json], ctx: Context) -> bool:
-    """Whether they took the variables and mounts without a clash."""
+    """Give containers the variables and mounts, and say whether there was no clash."""
     clashes = Problems()
     for fragment in fragments:
         inject_env_and_mounts(containers, fragment, ctx.index, clashes)

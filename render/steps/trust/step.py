@@ -11,7 +11,7 @@ from render.workloads.registry import Workloads
 
 
 def render_trust(unasked: list[TrustConsumer], workloads: Workloads, ctx: Context) -> None:
-    """For the workloads' own consumers, and for what is annotated."""
+    """Give the bundle and the proxy to the workloads' own consumers, and to annotated ones."""
     if not ctx.settings.trust.sources and not ctx.settings.proxy:
         for _, request in ctx.requests(annotations.TRUST):
             if request.text != "false":
