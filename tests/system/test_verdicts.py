@@ -89,7 +89,7 @@ INPUTS = [
     *CALLERS.values(),
 ]
 WEB = [{"namespaceSelector": {"matchLabels": {"team": "web"}}}]
-NO_POLICY = {"ray": {"networkPolicy": False}}
+NO_POLICY = {"ray": {"networkPolicy": False}, "feast": {"networkPolicy": False}}
 DNS = {"to": [{"namespaceSelector": {}}], "ports": [{"port": 53, "protocol": "UDP"}]}
 
 
