@@ -106,7 +106,7 @@ def test_mermaid_joins_signers_servers_and_clients(tmp_path):
 
 
 def test_the_readme_shows_the_real_output(tmp_path):
-    run("init", tmp_path, "--namespace", "ml", "--hardened")
+    run("init", tmp_path, "--namespace", "ml")
     for name in ("featurestore.yaml", "raycluster.yaml"):
         shutil.copy(CHECKOUT / "overlays/base" / name, tmp_path)
     text = preview(tmp_path)

@@ -1,4 +1,4 @@
-"""The released commit and today's code, as two commands that work in one folder."""
+"""A released commit and today's code, as two commands that work in one folder."""
 
 import os
 import shutil
@@ -12,21 +12,21 @@ import yaml
 from tests.golden.case import ENVIRONMENT
 from tests.golden.process import tls_render
 
-RELEASE = "c42777a"
 HERE = Path(__file__).parent
 
 pytest.register_assert_rewrite("tests.compatibility.support")
 
 
 @pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    """A folder with the released files, from which Python can import them."""
+def release(request, tmp_path_factory):
+    """A folder with a release's files, from which Python can import them. Default: the first."""
+    commit = getattr(request, "param", "c42777a")
     git = ["git", "-C", HERE.parents[1]]
-    has_release = [*git, "cat-file", "-e", f"{RELEASE}^{{commit}}"]
+    has_release = [*git, "cat-file", "-e", f"{commit}^{{commit}}"]
     if not shutil.which("git") or subprocess.run(has_release, capture_output=True).returncode:
-        pytest.skip(f"needs git, and commit {RELEASE} in the history: git fetch --unshallow")
+        pytest.skip(f"needs git, and commit {commit} in the history: git fetch --unshallow")
     folder = tmp_path_factory.mktemp("release")
-    subprocess.run([*git, "archive", "-o", folder / "files.zip", RELEASE], check=True)
+    subprocess.run([*git, "archive", "-o", folder / "files.zip", commit], check=True)
     shutil.unpack_archive(folder / "files.zip", folder)
     (folder / "templates").rename(folder / "render/templates")  # as pip installs it
     return folder

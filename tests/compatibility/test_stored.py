@@ -19,6 +19,8 @@ from tests.compatibility.support import (
 from tests.golden.own_ca import own_ca
 
 AFTER_RENEWAL = "2027-07-01"
+# Format version 2 added RSA keys, and digests in rendered output.
+each_release = pytest.mark.parametrize("release", ["c42777a", "1c5301a"], indirect=True)
 
 
 def test_the_two_commands_run_different_code(release, released, current, make_app):
@@ -35,6 +37,7 @@ def test_the_two_commands_run_different_code(release, released, current, make_ap
     assert "extra.yaml.j2" in current("build", app, code=1).stderr
 
 
+@each_release
 def test_a_seed_and_config_from_init(released, current, make_app, environment, tmp_path):
     del environment["TLS_RENDER_SEED"]
     app = make_app()
@@ -50,6 +53,7 @@ def test_a_seed_and_config_from_init(released, current, make_app, environment, t
     assert "seedFingerprint" in current("build", app, code=1).stderr
 
 
+@each_release
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_config_and_its_rendered_output(name, released, current, make_app):
     app = make_app(**CONFIGS[name])
@@ -67,6 +71,19 @@ def test_a_config_and_its_rendered_output(name, released, current, make_app):
     current("check", "-", stdin=text)
     current("check", "-", stdin=again)
     current("check", "-", stdin=text.replace("/home/ray/workspace/tls\n", "/moved\n"), code=1)
+
+
+@pytest.mark.parametrize("release", ["1c5301a"], indirect=True)
+def test_a_hardened_app_with_rsa_keys(released, current, make_app):
+    ray, feast = {"tokenAuth": True, "https": True}, {"networkPolicy": True, "renewal": "reload"}
+    app = make_app(issuer={"keyType": "rsa"}, ray=ray, feast=feast)
+    text = released("build", app).stdout
+
+    assert_kept(load(text), load(current("build", app).stdout))
+    again = current("build", "-", "--config", app / "tls-render.yaml", stdin=text)
+    assert "stale-output" not in again.stderr
+    assert_kept(load(text), load(again.stdout))
+    current("check", "-", stdin=text)
 
 
 def test_later_renewals(released, current, make_app):
@@ -123,6 +140,7 @@ def test_a_config_that_was_rekeyed_and_renewed(released, current, make_app):
     assert changed_keys(old, before)
 
 
+@each_release
 @pytest.mark.parametrize(
     "spec",
     [
