@@ -7,7 +7,9 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
+from itertools import chain
 
 from render import annotations, codes
 from render.config.per_resource import settings_for
@@ -45,8 +47,10 @@ def record_settings(workloads: Workloads, ctx: Context) -> None:
     for resource, owner in ctx.managed.owners.items():
         made = made_for[owner.id]
         holders = [resource] if resource in ctx.index else [*filter(ctx.index.pods, made)] or made
+        opts_out = resource.annotation(annotations.TRUST).text == "false"
         for holder in holders:
-            words = sorted(f"{key}/{digest}" for key, digest in digests.of(holder).items())
+            record = digests.of(holder, opts_out=opts_out)
+            words = sorted(f"{key}/{digest}" for key, digest in record.items())
             holder.annotate({annotations.SETTINGS: " ".join(words)})
 
 
@@ -80,8 +84,11 @@ class _Digests:
     def __init__(self, workloads: Workloads, ctx: Context) -> None:
         self._workloads, self._ctx, self._common = workloads, ctx, _digests(ctx.settings)
 
-    def of(self, resource: Resource) -> dict[str, str]:
-        """Return the digests of the settings that concern a resource or its owner."""
+    def of(self, resource: Resource, *, opts_out: bool) -> dict[str, str]:
+        """Return the digests of the settings that concern a resource or its owner.
+
+        One that `opts_out` of the CA bundle and the proxy records that in place of their settings.
+        """
         workloads, app = self._workloads, self._ctx.settings
         owner = annotations.owner_of(resource)
         own = workloads.owner_of(resource, self._ctx.index) if owner else workloads.of(resource)
@@ -89,6 +96,8 @@ class _Digests:
         foreign = tuple(start for each in workloads if each is not own for start in each.settings)
         settings = settings_for(app, *owner or self._ctx.index.id_of(resource))
         digests = self._common if settings is app else _digests(settings)
+        if opts_out:
+            digests, foreign = digests | {"trust": "false"}, (*foreign, "trust.", "proxy.")
         return {key: digest for key, digest in digests.items() if not key.startswith(foreign)}
 
 
@@ -101,7 +110,7 @@ def _digests(settings: Settings) -> dict[str, str]:
         "feast.mode": None if feast.is_standalone else "operator",
         "feast.renewal": "restart" if feast.is_standalone and not feast.reloads else None,
         "templates": {k: v for k, v in settings.templates.items() if not is_built_in(k, v)} or None,
-        "trust.sources": list(map(_source, settings.trust.sources)) or None,
+        "trust.sources": sorted({*chain(*map(_held_by, settings.trust.sources))}) or None,
     }
     return {key: _word(value) for key, value in values.items() if value is not None}
 
@@ -112,15 +121,20 @@ def _word(value: object) -> str:
     return text if re.fullmatch(r"[-\w.]{1,20}", text, re.ASCII) else annotations.digest(text)[:6]
 
 
-def _source(source: TrustSource) -> object:
-    """Return what a source holds, so that the way in which its path is written does not count."""
-    return sorted(source.files.values()) or source.at.value
+def _held_by(source: TrustSource) -> list[str]:
+    """List a source's certificates, however they are saved, or else what the source says."""
+    found = []
+    for data in source.files.values():
+        with suppress(pem.PemError):  # the step that makes the bundle reports that
+            found += [pem.to_pem([each]) for each in pem.read_certificates(data)]
+    return found or [json.dumps(source.at.value, sort_keys=True)]
 
 
 def _changed_settings(resource: Resource, digests: _Digests) -> Iterator[str]:
     """Name each setting that differs from the record. Output from before 0.2.0 has none."""
     if recorded := annotations.recorded_settings(resource):
-        yield from annotations.differing(recorded, digests.of(resource))
+        now = digests.of(resource, opts_out="trust" in recorded)
+        yield from annotations.differing(recorded, now)
 
 
 def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: Context) -> bool:

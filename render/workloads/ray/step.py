@@ -109,7 +109,9 @@ def _take_on(resource: Resource, ctx: Context) -> Cluster:
 
 def _options(resource: Resource, jobs: dict[tuple[str, str], list[Node]], ctx: Context) -> Options:
     is_selected = bool(_selecting(resource, jobs))
-    return Options.of(ctx.settings, derives=ctx.issuer.holds_keys, selected=is_selected)
+    options = Options.of(ctx.settings, derives=ctx.issuer.holds_keys, selected=is_selected)
+    opts_out = resource.annotation(annotations.TRUST).text == "false"
+    return options._replace(proxy=False) if opts_out else options
 
 
 def _selecting(resource: Resource, jobs: dict[tuple[str, str], list[Node]]) -> list[Node]:
