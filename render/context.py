@@ -23,7 +23,7 @@ Progress = Callable[[list[Resource]], Iterable[Resource]]  # lets a host watch a
 
 @dataclass(frozen=True, slots=True)
 class Context:
-    """Steps leave nothing here for each other: they return it."""
+    """The parts that the steps share. Steps leave nothing here for each other: they return it."""
 
     settings: Settings
     today: date
@@ -36,26 +36,25 @@ class Context:
     progress: Progress
     passthrough: Mapping[ServiceKey, set[str]]
     used: Sequence[UsedApp] = ()
-    offers: dict[Resource, object] | None = None  # for the app that uses this one, if one does
 
     def for_resource(self, resource: Resource) -> "Context":
-        """With the settings that `spec.overrides` gives a resource of this app."""
+        """Return the context with the settings that `spec.overrides` gives this resource."""
         settings = settings_for(self.settings, *self.index.id_of(resource))
         return self if settings is self.settings else replace(self, settings=settings)
 
     def for_client(self, client: Owner, server: Owner, app: UsedApp | None) -> "Context":
-        """With the settings and the issuer of a server, which is of this app unless of `app`."""
+        """Return the context with the settings and issuer of a server, of `app` or of this app."""
         settings = settings_for(app.settings if app else self.settings, *server.id)
         issuer = app.issuer.lent_to(self.issuer, client) if app else self.issuer
         return replace(self, settings=settings, issuer=issuer)
 
     def passthrough_hosts(self, namespace: str, services: Iterable[str]) -> list[str]:
-        """Those by which users' routes reach these Services, for their certificate to name."""
+        """Return the hosts by which users' routes pass TLS through to these Services."""
         hosts = (self.passthrough.get((namespace, service), ()) for service in services)
         return sorted({host for each in hosts for host in each})
 
     def requests(self, annotation: str) -> Iterator[tuple[Resource, Node]]:
-        """The editable resources that have this annotation, each with its value."""
+        """Yield each editable resource that has this annotation, with its value."""
         for resource in self.inputs:
             if resource.annotations.get(annotation) is not None:
                 yield resource, resource.annotation(annotation)

@@ -23,7 +23,7 @@ from render.steps.trust.step import render_trust
 from render.steps.webhooks.step import render_webhooks
 from render.templating import IgnoredSettings, Templates
 from render.used import UsedApp, surroundings
-from render.workloads.protocol import TrustConsumer
+from render.workloads.protocol import Planned, TrustConsumer
 from render.workloads.registry import Workloads
 
 
@@ -48,7 +48,7 @@ def render(
     """Takes over `resources` and edits them. Raises `Failure` with every problem found."""
     problems = Problems()
     problems.extend(earlier)
-    ctx = _run(resources, settings, keys, today, problems, progress, used)
+    ctx, _ = _run(resources, settings, keys, today, problems, progress, used)
     problems.stop_on_error()
     _finish(ctx)
     for app in (each for each in used if each.errors):
@@ -67,14 +67,14 @@ def render_used(
     used: Sequence[UsedApp],
 ) -> UsedApp:
     """Render an app for one that uses it. Its errors are kept, and not raised."""
-    problems, offers = Problems(), dict[Resource, object]()
+    problems = Problems()
     problems.extend(earlier)
-    ctx = _run(resources, settings, keys, today, problems, iter, used, offers)
+    ctx, plans = _run(resources, settings, keys, today, problems, iter, used)
     if not problems.failed:
         _finish(ctx)
     specs = Index(settings.namespace, ctx.index.pods, resources)
     errors = tuple(each for each in problems if each.severity == "error")
-    return UsedApp(settings.at, settings, ctx.issuer, specs, ctx.index, offers, errors, used)
+    return UsedApp(settings.at, settings, ctx.issuer, specs, ctx.index, plans, errors, used)
 
 
 def _run(
@@ -85,9 +85,8 @@ def _run(
     problems: Problems,
     progress: Progress,
     used: Sequence[UsedApp],
-    offers: dict[Resource, object] | None = None,
-) -> Context:
-    """Every step, in order."""
+) -> tuple[Context, dict[Resource, object]]:
+    """Run every step in order, and return the context with the plans that workloads gave."""
     workloads = Workloads(settings.pod_templates)
     index = Index(settings.namespace, workloads.pods)
     inputs = take_in(resources, index, workloads, problems)
@@ -111,27 +110,28 @@ def _run(
             progress,
             hosts,
             used,
-            offers,
         )
 
         warn_of_stale_output(keys, workloads, ctx)
-        consumers: list[TrustConsumer] = []
+        results: list[TrustConsumer | Planned] = []
         for workload in workloads.asked_for(index):
             with problems.collect():
-                consumers += workload.render(ctx)
+                results += workload.render(ctx)
+        consumers = [each for each in results if isinstance(each, TrustConsumer)]
+        plans = {each.resource: each.plan for each in results if isinstance(each, Planned)}
         with problems.collect():  # after the workloads, to reach the containers that they add
             render_trust(consumers, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
         assign_namespaces(index, used, settings, problems)
         if problems.failed:
-            return ctx
+            return ctx, plans
         managed.stamp()
         record_settings(workloads, ctx)
         if settings.gateway.is_on:
             with problems.collect():
                 render_gateway(workloads, ctx)
-    return ctx
+    return ctx, plans
 
 
 def _finish(ctx: Context) -> None:

@@ -22,12 +22,12 @@ class UsedApp:
     issuer: Issuer
     specs: Index  # its input, with the resources that its render has replaced
     index: Index  # its output
-    offers: Mapping[Resource, object]  # what a workload's clients need to know of a resource
+    plans: Mapping[Resource, object]  # that its workloads returned, for clients to follow
     errors: tuple[Problem, ...]
-    used: Sequence["UsedApp"]  # by it, in its turn
+    used: Sequence["UsedApp"]  # the apps that it uses in its turn
 
     def errors_about(self, kinds: Collection[str], name: str) -> list[Problem]:
-        """All but those that are plainly about another of its resources."""
+        """Return the app's errors, except those that are plainly about another resource."""
         if not self.errors:
             return []
         others = {each.id for each in self.specs if each.kind not in kinds or each.name != name}
@@ -42,10 +42,10 @@ class Found(NamedTuple):
 def find_used(
     apps: Sequence[UsedApp], at: Node, group: str, kinds: Collection[str], namespace: str, name: str
 ) -> list[Found]:
-    """The resources of these kinds that `at` may mean.
+    """Return the resources of these kinds that `at` may mean.
 
-    Raises if errors of their app concern them, or may have hidden them. Its other errors are its
-    own team's to mend, and stop nobody else.
+    Raise if errors of their app concern them, or may have hidden them. The app's other errors are
+    its own team's to mend, and stop nobody else.
     """
     found = [
         Found(app, resource)
@@ -70,7 +70,7 @@ def find_used(
 
 
 def surroundings(apps: Sequence[UsedApp]) -> Iterator[tuple[Resource, Settings]]:
-    """What the apps that render will have in the cluster, each object with its app's settings."""
+    """Yield each object of the apps that render, with its app's settings."""
     for app in apps:
         for resource in () if app.errors else app.index:
             if namespace := app.index.namespace_of(resource):

@@ -38,6 +38,13 @@ class TrustConsumer(NamedTuple):
     reloads: bool = False  # whether its running pods pick up a changed bundle
 
 
+class Planned(NamedTuple):
+    """A workload's plan for one resource. Clients in other apps find it in `UsedApp.plans`."""
+
+    resource: Resource
+    plan: object  # of a type that only its workload knows
+
+
 class AppState(NamedTuple):
     """One side of a diff."""
 
@@ -76,8 +83,8 @@ class Workload(WorkloadModel):
         """The remedy for annotating one of its resources that has no pod template."""
         return ""
 
-    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
-        """Wire its resources and their clients. Returns what gets the CA bundle unasked."""
+    def render(self, ctx: Context) -> Iterable[TrustConsumer | Planned]:
+        """Wire its resources and their clients. Return what gets the CA bundle, and any plans."""
         return ()
 
     def finish(self, ctx: Context) -> None:

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from render.workloads.feast import schema
+from render.workloads.feast.spec import schema
 
 
 @pytest.fixture(scope="module")

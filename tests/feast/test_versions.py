@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from render.workloads.feast import newer
+from render.workloads.feast.spec import versions
 from tests.feast.specs import OPERATOR, containers, in_database, online, pod_of, store
 from tests.support import errors, render, rendered
 
@@ -29,8 +29,8 @@ def fields_of(file):
 def test_the_table_has_what_the_default_operator_lacks(shared):
     latest = fields_of(shared / "crds/feast.dev_featurestores.yaml")
     lacking = latest - fields_of(shared / "crds/feast-0.66/feast.dev_featurestores.yaml")
-    assert lacking == {f"spec.{ending}" for ending in newer.SINCE[67].split()}
-    endings = {f".{ending}" for each in newer.SINCE.values() for ending in each.split()}
+    assert lacking == {f"spec.{ending}" for ending in versions.SINCE[67].split()}
+    endings = {f".{ending}" for each in versions.SINCE.values() for ending in each.split()}
     unmatched = {end for end in endings if not any(f".{path}".endswith(end) for path in latest)}
     assert unmatched == {".apiVersion=feast.dev/v1"}
 

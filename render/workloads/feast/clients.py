@@ -6,24 +6,23 @@ from render.managed import Owner
 from render.manifests.resource import Node, Resource
 from render.manifests.shapes import LABEL
 from render.problems import failure, nearest
-from render.workloads.feast import repo_config
-from render.workloads.feast.advice import warn_of_wave
-from render.workloads.feast.listeners import (
+from render.workloads.feast.plan.links import (
     Link,
-    ResolvedStore,
+    StorePlan,
     Stores,
     copied_anchor,
     issuer_of,
     used_store,
+    warn_of_wave,
 )
-from render.workloads.feast.names import GROUP, KIND, STORES, client_labels, object_name
-from render.workloads.feast.policies import has_policy
+from render.workloads.feast.plan.policies import has_policy
+from render.workloads.feast.spec.names import GROUP, KIND, STORES, client_labels, object_name
 
 
 def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) -> tuple[str, str]:
     """Give a workload's pods the config and CAs of the store that `request` names.
 
-    Returns that store's namespace and name.
+    Return that store's namespace and name.
     """
     owner, targets = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
     namespace, _, name = request.text.rpartition("/")
@@ -35,29 +34,29 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
     # What we make for one client is named after it, so that no two apps claim one object.
     prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
     config_map, config = object_name(name, "client"), ""
-    resolved = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
-    if resolved:
-        config = resolved.config or repo_config.client_config(resolved, ctx)
-        links = list(resolved.links.values())
-        is_apart = namespace != owner.namespace or resolved.app
-        if "registry" not in resolved.links:
+    plan = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
+    if plan:
+        config = plan.client_config
+        links = list(plan.links.values())
+        is_apart = namespace != owner.namespace or plan.app
+        if "registry" not in plan.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
             ctx.problems.add(
                 codes.NO_REGISTRY, request, message, "Give it services.registry.local.server: {}."
             )
         # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
-        if is_apart or not ctx.for_resource(resolved.store.resource).settings.feast.is_standalone:
+        if is_apart or not ctx.for_resource(plan.store.resource).settings.feast.is_standalone:
             config_map = f"{prefix}-client"
             ctx.managed.emit(owner, "feast/client-configmap", name=config_map, config=config)
         if is_apart:
-            links = [_carried_over(link, resolved, owner, prefix, request, ctx) for link in links]
+            links = [_with_local_anchor(link, plan, owner, prefix, request, ctx) for link in links]
         elif workload.kind != "CronJob":  # it is healthy before any pod has started
-            warn_of_wave(request, resolved.store, ctx.problems)
+            warn_of_wave(request, plan.store, ctx.problems)
         mounts = [link.context | {"files": [link.file]} for link in links if link.anchor]
     elif (store := ctx.index.find(GROUP, KIND, namespace, name)) and store in ctx.managed.owners:
         return namespace, name  # it has errors of its own
     else:
-        _check_outsider(request, namespace, owner, stores, ctx)
+        _report_missing_store(request, namespace, owner, stores, ctx)
         # Our CA, at every path that the config of a store that is rendered elsewhere may name.
         anchor = ctx.issuer.anchor(owner, f"{prefix}-ca")
         links = [Link(role, "", 443, "tls.crt", anchor) for role in STORES]
@@ -72,16 +71,16 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
             mounts=mounts,
             revision=None if pod.is_immutable else revision,
         )
-        if has_policy((namespace, name), resolved, ctx):
+        if has_policy((namespace, name), plan, ctx):
             pod.add({"labels": client_labels(namespace, name)}, [], ctx.problems)
     return namespace, name
 
 
-def _carried_over(
-    link: Link, resolved: ResolvedStore, owner: Owner, prefix: str, at: Node, ctx: Context
+def _with_local_anchor(
+    link: Link, plan: StorePlan, owner: Owner, prefix: str, at: Node, ctx: Context
 ) -> Link:
-    """A pod mounts only from its own namespace, and an app relies on no object of another."""
-    source, app = resolved.store.owner.namespace, link.app or resolved.app
+    """Give a link an anchor in the client's own namespace and app, where its pods can mount it."""
+    source, app = plan.store.owner.namespace, link.app or plan.app
     name, is_near = f"{prefix}-{link.role}-ca", source == owner.namespace
     if not link.anchor or (is_near and not link.is_ours):
         return link
@@ -91,7 +90,7 @@ def _carried_over(
     return link._replace(anchor=issuer.anchor(owner, name if link.app else f"{prefix}-ca"))
 
 
-def _check_outsider(
+def _report_missing_store(
     request: Node, namespace: str, owner: Owner, stores: Stores, ctx: Context
 ) -> None:
     used = [(each.namespace, each.name) for a in ctx.used for each in a.specs.of_kind(GROUP, KIND)]

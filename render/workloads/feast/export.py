@@ -6,15 +6,16 @@ from render.manifests import writer
 from render.manifests.resource import Json, Resource, clone
 from render.problems import failure
 from render.workloads.client_bundle import FOLDER, ClientBundle, RenderClient
-from render.workloads.feast.connections import configs_of, remote_stores
-from render.workloads.feast.names import CONFIG_FILE
+from render.workloads.feast.model.calls import configs_of
+from render.workloads.feast.spec.config import remote_stores
+from render.workloads.feast.spec.names import CONFIG_FILE
 
 _LOCAL_PORTS = {"registry": 6570, "online_store": 6566, "offline_store": 8815}
 FILE_NAMES = (CONFIG_FILE, "registry-ca.crt", "online-ca.crt", "offline-ca.crt")
 
 
 def export(store: Resource, namespace: str, render: RenderClient) -> ClientBundle:
-    """A client pod's config, pointed at forwarded ports where the certificates allow it."""
+    """Return a client pod's config, pointed at forwarded ports where the certificates allow it."""
     request = {annotations.FEAST_CLIENT: f"{namespace}/{store.name}"}
     container, connections = render(namespace, request)
     found = list(configs_of(container))

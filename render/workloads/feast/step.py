@@ -6,52 +6,54 @@ from render import annotations, codes
 from render.config.settings import Settings
 from render.context import Context
 from render.problems import failure
-from render.workloads.feast.advice import advise
 from render.workloads.feast.clients import add_client
-from render.workloads.feast.links import Linker
-from render.workloads.feast.listeners import ResolvedStore, Stores, settle_tls
-from render.workloads.feast.names import GROUP, KIND
-from render.workloads.feast.operator import render_for_operator
-from render.workloads.feast.policies import Clients, add_policies
-from render.workloads.feast.repo_config import client_config
-from render.workloads.feast.standalone import render_standalone
-from render.workloads.feast.store import read_store
-from render.workloads.protocol import TrustConsumer
+from render.workloads.feast.plan.checks import advise
+from render.workloads.feast.plan.links import Linker, StorePlan, Stores
+from render.workloads.feast.plan.listeners import plan_listeners
+from render.workloads.feast.plan.policies import Clients, plan_policies
+from render.workloads.feast.plan.store import take_store
+from render.workloads.feast.render.config import client_config
+from render.workloads.feast.render.operator import render_for_operator
+from render.workloads.feast.render.standalone import render_standalone
+from render.workloads.feast.spec.names import GROUP, KIND
+from render.workloads.protocol import Planned, TrustConsumer
 
 
-def render_feast(ctx: Context) -> list[TrustConsumer]:
-    """Wire every FeatureStore of the input, and then its clients."""
+def render_feast(ctx: Context) -> list[TrustConsumer | Planned]:
+    """Plan and write every FeatureStore of the input, and then its clients and policies."""
     contexts = {each: ctx.for_resource(each) for each in ctx.inputs if each.is_a(GROUP, KIND)}
     for own in contexts.values():
         _check_mode(own.settings)
 
     # First every store's own TLS, since a store may refer to one that comes after it.
-    settled: Stores = {}
+    unlinked: Stores = {}
     for resource, own in contexts.items():
         with ctx.problems.collect():
-            store = read_store(resource, own)
+            store = take_store(resource, own)
             advise(store, own)
-            listeners = settle_tls(store, own)
-            settled[store.owner.namespace, store.owner.name] = ResolvedStore(store, listeners, {})
+            listeners = plan_listeners(store, own)
+            unlinked[store.owner.namespace, store.owner.name] = StorePlan(store, listeners, {})
 
     stores: Stores = {}
-    consumers: list[TrustConsumer] = []
-    for resource in ctx.progress([each.store.resource for each in settled.values()]):
+    results: list[TrustConsumer | Planned] = []
+    for resource in ctx.progress([each.store.resource for each in unlinked.values()]):
         key, own = (resource.namespace, resource.name), contexts[resource]
         render = render_standalone if own.settings.feast.is_standalone else render_for_operator
         with ctx.problems.collect():
-            stores[key] = resolved = Linker(settled[key], own).link(settled)
-            made = render(resolved, own)
-            consumers += made if resolved.store.wants_trust else ()
-            if ctx.offers is not None:
-                ctx.offers[resource] = resolved._replace(config=client_config(resolved, own))
+            plan = Linker(unlinked[key], own).link(unlinked)
+            stores[key] = plan = plan._replace(client_config=client_config(plan, own))
+            made = render(plan, own)
+            results += made if plan.store.wants_trust else ()
+            results.append(Planned(resource, plan))
 
     clients: Clients = defaultdict(set)
     for workload, request in ctx.requests(annotations.FEAST_CLIENT):
         with ctx.problems.collect():
             clients[add_client(workload, request, stores, ctx)].add(workload.namespace)
-    add_policies(stores, clients, ctx)
-    return consumers
+    with ctx.problems.collect():
+        for owner, policy in plan_policies(stores, clients, ctx):
+            ctx.managed.emit(owner, "feast/network-policy", **policy._asdict())
+    return results
 
 
 def _check_mode(settings: Settings) -> None:

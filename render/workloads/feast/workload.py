@@ -8,18 +8,11 @@ from render.connections.certificates import CertificateFile
 from render.context import Context
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
-from render.workloads.feast import (
-    changes,
-    connections,
-    databases,
-    export,
-    operated,
-    plain,
-    references,
-    restarts,
-)
-from render.workloads.feast.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
-from render.workloads.protocol import TrustConsumer, Workload
+from render.workloads.feast import export, references
+from render.workloads.feast.model import calls, changes, databases, operated, plain
+from render.workloads.feast.spec.config import remote_stores
+from render.workloads.feast.spec.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
+from render.workloads.protocol import Planned, TrustConsumer, Workload
 from render.workloads.restarts import RESTARTS, Effect
 
 
@@ -42,15 +35,15 @@ class Feast(Workload):
     containers = staticmethod(operated.containers)
     claims = staticmethod(operated.claims)
     servers_in = staticmethod(plain.servers_in)
-    describe = staticmethod(connections.describe)
-    advice = staticmethod(connections.advice)
+    describe = staticmethod(calls.describe)
+    advice = staticmethod(calls.advice)
     databases = staticmethod(databases.connections)
-    calls = staticmethod(connections.calls)
-    restart_cost = staticmethod(restarts.restart_cost)
+    calls = staticmethod(calls.calls)
+    restart_cost = staticmethod(changes.restart_cost)
     consequences = staticmethod(changes.consequences)
     export_client = staticmethod(export.export)
 
-    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
+    def render(self, ctx: Context) -> Iterable[TrustConsumer | Planned]:
         from render.workloads.feast.step import render_feast  # only if the input has Feast
 
         return render_feast(ctx)
@@ -59,8 +52,8 @@ class Feast(Workload):
         return NAME_LABEL in resource.labels
 
     def configured_paths(self, container: Container) -> Iterable[tuple[Node, str]]:
-        for at, config in connections.configs_of(container):
-            yield from ((at, path) for *_, path in connections.remote_stores(config) if path)
+        for at, config in calls.configs_of(container):
+            yield from ((at, path) for *_, path in remote_stores(config) if path)
 
     def published_ca(
         self, served: CertificateFile, owner: str, catalog: Catalog

@@ -1,0 +1,1 @@
+"""What a FeatureStore gets, decided from its spec and the settings."""

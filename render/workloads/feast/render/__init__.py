@@ -1,0 +1,1 @@
+"""Have the templates write a plan, or write it into a FeatureStore that is kept."""

@@ -1,0 +1,1 @@
+"""What a FeatureStore says. Nothing here decides or edits."""
