@@ -1,18 +1,22 @@
 """How an ingress controller calls a backend, as the annotations of each controller say."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from render import codes
 from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile, accepts
-from render.connections.model import Call, Port
+from render.connections.model import Call, Finding, Port
+from render.connections.route_logins import TRAEFIK_GROUPS
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import annotation_lines
 
-TRAEFIK = "traefik.io"
-POD_ADDRESS = "the pod's address"  # which no certificate that is issued beforehand can name
+# What routers verify unless they are given a name. No certificate is issued for either.
+POD_ADDRESS, NGINX_UPSTREAM = "the pod's address", "upstream_balancer"
 _NGINX, _ALB = "nginx.ingress.kubernetes.io/", "alb.ingress.kubernetes.io/"
 _KONG, _TRAEFIK = "konghq.com/", "traefik.ingress.kubernetes.io/"
 # What other controllers take, on an Ingress or its Service, by how the keys end.
@@ -55,7 +59,17 @@ def asks_for_tls(resource: Resource) -> bool:
 
 def kong_protocol(service: Resource) -> str:
     """Return what Kong speaks to a Service. `konghq.com/protocols` is about its own callers."""
-    return service.annotation(f"{_KONG}protocol").text.lower()
+    return service.annotation(f"{_KONG}protocol").text
+
+
+def alb_targets(backend: Node) -> Iterator[tuple[str, int | str]]:
+    """Yield each Service and port that a backend forwards to by an action of AWS's controller."""
+    action = backend.resource.annotation(f"{_ALB}actions.{backend.name}")
+    with suppress(ValueError, RecursionError):
+        fields = Node(backend.resource, (), json.loads(action.text))
+        for each in fields["forwardConfig"]["targetGroups"]:
+            port = str(each["servicePort"].value)
+            yield each["serviceName"].text, int(port) if port.isdecimal() else port
 
 
 class IngressControllers:
@@ -70,7 +84,8 @@ class IngressControllers:
                 self._controllers[""] = self._controllers[each.name]
         self._transports = {
             f"{index.namespace_of(each)}-{each.name}@kubernetescrd": each
-            for each in index.of_kind(TRAEFIK, "ServersTransport")
+            for group in TRAEFIK_GROUPS
+            for each in index.of_kind(group, "ServersTransport")
         }
 
     def call(self, ingress: Resource, backend: Backend) -> Call:
@@ -114,36 +129,55 @@ class IngressControllers:
             speaks_grpc=protocol.startswith("GRPC"),
             advice=f"Annotate it {_NGINX}backend-protocol: {wanted}",
         )
+        namespace, _, secret = said("proxy-ssl-secret").rpartition("/")
+        if secret and not namespace:
+            message = "is denied by ingress-nginx, since proxy-ssl-secret names no namespace"
+            return _refused(call, message, "Write it as NAMESPACE/NAME.")
         # These settings are for nginx's HTTP proxy. Its gRPC proxy verifies nothing.
-        if protocol == "HTTPS" and said("proxy-ssl-verify") == "on" and said("proxy-ssl-secret"):
-            namespace, _, secret = said("proxy-ssl-secret").rpartition("/")
-            namespace = namespace or self._catalog.index.namespace_of(ingress)
+        if protocol == "HTTPS" and said("proxy-ssl-verify") == "on" and secret:
             anchors = self._catalog.read(Ref("Secret", namespace, secret, "ca.crt"))
-            advice = f"Put the server's CA in ca.crt of the Secret in {_NGINX}proxy-ssl-secret."
-            return call._replace(anchors=anchors, server_name=said("proxy-ssl-name"), advice=advice)
+            advice = (
+                f"Set {_NGINX}proxy-ssl-name to the Service's name, "
+                "and put the server's CA in ca.crt of the Secret in proxy-ssl-secret."
+            )
+            name = said("proxy-ssl-name") or NGINX_UPSTREAM
+            return call._replace(anchors=anchors, server_name=name, advice=advice)
         return call
 
     def _kong(self, ingress: Resource, backend: Backend) -> Call:
         protocol, wanted = kong_protocol(backend.service), "grpcs" if _is_grpc(backend) else "https"
         wanted = wanted if _is_encrypted(backend) else wanted.removesuffix("s")
-        if not protocol and (backend.says_https or ingress.annotation(f"{_KONG}override")):
+        # Before Kong's controller 3.0, a KongIngress could set the protocol.
+        if not protocol and any(
+            e.annotation(f"{_KONG}override") for e in (ingress, backend.service)
+        ):
             return backend.call
-        return backend.call._replace(
+        call = backend.call._replace(
             uses_tls=protocol in ("https", "grpcs", "tls", "wss"),
             speaks_grpc=protocol.startswith("grpc"),
             advice=f"Lead it to a Service that is annotated {_KONG}protocol: {wanted}",
         )
+        cas = (f"{_KONG}ca-certificates-{kind}" for kind in ("secrets", "configmaps"))
+        verifies = backend.service.annotation(f"{_KONG}tls-verify").text == "true"
+        if call.uses_tls and verifies and not any(map(backend.service.annotation, cas)):
+            advice = f"List the server's CA in {_KONG}ca-certificates-secrets."
+            # Kong's own settings may hold the CA.
+            return backend.guessed(call._replace(has_no_ca=True, advice=advice))
+        return call
 
     def _alb(self, ingress: Resource, backend: Backend) -> Call:
         def said(key: str) -> str:
             at = backend.service.annotation(_ALB + key) or ingress.annotation(_ALB + key)
-            return at.text.upper()
+            return at.text
 
-        version = said("backend-protocol-version")
+        protocol, version = said("backend-protocol"), said("backend-protocol-version")
         advice = f"Annotate it {_ALB}backend-protocol: HTTP{'S' * _is_encrypted(backend)}"
         advice += f", with backend-protocol-version: {'GRPC' if _is_grpc(backend) else 'HTTP1'}"
+        if protocol not in ("", "HTTP", "HTTPS") or version not in ("", "HTTP1", "HTTP2", "GRPC"):
+            message = "is refused by AWS's controller, which knows no such backend protocol"
+            return _refused(backend.call, message, advice)
         return backend.call._replace(
-            uses_tls=said("backend-protocol") == "HTTPS",
+            uses_tls=protocol == "HTTPS",
             speaks_grpc=None if version == "HTTP2" else version == "GRPC",
             advice=advice,
         )
@@ -209,6 +243,10 @@ def trusting(call: Call, files: list[CertificateFile]) -> Call:
         default=None,
     )
     return call._replace(anchors=best, has_no_ca=not best)
+
+
+def _refused(call: Call, message: str, remedy: str) -> Call:
+    return call._replace(findings=(Finding(codes.ROUTE_REFUSED, message, remedy),))
 
 
 def _is_grpc(backend: Backend) -> bool:

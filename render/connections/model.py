@@ -135,7 +135,7 @@ class Call(NamedTuple):
     lacks: Login | None = None  # what the server asks for, and it does not show
     has_no_ca: bool = False  # whether it surely trusts no more than its image does
     speaks_grpc: bool | None = None  # of a router; None if it passes bytes on, or may do either
-    has_own_login: bool = False  # whether a route asks its own callers to log in
+    has_own_login: bool | None = False  # whether a route asks its callers to log in; None if it may
     is_guess: bool = False  # whether it is only likely to be made as described
     caller: str = ""  # in words, if that is not `client` itself
     advice: str = ""  # how to make it fit a server with TLS, where that is particular to it

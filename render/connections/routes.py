@@ -1,6 +1,5 @@
 """Calls from outside the cluster: routes of each kind, and Services that publish a port."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,18 +8,19 @@ from render.connections.gateways import BackendTLS, ReferenceGrants, refusals
 from render.connections.ingresses import (
     Backend,
     IngressControllers,
+    alb_targets,
     asks_for_tls,
     kong_protocol,
     trusting,
 )
 from render.connections.model import Call, Login, Port, Via
 from render.connections.policies import OUTSIDE
+from render.connections.route_logins import TRAEFIK_GROUPS, RouteLogins
 from render.connections.servers import Servers
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
-from render.manifests.routes import GATEWAY, annotation_lines, backend_refs, is_passthrough
+from render.manifests.routes import GATEWAY, backend_refs, is_passthrough
 
-_LOGIN = re.compile(r"/auth-(?:url|type|tls-secret)=(?!none)|middlewares=.*auth|/plugins=.*auth")
 _ROUTE_ADVICE = "Set tls.termination: reencrypt, with the CA in tls.destinationCACertificate."
 _POLICY_ADVICE = "List the server's CA in the BackendTLSPolicy's caCertificateRefs, as key ca.crt."
 _GATEWAY_ADVICE = "Give the Service a BackendTLSPolicy, as spec.gateway does, or use a TLSRoute."
@@ -34,8 +34,8 @@ def calls(servers: Servers) -> Iterator[Call]:
         ("route.openshift.io", ["Route"], reader.route),
         (GATEWAY, ["HTTPRoute", "GRPCRoute", "TLSRoute", "TCPRoute"], reader.gateway_route),
         ("networking.istio.io", ["VirtualService"], reader.virtual_service),
-        ("traefik.io", ["IngressRoute"], reader.ingress_route),
-        ("traefik.io", ["IngressRouteTCP"], reader.ingress_route_tcp),
+        *((each, ["IngressRoute"], reader.ingress_route) for each in TRAEFIK_GROUPS),
+        *((each, ["IngressRouteTCP"], reader.ingress_route_tcp) for each in TRAEFIK_GROUPS),
         ("projectcontour.io", ["HTTPProxy"], reader.http_proxy),
     ):
         for resource in index.of_kind(group, *kinds):
@@ -63,21 +63,23 @@ class _Reader:
         self._backend_tls = BackendTLS(servers.catalog.index)
         self._grants = ReferenceGrants(servers.catalog.index)
         self._controllers = IngressControllers(servers.catalog)
+        self._logins = RouteLogins(servers.catalog.index)
 
     def ingress(self, ingress: Resource) -> Iterator[Call]:
-        spec, has_login = ingress["spec"], bool(_LOGIN.search(annotation_lines(ingress)))
-        passes_through = is_passthrough(ingress)
+        spec, passes_through = ingress["spec"], is_passthrough(ingress)
         backends = [(spec["defaultBackend"]["service"], "")]
         for rule in spec["rules"]:
             host = rule["host"].text
             backends += [(path["backend"]["service"], host) for path in rule["http"]["paths"]]
         for at, host in backends:
             wanted = at["port"]["number"].value or at["port"]["name"].value
-            for backend in self._backend(at, at.name, wanted):
+            targets = alb_targets(at) if wanted == "use-annotation" else [(at.name, wanted)]
+            for backend in (each for target in targets for each in self._backend(at, *target)):
                 if passes_through:
                     call = backend.guessed(backend.call._replace(uses_tls=True, server_name=host))
                 else:
                     call = self._controllers.call(ingress, backend)
+                has_login = self._logins.of_annotations(ingress, backend.service)
                 yield call._replace(has_own_login=has_login)
 
     def route(self, route: Resource) -> Iterator[Call]:
@@ -105,7 +107,8 @@ class _Reader:
             for backend in self._backend(at, at.name, at["port"].value, namespace):
                 ungranted = () if is_for_a_mesh else self._grants.missing_for(at)
                 call = self._through_gateway(route, backend, namespace)
-                yield call._replace(findings=(*refused, *ungranted))
+                has_login = self._logins.of_gateway_route(at, backend.service)
+                yield call._replace(findings=(*refused, *ungranted), has_own_login=has_login)
 
     def _through_gateway(self, route: Resource, backend: Backend, namespace: str) -> Call:
         call, port = backend.call, backend.port
@@ -136,12 +139,12 @@ class _Reader:
         for rule in (*spec["http"], *spec["tls"], *spec["tcp"]):
             for at in (each["destination"] for each in rule["route"]):
                 found = self._backend(at, at["host"].text, at["port"]["number"].value)
-                yield from (call for call, _, _ in found)
+                yield from (e.call._replace(has_own_login=self._logins.of_mesh) for e in found)
 
     def ingress_route(self, resource: Resource) -> Iterator[Call]:
         for rule in resource["spec"]["routes"]:
-            has_login = any("auth" in each.name for each in rule["middlewares"])
-            for at in rule["services"]:
+            has_login = self._logins.of_middlewares(rule["middlewares"])
+            for at in (each for listed in rule["services"] for each in self._balanced(listed)):
                 transport = at["serversTransport"].text
                 if transport and "@" not in transport:
                     transport = f"{self._namespace_of(resource)}-{transport}@kubernetescrd"
@@ -150,6 +153,16 @@ class _Reader:
                     scheme = at["scheme"].text
                     call = self._controllers.through_traefik(backend, scheme, transport, advice)
                     yield call._replace(has_own_login=has_login)
+
+    def _balanced(self, at: Node) -> list[Node]:
+        """Return a backend of an IngressRoute, or the Services of the TraefikService it names."""
+        if at["kind"].text != "TraefikService":
+            return [at]
+        name = at["namespace"].text or self._namespace_of(at.resource), at.name
+        if not (found := self._catalog.find(at.resource.group, "TraefikService", *name)):
+            return []
+        listed = (*found["spec"]["weighted"]["services"], found["spec"]["mirroring"])
+        return [each for each in listed if each["kind"].text != "TraefikService"]
 
     def ingress_route_tcp(self, resource: Resource) -> Iterator[Call]:
         for at in (each for rule in resource["spec"]["routes"] for each in rule["services"]):

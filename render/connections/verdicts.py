@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from render import annotations, codes
 from render.connections.certificates import CertificateFile, accepts, misnames_anchor
-from render.connections.ingresses import POD_ADDRESS
+from render.connections.ingresses import NGINX_UPSTREAM, POD_ADDRESS
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Service, Via
 from render.connections.policies import Admission
 from render.manifests.resource import Resource
@@ -170,7 +170,7 @@ def name_not_in_certificate(attempt: Attempt) -> Finding | None:
     message = f"{verb} {name}, but {served.ref} names {some(served.names) or 'nothing'}"
     own = [each for each in served.names if each.startswith(f"{attempt.server.service}.")]
     remedy = "Issue it for that name."
-    if name == POD_ADDRESS:
+    if name in (POD_ADDRESS, NGINX_UPSTREAM):
         remedy = call.advice
     elif own and not call.is_public:
         remedy = f"Call {own[-1]}, or issue it for that name."

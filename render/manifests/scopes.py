@@ -67,11 +67,13 @@ _CUSTOM = {
     "bitnami.com": ("SealedSecret", ""),
     "cert-manager.io": ("Certificate CertificateRequest Issuer", "ClusterIssuer"),
     "cilium.io": ("CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"),
+    "configuration.konghq.com": ("KongConsumer KongIngress KongPlugin", "KongClusterPlugin"),
     "crd.projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
     "external-secrets.io": (
         "ExternalSecret PushSecret SecretStore",
         "ClusterExternalSecret ClusterSecretStore",
     ),
+    "gateway.envoyproxy.io": ("BackendTrafficPolicy ClientTrafficPolicy SecurityPolicy", ""),
     "gateway.networking.k8s.io": (
         "BackendTLSPolicy GRPCRoute Gateway HTTPRoute ListenerSet ReferenceGrant TCPRoute "
         "TLSRoute UDPRoute",
@@ -86,6 +88,7 @@ _CUSTOM = {
     "kubeflow.org": ("JAXJob MPIJob Notebook PaddleJob PyTorchJob TFJob XGBoostJob", "Profile"),
     "kueue.x-k8s.io": ("LocalQueue", "ClusterQueue ResourceFlavor WorkloadPriorityClass"),
     "kustomize.toolkit.fluxcd.io": ("Kustomization", ""),
+    "leaderworkerset.x-k8s.io": ("LeaderWorkerSet", ""),
     "monitoring.coreos.com": ("PodMonitor Probe PrometheusRule ServiceMonitor", ""),
     "networking.istio.io": ("DestinationRule Gateway ServiceEntry VirtualService", ""),
     "operators.coreos.com": ("CatalogSource OperatorGroup Subscription", ""),
@@ -93,14 +96,25 @@ _CUSTOM = {
         "",
         "AdminNetworkPolicy BaselineAdminNetworkPolicy ClusterNetworkPolicy",
     ),
+    "postgresql.cnpg.io": ("Backup Cluster Database Pooler ScheduledBackup", "ClusterImageCatalog"),
     "projectcalico.org": ("NetworkPolicy", "GlobalNetworkPolicy"),
     "projectcontour.io": ("HTTPProxy", ""),
     "route.openshift.io": ("Route", ""),
+    "security.istio.io": ("AuthorizationPolicy PeerAuthentication RequestAuthentication", ""),
     "security.openshift.io": ("", "SecurityContextConstraints"),
     "serving.knative.dev": ("Service", ""),
+    "serving.kserve.io": (
+        "InferenceGraph InferenceService LLMInferenceService ServingRuntime TrainedModel",
+        "ClusterServingRuntime ClusterStorageContainer",
+    ),
     "source.toolkit.fluxcd.io": ("Bucket GitRepository HelmChart HelmRepository OCIRepository", ""),
+    "sparkoperator.k8s.io": ("ScheduledSparkApplication SparkApplication", ""),
+    "tekton.dev": ("Pipeline PipelineRun StepAction Task TaskRun", "ClusterTask"),
     "template.openshift.io": ("Template", ""),
-    "traefik.io": ("IngressRoute IngressRouteTCP Middleware ServersTransport", ""),
+    **dict.fromkeys(
+        ("traefik.containo.us", "traefik.io"),
+        ("IngressRoute IngressRouteTCP Middleware ServersTransport TraefikService", ""),
+    ),
     "trainer.kubeflow.org": ("TrainJob TrainingRuntime", "ClusterTrainingRuntime"),
     "trust.cert-manager.io": ("", "Bundle"),
 }

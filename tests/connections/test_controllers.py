@@ -1,5 +1,7 @@
 """What each ingress controller, and a Gateway, needs before it reaches a backend."""
 
+import json
+
 import pytest
 import yaml
 
@@ -13,6 +15,7 @@ NGINX, ALB = "nginx.ingress.kubernetes.io/", "alb.ingress.kubernetes.io/"
 TRAEFIK = "traefik.ingress.kubernetes.io/service."
 SCHEME, CA = ["error wrong-scheme"], "feast-demo-client-ca"
 REGISTRY = "feast-demo-registry"
+KONG_VERIFIES = {"konghq.com/protocol": "https", "konghq.com/tls-verify": "true"}
 
 
 def said(*inputs):
@@ -38,6 +41,7 @@ def said(*inputs):
         ("kong", ONLINE, {"konghq.com/protocol": "https"}, SCHEME),  # it belongs on the Service
         ("alb", ONLINE, {f"{ALB}backend-protocol": "HTTPS"}, []),
         ("alb", ONLINE, {f"{ALB}healthcheck-protocol": "HTTPS"}, SCHEME),
+        ("alb", ONLINE, {f"{ALB}backend-protocol": "https"}, ["error route-refused"]),
         ("alb", REGISTRY, {f"{ALB}backend-protocol": "HTTPS"}, SCHEME),
         (
             "alb",
@@ -67,6 +71,9 @@ def transport(**spec):
     [
         ("kong", {"konghq.com/protocol": "https"}, []),
         ("kong", {"konghq.com/protocol": "grpcs"}, SCHEME),
+        ("kong", {"konghq.com/protocol": "HTTPS"}, SCHEME),  # Kong ignores it
+        ("kong", KONG_VERIFIES, ["warning untrusted-ca"]),
+        ("kong", KONG_VERIFIES | {"konghq.com/ca-certificates-secrets": "ca"}, []),
         ("alb", {f"{ALB}backend-protocol": "HTTPS"}, []),
         ("nginx", {f"{NGINX}backend-protocol": "HTTPS"}, SCHEME),  # it belongs on the Ingress
         ("traefik", {f"{TRAEFIK}serverstransport": "ml-it@kubernetescrd"}, SCHEME),
@@ -85,6 +92,47 @@ def test_annotations_of_its_service(controller, annotations, found):
     own["metadata"]["annotations"] = annotations
     route = ingress("own", 80, ingressClassName=controller)
     assert said(own, route, transport(insecureSkipVerify=True)).found == found
+
+
+def test_kong_does_not_heed_app_protocol():
+    own = service("own", {"feast.dev/name": "demo"}, 443, 6567)
+    own["spec"]["ports"][0]["appProtocol"] = "https"
+    assert said(own, ingress("own", 443, ingressClassName="kong")).found == SCHEME
+
+
+@pytest.mark.parametrize(
+    ("secret", "name", "found"),
+    [
+        ("ml/ca", ONLINE, []),
+        ("ml/ca", "", ["warning name-not-in-certificate"]),
+        ("ca", ONLINE, ["error route-refused"]),
+    ],
+)
+def test_ingress_nginx_verifies_only_with_a_name_and_a_namespace(secret, name, found):
+    settings = {"backend-protocol": "HTTPS", "proxy-ssl-verify": "on"}
+    settings |= {"proxy-ssl-secret": secret, "proxy-ssl-name": name}
+    annotations = {NGINX + key: value for key, value in settings.items()}
+    assert said(ingress(ONLINE, 443, annotations, ingressClassName="nginx")).found == found
+
+
+@pytest.mark.parametrize(("port", "found"), [("443", []), (443, []), (80, ["error wrong-port"])])
+def test_an_action_of_the_aws_controller_names_the_backend(port, found):
+    action = {"forwardConfig": {"targetGroups": [{"serviceName": ONLINE, "servicePort": port}]}}
+    annotations = {f"{ALB}actions.split": json.dumps(action), f"{ALB}actions.broken": "{"}
+    annotations[f"{ALB}backend-protocol"] = "HTTPS"
+    for name, expected in (("split", found), ("broken", [])):
+        route = ingress(name, "use-annotation", annotations, ingressClassName="alb")
+        assert said(route).found == expected
+
+
+@pytest.mark.parametrize("version", ["traefik.io/v1alpha1", "traefik.containo.us/v1alpha1"])
+def test_traefik_leads_through_a_traefik_service(version):
+    weighted = {"weighted": {"services": [{"name": ONLINE, "port": 80}]}}
+    routes = [{"services": [{"name": "it", "kind": "TraefikService"}]}]
+    balancer = resource(version, "TraefikService", spec=weighted)
+    assert said(balancer).found == []
+    route = resource(version, "IngressRoute", spec={"routes": routes})
+    assert said(balancer, route).found == ["error wrong-port"]
 
 
 def test_an_annotation_about_the_front_end_asks_no_tls_of_a_plain_backend():
