@@ -21,9 +21,11 @@ from render.problems import Failure
 _SCHEMES = {"http": False, "ws": False, "https": True, "wss": True, "grpcs": True}
 _ADDRESS = re.compile(
     r"(?:dns:(?://[^/]*+/)?|(?:jdbc:)?(?P<scheme>[a-z][a-z0-9+]*+)://(?:[^\s/@]*+@)?)?"
-    r"(?P<host>[a-z][a-z0-9.-]*+)(?::(?P<port>\d{1,5}))?(?P<path>[/?#]\S*+)?",
+    r"(?P<host>[a-z][a-z0-9.-]*+|127\.0\.0\.1|\[::1\]|\$\{status\.podIP\})"
+    r"(?::(?P<port>\d{1,5}))?(?P<path>[/?#]\S*+)?",
     re.IGNORECASE,
 )
+_OWN_POD = ("localhost", "127.0.0.1", "[::1]", "${status.podip}")
 _LOWEST_PORT = 80  # after a bare name, a lower number is far more likely an image's tag
 _SEPARATORS = re.compile(r"""[\s,;|"'`<>\[\]=]++|(?<!\$)[({]|[)}](?![\w.:-])""")
 _NAME_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]++|\d++")
@@ -68,14 +70,18 @@ class Address(NamedTuple):
     def uses_tls(self) -> bool | None:
         return _SCHEMES.get(self.scheme)
 
+    @property
+    def is_own_pod(self) -> bool:
+        return self.host in _OWN_POD
+
 
 Found = Iterator[tuple[Node, Address]]
 
 
 def addresses_of(container: Container, more: Iterable[Node] = ()) -> Found:
     """Yield a container's addresses, each with its field. `more` are fields read as files."""
-    shell, variables = Shell(container), container.variables
-    settings = [(name, Word(text, variables[name].at)) for name, text in shell.values.items()]
+    shell, variables = Shell(container, container.mounts), container.variables
+    settings = [(name, Word(text, variables[name].at)) for name, text in shell.inputs.settings.items()]
     found = [*_in_settings([*settings, *_mapped_variables(container.node)])]
     for command in (*shell.main_commands(), *shell.hook_commands()):
         found += _in_command(command)
@@ -83,7 +89,7 @@ def addresses_of(container: Container, more: Iterable[Node] = ()) -> Found:
     for at in (each for each in more if each.text):
         found += _in_file(str(at.key), at.text, at, shell)
     for mount, ref in container.files("ConfigMap"):
-        is_read = ref not in shell.scripts_run and not ref.key.endswith(_NOT_CONFIG)
+        is_read = ref not in shell.inputs.scripts_run and not ref.key.endswith(_NOT_CONFIG)
         holder = container.catalog.holder(ref) if is_read else None
         # A file of ours is read by its workload, which knows what each address is for.
         if holder and not annotations.is_ours(holder):
@@ -244,7 +250,7 @@ def _in_file(name: str, text: str, at: Node, shell: Shell) -> Found:
     if name.endswith(".sh") or name == "entrypoint":
         commands = shell.script(Word(text, at))
         return _guessed(each for command in commands for each in _in_command(command))
-    sections = _sections(shell.filled(text, at) if "${" in text else text)
+    sections = _sections(shell.inputs.filled(text, at) if "${" in text else text)
     named = ([(key, Word(value, at)) for key, value in section] for section in sections)
     return _guessed(each for section in named for each in _in_settings(section))
 

@@ -94,6 +94,9 @@ COMMANDS = [
     ": ${Q:=9265}; ray start --head --dashboard-port=$Q",
     "if true; then ray start --head --dashboard-port=$P; else ray start --address=a:1; fi",
     'echo "ray start --head --dashboard-port=1" >/dev/null; ray start --head --dashboard-port=$P',
+    "bash <<EOF\nray start --head --dashboard-port=$P\nEOF",
+    'echo "$(ray start --head --dashboard-port=$P)" &>/dev/null',
+    "(Q=1; true) && timeout 9 ray start --head < /dev/null --dashboard-port $P",
     "main() { ray start --head --resources='{\"a b\": 1}' --dashboard-port=$P; }; main",
 ]
 
@@ -139,6 +142,7 @@ def test_a_mounted_script_or_a_bare_command(fields, overwrite):
     ("parameters", "script"),
     [
         ({"dashboard-port": "9265"}, "echo hello; $KUBERAY_GEN_RAY_START_CMD"),
+        ({"dashboard-port": "9265"}, "$(KUBERAY_GEN_RAY_START_CMD)"),
         ({"dashboard-port": "1234"}, "${KUBERAY_GEN_RAY_START_CMD} --dashboard-port=9265"),
         ({"dashboard-port": "$Q"}, 'Q=9265; eval "$KUBERAY_GEN_RAY_START_CMD"'),
     ],

@@ -30,7 +30,7 @@ def servers_in(container: Container) -> Iterator[Endpoint]:
     is_image = bool(_IMAGE.search(container.node["image"].text))
     if not is_image and not container.may_run("feast"):
         return
-    commands = list(Shell(container).main_commands())
+    commands = list(Shell(container, container.mounts).main_commands())
     for command in commands:
         words = [word.text for word in command.arguments]
         if command.program == "feast":

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from render.connections.catalog import Container
 from render.connections.model import Endpoint, Login, Security
 from render.connections.shell import Command, Shell
+from render.connections.shell_syntax import is_known
 from render.workloads.ray.model.endpoints import RayRole
+from render.workloads.ray.spec.auth import MODE, TOKEN, TOKEN_PATH
 from render.workloads.ray.spec.kinds import is_ray
+from render.workloads.ray.spec.ports import DEFAULT_PORTS
+from render.workloads.ray.spec.start import flags, start_arguments
 
-_PORTS = {  # the option of `ray start` that moves each, and its default
-    RayRole.DASHBOARD: ("--dashboard-port", 8265),
-    RayRole.CLUSTER_TRAFFIC: ("--ray-client-server-port", 10001),
-    RayRole.GCS: ("--port", 6379),
+_PARAMETERS = {  # of `ray start`, by the port that each moves
+    RayRole.DASHBOARD: "dashboard-port",
+    RayRole.CLUSTER_TRAFFIC: "ray-client-server-port",
+    RayRole.GCS: "port",
 }
 _LOOPBACK = (None, "127.0.0.1", "localhost")  # the dashboard listens there unless told otherwise
 
@@ -20,37 +24,33 @@ def servers_in(container: Container) -> Iterator[Endpoint]:
     """Yield the ports that a container serves if it runs `ray start --head`."""
     if is_ray(container.node.resource) or not container.may_run("ray"):
         return
-    for command in Shell(container).main_commands():
-        is_start = command.program == "ray" and "start" in (w.text for w in command.arguments[:3])
-        if is_start and command.option("--head") is not None:
-            yield from _head(command, container)
+    for command in Shell(container, container.mounts).main_commands():
+        given = dict(flags(start_arguments(command) or [])) if command.program == "ray" else {}
+        if "head" in given:
+            yield from _head(command, given, container)
 
 
-def _head(command: Command, container: Container) -> Iterator[Endpoint]:
-    exported = {name: word.text for name, word in command.exported}
+def _head(command: Command, given: dict[str, str], container: Container) -> Iterator[Endpoint]:
+    own = {name: word.text for name, word in command.exported}
 
     def value_of(name: str) -> str:
-        return exported.get(name, container.value_of(name)).lower()
+        return own.get(name, command.shell.exported(name) or "").lower()
 
-    has_token = any(
-        name in container.variables for name in ("RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH")
-    )
-    mode = value_of("RAY_AUTH_MODE")
+    has_token, mode = bool(value_of(TOKEN) or value_of(TOKEN_PATH)), value_of(MODE)
     login = Login.TOKEN if mode == "token" else Login.NONE
-    if not mode and (has_token or container.hides("RAY_AUTH_MODE")):
+    if not is_known(mode) or (has_token and not mode):
         login = Login.UNKNOWN  # Ray 2.61 and later ask for a token that they are given
-    has_dashboard = (command.option("--include-dashboard") or "").lower() not in ("false", "0")
-    for role, (option, default) in _PORTS.items():
-        given = command.option(option)
-        port = default if given is None else container.port_in(given)
+    has_dashboard = given.get("include-dashboard", "").lower() not in ("false", "0")
+    for role, name in _PARAMETERS.items():
+        port = container.port_in(given[name]) if name in given else DEFAULT_PORTS[name]
         found = Endpoint(container.node.resource, f"Ray's {role.value}", port, Security.PLAINTEXT)
         found = found._replace(role=role, login=login, runs_code=True)
         if role is RayRole.DASHBOARD:
-            if has_dashboard and command.option("--dashboard-host") not in _LOOPBACK:
+            if has_dashboard and given.get("dashboard-host") not in _LOOPBACK:
                 yield found
         elif value_of("RAY_USE_TLS") in ("1", "true"):
             yield found._replace(security=Security.MUTUAL_TLS, login=Login.CERTIFICATE)
-        elif container.hides("RAY_USE_TLS"):
+        elif not is_known(value_of("RAY_USE_TLS")):
             yield found._replace(security=Security.UNKNOWN, login=Login.UNKNOWN)
         else:
             yield found._replace(is_guess=not container.shows_all_variables)

@@ -27,7 +27,7 @@ INNER_PORTS = (
     *("node-manager-port", "object-manager-port", "worker-port-list"),
     *("dashboard-grpc-port", "gcs-server-port", "redis-shard-ports"),  # of older releases
 )
-_DEFAULT_PORTS = {
+DEFAULT_PORTS = {
     "port": 6379,
     "dashboard-port": 8265,
     "ray-client-server-port": 10001,
@@ -55,7 +55,7 @@ def ports_of(group: Node, start: Start) -> dict[str, list[int]]:
 
     A port that no parameter gives may be where the Ray container's port of that name says.
     """
-    found = {parameter: [default] for parameter, default in _DEFAULT_PORTS.items()}
+    found = {parameter: [default] for parameter, default in DEFAULT_PORTS.items()}
     for name, number in declared_ports(group):
         if name in _DECLARES:
             found[_DECLARES[name]].insert(-1, number)
@@ -92,7 +92,7 @@ def unknown_ports(group: Node, start: Start) -> Iterator[tuple[Node, str, str]]:
     """Yield the field, message and remedy for each port of a group that can't be placed."""
     named = {_DECLARES[name]: number for name, number in declared_ports(group) if name in _DECLARES}
     # Most specs name the default ports, which says nothing about a parameter that moves one.
-    moved = {name for name, number in named.items() if number != _DEFAULT_PORTS[name]}
+    moved = {name for name, number in named.items() if number != DEFAULT_PORTS[name]}
     for name in (*JOB_PORTS, *DRIVER_PORTS, *INNER_PORTS, *_WORKER_RANGE):
         given = [command[name] for command in (*start.commands, *start.others) if name in command]
         lowest = 1 if name in ("port", "dashboard-port") else 0  # from 0, the kernel picks one
@@ -125,7 +125,7 @@ def _unexplained(group: Node) -> str:
     named = [port for port in main_container(group)["ports"] if _is_named_for_ray(port)]
     containers = group.at("template", "spec", "containers")
     sidecars = [port for each in list(containers)[1:] for port in each["ports"]]
-    known = {None, *map(target, named + sidecars), *_DEFAULT_PORTS.values(), SERVE_PORT}
+    known = {None, *map(target, named + sidecars), *DEFAULT_PORTS.values(), SERVE_PORT}
     for port in (*main_container(group)["ports"], *group.at("headService", "spec", "ports")):
         if target(port) not in known and port["protocol"].text in ("", "TCP"):
             return f"port {target(port)}, which the policy would open, may be one that runs code"

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from render.connections.shell import PRINTERS, Command, Shell, Word
+from render.connections.shell_syntax import is_known
+from render.manifests.containers import Environment, Mounts, volumes_of
 from render.manifests.index import Index
 from render.manifests.resource import Node
 from render.workloads.ray.spec.kinds import RayPod, main_container
-from render.workloads.ray.spec.shell import Shell, is_known
-from render.workloads.ray.spec.shell_inputs import ShellInputs
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
 _RAY_START = re.compile(r"\bray\s+start\b")
@@ -89,42 +90,36 @@ class _Reader:
 
         KubeRay gives a prelude to bash as one line, and its own `ray start` after that.
         """
-        inputs = ShellInputs(container, self._group.at("template", "spec"), self._index, _GENERATED)
-        command = list(map(inputs.argument, argv))
+        mounts = Mounts(container, volumes_of(self._group.at("template", "spec"), self._index))
+        shell = Shell(Environment(container, self._index), mounts, _RAY_START, _GENERATED)
+        texts = list(map(shell.inputs.argument, argv))
         if is_prelude:
-            command = ["bash", "-c", "--", f"{' '.join(command)}\nray start {_PARAMS}"]
+            texts = ["bash", "-c", "--", f"{' '.join(texts)}\nray start {_PARAMS}"]
         found = []
-        for words, shell in Shell(inputs, container["workingDir"].text, _RAY_START).run(command):
-            if (flags := _flags(words)) is not None:
-                given = self._parameters(flags, field, shell, inputs)
+        for command in shell.run([Word(text, field) for text in texts]):
+            if (words := start_arguments(command)) is not None:
+                given = self._parameters(words, field, command.shell)
                 found.append({each.name: each for each in given})
-            elif _VARIABLE.fullmatch(words[0]):
+            elif _VARIABLE.fullmatch(command.program):
                 self.unread = field
         # A file that is copied, piped or given to Python may start Ray too.
-        skipped = inputs.skipped_files(" ".join(command))
-        if not inputs.is_whole or any(map(_STARTS_RAY.search, skipped)):
+        skipped = shell.inputs.skipped_files(" ".join(texts))
+        if not shell.inputs.is_whole or any(map(_STARTS_RAY.search, skipped)):
             self.unread = field
         return found
 
-    def _parameters(
-        self, words: list[str], field: Node, shell: Shell, inputs: ShellInputs
-    ) -> Iterator[Parameter]:
-        """Yield the flags among `words`, which has the last word first and is used up."""
-        while words:
-            word = words.pop()
-            name, has_value, value = word.removeprefix("--").partition("=")
-            if word == _PARAMS:
+    def _parameters(self, words: list[str], field: Node, shell: Shell) -> Iterator[Parameter]:
+        for name, value in flags(words):
+            if name == _PARAMS:
                 yield Parameter(_PARAMS, "", field)
-                yield from self._generated(shell, inputs)
-            elif not is_known(name):
-                self.unread = field
-            elif word.startswith("--"):
-                if not has_value and name not in _SWITCHES and words and words[-1][:2] != "--":
-                    value = words.pop()
+                yield from self._generated(shell)
+            elif is_known(name):
                 yield Parameter(name, value, field)
+            else:
+                self.unread = field
 
-    def _generated(self, shell: Shell, inputs: ShellInputs) -> Iterator[Parameter]:
-        """KubeRay quotes nothing in rayStartParams, so a key or a value can bring more flags."""
+    def _generated(self, shell: Shell) -> Iterator[Parameter]:
+        """Yield rayStartParams. KubeRay quotes nothing, so a key or value can bring more flags."""
         given = self._group["rayStartParams"]
         for key in sorted(given.mapping):
             at, text = given[key], str(given[key].value)
@@ -132,19 +127,34 @@ class _Reader:
                 self.unread = at
                 yield Parameter(key, text, at)
             elif at and text.lower() != "false":
-                flag = f"--{key}" if text.lower() == "true" else f"--{key}={inputs.argument(at)}"
-                words = reversed(shell.words(flag))
-                yield from self._parameters([w for w in words if w != _PARAMS], at, shell, inputs)
+                value = "" if text.lower() == "true" else f"={shell.inputs.argument(at)}"
+                words = [word for word in shell.words(f"--{key}{value}") if word != _PARAMS]
+                yield from self._parameters(words, at, shell)
 
 
-def _flags(words: list[str]) -> list[str] | None:
-    """Return the words after `ray start`, the last one first, or None for another command."""
+def start_arguments(command: Command) -> list[str] | None:
+    """Return the words after `ray start`, or None for another command."""
+    words = [command.program, *(word.text for word in command.arguments)]
     program = [each for each in enumerate(words) if not each[1].startswith("--log")]
     for (_, first), (at, second) in pairwise(program):
         may_be_ray = posixpath.basename(first) in _PROGRAMS or not is_known(first)
-        if second == "start" and may_be_ray:
-            return words[:at:-1]
+        if second == "start" and may_be_ray and command.program not in PRINTERS:
+            return words[at + 1 :]
     return None
+
+
+def flags(words: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each flag of `ray start`, and each word that may hide one."""
+    rest = words[::-1]
+    while rest:
+        word = rest.pop()
+        name, has_value, value = word.removeprefix("--").partition("=")
+        if word == _PARAMS or not is_known(name):
+            yield word, ""
+        elif word.startswith("--"):
+            if not has_value and name not in _SWITCHES and rest and rest[-1][:2] != "--":
+                value = rest.pop()
+            yield name, value
 
 
 def _argv(container: Node) -> list[Node]:
@@ -156,7 +166,7 @@ def _is_plain(parameters: Node) -> bool:
 
 
 def _is_overwritten(group: Node) -> bool:
-    """Whether KubeRay leaves the command alone. A RayCronJob's annotations reach no cluster."""
+    """Say whether KubeRay leaves the command alone. A RayCronJob's annotations reach no pod."""
     fields = [group.at("template", "metadata", "annotations", _OVERWRITE)]
     if group.resource.kind != "RayCronJob":
         fields.append(group.resource.annotation(_OVERWRITE))
