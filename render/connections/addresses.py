@@ -81,7 +81,9 @@ Found = Iterator[tuple[Node, Address]]
 def addresses_of(container: Container, more: Iterable[Node] = ()) -> Found:
     """Yield a container's addresses, each with its field. `more` are fields read as files."""
     shell, variables = Shell(container, container.mounts), container.variables
-    settings = [(name, Word(text, variables[name].at)) for name, text in shell.inputs.settings.items()]
+    settings = [
+        (name, Word(text, variables[name].at)) for name, text in shell.inputs.settings.items()
+    ]
     found = [*_in_settings([*settings, *_mapped_variables(container.node)])]
     for command in (*shell.main_commands(), *shell.hook_commands()):
         found += _in_command(command)

@@ -56,6 +56,7 @@ class Command(NamedTuple):
     exported: Assigned = ()  # the variables that its own line sets
     is_captured: bool = False  # whether its output goes to a file or to another program
     documents: Sequence[Word] = ()  # its here-documents, or its script in another language
+    files: Sequence[str] = ()  # that its redirections name
 
     def option(self, *names: str) -> str | None:
         """Return the last value of an option: nothing for a bare flag, and None if it is absent."""
@@ -111,9 +112,12 @@ class Shell:
     def hook_commands(self) -> Iterator[Command]:
         """Yield what the container's probes and lifecycle hooks run."""
         for path in _HOOKS:
-            if fields := self._node.at(*path, "exec", "command"):
-                words = [Word(str(each.value), each) for each in fields]
-                yield from self._started(words, has_program=True)
+            yield from self.commands_of(self._node.at(*path))
+
+    def commands_of(self, hook: Node) -> Iterator[Command]:
+        """Yield what one probe or lifecycle hook runs."""
+        if words := [Word(str(each.value), each) for each in hook["exec"]["command"]]:
+            yield from self._started(words, has_program=True)
 
     def script(self, script: Word) -> Iterator[Command]:
         """Yield the commands of a script that a new shell runs."""
@@ -192,9 +196,11 @@ class Shell:
         for statement in syntax.statements(script.text):
             for inner in (s for word in statement.words for s in syntax.substituted_scripts(word)):
                 yield from self._subshell()._source(script._replace(text=inner))
+            files = self._expanded(statement.files)
             for command in self._run_statement(statement, script.at):
-                yield command._replace(is_captured=command.is_captured or statement.is_captured)
-            yield from self._redirected(statement, script.at)
+                is_captured = command.is_captured or statement.is_captured
+                yield command._replace(is_captured=is_captured, files=command.files or files)
+            yield from self._redirected(files, statement.documents, script.at)
         self._depth -= 1
 
     def _run_statement(self, statement: syntax.Statement, at: Node) -> Iterator[Command]:
@@ -213,12 +219,11 @@ class Shell:
         if program in ("for", "read", "unset", "shift", "set"):
             self._forget(program, words[1:])
 
-    def _redirected(self, statement: syntax.Statement, at: Node) -> Iterator[Command]:
+    def _redirected(self, files: list[str], documents: list[str], at: Node) -> Iterator[Command]:
         """Yield the sockets that a statement opens, and its here-documents."""
-        files = self._expanded(statement.files)
         if sockets := [Word(each, at) for each in files if each.startswith("/dev/tcp/")]:
             yield Command(self, "", sockets)
-        for text in statement.documents:
+        for text in documents:
             if self._sought:
                 yield from self._source(Word(text, at))
             else:
@@ -306,16 +311,20 @@ class Shell:
             value = " ".join(self._expanded([default]))
             if operator == "=":
                 self._variables[name] = value
-        if value is None or (len(value) > LONGEST_SETTING and not self._sought):
+        if value is None:
             return written
-        return self.inputs.spend(value)
+        if self._sought:
+            return self.inputs.spend(value)
+        return written if len(value) > LONGEST_SETTING else self.inputs.counted(value)
 
 
 def _without_prefixes(words: Sequence[Word]) -> tuple[Assigned, Sequence[Word]]:
     """Return the variables that precede a command's program, and the words from that program on."""
     assigned = []
     for at, word in enumerate(words):
-        is_run = word.text == "run" and at > 0 and posixpath.basename(words[at - 1].text) in _RUNNERS
+        is_run = (
+            word.text == "run" and at > 0 and posixpath.basename(words[at - 1].text) in _RUNNERS
+        )
         is_wrapper = is_run or posixpath.basename(word.text) in _WRAPPERS
         if found := _ASSIGNMENT.fullmatch(word.text):
             assigned.append((found[1], word._replace(text=found[3])))

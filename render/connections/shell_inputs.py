@@ -24,7 +24,7 @@ class ShellInputs:
         self.environment, self._mounts = environment, mounts
         self.scripts_run: set[Ref] = set()  # the mounted files that were read as scripts
         self.is_whole = True  # False once a script could not be read
-        self._room, self._texts = _MOST_TEXT, count()
+        self._room, self._added, self._texts = _MOST_TEXT, 0, count()
         self._stand_ins = {
             name: _stand_in(name, each)
             for name, each in environment.variables.items()
@@ -65,6 +65,12 @@ class ShellInputs:
         """Return the text, or a word that is not known once too much has been read."""
         self._room -= min(len(text), _LONGEST)
         return text if self._room >= 0 and len(text) <= _LONGEST else "$TOO_LONG"
+
+    def counted(self, value: str) -> str:
+        """Return a variable's value, which counts towards the limit for the whole input."""
+        self._added += len(value)
+        self.environment.expansions.count(self._added, self.environment.node, "shell")
+        return value
 
     def script(self, path: str, *, again: bool) -> str:
         """Return the text that a user's ConfigMap mounts at this path, if any does."""

@@ -162,6 +162,11 @@ class Expansions:
         `part` tells the texts of one field apart. A text that is read again counts once.
         """
         added = sum(len(filled(match)) - len(match[0]) for match in pattern.finditer(text))
+        self.count(added, at, part)
+        return pattern.sub(filled, text)
+
+    def count(self, added: int, at: Node, part: Hashable = None) -> None:
+        """Record how many characters references add to a part of a field. Raise past the limit."""
         if added > 0 and added > (
             before := self._added.get(key := (at.resource, at.path, part), 0)
         ):
@@ -172,7 +177,6 @@ class Expansions:
                 f"references to variables add more than {MAX_EXPANSION >> 20} MiB to the input"
             )
             raise failure(codes.LIMIT, at, message, "Repeat long variables less often.")
-        return pattern.sub(filled, text)
 
 
 _EXPANSIONS: WeakKeyDictionary[Index, Expansions] = WeakKeyDictionary()

@@ -267,21 +267,10 @@ def test_a_ray_that_needs_a_token_gets_it_by_variables_if_auth_options_are_ruled
     assert "RAY_AUTH" not in job.text and WONT_START in job.warnings
 
 
-@pytest.mark.parametrize(
-    ("fields", "path"),
-    [
-        ({"worker": containers(image=TOO_OLD)}, "workerGroupSpecs[0].template.spec.containers[0]"),
-        ({"autoscalerOptions": {"image": TOO_OLD}}, "autoscalerOptions"),
-        (
-            {"job": {"submitterPodTemplate": {"spec": containers(image=TOO_OLD)}}},
-            "submitterPodTemplate.spec.containers[0]",
-        ),
-    ],
-)
-def test_an_old_image_beside_a_new_head_is_named_and_turns_no_login_off(fields, path):
-    objects = render(ray("RayJob", enableInTreeAutoscaling=True, **fields))
-    assert set(modes(objects, "RayJob")) == {"token"}
-    assert f"{path}.image: is older than Ray 2.52, so it can't send the token" in objects.warnings
+def test_an_old_image_beside_a_new_head_turns_no_login_off():
+    assert set(modes(render(ray("RayJob", worker=containers(image=TOO_OLD))), "RayJob")) == {
+        "token"
+    }
 
 
 def test_a_token_by_hand_that_ray_would_ignore_is_named():

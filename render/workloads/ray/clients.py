@@ -15,7 +15,6 @@ from render.manifests.target import Target
 from render.problems import failure, suggest
 from render.used import UsedApp, find_used
 from render.workloads.ray.render.mtls import keep_ca_key_private
-from render.workloads.ray.render.token_findings import warn_of_old_caller
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.cluster import variables
 from render.workloads.ray.spec.kinds import has_https, has_mtls, selects_existing_cluster
@@ -83,9 +82,6 @@ def _token_variables(
         return []
     if not server.resource:
         return _assumed_variables(server.names, request, ctx)
-    if auth.asks_for_token(kinds.head_container(server.resource), server.index):
-        for container in filter(auth.has_old_tag, pod.all_containers):
-            warn_of_old_caller(container, ctx)
     if server.namespace != owner.namespace:
         return _distant_variables(server.resource, server.index, owner, request, ctx)
     return _near_variables(server.resource, server.index, request, ctx)

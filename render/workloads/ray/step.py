@@ -20,7 +20,6 @@ from render.workloads.ray.render import exposure, https, mtls, policies, predece
 from render.workloads.ray.render.containers import write_submitter
 from render.workloads.ray.render.edits import report_edits
 from render.workloads.ray.render.hosts import UsersServices, certificate_names, told_names
-from render.workloads.ray.render.token_callers import warn_of_refused_callers
 from render.workloads.ray.render.token_findings import (
     may_have_gaps,
     report_token_case,
@@ -36,6 +35,7 @@ from render.workloads.ray.spec.cluster import (
     read_cluster,
 )
 from render.workloads.ray.spec.kinds import selects_existing_cluster
+from render.workloads.ray.spec.refusals import report_refusals
 from render.workloads.ray.spec.sidecars import note_added
 
 _MULTIKUEUE = "kueue.x-k8s.io/multikueue"
@@ -56,7 +56,9 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
     around = _Surroundings(_jobs_by_cluster(resources, ctx), services, policies.installed_in(ctx))
     _warn_of_unseen_clusters(around.jobs, ctx)
     for resource in ctx.progress(resources):
-        if not selects_existing_cluster(resource):
+        if selects_existing_cluster(resource):
+            report_refusals(resource, ctx.problems)
+        else:
             with ctx.problems.collect():
                 own = ctx.for_resource(resource)
                 cluster = _take_on(resource, own)
@@ -125,11 +127,12 @@ def _apply(
 ) -> None:
     """Report what the plan leaves open, and have the templates write it."""
     selecting = _selecting(cluster.resource, around.jobs)
-    if not predecessors.report(cluster, ctx):
+    predecessors.report_openshift_ai(cluster, plan, ctx)
+    if not plan.is_left_to_platform and not predecessors.report(cluster, ctx):
         mtls.warn_of_own_tls(cluster, ctx)
     has_gaps, is_token_refused = may_have_gaps(cluster, options, plan.token), True
     with ctx.problems.collect():
-        report_token_case(cluster, options, plan.token, selecting, ctx)
+        report_token_case(cluster, options, plan.token, ctx)
         is_token_refused = False
 
     if not cluster.names.is_plain_cluster:
@@ -154,7 +157,7 @@ def _apply(
 
     if has_gaps:
         warn_of_gaps(cluster, selecting, ctx)
-    warn_of_refused_callers(cluster, ctx)
+    report_refusals(cluster.resource, ctx.problems)
     exposure.protect_dashboard(cluster, plan, ctx)
     policies.add_policies(cluster, plan, selecting, around.operator_namespaces, ctx)
 

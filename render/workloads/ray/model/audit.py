@@ -6,15 +6,17 @@ from render.manifests.resource import Node, Resource
 from render.problems import Problems
 from render.workloads.ray.model.endpoints import ray_container, uses_tls
 from render.workloads.ray.spec import kinds
+from render.workloads.ray.spec.refusals import report_refusals
 
 
 def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
-    """Report groups without TLS, or whose TLS is not as it was rendered."""
+    """Report what KubeRay refuses, and groups whose TLS is missing or not as it was rendered."""
     plan = None
     if annotations.is_rendered(resource) and not annotations.is_copy(resource):
         from render.workloads.ray.render.edits import report_edits  # slow to import
 
         plan = report_edits(resource, catalog.own_index, problems)
+    report_refusals(resource, problems)
     groups = kinds.ray_groups(resource)
     if not groups or (plan and kinds.has_mtls(resource)):
         return
@@ -26,6 +28,9 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
                 message = "does not set RAY_USE_TLS, so it can't join the groups that do"
                 problems.add(codes.WRONG_SCHEME, group, message)
             _warn_of_fixed_certificate(group, container, problems)
+    elif kinds.is_left_to_openshift_ai(resource):
+        message = "leaves TLS to OpenShift AI, so only the cluster knows whether it has any"
+        problems.add(codes.NOT_CHECKED, resource.annotation(kinds.OPENSHIFT_AI), message)
     elif not kinds.cluster_spec(resource)["tlsOptions"]["enabled"].value:
         problems.add(codes.PLAINTEXT, resource, "shows no TLS")
 

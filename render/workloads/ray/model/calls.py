@@ -14,9 +14,11 @@ from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
+from render.workloads.ray.model import token_callers, token_senders
 from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
 from render.workloads.ray.spec import kinds
-from render.workloads.ray.spec.auth import METRICS_REMEDY
+from render.workloads.ray.spec.auth import METRICS_REMEDY, TOKEN, TOKEN_KEY, TOKEN_PATH
+from render.workloads.ray.spec.cluster import KUBERAY_CONTAINERS
 from render.workloads.ray.spec.kinds import has_https, has_submitter_pod, is_operator
 from render.workloads.ray.spec.names import (
     CLIENT_LABEL,
@@ -26,7 +28,6 @@ from render.workloads.ray.spec.names import (
 )
 from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
 
-_TOKEN = "RAY_AUTH_TOKEN"
 _COMPONENT = "app.kubernetes.io/component"
 _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
@@ -43,8 +44,10 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     operators = list(filter(is_operator, catalog.pods)) if resources else []
     for resource in resources:
         yield from _of_workers(resource, servers)
+        yield from token_callers.within_pods(resource, servers)
         if resource.kind != "RayCluster" and (dashboard := _dashboard_for(resource, servers)):
-            yield from _of_operators(resource, dashboard, operators, catalog)
+            for call in _of_operators(resource, dashboard, operators, catalog):
+                yield token_senders.of_kuberay(call, resource, catalog)
             yield from _of_submitter(resource, dashboard, catalog)
 
 
@@ -73,23 +76,34 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
     if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
-    # KubeRay gives its own pods the token, and Ray's health checks ask for none.
-    is_exempt = server.workload is call.client or address.path.endswith("healthz")
-    if server.login == Login.TOKEN and not is_exempt and _lacks_token(container, server):
+    if server.login != Login.TOKEN or token_callers.is_public(address.path):
+        return call
+    if server.workload is call.client:
+        return token_callers.of_sidecar(call, address, container)
+    is_given = _is_submitter(container) and token_senders.has_auth_options(server.workload)
+    if not is_given and _lacks_token(container, server):
         call = call._replace(lacks=Login.TOKEN)
     return call
+
+
+def _is_submitter(container: Container) -> bool:
+    """Say whether it submits a job to a cluster that the job selects, and so gets its token."""
+    resource = container.node.resource
+    if not kinds.is_ray(resource) or not kinds.selects_existing_cluster(resource):
+        return False
+    return container.node.path == kinds.submitter_container(kinds.job_spec(resource)).path
 
 
 def _lacks_token(container: Container, server: Endpoint) -> bool:
     """Whether it surely has none, or another one."""
     variables, catalog = container.variables, container.catalog
-    if _TOKEN not in variables and f"{_TOKEN}_PATH" not in variables:
+    if TOKEN not in variables and TOKEN_PATH not in variables:
         return container.shows_all_variables
     head = ray_container(server.workload, 0, catalog)
     secret = kinds.cluster_spec(server.workload)["authOptions"]["secretName"].text
-    wanted = Ref("Secret", catalog.index.namespace_of(server.workload), secret, "auth_token")
-    tokens = {_token(container.secret_of(_TOKEN), catalog)}
-    tokens.add(_token(head.secret_of(_TOKEN) or wanted, catalog))
+    wanted = Ref("Secret", catalog.index.namespace_of(server.workload), secret, TOKEN_KEY)
+    tokens = {_token(container.secret_of(TOKEN), catalog)}
+    tokens.add(_token(head.secret_of(TOKEN) or wanted, catalog))
     return len(tokens - {b""}) > 1
 
 
@@ -156,25 +170,29 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     """The pods that carry our client label."""
     namespace_of = catalog.index.namespace_of
     labelled = [
-        (container, label, ca)
+        (container, label)
         for pod in catalog.pods
         if (label := pod.template["metadata"]["labels"][CLIENT_LABEL])
         for container in catalog.containers_of(pod.template)
-        if (ca := container.variable("RAY_TLS_CA_CERT")) is not None
     ]
     near, far = {}, {}
     for each in servers.endpoints if labelled else ():
         if each.role is RayRole.CLUSTER_TRAFFIC:
             namespace, names = namespace_of(each.workload), ray_names(each.workload)
             near[namespace, names.client_label()] = far[names.client_label(namespace)] = each
-    for container, label, ca in labelled:
+    for container, label in labelled:
         server = near.get((namespace_of(label.resource), label.text)) or far.get(label.text)
         target = Target.parse(label.resource.annotation(annotations.RAY_CLIENT).text)
         host = server.service if server else f"{target.name or label.text[:-9]}-head-svc"
         if target.namespace not in ("", namespace_of(label.resource)):
             host += f".{target.namespace}.svc"
-        call = Call(ca, host, server.port if server else None, uses_tls(container), server)
-        yield _with_certificates(call._replace(source=container.peer, server_name=""), container)
+        ca, port = container.variable("RAY_TLS_CA_CERT"), server.port if server else None
+        call = Call(ca or label, host, port, uses_tls(container), server, source=container.peer)
+        call = _with_certificates(call._replace(server_name=""), container)
+        # Each of a client's containers is wired, whether or not it calls Ray.
+        call = token_senders.of_program(call, container.node, catalog, is_sure=False)
+        if ca is not None or call.findings:
+            yield call
 
 
 def _endpoint(resource: Resource | None, role: RayRole, servers: Servers) -> Endpoint | None:
@@ -187,10 +205,22 @@ def _unasked(at: Node, caller: str, source: Peer, server: Endpoint) -> Call:
 
 
 def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
-    if gcs := _endpoint(resource, RayRole.GCS, servers):
-        pods = servers.catalog.pods_of[resource]
-        for group, pod in zip(kinds.ray_groups(resource)[1:], pods[1:], strict=False):
-            yield _unasked(group, "each worker", peer_of(pod, servers.catalog.index), gcs)
+    """Yield each worker group's call to the GCS, and those of helpers that the GCS refuses."""
+    if not (gcs := _endpoint(resource, RayRole.GCS, servers)):
+        return
+    catalog, spec = servers.catalog, kinds.cluster_spec(resource)
+    for group, pod in zip(kinds.ray_groups(resource), catalog.pods_of[resource], strict=False):
+        call = _unasked(group, "each worker", peer_of(pod, catalog.index), gcs)
+        helpers = [each for each in pod.all_containers if each.name in KUBERAY_CONTAINERS]
+        if group.key != "headGroupSpec":
+            yield token_senders.of_program(call, pod.main_container, catalog)
+        elif spec["enableInTreeAutoscaling"].value is True:
+            helpers.append(spec["autoscalerOptions"])
+        for helper in helpers:
+            caller = helper.name or "the autoscaler"
+            own = call._replace(caller=caller, server=gcs._replace(pods=()))
+            if (marked := token_senders.of_program(own, helper, catalog)).findings:
+                yield marked
 
 
 def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
@@ -223,7 +253,11 @@ def _of_operators(
 def _of_submitter(resource: Resource, dashboard: Endpoint, catalog: Catalog) -> Iterator[Call]:
     job = kinds.job_spec(resource)
     # A policy can't know another job's submitter by a random name, as its render has said.
-    is_named = resource.kind == "RayJob" and resource.name
-    if has_submitter_pod(job) and (is_named or dashboard.workload is resource):
+    if has_submitter_pod(job):
         pod = kinds.submitter_pod(resource)
-        yield _unasked(job, "its submitter", peer_of(pod, catalog.index), dashboard)
+        if not kinds.has_named_submitter(resource) and dashboard.workload is not resource:
+            dashboard = dashboard._replace(pods=())
+        call = _unasked(job, "its submitter", peer_of(pod, catalog.index), dashboard)
+        call = token_senders.of_submitter(call, job, catalog)
+        if dashboard.pods or call.findings:
+            yield call

@@ -114,7 +114,7 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         service=head_service(resource),
         login=Login.NONE,
         pods=pods[:1],
-        has_unseen_policy=cluster.own_policy is not None,
+        has_unseen_policy=bool(cluster.own_policy) or kinds.is_left_to_openshift_ai(resource),
     )
 
     def on(role: Role, port: int | None, like: Endpoint = plain, **fields: Any) -> Endpoint:
@@ -216,8 +216,11 @@ def _secured(plain: Endpoint, head: Container) -> Endpoint:
     if uses_tls(head):
         ca = _authority(head.template, head.catalog)
         return mutual._replace(certificate=ca, note="" if ca else "you manage it")
+    unknown = plain._replace(security=Security.UNKNOWN, login=Login.UNKNOWN)
+    if kinds.is_left_to_openshift_ai(plain.workload):
+        return unknown._replace(note="left to OpenShift AI")
     if head.hides("RAY_USE_TLS"):
-        return plain._replace(security=Security.UNKNOWN, login=Login.UNKNOWN)
+        return unknown
     return plain._replace(is_guess=not head.shows_all_variables)
 
 

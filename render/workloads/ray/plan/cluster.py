@@ -66,6 +66,7 @@ class SubmitterPlan(NamedTuple):
 class Plan(NamedTuple):
     """What a Ray resource gets. None stands for a part that it does not get."""
 
+    is_left_to_platform: bool  # OpenShift AI gives it TLS, policies and a login proxy
     has_mtls: bool
     head_service: str  # a name of the user's, which certificates and NO_PROXY must hold
     client_port: int | None  # that of ray://, if it is published
@@ -83,6 +84,10 @@ class Plan(NamedTuple):
 
 def plan_cluster(cluster: Cluster, options: Options) -> Plan:
     """Plan a spec that no render has edited."""
+    # No other KubeRay heeds the annotation, so elsewhere it must not turn anything off.
+    is_left_to_platform = options.openshift and kinds.names_openshift_ai(cluster.resource)
+    if is_left_to_platform:
+        options = options._replace(mtls=False, oauth=False, policies=False)
     has_mtls = options.mtls and cluster.own_tls is None
     token = plan_token(cluster, options)
     https = _https(cluster) if options.https and has_mtls else None
@@ -111,6 +116,7 @@ def plan_cluster(cluster: Cluster, options: Options) -> Plan:
     names_head = has_mtls or options.proxy
     is_autoscaled = is_wired and cluster.is_autoscaled
     return Plan(
+        is_left_to_platform=is_left_to_platform,
         has_mtls=has_mtls,
         head_service=kinds.own_head_service(cluster.resource) if names_head else "",
         # Only with mutual TLS, since ray:// has no other lock.

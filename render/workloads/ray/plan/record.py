@@ -32,6 +32,7 @@ _FORMAT = "1"
 _WHAT_RUNS = ("name", "command", "args", "env", "envFrom", "volumeMounts", "securityContext")
 _HASHED_NAME = re.compile(f'{HASH_SUFFIX}"')  # kustomize renames a Secret after we have run
 _TITLES = {  # what a message calls each field of a plan
+    "is_left_to_platform": "whether OpenShift AI secures the cluster",
     "has_mtls": "who manages TLS",
     "head_service": "the name of the head's Service",
     "client_port": "the published ray:// port",
@@ -164,6 +165,7 @@ def _field_of(decision: str, cluster: Cluster) -> Node:
     """Return the field that most likely changed a decision."""
     spec, head = cluster.spec, cluster.groups[0]
     fields = {
+        "is_left_to_platform": cluster.resource.annotation(kinds.OPENSHIFT_AI),
         "has_mtls": cluster.own_tls,
         "head_service": head["headService"],
         "token": auth.obstacle(cluster) or spec["authOptions"],

@@ -23,6 +23,7 @@ from render.workloads.ray.spec.cluster import (
     check_spec,
     read_cluster,
 )
+from render.workloads.ray.spec.refusals import report_refusals
 from render.workloads.ray.spec.sidecars import CREATE_CERT, sidecars_in
 
 
@@ -51,6 +52,7 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan |
 
 def _check_as_a_render_does(cluster: Cluster, plan: Plan, problems: Problems) -> None:
     check_ports_are_known(cluster, problems)
+    report_refusals(cluster.resource, problems)
     for number, pod in enumerate(cluster.pods):
         for sidecar in sidecars_in(pod.template):
             check_ports(sidecar, cluster, number, problems)

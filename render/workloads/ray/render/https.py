@@ -53,7 +53,7 @@ def check(cluster: Cluster, problems: Problems) -> None:
     """Report what would make the proxy unsafe or useless."""
     head = cluster.head.main_container
     # Where only rayVersion leaves a doubt, the proxy asks Ray itself.
-    if auth.mode_of(head, cluster.index) != "token" or auth.has_old_tag(head):
+    if not auth.expects_token(head, cluster.index):
         problems.add(
             codes.NO_LOGIN,
             cluster.spec["authOptions"],

@@ -1,4 +1,4 @@
-"""Specs that still carry the TLS wiring of CodeFlare, or of KubeRay's sample."""
+"""Specs that have the wiring of CodeFlare or KubeRay's sample, or will get OpenShift AI's."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,9 @@ from render import codes
 from render.context import Context
 from render.manifests.resource import Node
 from render.problems import failure
+from render.workloads.ray.plan.cluster import Plan
 from render.workloads.ray.spec.cluster import Cluster, variables
+from render.workloads.ray.spec.kinds import OPENSHIFT_AI, names_openshift_ai
 from render.workloads.ray.spec.sidecars import CA_VOLUME, CREATE_CERT, OAUTH_PROXY
 
 
@@ -20,6 +22,30 @@ _CODEFLARE_TLS = _Wiring("CodeFlare", (CREATE_CERT.name,), CA_VOLUME)
 _CODEFLARE_LOGIN = _Wiring("CodeFlare", (OAUTH_PROXY.name,), OAUTH_PROXY.volumes[0])
 _SAMPLE = _Wiring("KubeRay's TLS sample", ("ray-head-tls", "ray-worker-tls"), "gen-tls-script")
 _GUIDE = "docs/migrating.md says what to remove."
+_OPENSHIFT_AI_3_API = "services.platform.opendatahub.io/v1alpha1/GatewayConfig"
+
+
+def report_openshift_ai(cluster: Cluster, plan: Plan, ctx: Context) -> None:
+    """Say what is left to OpenShift AI 3, or that it may add its own wiring on top of ours."""
+    at = cluster.resource.annotation(OPENSHIFT_AI)
+    clash = "its KubeRay adds its own TLS and login proxy, which clash with tls-render's"
+    if plan.is_left_to_platform:
+        message = (
+            "leaves mutual TLS, NetworkPolicies and the dashboard's login proxy to OpenShift AI 3, "
+            "so tls-render adds none of them"
+        )
+        remedy = "If the cluster runs another KubeRay, nothing adds them: remove this annotation."
+        ctx.problems.add(codes.TLS_UNMANAGED, at, message, remedy)
+    elif not plan.has_mtls and not plan.oauth:
+        return
+    elif names_openshift_ai(cluster.resource):
+        message = f"is for OpenShift AI 3, but the platform is not openshift. There, {clash}"
+        remedy = "Set platform: openshift, or remove this annotation."
+        ctx.problems.add(codes.MAY_NOT_START, at, message, remedy)
+    elif _OPENSHIFT_AI_3_API in ctx.settings.apis:
+        message = f"the cluster serves an API of OpenShift AI 3. If that runs Ray, {clash}"
+        remedy = f'Annotate this {OPENSHIFT_AI}: "true", and tls-render leaves those to it.'
+        ctx.problems.add(codes.MAY_NOT_START, cluster.resource, message, remedy)
 
 
 def report(cluster: Cluster, ctx: Context) -> bool:

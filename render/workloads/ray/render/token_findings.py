@@ -17,7 +17,7 @@ from render.workloads.ray.plan.tokens import (
     unseen_source,
 )
 from render.workloads.ray.spec import auth
-from render.workloads.ray.spec.auth import MODE, TOKEN, TOKEN_PATH
+from render.workloads.ray.spec.auth import MODE
 from render.workloads.ray.spec.cluster import Cluster, variables
 from render.workloads.ray.spec.images import tagged_release
 from render.workloads.ray.spec.kinds import has_submitter_pod, submitter_container
@@ -29,22 +29,19 @@ _WONT_START = "on Ray 2.61 and later it won't start without a token or RAY_AUTH_
 
 
 def report_token_case(
-    cluster: Cluster, options: Options, token: TokenPlan | None, selecting: list[Node], ctx: Context
+    cluster: Cluster, options: Options, token: TokenPlan | None, ctx: Context
 ) -> None:
-    """Report what the plan leaves open. Call this before the token is written.
-
-    `selecting` holds the specs of the RayJobs that run on this cluster by `clusterSelector`.
-    """
+    """Report what the plan leaves open. Call this before the token is written."""
     case = token_case(cluster, options)
     if options.insists and case not in (TokenCase.SPEC_ASKS, TokenCase.SPEC_DECIDES):
         _insist(cluster)
     if token and token.mode == "token":
         if may_ignore_token(cluster, token):
             _warn_of_ignored_token(cluster, ctx)
-        if case is not TokenCase.VARIABLES_ONLY:
-            _warn_of_old_images(cluster, selecting, ctx)
-            if not (token.secret or token.is_derived) or is_called_by_kuberay(cluster, options):
-                _warn_of_old_kuberay(cluster, ctx)
+        is_kuberays = not (token.secret or token.is_derived)
+        needs_kuberay = is_kuberays or is_called_by_kuberay(cluster, options)
+        if needs_kuberay and case is not TokenCase.VARIABLES_ONLY:
+            _warn_of_old_kuberay(cluster, ctx)
     elif case is TokenCase.SPEC_DECIDES:
         _warn_of_specs_choice(cluster, options, ctx)
     elif case is TokenCase.CONFIG_DECLINES:
@@ -106,8 +103,6 @@ def _warn_of_old_ray(cluster: Cluster, obstacle: Node, ctx: Context) -> None:
 def _warn_of_specs_choice(cluster: Cluster, options: Options, ctx: Context) -> None:
     head, mode = cluster.head.main_container, cluster.spec["authOptions"]["mode"]
     by_hand = set_by_hand(cluster)
-    if by_hand and is_called_by_kuberay(cluster, options):
-        _warn_of_token_by_hand(cluster, ctx)
     is_undecided = not mode and MODE not in variables(head, ctx.index)
     if options.insists:
         message = "decides on authentication itself, so ray.tokenAuth does not apply"
@@ -143,21 +138,6 @@ def _warn_of_ignored_token(cluster: Cluster, ctx: Context) -> None:
     ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, remedy)
 
 
-def _warn_of_old_images(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
-    if auth.has_old_tag(cluster.head.main_container):
-        return
-    callers = [each for pod in cluster.pods for each in cluster.grpc_containers(pod)]
-    callers += map(submitter_container, filter(has_submitter_pod, (cluster.job, *selecting)))
-    for container in filter(auth.has_old_tag, callers):
-        warn_of_old_caller(container, ctx)
-
-
-def warn_of_old_caller(container: Node, ctx: Context) -> None:
-    """Report a container whose Ray is too old to send the token that its cluster asks for."""
-    message = "is older than Ray 2.52, so it can't send the token that the head asks for"
-    ctx.problems.add(codes.WRONG_VERSION, container["image"], message, "Use the head's version.")
-
-
 def _warn_of_old_kuberay(cluster: Cluster, ctx: Context) -> None:
     # RayCronJob came in KubeRay 1.6, and is all that a list of APIs shows of its version.
     apis = ctx.settings.apis
@@ -168,20 +148,6 @@ def _warn_of_old_kuberay(cluster: Cluster, ctx: Context) -> None:
         )
         remedy = "Upgrade KubeRay and its CRDs. Or, for no login, set ray.tokenAuth: false."
         ctx.problems.add(codes.WRONG_VERSION, cluster.spec, message, remedy)
-
-
-def _warn_of_token_by_hand(cluster: Cluster, ctx: Context) -> None:
-    head = cluster.head.main_container
-    given = variables(head, ctx.index)
-    is_default = auth.needs_a_choice(head) and {TOKEN, TOKEN_PATH} & given.keys()
-    if given.get(MODE, "").lower() == "token" or (is_default and not given.get(MODE)):
-        ctx.problems.add(
-            codes.TOKEN_UNMANAGED,
-            head,
-            "sets Ray's token by hand, but KubeRay sends a token only under authOptions, so the "
-            "dashboard will refuse its calls for jobs and Serve",
-            "Replace the RAY_AUTH_ variables with authOptions: {mode: token, secretName: NAME}.",
-        )
 
 
 def warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:

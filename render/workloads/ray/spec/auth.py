@@ -28,6 +28,11 @@ def asks_for_token(head: Node, index: Index) -> bool:
     return mode_of(head, index) == "token" and not ignores_tokens(head)
 
 
+def expects_token(head: Node, index: Index) -> bool:
+    """Return whether the head is told to ask for a token, and shows no Ray that would ignore it."""
+    return mode_of(head, index) == "token" and not has_old_tag(head)
+
+
 def mode_of(head: Node, index: Index) -> str:
     """Return the mode that the head's Ray container is given. Its own `env` beats `authOptions`."""
     mode = cluster_spec(head.resource)["authOptions"]["mode"].text

@@ -19,10 +19,7 @@ from render.workloads.ray.spec.start import Start, start_of
 
 _MAX_NAME = {"RayCluster": 53, "RayJob": 47, "RayService": 47, "RayCronJob": 36}
 _RANDOM_SUFFIX = 5  # what the API server adds to a generateName
-_KUBERAY_CONTAINERS = (
-    "wait-gcs-ready",
-    "autoscaler",
-)  # KubeRay's, which some users write themselves
+KUBERAY_CONTAINERS = ("wait-gcs-ready", "autoscaler")  # which some users write out themselves
 
 _GROUP = {"template": MAPPING, "rayStartParams": MAPPING}
 _HEAD = {"enableIngress": FLAG, "headService": partial({"metadata": partial({"name": LABEL})})}
@@ -31,7 +28,7 @@ _SPEC_FIELDS = {
     "workerGroupSpecs": list_of(partial(_GROUP, "template")),
     "enableInTreeAutoscaling": FLAG,
     "autoscalerOptions": partial(CONTAINER_FIELDS),
-    "authOptions": partial({"mode": TEXT, "secretName": NAME}),
+    "authOptions": partial({"mode": TEXT, "secretName": NAME, "enableK8sTokenAuth": FLAG}),
     "tlsOptions": partial({"enabled": FLAG}),
     "networkPolicy": MAPPING,
     "rayVersion": TEXT,
@@ -82,7 +79,7 @@ class Cluster:
         KubeRay's own wait-gcs-ready and Redis cleanup Job copy the Ray container's variables.
         """
         others = [*pod.containers[1:], *pod.spec["initContainers"]]
-        return [pod.main_container, *(e for e in others if e.name in _KUBERAY_CONTAINERS)]
+        return [pod.main_container, *(e for e in others if e.name in KUBERAY_CONTAINERS)]
 
     def grpc_containers(self, pod: Pod) -> list[Node]:
         """Return those and the head's `autoscalerOptions`, since the autoscaler copies nothing."""

@@ -2,7 +2,7 @@
 
 import re
 
-from render.annotations import TLS_HASH
+from render.annotations import TLS_HASH, is_rendered, recorded_settings
 from render.manifests.pods import Pod, job_labels
 from render.manifests.resource import Json, Node, Path, Resource
 from render.workloads.ray.spec.sidecars import HTTPS_PROXY, added_containers
@@ -14,6 +14,7 @@ CLUSTER_SPECS: dict[str, Path] = {
     "RayService": ("spec", "rayClusterConfig"),
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
+OPENSHIFT_AI = "odh.ray.io/secure-trusted-network"  # its KubeRay sets this on every RayCluster
 _PORT = re.compile("[1-9][0-9]{0,4}")
 
 
@@ -141,6 +142,18 @@ def is_operator(pod: Pod) -> bool:
 def selects_existing_cluster(resource: Resource) -> bool:
     """Whether it is a job that has no cluster of its own."""
     return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)
+
+
+def names_openshift_ai(resource: Resource) -> bool:
+    """Say whether the resource asks for OpenShift AI's TLS, policies and login proxy."""
+    return resource.annotation(OPENSHIFT_AI).text.lower() in ("true", "1", "yes", "on")
+
+
+def is_left_to_openshift_ai(resource: Resource) -> bool:
+    """Say whether the resource asks for those, and no render for another platform overruled it."""
+    if not names_openshift_ai(resource) or has_mtls(resource):
+        return False
+    return not is_rendered(resource) or recorded_settings(resource).get("platform") == "openshift"
 
 
 def has_mtls(resource: Resource) -> bool:
