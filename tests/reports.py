@@ -14,7 +14,8 @@ from tests.support import TODAY
 
 
 def analysed(rendered, today=TODAY):
-    return analyse_alone(App.of(rendered, today))
+    of_the_steps = tuple(each for each in rendered.problems if each.severity != "error")
+    return analyse_alone(App.of(rendered._replace(problems=of_the_steps), today))
 
 
 def check(resources, today, within_days, namespace):

@@ -111,7 +111,7 @@ def config(**spec):
 
 
 class Result(pipeline.Rendered):
-    """A render, with the warnings of its analysis among its problems."""
+    """A render, with the findings of its analysis among its problems. No fault stops it."""
 
     def connections(self):
         return analyse_alone(App.of(self, TODAY)).group.connections
@@ -124,8 +124,8 @@ def rendered(*inputs, seed=SEED, now=TODAY, apis=(), ca_file=None, base=CHECKOUT
     [given] = parse(dump(config(**{"namespace": "ml"} | spec)).encode(), "config.yaml", problems)
     settings = read_settings(given, Overrides(apis=frozenset(apis)), ConfigFiles(Disk(), base))
     result = Result(*pipeline.render(resources, settings, Keys(None, seed, ca_file), now, problems))
-    warnings = analyse_alone(App.of(result, now)).warnings
-    return result._replace(problems=(*result.problems, *warnings))
+    findings = analyse_alone(App.of(result, now)).render_findings
+    return result._replace(problems=(*result.problems, *findings))
 
 
 def render(*inputs, **options):

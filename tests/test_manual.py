@@ -60,10 +60,10 @@ def test_a_config_renders(name, tmp_path):
     assert "tls-render.dev/" in run("build", folder).stdout
 
 
-def test_the_warning_of_the_connections_page(tmp_path):
+def test_the_fault_of_the_connections_page(tmp_path):
     page = "docs/connections.md"
     (tmp_path / "app.yaml").write_text(examples(page, "yaml")[0])
-    assert run("build", "app.yaml", cwd=tmp_path).stderr == examples(page, "text")[0]
+    assert run("build", "app.yaml", cwd=tmp_path, code=1).stderr == examples(page, "text")[0]
 
 
 @pytest.mark.parametrize("page", ["clients", "webhooks"])

@@ -14,13 +14,14 @@ from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.manifests.scopes import is_cluster_scoped
 from render.pipeline import Rendered
-from render.problems import Problem
+from render.problems import Failure, Problem
 from render.workloads.registry import Workloads
 
 if TYPE_CHECKING:
     from render.analysis.objects import ObjectAudit
 
 NO_CONFIG = Resource({})["spec"]
+UNKNOWN_NAMESPACE = "unknown-namespace"  # where a folder with no config names none
 
 
 @dataclass(eq=False)
@@ -38,6 +39,8 @@ class App:
     used: Mapping[Resource, Settings] = field(default_factory=dict)  # the objects of `spec.uses`
     validators: Sequence[Resource] = ()  # its TLSCheck objects
     files: Sequence[Path] = ()  # that were read for it, if the command has kept a list
+    has_config: bool = True  # False for a folder that --recursive finds beside the apps
+    joins: str | None = None  # the trust domain of such a folder, if it could be read
     _audits: dict[int, "ObjectAudit"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -58,6 +61,16 @@ class App:
             used=rendered.used,
             validators=validators,
         )
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether it could not be read or rendered, and so holds only its problems."""
+        return any(each.severity == "error" for each in self.problems)
+
+    def stop_if_broken(self) -> None:
+        """Raise the problems of an app that could not be read or rendered."""
+        if self.is_broken:
+            raise Failure(self.problems)
 
     @property
     def pod_templates(self) -> Sequence[Json]:

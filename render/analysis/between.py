@@ -13,26 +13,33 @@ from render.codes import Severity
 from render.manifests.index import Key
 from render.manifests.resource import Resource, is_same
 from render.manifests.scopes import is_cluster_scoped
-from render.problems import Problem, problem
+from render.problems import Place, Problem, problem
 from render.words import counted, some
 
+PLACE_IT = "Give it a tls-render.yaml, or put the name of its trust domain in its path."
 _OWN_DOMAIN = "If the two go to different clusters, give each its own issuer.trustDomain."
 
 
 def compare(apps: Sequence[App]) -> tuple[list[list[App]], dict[App, list[Problem]]]:
     """Group the apps that can be in one cluster, and find each app's conflicts with the others.
 
-    A trust domain stands for a cluster. An app that can't be placed in one is a group of its own.
+    A trust domain stands for a cluster. An app that can't be placed in one is a group of its own,
+    and such a folder with no config is in no group.
     """
     groups: list[list[App]] = []
     conflicts: dict[App, list[Problem]] = defaultdict(list)
     domains: dict[str, list[App]] = defaultdict(list)
+    folders: dict[str, list[App]] = defaultdict(list)
     for app in apps:
-        if app.settings and apps[1:]:
+        if not app.has_config:
+            if app.joins:
+                folders[app.joins].append(app)
+        elif app.settings and apps[1:]:
             domains[app.settings.issuer.trust_domain].append(app)
         else:
             groups.append([app])
-    for domain in domains.values():
+    for name in dict.fromkeys([*domains, *folders]):
+        domain = domains[name]
         together, first = list[App](), dict[Key, tuple[App, Resource]]()
         for app in domain:
             app.write_namespace()
@@ -42,6 +49,9 @@ def compare(apps: Sequence[App]) -> tuple[list[list[App]], dict[App, list[Proble
                 together.append(app)
             else:
                 groups.append([app])
+        left_out = _in_other_clusters(folders[name], first)
+        conflicts |= left_out
+        together += (each for each in folders[name] if each not in left_out)
         groups += [together] if together else []
         for app, gap in _rollover_gaps(domain):
             conflicts[app].append(gap)
@@ -60,9 +70,7 @@ def _shared_objects(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterato
     """Yield one problem for each earlier app, since a copied overlay shares all of its objects."""
     shared: dict[str, list[tuple[bool, Resource]]] = defaultdict(list)
     for resource in (each for each in app.resources if each.name):
-        namespace = "" if is_cluster_scoped(resource) else resource.namespace
-        key = resource.group, resource.kind, namespace, resource.name
-        other, theirs = first.setdefault(key, (app, resource))
+        other, theirs = first.setdefault(_key(resource), (app, resource))
         if other is not app:
             shared[other.name].append((is_same(theirs.body, resource.body), resource))
     for name, objects in shared.items():
@@ -73,6 +81,38 @@ def _shared_objects(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterato
         remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
         severity: Severity = "warning" if is_equal else "error"
         yield problem(codes.SHARED_OBJECT, resource, message, remedy, severity=severity)
+
+
+def _in_other_clusters(
+    folders: list[App], of_apps: dict[Key, tuple[App, Resource]]
+) -> dict[App, list[Problem]]:
+    """Find the folders with no config that can't all be in this cluster, each with its note."""
+    found: dict[App, list[Problem]] = {}
+    holders: dict[Key, list[tuple[App, Resource]]] = defaultdict(list)
+    for folder in folders:
+        own = [each for each in folder.resources if each.name and each.kind != "Namespace"]
+        if any(annotations.is_rendered(each) and _key(each) in of_apps for each in own):
+            found[folder] = []  # it holds an app's output, as `build --out` writes it
+            continue
+        for key, resource in {_key(each): each for each in own}.items():
+            holders[key].append((folder, resource))
+    for key, held in holders.items():
+        first = of_apps.get(key, held[0])
+        if odd := next((each for each in held if not is_same(each[1].body, first[1].body)), None):
+            for folder, resource in held:
+                other = odd if folder is first[0] else first
+                message = (
+                    f"was not judged: it may be for another cluster, since {other[0].name} "
+                    f"also has {resource}"
+                )
+                note = problem(codes.FOLDER_NOT_READ, Place(folder.name), message, PLACE_IT)
+                found.setdefault(folder, [note])
+    return found
+
+
+def _key(resource: Resource) -> Key:
+    namespace = "" if is_cluster_scoped(resource) else resource.namespace
+    return resource.group, resource.kind, namespace, resource.name
 
 
 def _rollover_gaps(domain: list[App]) -> Iterator[tuple[App, Problem]]:

@@ -17,7 +17,7 @@ from render.connections.model import Call, Endpoint
 from render.connections.survey import survey
 from render.identity import ResourceId
 from render.manifests.index import Index
-from render.manifests.resource import Resource
+from render.manifests.resource import Node, Resource
 from render.problems import Place, Problem, problem
 from render.workloads.registry import Workloads
 
@@ -46,6 +46,15 @@ class AppGroup:
         """Return the app that has this object."""
         return self._owners.get(resource, self.apps[0])
 
+    def has(self, app: App) -> bool:
+        """Tell whether this app's objects were surveyed here."""
+        return bool(app.resources) and self._owners.get(app.resources[0]) is app
+
+    @cached_property
+    def accepted(self) -> list[Node]:
+        """The entries of `accept` in all the configs."""
+        return [entry for app in self.apps for entry in app.spec["accept"]]
+
     @cached_property
     def endpoints(self) -> dict[App, list[Endpoint]]:
         return _grouped(self.connections.endpoints, lambda each: self.app_of(each.workload))
@@ -59,9 +68,9 @@ class AppGroup:
         return _grouped(self.connections.databases(), lambda each: self.app_of(each.at.resource))
 
     @cached_property
-    def warnings(self) -> dict[App, list[Problem]]:
+    def render_findings(self) -> dict[App, list[Problem]]:
         """The findings that a render reports."""
-        return self._by_app(findings.warnings(self.connections))
+        return self._by_app(findings.of_a_render(self.connections))
 
     @cached_property
     def findings(self) -> dict[App, list[Problem]]:

@@ -60,7 +60,8 @@ PLAINTEXT = Code(
 NO_LOGIN = Code(
     "no-login",
     "warning",
-    "A port that runs code, or a Feast server, can be reached with no login.",
+    "A port that runs code, or a Feast server, can be reached with no login. "
+    "For a port that runs code, this is an error.",
     "Remove the route to it, or put a login in front of it.",
     is_between_apps=True,
 )

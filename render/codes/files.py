@@ -81,6 +81,14 @@ FILE_NOT_READ = Code(
     "A file or folder near the input is not part of it.",
     "List it in `resources`, or move it away.",
 )
+FOLDER_NOT_READ = Code(
+    "folder-not-read",
+    "note",
+    "A folder with no config can't be read offline, or it is unclear which cluster it goes to. "
+    "Its calls are not judged.",
+    "Give it a `tls-render.yaml`, or put the name of its trust domain in its path.",
+    is_between_apps=True,
+)
 NOT_RENDERED = Code(
     "not-rendered",
     "warning",

@@ -15,7 +15,7 @@ from render.config.settings import CONFIG
 from render.manifests.shapes import require
 from render.outputs import terminal
 from render.problems import Place
-from render.reports import build, check
+from render.reports import check
 from render.sources.files import config_file_in
 from render.sources.inputs import Inputs
 from render.sources.locate import located
@@ -39,9 +39,10 @@ def run(
     # In these, each problem needs a source file, and input that can't be read is a finding too.
     is_scan = recursive or output == "sarif"
     if recursive:
-        from render.commands.recursive import render_apps  # slow to import
+        from render.commands.recursive import read_folders, render_apps  # slow to import
 
         apps = render_apps(paths, config_file, renderer, partial(_audited, days))
+        apps += read_folders(paths, apps, renderer)
     else:
         name = str(paths[0] if paths else Path())
         make = render_app if render else partial(_as_written, config_file)
@@ -49,7 +50,7 @@ def run(
     checked = []
     for analysed in analyse(apps).apps:
         if not is_scan:
-            build.report(analysed).stop_on_error()
+            analysed.app.stop_if_broken()
         found = check.report(analysed, days, strict=renderer.strict)
         checked.append(_in_source_files(found, analysed, recursive) if is_scan else found)
     result = check.Check(checked, recursive)
@@ -88,7 +89,7 @@ def _in_source_files(
 ) -> check.AppCheck:
     """Move each problem to the file that wrote its field, and choose a file for the others."""
     app = analysed.app
-    if recursive:
+    if recursive and app.has_config:
         file = str(config_file_in(Path(app.name)))
     else:
         given = check.STDIN if app.name == "-" else app.name

@@ -9,6 +9,7 @@ from render.analysis.app import App
 from render.apps import Renderer
 from render.commands.rendering import reviewed
 from render.manifests.resource import Json, Node, Resource
+from render.manifests.shapes import require
 from render.outputs import secrets, terminal
 from render.problems import Problems, failure
 from render.reports import build
@@ -51,6 +52,7 @@ def run(
     if given and given.kind == config.CHECK_KIND:
         problems.stop_on_error()
         _refuse_as_transformer(given, renderer)
+        require(config.CHECK, given.root)
         app = App("", renderer.today, items, renderer.overrides.namespace, _spec_here(renderer))
         terminal.report(build.validate(given, analyse_alone(app)).stop_on_error())
         return []

@@ -30,17 +30,19 @@ def run(
     config_file: Path | None,
     renderer: Renderer,
 ) -> None:
-    """Print the preview in the format `output`, and exit with 1 if an app can't be built."""
+    """Print the preview in the format `output`, and exit with 1 if an app can't be rendered."""
     if recursive:
         found = _preview_all(paths, config_file, renderer, together=output == "mermaid")
         terminal.report(p.within(each.app) for each in found for p in each.built.problems)
     else:
         name = str(paths[0] if paths else config_file.parent if config_file else Path())
-        found = [_preview_alone(load_app(name, paths, config_file, renderer.seedless()))]
-        terminal.report(found[0].built.stop_on_error())
+        app = load_app(name, paths, config_file, renderer.seedless())
+        app.stop_if_broken()
+        found = [_preview_alone(app)]
+        terminal.report(found[0].built.problems)
     previews = [each.preview for each in found if each.preview]
     terminal.show(FORMATS[output](Preview(previews, recursive)))
-    if any(each.built.failed for each in found):
+    if len(previews) < len(found):
         raise click.exceptions.Exit(1)
 
 

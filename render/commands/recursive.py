@@ -18,10 +18,13 @@ from render import codes
 from render.analysis.app import App
 from render.apps import Renderer, find_apps
 from render.commands.rendering import load_app
+from render.commands.repository import beside, load_folder, unread_folder
 from render.outputs import terminal
 from render.problems import NOWHERE, Problem, failure, problems_of
+from render.sources.environments import Placed
 
 MAX_WORKERS = 8  # a container sees all the cores of its host, and each worker takes memory
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -51,6 +54,21 @@ def render_apps(
     return list(for_each_app(work, find_apps(paths), partial(_broken, renderer.today, then)))
 
 
+def read_folders(paths: Sequence[Path], apps: list[App], renderer: Renderer) -> list[App]:
+    """Read what else is under `paths`: the folders with no config that none of `apps` reads."""
+    folders = list(beside(paths, (Path(each.name) for each in apps)).items())
+    work = partial(_read_folder, for_workers(renderer))
+    return list(for_each_app(work, folders, partial(_unread, renderer.today)))
+
+
+def _read_folder(renderer: Renderer, named: tuple[str, Placed]) -> App:
+    return load_folder(*named, renderer)
+
+
+def _unread(today: date, named: tuple[str, Placed], problems: tuple[Problem, ...]) -> App:
+    return unread_folder(named[0], today, problems)
+
+
 def _render(renderer: Renderer, then: Callable[[App], Result], folder: Path) -> Result:
     return then(load_app(str(folder), [folder], None, renderer))
 
@@ -62,9 +80,9 @@ def _broken(
 
 
 def for_each_app(
-    work: Callable[[Path], Result],
-    apps: list[Path],
-    if_broken: Callable[[Path, tuple[Problem, ...]], Result],
+    work: Callable[[Item], Result],
+    apps: list[Item],
+    if_broken: Callable[[Item, tuple[Problem, ...]], Result],
 ) -> Iterator[Result]:
     """Yield the result of `work` for each app in order, or of `if_broken` where that raises.
 
@@ -84,9 +102,9 @@ def for_each_app(
 
 
 def _attempt(
-    work: Callable[[Path], Result],
-    if_broken: Callable[[Path, tuple[Problem, ...]], Result],
-    app: Path,
+    work: Callable[[Item], Result],
+    if_broken: Callable[[Item, tuple[Problem, ...]], Result],
+    app: Item,
 ) -> Result:
     try:
         return work(app)

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from render import config
 from render.analysis import analyse_alone
 from render.analysis.app import App
 from render.apps import Renderer
 from render.manifests.resource import Resource
+from render.manifests.shapes import require
 from render.pipeline import Rendered
 from render.problems import Failure
 from render.reports import build
@@ -43,6 +45,13 @@ def render_paths(paths: Sequence[Path], config_file: Path | None, renderer: Rend
     return render_inputs(read_paths(paths, config_file, renderer), renderer)
 
 
+def render_despite_faults(
+    paths: Sequence[Path], config_file: Path | None, renderer: Renderer
+) -> Rendered:
+    """Read and render one app for a command that no finding may stop, such as a rotation."""
+    return _render(read_paths(paths, config_file, renderer), renderer)
+
+
 def render_inputs(inputs: Inputs, renderer: Renderer) -> Rendered:
     """Render an app that was read, for writing."""
     return reviewed(_render(inputs, renderer), renderer, inputs.validators)
@@ -58,4 +67,7 @@ def reviewed(
 
 
 def _render(inputs: Inputs, renderer: Renderer) -> Rendered:
+    for validator in inputs.validators:
+        with inputs.problems.collect():
+            require(config.CHECK, validator.root)
     return renderer.render(inputs.resources, inputs.config(), inputs.problems)

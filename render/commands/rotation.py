@@ -9,7 +9,7 @@ from render import annotations, codes, config
 from render.analysis.roots import roots_of
 from render.apps import Renderer
 from render.commands import naming, rekey_steps
-from render.commands.rendering import render_paths
+from render.commands.rendering import render_despite_faults
 from render.config.settings import SEED_ENTRY
 from render.issuers import issuer_class
 from render.issuers.local import derived_root
@@ -76,7 +76,7 @@ class Rotation:
 
     def rekey(self, name: str, paths: Sequence[Path], config_file: Path | None) -> str:
         """Give new keys to the resource that `name` means, in the app that `paths` hold."""
-        rendered = render_paths(paths, config_file, self._renderer.seedless())
+        rendered = render_despite_faults(paths, config_file, self._renderer.seedless())
         if self._capabilities.uses_cert_manager:
             resource, steps = rekey_steps.steps(name, rendered.resources)
             message = (

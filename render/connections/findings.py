@@ -8,7 +8,7 @@ from render.connections.catalog import Container
 from render.connections.databases import Protection
 from render.connections.model import Call, Endpoint, Exposure, Finding, Login, Security, Via
 from render.connections.survey import Connections
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 from render.problems import Problem, problem
 
 _WIDE_RULES_FOR_EACH = 5
@@ -22,29 +22,39 @@ _DATABASE_CODES: dict[Protection, Code] = {
 }
 
 
-def warnings(found: Connections) -> Iterator[Problem]:
-    """Yield a render's warnings: the findings on servers that it, or an earlier one, wired."""
+def of_a_render(found: Connections) -> Iterator[Problem]:
+    """Yield the findings that concern what tls-render wires, with the severity of an audit.
+
+    A call between two of the user's other objects is left out: no render has a part in it.
+    """
     wired = {each.workload for each in found.servers.endpoints if _concerns_a_render(each)}
-    calls = (
-        call
-        for call in found.calls
-        if call.findings and found.workloads_of(call) & wired
-        # The step that wrote a config or a caBundle has said what it knows against it.
-        if call.source or not annotations.is_rendered(call.client)
-    )
+    calls = (call for call in found.calls if call.findings and _is_for_a_render(call, wired, found))
     endpoints = (each for each in found.endpoints if each.workload in wired)
     containers = (*found.catalog.containers, *found.servers.unlisted_containers)
     by_hand = _mounted_by_hand(containers, found)
     for at, finding in (*_cut_off(calls), *_left_open(endpoints, found), *by_hand):
-        yield _problem("warning", at, finding)
-    if any(each.has_no_key for each in found.servers.endpoints):
-        failing = (each for each in of_databases(found) if each.code == codes.WRONG_SCHEME)
-        yield from (each._replace(severity="warning") for each in failing)
+        yield _problem(at, finding)
+    ours = {each.id for each in wired}
+    for each in of_databases(found):
+        if each.severity != "note" and each.at.resource in ours:
+            yield each
 
 
 def _concerns_a_render(endpoint: Endpoint) -> bool:
+    if annotations.is_rendered(endpoint.workload):
+        return True
     is_unwired = endpoint.nested_at or endpoint.started_at or endpoint.unmounted
-    return bool(is_unwired) or annotations.is_rendered(endpoint.workload)
+    return bool(is_unwired) or (
+        endpoint.is_unlocked and not annotations.is_skipped(endpoint.workload)
+    )
+
+
+def _is_for_a_render(call: Call, wired: set[Resource], found: Connections) -> bool:
+    is_ours = annotations.is_rendered(call.client)
+    if is_ours and any(each.is_certain for each in call.findings):
+        return True
+    # The step that wrote a config or a caBundle has said what it suspects of it.
+    return bool(found.workloads_of(call) & wired and (call.source or not is_ours))
 
 
 def faults_and_warnings(found: Connections) -> Iterator[Problem]:
@@ -52,7 +62,7 @@ def faults_and_warnings(found: Connections) -> Iterator[Problem]:
     # The audit itself looks for every file that the containers of known kinds read.
     by_hand = _mounted_by_hand(found.servers.unlisted_containers, found)
     for at, finding in (*_cut_off(found.calls), *_left_open(found.endpoints, found), *by_hand):
-        yield _problem("error" if finding.is_certain else "warning", at, finding)
+        yield _problem(at, finding)
 
 
 def of_databases(found: Connections) -> Iterator[Problem]:
@@ -126,14 +136,15 @@ def _left_open(endpoints: Iterable[Endpoint], found: Connections) -> Iterator[Lo
                 yield at, finding
 
 
-def _problem(severity: Severity, at: Node, finding: Finding) -> Problem:
+def _problem(at: Node, finding: Finding) -> Problem:
+    severity: Severity = "error" if finding.is_certain else "warning"
     return problem(finding.code, at, finding.message, finding.remedy, severity=severity)
 
 
 def _opening_fields(
     endpoint: Endpoint, found: Connections, reported: set[Node]
 ) -> Iterator[Located]:
-    """Yield each field that opens an endpoint to strangers. None is certainly a mistake."""
+    """Yield each field that opens an endpoint to strangers."""
     if not annotations.is_skipped(endpoint.workload):
         if endpoint.nested_at:
             yield endpoint.nested_at, _nested(endpoint)
@@ -196,7 +207,9 @@ def _published(endpoint: Endpoint, exposure: Exposure, harm: str, remedy: str) -
     for call in exposure.published:
         if not call.has_own_login and not (call.via == Via.SERVICE and is_for_listed_addresses):
             message = f"publishes {endpoint}, {harm}"
-            yield call.at, Finding(codes.NO_LOGIN, message, remedy, is_certain=False)
+            # A finding on the way in, such as a missing grant, may keep everyone out.
+            is_certain = endpoint.is_unlocked and not call.findings
+            yield call.at, Finding(codes.NO_LOGIN, message, remedy, is_certain)
 
 
 def _widened(exposure: Exposure, deed: str, reported: set[Node]) -> Iterator[Located]:

@@ -1,19 +1,46 @@
 """The settings `accept` and `strict`: which findings are hidden, and which fail a command."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from render import codes
-from render.analysis.app import App
+from render.analysis import AppAnalysis
+from render.analysis.app import UNKNOWN_NAMESPACE, App
 from render.identity import ResourceId
 from render.manifests.resource import Node
 from render.manifests.target import Target
 from render.problems import Problem
 
+_PLAIN_TARGET = re.compile(r"[A-Z]\w*(/[a-z0-9][-a-z0-9]*)?/[-\w.]+")  # needs no quotes in YAML
 
-def not_accepted(found: Iterable[Problem], app: App) -> list[Problem]:
-    """Return the problems that no entry of the app's `accept` matches."""
-    entries = list(app.spec["accept"])
+
+def not_accepted(found: Iterable[Problem], analysed: AppAnalysis) -> list[Problem]:
+    """Return the problems that no entry of `accept` matches."""
+    entries, app = analysed.accepted, analysed.app
     return [each for each in found if not any(_matches(entry, each, app) for entry in entries)]
+
+
+def with_accept_lines(found: Iterable[Problem], app: App) -> list[Problem]:
+    """End the remedy of each fault with the entry of `accept` that would let it pass."""
+    whose = "spec.accept" if app.has_config else "the spec.accept of the server's app"
+    return [
+        each._replace(
+            remedy=f"{each.remedy}\n  To accept it, add to {whose}: {_entry(each)}".strip()
+        )
+        if each.severity == "error" and each not in app.problems
+        else each
+        for each in found
+    ]
+
+
+def _entry(fault: Problem) -> str:
+    kind, namespace, name = fault.at.resource or ResourceId("", "", "")
+    target = "/".join(
+        each for each in (kind, namespace, name) if each != UNKNOWN_NAMESPACE and each
+    )
+    if not name or not _PLAIN_TARGET.fullmatch(target):
+        return f"- {{code: {fault.code}}}"
+    return f"- {{code: {fault.code}, target: {target}}}"
 
 
 def unused(entries: Iterable[Node], found: Collection[Problem], app: App) -> list[Node]:

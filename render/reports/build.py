@@ -5,7 +5,6 @@ from typing import NamedTuple
 from render import codes, config
 from render.analysis import AppAnalysis
 from render.manifests.resource import Resource
-from render.manifests.shapes import require
 from render.problems import Failure, Problem, merged, problem
 from render.reports import accept
 
@@ -27,34 +26,43 @@ class Build(NamedTuple):
 
 
 def report(analysed: AppAnalysis, *, strict: bool | None = False) -> Build:
-    """Gather an app's problems. With `strict`, or with None and a strict config, warnings fail."""
+    """Gather an app's problems. A fault fails, and so does a warning under `strict`.
+
+    With None for `strict`, the app's config decides.
+    """
     app = analysed.app
     if not app.is_rendered:
         return Build(tuple(app.problems))
-    validated = [validate(each, analysed) for each in app.validators]
-    if failed := next((each for each in validated if each.failed), None):
-        return failed
-    found = merged(
-        [*app.problems, *analysed.warnings], (p for each in validated for p in each.problems)
-    )
-    kept = accept.not_accepted(found, app) + _unused_entries(found, analysed)
+    found = findings(analysed)
+    kept = accept.with_accept_lines(accept.not_accepted(found, analysed), app)
+    kept += unused_entries(found, analysed)
     return Build(tuple(accept.made_strict(kept) if accept.is_strict(app, strict) else kept))
+
+
+def findings(analysed: AppAnalysis) -> list[Problem]:
+    """Return what a render and its validators find, before `accept` and `strict` apply."""
+    app = analysed.app
+    if not app.is_rendered:
+        return list(app.problems)
+    validated = (each for validator in app.validators for each in _audit(validator, analysed))
+    return merged([*app.problems, *analysed.render_findings], validated)
 
 
 def validate(validator: Resource, analysed: AppAnalysis) -> Build:
     """Audit an app as a TLSCheck asks. The result holds its faults, or else its warnings."""
-    try:
-        require(config.CHECK, validator.root)
-    except Failure as failed:
-        return Build(failed.problems)
+    found = accept.not_accepted(_audit(validator, analysed), analysed)
+    faults = [each for each in found if each.severity == "error"]
+    return Build(tuple(accept.with_accept_lines(faults, analysed.app) or found))
+
+
+def _audit(validator: Resource, analysed: AppAnalysis) -> list[Problem]:
     within = validator["spec"]["expiresWithin"]
     audited = analysed.audit(within.value if within else config.EXPIRES_WITHIN)
-    found = accept.not_accepted(audited, analysed.app)
-    faults = tuple(each for each in found if each.severity == "error")
-    return Build(faults or tuple(each for each in found if each.severity == "warning"))
+    return [each for each in audited if each.severity != "note"]
 
 
-def _unused_entries(found: list[Problem], analysed: AppAnalysis) -> list[Problem]:
+def unused_entries(found: list[Problem], analysed: AppAnalysis) -> list[Problem]:
+    """Return a note for each entry of a rendered app's `accept` that hides nothing."""
     app = analysed.app
     if entries := accept.unused(app.spec["accept"], found, app):  # they may be meant for `check`
         entries = accept.unused(entries, analysed.audit(config.EXPIRES_WITHIN), app)

@@ -15,7 +15,8 @@ from render.analysis import AppAnalysis
 from render.codes import Code, Severity
 from render.manifests.resource import Json
 from render.problems import Problem, mask, merged
-from render.reports import accept, build
+from render.reports import accept, build, coverage
+from render.reports.coverage import Coverage
 from render.reports.data import as_data
 from render.words import counted
 
@@ -29,6 +30,8 @@ class AppCheck(NamedTuple):
     app: str
     objects: int  # how many were checked
     problems: list[Problem]
+    coverage: Coverage
+    has_config: bool = True  # False for a folder that --recursive finds beside the apps
     file: str = STDIN  # stands for the app, where a problem is in no file
 
 
@@ -43,6 +46,19 @@ class Check(NamedTuple):
         return sum(each.objects for each in self.apps)
 
     @property
+    def configured(self) -> list[str]:
+        return [each.app for each in self.apps if each.has_config]
+
+    @property
+    def other_folders(self) -> list[str]:
+        """The folders with no config whose objects were checked."""
+        return [each.app for each in self.apps if each.objects and not each.has_config]
+
+    @property
+    def coverage(self) -> Coverage:
+        return coverage.total(each.coverage for each in self.apps)
+
+    @property
     def counts(self) -> Counter[Severity]:
         return Counter(problem.severity for each in self.apps for problem in each.problems)
 
@@ -50,10 +66,14 @@ class Check(NamedTuple):
 def report(analysed: AppAnalysis, within_days: int, *, strict: bool | None = None) -> AppCheck:
     """Gather what a build and an audit find in an app, less what its config accepts."""
     app = analysed.app
-    found = merged([*app.problems, *build.report(analysed).problems], analysed.audit(within_days))
-    kept = accept.not_accepted(found, app)
+    built = build.findings(analysed)
+    found = merged(built, analysed.audit(within_days))
+    idle = build.unused_entries(found, analysed) if app.is_rendered else []
+    kept = accept.with_accept_lines(accept.not_accepted(found, analysed), app)
+    kept += accept.not_accepted(idle, analysed)
     problems = accept.made_strict(kept) if accept.is_strict(app, strict) else kept
-    return AppCheck(app.name, len(app.resources), problems)
+    objects = 0 if analysed.is_left_out else len(app.resources)
+    return AppCheck(app.name, objects, problems, coverage.of_app(analysed, found), app.has_config)
 
 
 def _text(check: Check) -> str:
@@ -62,11 +82,13 @@ def _text(check: Check) -> str:
     parts += [counted(counts[name], name) for name in ("warning", "note") if counts[name]]
     checked = counted(check.objects, "object")
     if check.is_recursive:
-        checked += f" of {counted(len(check.apps), 'app')}"
+        checked += f" of {counted(len(check.configured), 'app')}"
+    if check.other_folders:
+        checked += f" and {counted(len(check.other_folders), 'folder')} with no config"
     # What matters most comes last, where it is seen.
     apps = sorted(check.apps, key=lambda each: max(map(_rank, each.problems), default=0))
     lines = (line for each in apps for line in _lines(each, is_named=check.is_recursive))
-    return "\n".join([*lines, f"{checked} checked: {', '.join(parts)}"])
+    return "\n".join([*lines, mask(str(check.coverage)), f"{checked} checked: {', '.join(parts)}"])
 
 
 def _rank(problem: Problem) -> int:
@@ -87,8 +109,9 @@ def _json(check: Check) -> str:
         for each in check.apps
         for problem in each.problems
     ]
-    apps = {"apps": [each.app for each in check.apps]} if check.is_recursive else {}
+    apps = {"apps": check.configured, "folders": check.other_folders} if check.is_recursive else {}
     totals = {"objects": check.objects, "faults": check.counts["error"]}
+    totals |= as_data(check.coverage.as_json())
     return json.dumps(apps | totals | {"problems": problems}, indent=2)
 
 

@@ -8,6 +8,7 @@ fields that hold paths, and errs towards more.
 import hashlib
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -18,13 +19,32 @@ from typing import Any, NamedTuple
 from render import config
 from render.manifests import reader
 from render.manifests.text import decode
-from render.problems import Failure
-from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, Disk, named_path
+from render.problems import Failure, Place
+from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, MAX_BYTES, Disk, named_path
 
 _UP = re.compile(r"(?<![.\w])\.\.(?![.\w])")
 _LEAVES = re.compile(rf"{_UP.pattern}|(?:^|[\s\"'\[{{,=]|file://)/")
 # The files whose job is to name other files. A config may have any name, and is known by its kind.
 _NAMING_FILES = (*KUSTOMIZATION_FILES, *config.FILE_NAMES, CHART_FILE, "requirements.yaml")
+# These two stand among an app's words for a name that is put together, and for a remote base.
+TEMPLATED, REMOTE = "{{", "://"
+_MARKS = {
+    TEMPLATED: re.compile(r"\{\{|[a-z0-9]-\$[({]|\$[({]\w+[)}]-[a-z]"),
+    REMOTE: re.compile(r"^ *- *[\"']?(?:\w+://|git@|github\.com/)", re.MULTILINE),
+}
+_WORD = re.compile(r"[A-Za-z0-9][-A-Za-z0-9]*")
+_NAME, _NAMESPACE = (
+    re.compile(rf"{key}[\"']?\s*[:=]\s*[\"']?([a-z0-9][-a-z0-9]*)")
+    for key in ("(?:[nN]ame|Override|Prefix)", "[nN]amespace")
+)
+
+
+class Words(NamedTuple):
+    """The words in the files that an app can read."""
+
+    all: set[str]
+    names: set[str]  # those that may name one of its objects
+    namespaces: set[str]
 
 
 class _Content(NamedTuple):
@@ -46,6 +66,7 @@ class Digests:
     def __init__(self, top: Path | None) -> None:
         self._top = top
         self._content, self._targets = cache(self._read), cache(self._resolve)
+        self._words = cache(_words_below)
 
     def of(self, app: Path) -> bytes:
         """Return a digest that two apps share only if all that they can read is the same."""
@@ -55,6 +76,15 @@ class Digests:
         # The two sides never share a path, so an app with an unparsed file is always rendered.
         named = sorted((name, each.digest, sorted(each.unparsed)) for name, each in found.items())
         return hashlib.sha256(repr(named).encode()).digest()
+
+    def words(self, starts: Iterable[Path]) -> Words:
+        """Return the words of all that can be read from these paths."""
+        found = Words(set(), set(), set())
+        for step in (each for start in starts for each in self._steps(os.path.realpath(start))):
+            for path in step:
+                for every, own in zip(found, self._words(path), strict=True):
+                    every.update(own)
+        return found
 
     def reached(self, apps: Iterable[Path]) -> Iterator[set[str]]:
         """Yield the paths that the apps can read, one step further from them each time.
@@ -123,6 +153,21 @@ def _walk(path: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, tuple[Pat
         with suppress(OSError):
             for entry in sorted(path.iterdir()):
                 yield from _walk(entry, (*above, path))
+
+
+def _words_below(path: str) -> Words:
+    found = Words(set(), set(), set())
+    for file, _ in _walk(Path(path), ()):
+        with suppress(Failure, zlib.error):
+            data = Disk().read(file, Place())
+            is_archive = file.suffix == ".tgz"
+            if is_archive:
+                data = zlib.decompressobj(wbits=31).decompress(data, MAX_BYTES)
+            text = data.decode(errors="replace") if is_archive else decode(data, "")
+            found.all.update(_WORD.findall(text), (m for m in _MARKS if _MARKS[m].search(text)))
+            found.names.update(name.strip("-") for name in _NAME.findall(text))
+            found.namespaces.update(_NAMESPACE.findall(text))
+    return found
 
 
 @lru_cache(maxsize=1024)  # most files are the same on both sides

@@ -47,10 +47,21 @@ class Checkout(NamedTuple):
             targets = {os.path.realpath(blob.path) for blob in found if blob.is_link}
             for target in filterfalse(os.path.isdir, targets):
                 found += _below(target, blobs)
-            missing = {blob for blob in found if not os.path.lexists(blob.path)}
-            for blob, data in _contents(self.repository, sorted(missing)):
-                if not os.path.lexists(blob.path):  # two names may differ only in case
-                    Path(blob.path).write_bytes(data)
+            self._write(found)
+
+    def fill_manifests(self) -> None:
+        """Add each file below the path that may be a manifest or a kustomization."""
+        below = _below(
+            str(self.top / self.relative), _listing(self.repository, self.tree, self.top)
+        )
+        endings = (*files.SUFFIXES, *(f"/{name.lower()}" for name in files.KUSTOMIZATION_FILES))
+        self._write(blob for blob in below if blob.path.lower().endswith(endings))
+
+    def _write(self, blobs: Iterable[_Blob]) -> None:
+        missing = {blob for blob in blobs if not os.path.lexists(blob.path)}
+        for blob, data in _contents(self.repository, sorted(missing)):
+            if not os.path.lexists(blob.path):  # two names may differ only in case
+                Path(blob.path).write_bytes(data)
 
     def copy_of(self, path: Path) -> Path | None:
         """Return where the copy has a path of the work tree, or None for one outside it."""

@@ -45,6 +45,14 @@ def read_paths(
     return inputs
 
 
+def read_with(given: Config, renderer: SupportsRender) -> "Inputs":
+    """Read the folder of `given` as if it held that config, and render nothing on the way."""
+    inputs = Inputs(renderer, config_file=None, renders=False)
+    inputs._chosen = given
+    inputs._add(given.base)
+    return inputs
+
+
 def read_objects(
     objects: list[Resource], found: Problems, config_file: Path | None, renderer: SupportsRender
 ) -> "Inputs":
@@ -103,6 +111,11 @@ class Inputs:
         self._files: list[Path] = []
         self._releases: set[Resource] = set()  # configs whose spec.helm was read
         self._values: set[str] = set()  # the paths of their values files
+
+    @property
+    def has_own_config(self) -> bool:
+        """Whether a config was found among the files, apart from one that was chosen."""
+        return bool(self._configs)
 
     def config(self) -> Config | None:
         """Return the chosen config, or else the first found. One that differs is an error."""

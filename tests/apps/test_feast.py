@@ -63,7 +63,7 @@ def test_a_client_from_another_namespace_is_told_until_the_store_admits_it(repo)
     labelled = from_namespace("team", **{"tls-render.dev/feast-client-of": "ml.demo"})
     repo.app("ml", store(services=ALL_SERVERS))
     repo.app("team", feast_client(), **USES)
-    assert "List its namespace in feast.peers" in repo.build("team").warnings
+    assert "List its namespace in feast.peers" in repo.errors("team")
 
     repo.app("ml", store(services=ALL_SERVERS), feast={"peers": [labelled]})
     assert verdicts(repo) == ["works"] * 3
@@ -147,13 +147,13 @@ def test_a_stores_own_certificate_is_copied_without_its_key(repo):
     assert "PRIVATE KEY" not in objects.text and not objects.all("Secret")
 
 
-def test_the_stores_policy_admits_its_own_namespace_and_its_peers_and_else_we_warn(repo):
+def test_the_stores_policy_admits_its_own_namespace_and_its_peers_and_no_other(repo):
     repo.app("near", feast_client("demo"), namespace="ml", **USES)
     repo.app("team", feast_client(), **USES)
     repo.app("ml", store(services=ALL_SERVERS), feast={"networkPolicy": True})
     assert set(verdicts(repo, "near")) == {"works"}
     assert set(verdicts(repo)) == {"blocked-by-policy"}
-    assert "feast.peers" in repo.build("team").warnings
+    assert "feast.peers" in repo.errors("team")
     assert "blocked-by-policy" in repo.run("check", "--render", "team", code=1).stdout
 
     feast = {"networkPolicy": True, "peers": [from_namespace("team")]}
@@ -170,8 +170,8 @@ def test_an_address_of_a_used_app_is_judged_and_that_apps_own_callers_are_not(re
 
     repo.app("ml", store(), dialling("theirs"))
     repo.app("team", dialling("ours"), **USES)
-    warnings = repo.build("team").warnings
-    assert "ours" in warnings and "[wrong-port]" in warnings and "theirs" not in warnings
+    errors = repo.errors("team")
+    assert "ours" in errors and "[wrong-port]" in errors and "theirs" not in errors
 
 
 def test_a_namespaced_issuer_cannot_serve_another_namespace(repo):

@@ -45,7 +45,7 @@ def sides(tmp_path_factory):
         ("check --recursive new", 0, ["new-a new-b"]),
         ("preview --recursive new -o mermaid", 0, ["new-a new-b"]),
         ("preview --recursive new", 0, ["new-a", "new-b"]),
-        ("diff --recursive old new", 1, ["new-a", "new-b", "old-a", "old-b"]),
+        ("diff --recursive old new", 1, ["new-a new-b", "old-a old-b"]),
     ],
 )
 def test_each_command_surveys_once_for_each_side(
@@ -84,7 +84,8 @@ def test_each_app_gets_its_own_share_of_a_joint_analysis():
     store, team = analyse([App.of(each, TODAY, name) for name, each in renders.items()]).apps
     assert store.group is team.group and store.endpoints and not team.endpoints
     assert [call.verdict for call in team.calls] == ["wrong-port"]
-    assert [each.code.name for each in team.warnings] == ["wrong-port"] and not store.warnings
+    assert [each.code.name for each in team.render_findings] == ["wrong-port"]
+    assert not store.render_findings
 
 
 def test_apps_that_are_analysed_together_keep_their_own_settings():

@@ -58,13 +58,13 @@ def audited(resources):
 
 
 class Said:
-    """Renders the inputs, and checks the result. The two must name the same things."""
+    """Renders the inputs, and checks the result. The two must give the same findings."""
 
     def __init__(self, *inputs, **settings):
         self.rendered = rendered(*inputs, **settings)
         self.problems = [p for p in audited(self.rendered.resources) if p.code.name in CODES]
         built = [p for p in self.rendered.problems if p.code.name in CODES]
-        assert {p._replace(severity="warning") for p in self.problems} == set(built)
+        assert set(self.problems) == set(built)
         self.text = "\n".join(map(str, self.problems))
         self.found = [f"{p.severity} {p.code.name}" for p in self.problems]
 

@@ -107,10 +107,10 @@ def test_a_published_port_needs_a_login():
     # The head's own Service publishes ray:// too.
     for inputs, more in (([published], ["warning missing-credential"]), ([ray(), own], [])):
         said = Said(*inputs, ray={"networkPolicy": False, "tokenAuth": False})
-        assert said.found == [*more, "warning no-login"] and "published by Service" in said.drawing
+        assert said.found == [*more, "error no-login"] and "published by Service" in said.drawing
         assert Said(*inputs).found == ["warning blocked-by-policy", *more]
         assert Said(*inputs, ray={"networkPolicy": False, "tokenAuth": True}).found == more
-        for cidr, found in (("192.0.2.0/24", []), ("0.0.0.0/0", ["warning no-login"])):
+        for cidr, found in (("192.0.2.0/24", []), ("0.0.0.0/0", ["error no-login"])):
             admitting = {"peers": [{"ipBlock": {"cidr": cidr}}], "tokenAuth": False}
             assert Said(*inputs, ray=admitting).found == [*more, *found]
 
@@ -118,7 +118,7 @@ def test_a_published_port_needs_a_login():
 def test_a_router_that_is_a_peer_admits_everyone():
     peers = {"ray": {"peers": [{"namespaceSelector": {"matchLabels": {"role": "edge"}}}]}}
     peers["ray"]["tokenAuth"] = False
-    assert Said(ray(), ingress("demo-head-svc", 8265), **peers).found == ["warning no-login"]
+    assert Said(ray(), ingress("demo-head-svc", 8265), **peers).found == ["error no-login"]
     login = {"nginx.ingress.kubernetes.io/auth-url": "https://login.example.com"}
     assert Said(ray(), ingress("demo-head-svc", 8265, login), **peers).found == []
 

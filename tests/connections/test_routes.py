@@ -66,7 +66,7 @@ def test_every_kind_of_route(kind):
     if kind != "TLSRoute":
         assert Said(
             ray(), make(HEAD, 8265), ray={"networkPolicy": False, "tokenAuth": False}
-        ).found == ["warning no-login"]
+        ).found == ["error no-login"]
         assert Said(ray("RayService"), make("demo-serve-svc", 8000)).found == []
 
 

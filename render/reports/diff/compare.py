@@ -3,15 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from render import codes
+from render import codes, config
 from render.analysis import AppAnalysis
+from render.analysis.app import App
 from render.config.settings import Settings
 from render.connections.model import Call
+from render.identity import ResourceId
 from render.manifests.resource import Resource, is_same
-from render.reports import accept, build
+from render.problems import Problem, merged
+from render.reports import accept, build, check
 from render.reports.diff import calls, harms
 from render.reports.diff.objects import ObjectChanges
-from render.reports.diff.result import AppDiff, CallChange, Changes, Harm, Restart, Status
+from render.reports.diff.result import (
+    NO_CHANGES,
+    AppDiff,
+    CallChange,
+    Changes,
+    Harm,
+    Restart,
+    Status,
+)
 from render.workloads.registry import Workloads
 from render.workloads.restarts import Effect
 
@@ -23,26 +34,54 @@ Key = tuple[str, str, str, str, int]
 
 
 def compare(old: AppAnalysis, new: AppAnalysis) -> AppDiff:
-    """Say what syncing `new` does to a cluster that runs `old`. Raise if either can't be built."""
-    problems, earlier = (build.report(side).stop_on_error() for side in (new, old))
-    found, broken = _changes(old, new)
+    """Say what syncing `new` does to a cluster that runs `old`, and what `check` finds anew."""
+    app = new.app
+    found, broken = _changes(old, new) if app.has_config else _call_changes(old, new)
     status: Status = "changed" if found else "unchanged"
-    if not (old.app.resources and new.app.resources):
-        status = "added" if new.app.resources else "removed"
-    reported = accept.made_strict(problems) if accept.is_strict(new.app) else problems
-    known = {(each.code, each.at.resource, each.message) for each in earlier}
-    warnings = (each for each in reported if each.severity == "warning")
-    news = tuple(p for p in warnings if (p.code, p.at.resource, p.message) not in known)
+    if app.has_config and not (old.app.resources and app.resources):
+        status = "added" if app.resources else "removed"
+    before, after = (check.report(e, config.EXPIRES_WITHIN, strict=False) for e in (old, new))
+    known = {_identity(each, app) for each in before.problems}
+    news = [p for p in after.problems if p.severity != "note" and _identity(p, app) not in known]
+    # An app that is only near the change is not synced, so nothing that it had before is news.
+    built = build.report(new if app.resources else old).problems if old.app is not app else ()
+    if not app.has_config:
+        built = tuple(each for each in after.problems if each.code == codes.FOLDER_NOT_READ)
+    warnings = [each for each in built if each.severity == "warning" and not each.code.is_dated]
+    strict = warnings if accept.is_strict(app) and app.resources else []
     told = {(call.findings[0].code, call.at.place()) for call in broken}
     return AppDiff(
-        new.app.name,
+        app.name,
         status,
         found,
-        problems if new.app.resources else earlier,
-        tuple(each for each in reported if each.severity == "error"),
-        news,
-        tuple(each for each in news if (each.code, each.at) in told),
+        problems=tuple(merged(built, news)),
+        strict_errors=tuple(accept.made_strict(strict)),
+        new_warnings=tuple(p for p in news if p.severity == "warning" and p not in strict),
+        broken_calls=tuple(each for each in news if (each.code, each.at) in told),
+        new_faults=tuple(each for each in news if each.severity == "error"),
+        earlier_faults=tuple(
+            p for p in built if p.severity == "error" and p not in news and app.resources
+        ),
+        coverage=after.coverage,
+        has_config=app.has_config,
     )
+
+
+def _identity(found: Problem, app: App) -> object:
+    """Return what stays the same of a finding when its lines move, or a day passes."""
+    kind, namespace, name = found.at.resource or ResourceId("", "", "")
+    what = found.at.field if found.code.is_dated else found.message
+    return found.code, found.severity, kind, namespace or app.namespace, name, what
+
+
+def _call_changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
+    """Return the verdicts that differ for a folder with no config. Its objects are not ours."""
+    if new.is_left_out:
+        return NO_CHANGES, []
+    before, after = (_keyed(side.app.resources, "") for side in (old, new))
+    kept = {before[key]: after[key] for key in after if key in before}
+    changes, broken = calls.call_changes(old, new, kept.get)
+    return NO_CHANGES._replace(calls=changes), broken
 
 
 def _changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
@@ -56,7 +95,7 @@ def _changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
     count = len(edited) + len(added) + len(removed)
 
     workloads = Workloads([*old.app.pod_templates, *new.app.pod_templates])
-    old_index, index = old.group.catalog.index, new.group.catalog.index
+    old_index, index = old.app.catalog.index, new.app.catalog.index
     possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
     effects = {each: effect for each, effect in possible.items() if effect}
     objects = ObjectChanges(index, effects, workloads)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from click import unstyle
 
+from render import codes
 from render.problems import Problem, mask
 from render.reports.diff.result import AppDiff, Diff
-from render.reports.diff.text import headline, object_lines
+from render.reports.diff.text import extent, headline, object_lines
 from render.words import counted
 
 MAX_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
@@ -36,8 +37,9 @@ def write(diff: Diff) -> str:
     comment = f"## tls-render: {headline(diff)}\n"
     if shown and not any(section.is_alarming for section in shown):
         comment += "\nNothing breaks, loses data or needs a hand, as far as these manifests show.\n"
-    if shown and diff.apps[1:]:
-        comment += "\nOnly `check --recursive` sees calls into an app that is not in `uses`.\n"
+    comment += f"\n{_text(_line(extent(diff)))}\n"
+    if not diff.is_recursive:
+        comment += "\nOnly `diff --recursive` sees the callers in other folders.\n"
     for later, (section, items) in zip(reversed(range(len(shown))), shown.items(), strict=True):
         comment += _section(section, items, MAX_BYTES - _size(comment) - later * _SHARE)
     return comment.rstrip()
@@ -56,7 +58,20 @@ def _section(section: _Section, items: list[str], room: int) -> str:
 
 
 def _errors(each: AppDiff) -> Iterator[str]:
-    return (_problem(each, one) for one in each.problems if one.severity == "error")
+    errors = each.problems if each.status == "failed" else ()
+    return (_problem(each, one) for one in errors if one.severity == "error")
+
+
+def _new_faults(each: AppDiff) -> Iterator[str]:
+    return (_problem(each, one) for one in each.new_faults)
+
+
+def _earlier_faults(each: AppDiff) -> Iterator[str]:
+    return (_problem(each, one) for one in each.earlier_faults)
+
+
+def _unread(each: AppDiff) -> Iterator[str]:
+    return (_problem(each, one) for one in each.problems if one.code == codes.FOLDER_NOT_READ)
 
 
 def _strict_errors(each: AppDiff) -> Iterator[str]:
@@ -117,12 +132,15 @@ def _details(each: AppDiff) -> Iterator[str]:
 
 _SECTIONS = (
     _Section("Can't be rendered", _errors),
+    _Section("New faults", _new_faults),
+    _Section("Faults that were there before", _earlier_faults),
     _Section("Won't sync under `strict`", _strict_errors),
     _Section("Breaks", _breaks),
     _Section("Loses data", _losses),
     _Section("Needs a hand", _by_hand),
     _Section("New warnings", _new_warnings),
     _Section("Restarts", _restarts, is_alarming=False),
+    _Section("Not read", _unread, is_alarming=False),
     _Section("Also", _others, is_alarming=False),
     _Section("Details", _details, is_alarming=False, max_items=None),
 )

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from render.identity import ResourceId
 from render.problems import Problem
+from render.reports.coverage import Coverage, total
 
 Status = Literal["added", "removed", "changed", "unchanged", "failed"]
 Sign = Literal["+", "-", "~"]
@@ -83,8 +84,17 @@ class AppDiff(NamedTuple):
     found: Changes = NO_CHANGES
     problems: tuple[Problem, ...] = ()  # of the new side, or of a side that can't be rendered
     strict_errors: tuple[Problem, ...] = ()  # warnings that `strict` will fail its render for
-    new_warnings: tuple[Problem, ...] = ()  # the others that only the new side has
-    broken_calls: tuple[Problem, ...] = ()  # the new warnings that `found.calls` also tells of
+    new_warnings: tuple[Problem, ...] = ()  # the others that `check` finds only on the new side
+    broken_calls: tuple[Problem, ...] = ()  # the new findings that `found.calls` also tells of
+    new_faults: tuple[Problem, ...] = ()  # that `check` finds only on the new side
+    earlier_faults: tuple[Problem, ...] = ()  # of both sides, which keep this change from syncing
+    coverage: Coverage = Coverage()  # of the new side
+    has_config: bool = True  # False for a folder that --recursive finds beside the apps
+
+    @property
+    def is_affected(self) -> bool:
+        """Whether the change does anything to the app, or gives it a fault."""
+        return bool(self.found) or any(not each.code.is_dated for each in self.new_faults)
 
     def with_problems(self, edit: Callable[[Iterable[Problem]], tuple[Problem, ...]]) -> "AppDiff":
         """Return a copy in which `edit` has rewritten each list of problems."""
@@ -93,6 +103,9 @@ class AppDiff(NamedTuple):
             strict_errors=edit(self.strict_errors),
             new_warnings=edit(self.new_warnings),
             broken_calls=edit(self.broken_calls),
+            new_faults=edit(self.new_faults),
+            earlier_faults=edit(self.earlier_faults),
+            coverage=self.coverage._replace(unread=edit(self.coverage.unread)),
         )
 
 
@@ -101,10 +114,17 @@ class Diff(NamedTuple):
 
     apps: list[AppDiff]
     is_recursive: bool = False  # whether the text names the apps
+    out_of_reach: int = (
+        0  # the apps and folders that were not rendered, since no change concerns them
+    )
 
     @property
     def changed(self) -> int:
-        return sum(bool(each.found) for each in self.apps)
+        return sum(each.is_affected for each in self.apps)
+
+    @property
+    def coverage(self) -> Coverage:
+        return total(each.coverage for each in self.apps)
 
     @property
     def failed(self) -> int:

@@ -17,20 +17,33 @@ def write(diff: Diff) -> str:
     if not diff.changed:
         return ""
     if not diff.is_recursive:
-        return "\n".join(_lines(diff.apps[0].found))
+        return "\n".join(_lines(diff.apps[0].found, mask(extent(diff))))
     lines = []
     for each in (each for each in diff.apps if each.found):
-        lines.append(style(f"==> {mask(each.app)} ({each.status})", bold=True))
+        state = each.status if each.has_config else "has no config"
+        lines.append(style(f"==> {mask(each.app)} ({state})", bold=True))
         lines += ("", *_lines(each.found), "")
-    return "\n".join([*lines, f"{headline(diff).capitalize()}."])
+    return "\n".join([*lines, mask(extent(diff)), f"{headline(diff).capitalize()}."])
 
 
 def headline(diff: Diff) -> str:
     """Count the apps that change, as in "2 of 30 apps change"."""
-    changed, failed, apps = diff.changed, diff.failed, counted(len(diff.apps), "app")
+    apps = [each for each in diff.apps if each.has_config]
+    changed, failed = sum(each.is_affected for each in apps), diff.failed
     verb = "changes" if changed == 1 else "change"
-    words = f"{changed} of {apps} {verb}" if changed else "nothing changes"
+    words = f"{changed} of {counted(len(apps), 'app')} {verb}" if changed else "nothing changes"
+    if folders := diff.changed - changed:
+        words = words if changed else "no app changes"
+        words += f", and calls change in {counted(folders, 'folder')} with no config"
     return words + (f", and {counted(failed, 'app')} can't be compared" if failed else "")
+
+
+def extent(diff: Diff) -> str:
+    """Say how many calls were judged, and what was left unread."""
+    if not diff.out_of_reach:
+        return str(diff.coverage)
+    others = "app or folder" if diff.out_of_reach == 1 else "apps or folders"
+    return f"{diff.coverage} Out of this change's reach: {diff.out_of_reach:,} {others}."
 
 
 def object_lines(found: Changes, lead: Callable[[ObjectChange], str]) -> Iterator[str]:
@@ -43,10 +56,10 @@ def object_lines(found: Changes, lead: Callable[[ObjectChange], str]) -> Iterato
         yield ""
 
 
-def _lines(found: Changes) -> list[str]:
+def _lines(found: Changes, *extent: str) -> list[str]:
     # What matters most comes last, where it is seen.
     objects = object_lines(found, lambda each: f"  {style(each.sign, _COLOURS[each.sign])} ")
-    return [*objects, *found.notes, *_connections(found), *_harms(found), *_ending(found)]
+    return [*objects, *found.notes, *_connections(found), *_harms(found), *extent, *_ending(found)]
 
 
 def _connections(found: Changes) -> Iterator[str]:

@@ -3,3 +3,5 @@ kind: TLSRender
 metadata: {name: demo}
 spec:
   namespace: ml
+  accept:
+  - {code: name-not-in-certificate, target: Job/team/train}
