@@ -5,6 +5,7 @@ import pytest
 from tests.feast.specs import (
     MODES,
     OPERATOR,
+    config_map,
     containers,
     flat_store,
     in_database,
@@ -50,6 +51,11 @@ LASTING = {
     | registry({"file": {"path": "/mine/registry.db"}}, server={}),
     "a path from a variable": registry({"file": {"path": "/${FOLDER}/registry.db"}}),
     "a config of the user's": online(env=[{"name": "FEAST_FS_YAML_FILE_PATH", "value": "/a"}]),
+    "a repository of the user's": online(env=[{"name": "FEATURE_REPO_DIR_ENV_VAR", "value": "/a"}]),
+    "one file of a volume": {"volumes": [NFS]}
+    | online(
+        volumeMounts=[{"name": "mine", "mountPath": "/feast-data/registry.db", "subPath": "r"}]
+    ),
     "online in Redis": {"onlineStore": {"persistence": in_database("redis")}},
     "online on a claim": {"onlineStore": {"persistence": on_claim("/online")}},
 }
@@ -82,6 +88,13 @@ def test_the_sample_never_reaches_data_that_outlives_the_pod(where, cron, mode):
     objects = render(store(services=LASTING[where], cronJob=cron), feast=mode)
     assert applies(objects) == set()
     assert "sample-applied" not in objects.warnings
+
+
+@MODES
+@pytest.mark.parametrize(("name", "is_applied"), [("FEAST_FS_YAML_FILE_PATH", False), ("A", True)])
+def test_a_variable_from_a_config_map_may_lead_to_lasting_data(name, is_applied, mode):
+    spec = store(services=online(envFrom=[{"configMapRef": {"name": "env"}}]))
+    assert bool(applies(render(spec, config_map("env", **{name: "/a"}), feast=mode))) == is_applied
 
 
 @MODES

@@ -13,7 +13,7 @@ from render.problems import Failure
 from render.workloads.feast.spec.names import CONFIG_FILE, split_address
 
 _TYPE_KEYS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
-_OTHER_CONFIG = {"FEAST_FS_YAML_FILE_PATH", "FEATURE_STORE_YAML_BASE64"}
+_OTHER_CONFIG = {"FEAST_FS_YAML_FILE_PATH", "FEATURE_STORE_YAML_BASE64", "FEATURE_REPO_DIR_ENV_VAR"}
 
 
 @lru_cache(maxsize=2**13)  # render, survey and audit each read every config of an app
