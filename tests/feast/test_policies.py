@@ -1,13 +1,16 @@
 """`feast.networkPolicy`, evaluated as Kubernetes would."""
 
+import json
 import re
 
 import pytest
 
+from render.connections.model import Login
 from tests.connections.support import policy
 from tests.feast.specs import ALL_SERVERS, MODES, OPERATOR, flat_store, online, store
 from tests.ray.test_policies import admits, pod
-from tests.support import render
+from tests.reports import previewed
+from tests.support import render, rendered
 from tests.system.feast_support import client_pod
 
 ON = {"networkPolicy": True}
@@ -128,6 +131,25 @@ def test_the_servers_that_oidc_does_not_cover_are_closed(mode):
     assert reach(objects, stranger) == SERVERS - {UI}
     assert reach(objects, stranger, "demo-lineage") == set()
     assert reach(objects, pod({}, "ml")) == SERVERS
+
+
+@MODES
+@pytest.mark.parametrize(
+    "name", ["FEAST_FS_YAML_FILE_PATH", "FEATURE_STORE_YAML_BASE64", "FEATURE_REPO_DIR_ENV_VAR"]
+)
+def test_oidc_does_not_count_for_a_server_with_a_config_of_its_own(name, mode):
+    services = {"registry": {"local": {"server": {}}}} | online(env=[{"name": name, "value": "/a"}])
+    spec = store(services=services, authz={"oidc": OIDC})
+    assert reach(render(spec, feast=mode), pod({}, "elsewhere")) == {REGISTRY}
+    [shown] = json.loads(previewed(rendered(spec, feast=mode), "json"))["workloads"]
+    logins = {each["title"]: each["login"] for each in shown["serves"]}
+    assert logins["registry"] == Login.OIDC and logins["online"] != Login.OIDC
+
+
+def test_oidc_does_not_count_where_no_init_container_writes_the_operators_config():
+    spec = store(services={"disableInitContainers": True}, authz={"oidc": OIDC})
+    assert reach(render(spec, feast=OPERATOR), pod({}, "elsewhere")) == set()
+    assert render(spec).all("NetworkPolicy") == []  # a variable names our config there
 
 
 def test_oidc_that_a_packaged_config_replaces_does_not_count():

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from render import annotations
 from render.connections.callers import ClientCAs
 from render.connections.catalog import Catalog, Container
-from render.connections.model import Call, CommonRole, Endpoint, Security, Via
+from render.connections.model import Call, CommonRole, Endpoint, Login, Security, Via
 from render.connections.servers import Servers
 from render.manifests.resource import Json, Node, unbase64
 from render.workloads.feast.model import logins, operated
-from render.workloads.feast.spec.config import read_config, remote_stores
+from render.workloads.feast.spec.config import names_other_config, read_config, remote_stores
 from render.workloads.feast.spec.names import CONFIG_FILE, CONTAINER_PORTS, GROUP, KIND
 
 _MERGER = "feast-config"
@@ -23,7 +23,20 @@ def describe(endpoint: Endpoint, container: Container) -> Endpoint:
     roles = (role for role, ports in CONTAINER_PORTS.items() if endpoint.target_port in ports)
     if (role := next(roles, container.name)) in CONTAINER_PORTS and found.role is CommonRole.OTHER:
         found = found._replace(role=logins.FeastRole(role))
-    return logins.with_login(found, logins.of_config(config))
+    login = logins.of_config(config)
+    if login == Login.OIDC and _may_ignore_our_config(container):
+        login = Login.UNKNOWN
+    return logins.with_login(found, login)
+
+
+def _may_ignore_our_config(container: Container) -> bool:
+    if not annotations.is_ours(container.node.resource):
+        return False
+    if container.value_of("FEAST_FS_YAML_FILE_PATH") == f"/feast-config/{CONFIG_FILE}":
+        return False
+    # With neither that variable nor an init container, the image's config is read.
+    is_prepared = container.pod_spec["initContainers"]
+    return not is_prepared or names_other_config(container.node, container.index)
 
 
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:

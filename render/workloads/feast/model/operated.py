@@ -24,6 +24,7 @@ from render.manifests.containers import Environment, Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.feast.model import logins
 from render.workloads.feast.spec import versions
+from render.workloads.feast.spec.config import may_ignore_spec
 from render.workloads.feast.spec.names import (
     CONTAINER_PORTS,
     GROUP,
@@ -159,6 +160,9 @@ def _endpoints(spec: Spec, server: Server, catalog: Catalog) -> Iterator[Endpoin
     pod, has_tls_ports = _pod(spec, role, catalog), bool(certificate)
     if role == "lineage":  # its Service follows `tls`, but it is started without the certificate
         certificate, has_tls_ports = None, bool(tls["secretRef"]) and has_tls_ports
+    login = _login(spec, catalog)
+    if login == Login.OIDC and may_ignore_spec(spec, server, catalog.index, is_operated=True):
+        login = Login.UNKNOWN
     for title in titles:
         found = Endpoint(
             store,
@@ -172,7 +176,7 @@ def _endpoints(spec: Spec, server: Server, catalog: Catalog) -> Iterator[Endpoin
             is_guess=is_guess,
             role=logins.FeastRole(title),
         )
-        yield logins.with_login(found, _login(spec, catalog))
+        yield logins.with_login(found, login)
     if role == "online" and spec.has_metrics:
         service = object_name(store.name, role)
         metrics = Endpoint(store, "metrics", METRICS_PORT, Security.PLAINTEXT, None, service)

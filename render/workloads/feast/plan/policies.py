@@ -11,6 +11,7 @@ from render.managed import Owner
 from render.manifests.resource import Json
 from render.workloads.feast.plan.links import StorePlan, Stores
 from render.workloads.feast.plan.listeners import Listener
+from render.workloads.feast.spec.config import may_ignore_spec
 from render.workloads.feast.spec.names import (
     KIND,
     METRICS_PORT,
@@ -94,10 +95,15 @@ def _users(key: StoreKey, clients: Clients) -> Iterator[Json]:
 
 def _guarded(plan: StorePlan, ctx: Context) -> list[Listener]:
     """Return the servers whose callers a policy should choose."""
-    setting, store = ctx.settings.feast.network_policy, plan.store
-    if setting == "auto" and store.auth == "oidc" and not store.spec.has_packaged_config:
-        return [each for each in plan.listeners if each.role in SERVERS_WITHOUT_AUTH]
-    return plan.listeners if setting else []
+    feast, spec = ctx.settings.feast, plan.store.spec
+    if feast.network_policy != "auto" or plan.store.auth != "oidc":
+        return plan.listeners if feast.network_policy else []
+    return [
+        each
+        for each in plan.listeners
+        if each.role in SERVERS_WITHOUT_AUTH
+        or may_ignore_spec(spec, each.server, ctx.index, is_operated=not feast.is_standalone)
+    ]
 
 
 def _report_oidc(plan: StorePlan, ctx: Context) -> None:

@@ -11,6 +11,7 @@ from render.manifests.resource import Json, Node
 from render.manifests.text import decode
 from render.problems import Failure
 from render.workloads.feast.spec.names import CONFIG_FILE, split_address
+from render.workloads.feast.spec.store import Server, Spec
 
 _TYPE_KEYS = {"registry": "registry_type", "online_store": "type", "offline_store": "type"}
 _OTHER_CONFIG = {"FEAST_FS_YAML_FILE_PATH", "FEATURE_STORE_YAML_BASE64", "FEATURE_REPO_DIR_ENV_VAR"}
@@ -38,3 +39,10 @@ def remote_stores(config: Json) -> Iterator[tuple[str, str, int | None, str]]:
 def names_other_config(server: Node, index: Index) -> bool:
     """Say whether a server's variables lead Feast to another config than its spec gives it."""
     return not _OTHER_CONFIG.isdisjoint(Environment(server, index).variables)
+
+
+def may_ignore_spec(spec: Spec, server: Server, index: Index, *, is_operated: bool) -> bool:
+    """Say whether a server may read a config of the user's, which lacks the spec's `authz`."""
+    # Only an init container writes the operator's config. Without one, the image's is read.
+    reads_image = not spec.has_init_containers if is_operated else spec.has_packaged_config
+    return reads_image or names_other_config(server.config, index)
