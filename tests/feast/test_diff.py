@@ -3,7 +3,7 @@
 import pytest
 
 from tests.feast.specs import MODES, OPERATOR, flat_store, store
-from tests.feast.test_projects import GIT, IN_SQL, NIGHTLY, SAMPLE
+from tests.feast.test_projects import GIT, IN_SQL, NIGHTLY, SAMPLE, on_claim, registry
 from tests.samples import app
 from tests.support import run
 
@@ -11,6 +11,10 @@ OIDC = {"oidc": {"issuerUrl": "https://id.test"}}
 OPEN = {"noAuth": True}
 OLD = {"version": "0.60.0"}
 ON_REQUEST = IN_SQL | {"runFeastApplyOnInit": False}
+
+
+def in_bucket(name):
+    return registry({"file": {"path": f"s3://{name}/registry.db"}})
 
 
 @pytest.fixture
@@ -58,8 +62,21 @@ def test_a_newer_feast_applies_nothing_to_a_store_with_no_project(diff, mode):
             {"services": ON_REQUEST, "feastProjectDir": GIT, "cronJob": NIGHTLY},
             "its Git repository on a schedule",
         ),
+        (
+            {"services": registry(on_claim("/registry")), "feastProjectDir": SAMPLE},
+            {"feastProjectDir": SAMPLE},
+            "Feast's sample project",
+        ),
+        (
+            {"services": in_bucket("dev"), "feastProjectDir": GIT},
+            {"services": in_bucket("prod"), "feastProjectDir": GIT},
+            "its Git repository",
+        ),
     ],
-    ids=["the sample", "another source", "to a database", "another project", "a schedule"],
+    ids=[
+        *("the sample", "another source", "to a database", "another project", "a schedule"),
+        *("from a claim to a database", "another bucket"),
+    ],
 )
 def test_an_apply_to_lasting_data_is_listed_as_a_loss(diff, old, new, words, mode):
     old, new = (store(**{"services": IN_SQL} | each) for each in (old, new))

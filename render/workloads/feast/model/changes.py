@@ -17,13 +17,14 @@ from render.workloads.feast.model import operated
 from render.workloads.feast.spec import versions
 from render.workloads.feast.spec.config import read_config
 from render.workloads.feast.spec.durability import is_in_pod, is_lost, may_keep_data
-from render.workloads.feast.spec.names import CONFIG_FILE, KIND, NAME_LABEL
+from render.workloads.feast.spec.names import CONFIG_FILE, KIND, NAME_LABEL, SECTIONS
 from render.workloads.feast.spec.store import APPLY, Spec, has_apply, read_spec
 from render.workloads.protocol import AppState
 from render.workloads.restarts import Consequence, RestartCost
 
 _RELOAD = "With feast.renewal: reload, a renewal keeps the pod."
 _AT_START, _ON_SCHEDULE = "at each pod start", "on a schedule"
+_APPLIED_TO = ("registry", "online")
 _HOW_TO_STOP = {
     _AT_START: "set services.runFeastApplyOnInit: false",
     _ON_SCHEDULE: "list the CronJob's commands without feast apply",
@@ -44,6 +45,7 @@ class _Behaviour(NamedTuple):
     origin: str  # of its repository: init, git or packaged
     applies: tuple[str, ...]  # when
     keeps_data: bool
+    backends: frozenset[tuple[str, str]]  # the databases and buckets that an apply changes
 
 
 def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
@@ -62,7 +64,7 @@ def _begins_to_apply(was: _Behaviour | None, now: _Behaviour) -> tuple[str, ...]
     if not was:  # a new store can harm only data that is there already
         return now.applies if now.keeps_data else ()
     is_same = (was.origin, was.project) == (now.origin, now.project)
-    if is_same and was.keeps_data >= now.keeps_data:
+    if is_same and was.keeps_data >= now.keeps_data and was.backends >= now.backends:
         return tuple(each for each in now.applies if each not in was.applies)
     return now.applies
 
@@ -106,12 +108,14 @@ def _operated(spec: Spec, catalog: Catalog) -> _Behaviour:
     is_scheduled = cron["schedule"].text and not cron["suspend"].value
     applies = [_AT_START] if version >= versions.APPLY_ON_INIT and not is_off else []
     applies += [_ON_SCHEDULE] if is_scheduled and has_apply(commands) else []
+    stores = [(each.role, each.kind, each.path) for each in map(spec.persistence, _APPLIED_TO)]
     return _Behaviour(
         spec.auth(version),
         spec["feastProject"].text,
         spec.origin,
         tuple(applies),
         may_keep_data(spec, catalog.index),
+        _backends([*stores, ("registry", "remote", "")] if spec.remote_registry else stores),
     )
 
 
@@ -122,13 +126,27 @@ def _standalone(deployment: Resource, catalog: Catalog) -> _Behaviour:
     job = catalog.index.find("batch", "CronJob", namespace, deployment.name)
     applies = [_AT_START] if any(each.name == "feast-apply" for each in steps) else []
     applies += [_ON_SCHEDULE] if job and _runs_apply(job) else []
-    paths = (config[section]["path"].text for section in ("registry", "online_store"))
+    sections = {role: config[SECTIONS[role]] for role in _APPLIED_TO}
+    stores = [
+        (role, (each["registry_type"] or each["type"]).text, each["path"].text)
+        for role, each in sections.items()
+    ]
     return _Behaviour(
         config["auth"]["type"].text or "no_auth",
         config["project"].text,
         next(filter(None, origins), ""),
         tuple(applies),
-        not all(is_lost(path, pod["containers"], pod, catalog.index) for path in paths),
+        not all(is_lost(path, pod["containers"], pod, catalog.index) for *_, path in stores),
+        _backends(stores),
+    )
+
+
+def _backends(stores: list[tuple[str, str, str]]) -> frozenset[tuple[str, str]]:
+    """Name each database by its type and each bucket by its URL, given roles, types and paths."""
+    return frozenset(
+        (role, path if kind == "file" else kind)
+        for role, kind, path in stores
+        if kind not in ("file", "sqlite") or "://" in path
     )
 
 
