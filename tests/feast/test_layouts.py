@@ -2,6 +2,8 @@
 
 import pytest
 
+from render.manifests.resource import Resource, clone
+from render.workloads.feast.spec.store import read_spec
 from tests.feast.specs import (
     ALL_SERVERS,
     containers,
@@ -12,7 +14,7 @@ from tests.feast.specs import (
     pod_of,
     store,
 )
-from tests.support import errors, render
+from tests.support import errors, render, rendered
 
 FLAT = ["feast-demo-offline", "feast-demo-online", "feast-demo-registry"]
 
@@ -133,3 +135,22 @@ def test_all_faults_come_together_with_their_lines():
 def test_the_mode_must_be_chosen_where_the_operator_is_installed():
     assert "feast.mode: must be set" in errors(store(), apis=["feast.dev/v1"])
     assert render(store(), apis=["feast.dev/v1"], feast={"mode": "standalone"}).all("Deployment")
+
+
+@pytest.mark.parametrize("version", ["v1", "v1alpha1"])
+@pytest.mark.parametrize("junk", [None, "text", 7, ["a"], {}, {"server": "text"}, {"env": 7}])
+def test_the_reader_takes_a_mistyped_spec_and_leaves_it_alone(junk, version):
+    specs = [junk, {"services": junk}, {"openlineage": {"consumer": {"lineageServer": junk}}}]
+    specs += [{"services": {key: junk}} for key in ("registry", "onlineStore", "offlineStore")]
+    for written in [*specs, {"services": {"registry": {"local": junk}}}]:
+        body = store(version=version) | {"spec": written}
+        resource = Resource(clone(body))
+        spec = read_spec(resource)
+        assert spec.servers and spec.persistence("registry").path == "/feast-data/registry.db"
+        assert resource.body == body
+
+
+def test_a_flat_store_with_no_online_server_has_no_online_rows_to_lose():
+    spec = store(services={"offlineStore": {}}, version="v1alpha1")
+    problems = rendered(spec, feast={"mode": "operator", "version": "0.45.0"}).problems
+    assert any("erases the data of its registry," in each.message for each in problems)
