@@ -113,10 +113,63 @@ def of_sql_url(
     return product, Verdict(Protection.UNKNOWN, "tls-render does not read this driver's settings")
 
 
-def of_redis_py(text: str) -> Verdict:
-    """Judge redis-py's `host:port,key=value,...`, whose values are JSON or else text."""
-    hosts = [part for part in text.split(",") if "=" not in part]
+def of_redis_py(text: str, topology: str = "redis") -> Verdict:
+    """Judge redis-py's `host:port,key=value,...`, whose values are JSON or else text.
+
+    `topology` is redis, redis_cluster or redis_sentinel.
+    """
+    hosts = _redis_hosts(text)
+    if _VARIABLE.search(topology):
+        return BY_VARIABLE
+    if topology == "redis_sentinel" and not _are_local(hosts):
+        # The options, `ssl` too, reach only the server that the sentinels name.
+        remedy = "Dial the server, or a proxy that follows the sentinels, with redis_type: redis."
+        return Verdict(Protection.PLAINTEXT, "it dials its sentinels without TLS", remedy)
+    if topology == "redis_sentinel":
+        return _BY_PROXY
     return _dialling(_of_redis_options(text, hosts), [each.partition(":")[0] for each in hosts])
+
+
+def of_redis_glide(text: str, topology: str) -> Verdict:
+    """Judge a client that reads with GLIDE and writes with redis-py. GLIDE takes only `ssl`."""
+    if topology == "redis_sentinel":
+        return Verdict(Protection.FAILING, "GLIDE can't use sentinels", "Remove client: glide.")
+    verdict = of_redis_py(text, topology)
+    if verdict.protection == Protection.VERIFIED and verdict.ca_file:
+        reason = "GLIDE ignores ssl_ca_certs, so reads fail unless the image trusts that CA"
+        remedy = "Remove client: glide, or remove ssl_ca_certs if the CA is a public one."
+        return Verdict(Protection.UNKNOWN, reason, remedy, hosts=verdict.hosts)
+    return verdict
+
+
+def of_redis_go(text: str, topology: str) -> Verdict:
+    """Judge the same text as Feast's Go server reads it. That always verifies what it encrypts."""
+    parts = text.split(",")
+    # It takes every part with a colon for an address.
+    options = dict(part.split("=", 1) for part in parts if "=" in part and ":" not in part)
+    hosts = _redis_hosts(text)
+    if topology == "redis_sentinel":
+        return Verdict(Protection.FAILING, "the Go server can't use sentinels", "Run feast serve.")
+    if any(map(_VARIABLE.search, (topology, *options, options.get("ssl", "")))):
+        return BY_VARIABLE
+    if options.keys() - {"ssl", "password", "db"}:
+        reason = "the Go server refuses every option but ssl, password and db"
+        return Verdict(Protection.FAILING, reason, "Remove the others: ssl=true verifies there.")
+    if options.get("ssl") in ("1", "t", "T", "true", "True", "TRUE"):
+        verdict = Verdict(Protection.VERIFIED, "ssl is on, and the Go server checks the name")
+        return _dialling(verdict, [each.partition(":")[0] for each in hosts])
+    if any(map(_VARIABLE.fullmatch, hosts)):
+        return BY_VARIABLE
+    plain = Verdict(Protection.PLAINTEXT, "ssl is off", "Set ssl=true.")
+    return _BY_PROXY if _are_local(hosts) else plain
+
+
+def _redis_hosts(text: str) -> list[str]:
+    return [part for part in text.split(",") if "=" not in part]
+
+
+def _are_local(hosts: list[str]) -> bool:
+    return all(_LOCAL.fullmatch(host.partition(":")[0]) for host in hosts)
 
 
 def _of_redis_options(text: str, hosts: list[str]) -> Verdict:
@@ -129,8 +182,8 @@ def _of_redis_options(text: str, hosts: list[str]) -> Verdict:
     remedy = "Set ssl=true,ssl_check_hostname=true, and ssl_ca_certs for a private CA."
     ca_file = written.get("ssl_ca_certs", "")
     if not options.get("ssl"):
-        is_local = all(_LOCAL.fullmatch(host.partition(":")[0]) for host in hosts)
-        return _BY_PROXY if is_local else Verdict(Protection.PLAINTEXT, "ssl is off", remedy)
+        plain = Verdict(Protection.PLAINTEXT, "ssl is off", remedy)
+        return _BY_PROXY if _are_local(hosts) else plain
     if options.get("ssl_cert_reqs", "required") in (None, 0, "none"):
         return Verdict(Protection.UNVERIFIED, "ssl_cert_reqs takes any certificate", "Remove it.")
     if not options.get("ssl_check_hostname"):

@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from render.manifests.resource import Resource
 from tests.feast.specs import OPERATOR, config_map, in_database, recipe, secret, store
 from tests.ray.specs import ray
 from tests.reports import check, previewed
@@ -18,6 +19,8 @@ CA = "/etc/tls-render/trust/ca-bundle.crt"
 LOGIN = {"host": "hidden-host", "user": "hidden-user", "password": "hidden-password"}
 URL = "postgresql+psycopg://hidden-user:hidden?password@hidden-host/db"
 REDIS = "hidden-host:6379,password=hidden-password"
+CHECKED = ",ssl=true,ssl_check_hostname=true"
+IMAGE, GO = "quay.io/feastdev/feature-server", "feastdev/feature-server-go:dev"
 MODES = pytest.mark.parametrize("feast", [{}, OPERATOR], ids=["standalone", "operator"])
 
 
@@ -51,8 +54,24 @@ def sql(path, **settings):
     return "sql", {"path": path} | settings
 
 
-def redis(options):
-    return "redis", {"connection_string": REDIS + options}
+def redis(options, **settings):
+    return "redis", {"connection_string": REDIS + options} | settings
+
+
+def stored(given, **server):
+    kind, settings = given
+    return using(kind, **server), secret("stores", **{kind: yaml.dump(settings)})
+
+
+def reader(given, image="mine"):
+    """A pod with a config of its own."""
+    kind, settings = given
+    config = yaml.dump({"online_store": {"type": kind} | settings})
+    volumes = [{"name": "config", "configMap": {"name": "config"}}]
+    mounts = [{"name": "config", "mountPath": "/repo"}]
+    made = pod("reader", namespace="ml", spec={"volumes": volumes}, volumeMounts=mounts)
+    made["spec"]["containers"][0]["image"] = image
+    return made, config_map("config", **{"feature_store.yaml": config})
 
 
 @MODES
@@ -86,12 +105,53 @@ def redis(options):
         (redis(",ssl=true,ssl_check_hostname=true,ssl_cert_reqs=none"), UNVERIFIED),
         (redis(f",ssl=true,ssl_check_hostname=true,ssl_ca_certs={CA}"), VERIFIED),
         (("redis", {"connection_string": "${UNSEEN}"}), UNKNOWN),
+        (redis(CHECKED, redis_type="redis_cluster"), VERIFIED),
+        (redis(CHECKED, redis_type="redis_sentinel"), PLAINTEXT),
+        (redis(CHECKED, redis_type="${UNSEEN}"), UNKNOWN),
+        (redis(CHECKED, client="redis"), VERIFIED),
+        (redis(CHECKED, client="${UNSEEN}"), UNKNOWN),
+        (redis("", client="glide"), PLAINTEXT),
     ],
 )
 def test_a_stores_settings(given, expected, feast):
-    kind, settings = given
-    found = verdicts(using(kind), secret("stores", **{kind: yaml.dump(settings)}), feast=feast)
-    assert found == ([expected] if expected else [])
+    assert verdicts(*stored(given), feast=feast) == ([expected] if expected else [])
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("version", "server", "given", "expected"),
+    [
+        ("0.61.0", {}, postgres(), PLAINTEXT),
+        ("0.62.0", {}, postgres(), UNVERIFIED),
+        ("0.55.0", {}, postgres(sslmode="require"), UNVERIFIED),
+        ("0.66.0", {"image": f"{IMAGE}:0.55.0"}, postgres(), PLAINTEXT),
+        ("0.55.0", {"image": f"{IMAGE}:0.66.0"}, postgres(), UNVERIFIED),
+        ("0.55.0", {"env": [{"name": "PGSSLMODE", "value": "require"}]}, postgres(), UNVERIFIED),
+        ("0.66.0", {"env": [{"name": "PGSSLMODE", "value": "disable"}]}, postgres(), UNVERIFIED),
+        ("0.68.0", {}, redis(CHECKED, client="glide"), VERIFIED),
+        ("0.68.0", {}, redis(f"{CHECKED},ssl_ca_certs={CA}", client="glide"), UNKNOWN),
+        ("0.68.0", {"image": f"{IMAGE}:0.66.0"}, redis(CHECKED, client="glide"), UNKNOWN),
+    ],
+)
+def test_feasts_version_counts(version, server, given, expected, feast):
+    assert verdicts(*stored(given, **server), feast=feast | {"version": version}) == [expected]
+
+
+@MODES
+@pytest.mark.parametrize(("version", "expected"), [("0.55.0", PLAINTEXT), ("0.66.0", UNVERIFIED)])
+def test_an_image_of_the_users_runs_the_version_in_the_settings(version, expected, feast):
+    result = rendered(*stored(postgres(), image="mine:0.1.0"), feast=feast | {"version": version})
+    [shown] = json.loads(previewed(result, "json"))["workloads"]
+    assert [each["security"] for each in shown["databases"]] == [expected]
+
+
+@MODES
+def test_each_database_of_a_hybrid_store_is_judged(feast):
+    path = "feast.infra.online_stores.redis.RedisOnlineStore"
+    parts = [(path, redis("")[1]), postgres(), ("bigtable", {})]
+    settings = {"online_stores": [{"type": kind, "conf": conf} for kind, conf in parts]}
+    assert set(verdicts(*stored(("hybrid", settings)), feast=feast)) == {PLAINTEXT, UNVERIFIED}
+    assert verdicts(using("hybrid"), feast=feast) == [UNKNOWN]
 
 
 @MODES
@@ -127,16 +187,38 @@ def test_the_lineage_database(feast):
     assert verdicts(spec, secret("db", connection_string=f"{URL}\n"), feast=feast) == [PLAINTEXT]
 
 
-def test_a_pod_with_a_config_of_its_own():
-    config = {"online_store": {"type": "redis", "connection_string": REDIS}}
-    reader = pod(
-        "reader",
-        namespace="ml",
-        spec={"volumes": [{"name": "config", "configMap": {"name": "config"}}]},
-        volumeMounts=[{"name": "config", "mountPath": "/repo"}],
-    )
-    given = config_map("config", **{"feature_store.yaml": yaml.dump(config)})
-    assert verdicts(reader, given) == [PLAINTEXT]
+@pytest.mark.parametrize(
+    ("given", "image", "expected"),
+    [
+        (redis(""), "mine", PLAINTEXT),
+        (postgres(), "mine", UNKNOWN),
+        (postgres(sslmode="require"), "mine", UNVERIFIED),
+        (postgres(), f"{IMAGE}:0.55.0", PLAINTEXT),
+        (postgres(), GO, UNVERIFIED),
+        (redis(""), GO, PLAINTEXT),
+        (redis(",ssl=true"), GO, VERIFIED),
+    ],
+)
+def test_a_pod_with_a_config_of_its_own(given, image, expected):
+    assert verdicts(*reader(given, image)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("given", "image", "words"),
+    [
+        (redis(CHECKED), GO, "refuses every option but ssl, password and db"),
+        (redis("", redis_type="redis_sentinel"), GO, "Go server can't use sentinels"),
+        (
+            redis("", redis_type="redis_sentinel", client="glide"),
+            "mine",
+            "GLIDE can't use sentinels",
+        ),
+    ],
+)
+def test_settings_that_the_client_refuses_are_a_fault(given, image, words):
+    resources = [Resource(each) for each in reader(given, image)]
+    [fault] = [each for each in check(resources, TODAY, 30, "ml") if each.severity == "error"]
+    assert words in fault.message and "hidden" not in str(fault)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from render import annotations
+from render.config.per_resource import settings_for
 from render.connections import databases
 from render.connections.catalog import Catalog, Container
 from render.connections.databases import Database, Protection, Verdict
@@ -10,14 +13,44 @@ from render.manifests.containers import Ref
 from render.manifests.resource import Json, Node
 from render.workloads.feast.model import operated
 from render.workloads.feast.model.calls import configs_of, merger_beside
+from render.workloads.feast.spec import versions
 from render.workloads.feast.spec.config import read_config
-from render.workloads.feast.spec.names import SECTIONS
+from render.workloads.feast.spec.names import KIND, SECTIONS
 from render.workloads.feast.spec.store import Spec
 
 _HOLDS = {"registry": "registry", "online_store": "online store", "offline_store": "offline store"}
-_PRODUCTS = {"postgres": "PostgreSQL", "redis": "Redis", "sql": "SQL"}
+_PRODUCTS = {"postgres": "PostgreSQL", "redis": "Redis", "sql": "SQL", "hybrid": "database"}
+# A store's type may also be the path of its class.
+_CLASSES = {
+    "PostgreSQLOnlineStore": "postgres",
+    "PostgreSQLOfflineStore": "postgres",
+    "RedisOnlineStore": "redis",
+    "HybridOnlineStore": "hybrid",
+    "HybridOfflineStore": "hybrid",
+}
 _LINEAGE = "/feast-secrets/openlineage.consumer+connection_string/connection_string"
 _BUNDLES = ("/etc/tls-render/", "/tls/")  # no image has these, so they need a mount
+_RELEASE = re.compile(r"feast[\w-]*/feature-server:v?(\d{1,4})\.(\d{1,4})\.")
+_GO_IMAGE = re.compile(r"(^|/)feature-server-go([:@]|$)")
+
+
+class _Client(NamedTuple):
+    """A container in which Feast connects to databases."""
+
+    container: Container
+    version: tuple[int, ...] | None  # of Feast, if the input shows it
+    merger: Container | None = None  # the init container that fills in its config's variables
+
+    @property
+    def is_go(self) -> bool:
+        return bool(_GO_IMAGE.search(self.container.node["image"].text))
+
+    def text(self, setting: Node, default: str = "") -> str:
+        """Return a setting with its variables filled in."""
+        # A URL's login goes first, since a variable there may hold any character.
+        written = re.sub("://[^/@]*@", "://", str(setting.value) if setting else default)
+        known = _variables(self.merger or self.container) if "$" in written else {}
+        return re.sub(r"\$\{(\w+)\}|\$(\w+)", lambda m: known.get(m[1] or m[2], m[0]), written)
 
 
 def connections(catalog: Catalog) -> Iterator[Database]:
@@ -26,8 +59,26 @@ def connections(catalog: Catalog) -> Iterator[Database]:
         for at, config in configs_of(container):
             yield from _configured(at, config, container)
     for spec in operated.kept_stores(catalog):
+        version = operated.operator_version(spec, catalog)
+        # With no settings, only the fields of a store show which side of 0.62 its operator is on.
+        is_shown = version < versions.POD_ANNOTATIONS or spec.services["podAnnotations"]
+        is_known = is_shown or catalog.settings_of(spec.resource)
         for container in operated.containers_of(spec, catalog):
-            yield from _operated(spec, container)
+            image = container.node["image"].text or spec.project_dir["packaged"]["image"].text
+            client = _Client(container, _release_of(image) or (version if is_known else None))
+            yield from _operated(spec, client)
+
+
+def _release_of(image: str) -> tuple[int, ...] | None:
+    match = _RELEASE.search(image)
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def _configured_version(container: Container) -> tuple[int, ...] | None:
+    """Return `feast.version` for a pod that we made. That setting says nothing of other pods."""
+    resource, catalog = container.node.resource, container.catalog
+    owner, app = annotations.owner_of(resource), catalog.used.get(resource, catalog.settings)
+    return settings_for(app, *owner).feast.version if app and owner and owner.kind == KIND else None
 
 
 def _configured(at: Node, config: Json, container: Container) -> Iterator[Database]:
@@ -35,38 +86,34 @@ def _configured(at: Node, config: Json, container: Container) -> Iterator[Databa
     # It replaces variables with those of every server, and the servers read its result.
     if merger and container.node.path[-2] == "initContainers":
         return
+    version = _release_of(container.node["image"].text) or _configured_version(container)
+    client = _Client(container, version, merger)
     for section, holds in _HOLDS.items():
         settings = Node(at.resource, (), config)[section]
         kind = settings["registry_type" if section == "registry" else "type"].text
         ref = merger.locate(f"/feast-secrets/{section}/settings.yaml").ref if merger else None
-        yield from _store(at, holds, kind, ref or settings.mapping, container, merger)
+        yield from _store(at, holds, kind, ref or settings.mapping, client)
     if merger and (ref := merger.locate(_LINEAGE).ref):
-        yield from _store(at, "lineage", "sql", ref, container, merger)
+        yield from _store(at, "lineage", "sql", ref, client)
 
 
-def _operated(spec: Spec, container: Container) -> Iterator[Database]:
-    namespace = container.index.namespace_of(spec.resource)
+def _operated(spec: Spec, client: _Client) -> Iterator[Database]:
+    namespace = client.container.index.namespace_of(spec.resource)
     for each in map(spec.persistence, spec.stores):
         ref = Ref("Secret", namespace, each.database["secretRef"].name, each.secret_key)
-        kind = each.database["type"].text
-        yield from _store(each.database, _HOLDS[SECTIONS[each.role]], kind, ref, container)
+        yield from _store(each.database, _HOLDS[SECTIONS[each.role]], each.kind, ref, client)
     if at := spec.lineage_consumer["connectionStringSecretRef"]:
         ref = Ref("Secret", namespace, at.name, "connection_string")
-        yield from _store(at, "lineage", "sql", ref, container)
+        yield from _store(at, "lineage", "sql", ref, client)
 
 
 def _store(
-    at: Node,
-    holds: str,
-    kind: str,
-    source: Ref | Json,
-    container: Container,
-    merger: Container | None = None,
+    at: Node, holds: str, kind: str, source: Ref | Json, client: _Client
 ) -> Iterator[Database]:
-    if kind not in _PRODUCTS:
+    if (kind := _CLASSES.get(kind.rpartition(".")[2], kind)) not in _PRODUCTS:
         return
     if isinstance(source, Ref):
-        holder = container.catalog.holder(source)
+        holder = client.container.catalog.holder(source)
         if not holder or (data := holder.files().get(source.key)) is None:
             reason = f"the input does not show Secret {source.name}"
             yield Database(at, holds, _PRODUCTS[kind], Verdict(Protection.UNKNOWN, reason))
@@ -74,38 +121,63 @@ def _store(
         is_url = holds == "lineage"
         source = {"path": data.decode(errors="replace").strip()} if is_url else read_config(data)
     settings = Node(at.resource, (), source)
-    for product, verdict in _verdicts(kind, settings, _variables(merger or container), container):
-        yield Database(at, holds, product, _with_ca_checked(verdict, container))
+    if kind == "hybrid":
+        for each in (*settings["online_stores"], *settings["offline_stores"]):
+            yield from _store(at, holds, each["type"].text, each["conf"].mapping, client)
+        return
+    for product, verdict in _verdicts(kind, settings, client):
+        yield Database(at, holds, product, _with_ca_checked(verdict, client.container))
 
 
-def _verdicts(
-    kind: str, settings: Node, replacements: dict[str, str], container: Container
-) -> Iterator[tuple[str, Verdict]]:
-    def text(node: Node, default: str = "") -> str:
-        # A URL's login goes first, since a variable there may hold any character.
-        written = re.sub("://[^/@]*@", "://", str(node.value) if node else default)
-        return re.sub(
-            r"\$\{(\w+)\}|\$(\w+)", lambda m: replacements.get(m[1] or m[2], m[0]), written
-        )
-
-    variables = _variables(container)
+def _verdicts(kind: str, settings: Node, client: _Client) -> Iterator[tuple[str, Verdict]]:
     if kind == "redis":
-        address = text(settings["connection_string"], "localhost:6379")
-        yield _PRODUCTS[kind], databases.of_redis_py(address)
+        yield _PRODUCTS[kind], _of_redis(settings, client)
     elif kind == "postgres":
-        options = {
-            "host": text(settings["host"]),
-            "sslmode": text(
-                settings["sslmode"], "" if "sslmode" in settings.mapping else "require"
-            ),
-            "sslrootcert": text(settings["sslrootcert_path"]),
-        }
-        yield _PRODUCTS[kind], databases.of_libpq(options, variables, "sslrootcert_path")
+        yield _PRODUCTS[kind], _of_postgres(settings, client)
     else:
         given = settings["sqlalchemy_config_kwargs"]["connect_args"].entries()
-        arguments = {key: text(value) for key, value in given}
-        urls = [text(settings["path"]), *filter(None, [text(settings["read_path"])])]
+        arguments = {key: client.text(value) for key, value in given}
+        urls = [client.text(settings["path"]), *filter(None, [client.text(settings["read_path"])])]
+        variables = _variables(client.container)
         yield from filter(None, (databases.of_sql_url(url, arguments, variables) for url in urls))
+
+
+def _of_redis(settings: Node, client: _Client) -> Verdict:
+    address = client.text(settings["connection_string"], "localhost:6379")
+    topology = client.text(settings["redis_type"], "redis")
+    if client.is_go:
+        return databases.of_redis_go(address, topology)
+    if client.text(settings["client"], "redis") == "redis":
+        return databases.of_redis_py(address, topology)
+    if client.text(settings["client"]) != "glide":
+        return Verdict(Protection.UNKNOWN, "tls-render does not know the client that it names")
+    verdict = databases.of_redis_glide(address, topology)
+    is_too_old = client.version and client.version[:2] <= versions.LAST_WITHOUT_GLIDE
+    if is_too_old and verdict.protection == Protection.VERIFIED:
+        remedy = "Remove client: glide, or use a later Feast and set feast.version."
+        return Verdict(Protection.UNKNOWN, "Feast has no GLIDE client up to 0.66", remedy)
+    return verdict
+
+
+def _of_postgres(settings: Node, client: _Client) -> Verdict:
+    def with_default(mode: str) -> Verdict:
+        options = {
+            "host": client.text(settings["host"]),
+            "sslmode": client.text(settings["sslmode"], mode),
+            "sslrootcert": client.text(settings["sslrootcert_path"]),
+        }
+        return databases.of_libpq(options, _variables(client.container), "sslrootcert_path")
+
+    if client.is_go:
+        return with_default("require")
+    # Before 0.62, and for a null, Feast leaves the mode to libpq.
+    old, new = with_default(""), with_default("" if "sslmode" in settings.mapping else "require")
+    if client.version:
+        return new if client.version >= versions.POSTGRES_REQUIRES_TLS else old
+    if old.protection == new.protection:
+        return new
+    reason = "it sets no sslmode, and the input does not show if its Feast is older than 0.62"
+    return Verdict(Protection.UNKNOWN, reason, new.remedy)
 
 
 def _variables(container: Container) -> dict[str, str]:
