@@ -1,6 +1,5 @@
 """The programs that should send Ray's token and don't: nodes, submitters, clients and KubeRay."""
 
-
 from render import codes
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, Finding
