@@ -150,9 +150,15 @@ DATABASE_PLAINTEXT = Code(
     "A database connection is not sure to be encrypted.",
     "Require TLS in the driver's settings.",
 )
+DATABASE_MISCONFIGURED = Code(
+    "database-misconfigured",
+    "error",
+    "A database's client refuses the settings that it is given.",
+    "Remove the setting that the message names, or use another client.",
+)
 DATABASE_UNKNOWN = Code(
     "database-unknown",
     "note",
-    "The input lacks a database's Secret, one of its variables, or its CA file.",
-    "Give `check` that object too.",
+    "The input lacks a database's Secret, a variable, its CA file, or its client's version.",
+    "Give `check` that object too, or set the TLS options that the message names.",
 )

@@ -11,6 +11,8 @@ from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
+from render import codes
+from render.codes import Code
 from render.manifests.resource import Node
 
 _VARIABLE = re.compile(r"\$\{\w+\}|^\$\w+$")
@@ -32,6 +34,7 @@ class Verdict(NamedTuple):
     remedy: str = ""  # empty if nothing can be done
     ca_file: str = ""  # that it verifies with; never shown
     hosts: tuple[str, ...] = ()  # that it dials, if it insists on TLS; never shown
+    code: Code | None = None  # unless `protection` decides it
 
 
 class Database(NamedTuple):
@@ -133,7 +136,7 @@ def of_redis_py(text: str, topology: str = "redis") -> Verdict:
 def of_redis_glide(text: str, topology: str) -> Verdict:
     """Judge a client that reads with GLIDE and writes with redis-py. GLIDE takes only `ssl`."""
     if topology == "redis_sentinel":
-        return Verdict(Protection.FAILING, "GLIDE can't use sentinels", "Remove client: glide.")
+        return _refused("GLIDE can't use sentinels", "Remove client: glide.")
     verdict = of_redis_py(text, topology)
     if verdict.protection == Protection.VERIFIED and verdict.ca_file:
         reason = "GLIDE ignores ssl_ca_certs, so reads fail unless the image trusts that CA"
@@ -149,12 +152,12 @@ def of_redis_go(text: str, topology: str) -> Verdict:
     options = dict(part.split("=", 1) for part in parts if "=" in part and ":" not in part)
     hosts = _redis_hosts(text)
     if topology == "redis_sentinel":
-        return Verdict(Protection.FAILING, "the Go server can't use sentinels", "Run feast serve.")
+        return _refused("the Go server can't use sentinels", "Run feast serve.")
     if any(map(_VARIABLE.search, (topology, *options, options.get("ssl", "")))):
         return BY_VARIABLE
     if options.keys() - {"ssl", "password", "db"}:
         reason = "the Go server refuses every option but ssl, password and db"
-        return Verdict(Protection.FAILING, reason, "Remove the others: ssl=true verifies there.")
+        return _refused(reason, "Remove the others: ssl=true verifies there.")
     if options.get("ssl") in ("1", "t", "T", "true", "True", "TRUE"):
         verdict = Verdict(Protection.VERIFIED, "ssl is on, and the Go server checks the name")
         return _dialling(verdict, [each.partition(":")[0] for each in hosts])
@@ -162,6 +165,10 @@ def of_redis_go(text: str, topology: str) -> Verdict:
         return BY_VARIABLE
     plain = Verdict(Protection.PLAINTEXT, "ssl is off", "Set ssl=true.")
     return _BY_PROXY if _are_local(hosts) else plain
+
+
+def _refused(reason: str, remedy: str) -> Verdict:
+    return Verdict(Protection.FAILING, reason, remedy, code=codes.DATABASE_MISCONFIGURED)
 
 
 def _redis_hosts(text: str) -> list[str]:

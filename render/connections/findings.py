@@ -72,7 +72,8 @@ def of_databases(found: Connections) -> Iterator[Problem]:
         message = f"the {product} connection of its {holds} is {protection}: {verdict.reason}"
         severity: Severity = "warning" if remedy else "note"
         severity = "error" if protection == Protection.FAILING else severity
-        yield problem(_DATABASE_CODES[protection], at, message, remedy, severity=severity)
+        code = verdict.code or _DATABASE_CODES[protection]
+        yield problem(code, at, message, remedy, severity=severity)
 
 
 def _mounted_by_hand(containers: Iterable[Container], found: Connections) -> Iterator[Located]:

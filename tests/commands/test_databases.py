@@ -219,6 +219,7 @@ def test_settings_that_the_client_refuses_are_a_fault(given, image, words):
     resources = [Resource(each) for each in reader(given, image)]
     [fault] = [each for each in check(resources, TODAY, 30, "ml") if each.severity == "error"]
     assert words in fault.message and "hidden" not in str(fault)
+    assert fault.code.name == "database-misconfigured"
 
 
 @pytest.mark.parametrize(
