@@ -48,7 +48,7 @@ def test_install_upgrade_and_uninstall(api, tmp_path, major):
     name = {"name": "sh.helm.release.v1.a.v1", "namespace": namespace}
     record = api.get({"apiVersion": "v1", "kind": "Secret", "metadata": name})["data"]["release"]
     stored = gzip.decompress(base64.b64decode(base64.b64decode(record))).decode()
-    assert keys()[0]["ca.crt"] in stored, "docs/helm.md says that keys are there"
+    assert any("ca.key" in data for data in keys()), "docs/helm.md says that keys are there"
     assert all(value in stored for data in keys() for value in data.values())
 
     before, deployment = keys(), api.get(objects.one("Deployment"))
