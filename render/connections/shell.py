@@ -58,6 +58,11 @@ class Command(NamedTuple):
     documents: Sequence[Word] = ()  # its here-documents, or its script in another language
     files: Sequence[str] = ()  # that its redirections name
 
+    def variable(self, name: str) -> str | None:
+        """Return the value that the program gets for a variable. Ask before reading on."""
+        own = dict(self.exported).get(name)
+        return own.text if own else self.shell.exported(name)
+
     def option(self, *names: str) -> str | None:
         """Return the last value of an option: nothing for a bare flag, and None if it is absent."""
         found = None
@@ -208,8 +213,8 @@ class Shell:
         words = statement.words[len(keywords) :]
         self._branches += sum((word in _OPENS) - (word in _CLOSES) for word in keywords + words[:1])
         program = words[0] if words else ""
+        is_conditional = statement.may_be_skipped or self._branches > 0
         if program in _DECLARES or all(map(_ASSIGNMENT.fullmatch, words)):
-            is_conditional = statement.may_be_skipped or self._branches > 0
             is_export, written = program == "export", words[program in _DECLARES :]
             values = [self._assign(word, is_export, is_conditional) for word in written]
             if is_export:
@@ -217,7 +222,7 @@ class Shell:
             return
         yield from self.run([Word(text, at) for text in self._expanded(words)])
         if program in ("for", "read", "unset", "shift", "set"):
-            self._forget(program, words[1:])
+            self._forget(program, words[1:], is_conditional)
 
     def _redirected(self, files: list[str], documents: list[str], at: Node) -> Iterator[Command]:
         """Yield the sockets that a statement opens, and its here-documents."""
@@ -229,7 +234,7 @@ class Shell:
             else:
                 yield Command(self, documents=[Word(self._in_quotes(text), at)])
 
-    def _forget(self, builtin: str, names: list[str]) -> None:
+    def _forget(self, builtin: str, names: list[str], is_conditional: bool) -> None:
         """Mark as unknown the variables that a builtin sets in a way that we don't follow."""
         if builtin == "shift" or (builtin == "set" and "--" in names):
             names = ["@", "*", *"123456789"]
@@ -237,7 +242,11 @@ class Shell:
             if any(re.fullmatch("-[a-z]*a[a-z]*|allexport", each) for each in names):
                 self._exported = self._variables
             return
-        self._variables.update({name: f"${name}" for name in names})
+        is_unset = builtin == "unset" and not is_conditional
+        for name in names:
+            self._variables[name] = "" if is_unset else f"${name}"
+            if name in self._exported:
+                self._exported[name] = self._variables[name]
 
     def _assign(self, word: str, is_export: bool, is_conditional: bool) -> tuple[str, str] | None:
         """Set or export a variable. Return its name and value if the word gives it one."""

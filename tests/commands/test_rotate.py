@@ -279,6 +279,12 @@ def test_under_cert_manager_rekey_deletes_the_token_that_kuberay_made(api, tmp_p
     assert [each["metadata"]["name"] for each in api.list("v1", "Secret", namespace)] == ["other"]
 
 
+def test_under_cert_manager_rekey_names_the_token_that_kuberay_made(tmp_path):
+    folder = app(tmp_path, ray(), issuer={"type": "cert-manager"})
+    said = run("rotate", folder, "--rekey=demo", code=1).stderr
+    assert "delete secret -l ray.io/cluster=demo" in said
+
+
 def test_under_cert_manager_rekey_leaves_a_users_own_token(tmp_path):
     cluster = ray(authOptions={"mode": "token", "secretName": "mine"}, rayVersion="2.61.0")
     folder = app(tmp_path, cluster, issuer={"type": "cert-manager"})

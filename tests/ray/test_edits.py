@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from render.problems import Failure
+from render.templating import FOLDER
 from tests.commands.test_check import audit
 from tests.ray.specs import (
     CERT_MANAGER,
@@ -278,3 +279,99 @@ def test_a_real_overlay(tmp_path, tag, is_fine):
     (tmp_path / "kustomization.yaml").write_text(dump(overlay))
     built = subprocess.check_output([need("kustomize"), "build", tmp_path], text=True)
     assert (attempt(built, {}) is not None) == (audit(load(built)) == "") == is_fine
+
+
+@pytest.mark.parametrize(
+    ("edit", "value"),
+    [
+        (lambda p: p.pod.update(serviceAccountName="${X}"), "own"),
+        (lambda p: (p.spec.pop("rayVersion"), p.swap_images("rayproject/ray:${X}")), "2.61.0"),
+        (lambda p: p.spec.update(rayVersion="${X}"), "2.61.0"),
+    ],
+)
+def test_a_variable_that_flux_fills_in_is_no_edit(edit, value):
+    output = render(edited([ray("RayJob")], edit), **OPENSHIFT)
+    assert "after rendering" not in audit(output)
+    assert "after rendering" not in audit(load(output.text.replace("${X}", value)))
+
+
+def test_but_a_version_that_ignores_the_token_is_noticed_and_so_are_other_edits():
+    output = render(base("RayJob", "rayproject/ray:${X}"))
+    assert "authentication changed" in audit(load(output.text.replace("${X}", "2.46.0")))
+    assert "after rendering" in audit(edited(output, EDITS["dashboard port"]))
+    assert "was edited" in audit(edited(output, lambda p: p.pod["initContainers"][0].pop("env")))
+
+
+ODD = {
+    "no names": lambda p: (p.ray.pop("name"), append(p.pod, "containers", {"image": "log"})),
+    "a variable twice": lambda p: append(p.ray, "env", *env(A="1"), *env(A="2")),
+    "our variable": lambda p: append(p.ray, "env", *env(GRPC_ENABLE_FORK_SUPPORT="0")),
+    "groups one level up": lambda p: p.job.update(workerGroupSpecs=[copy.deepcopy(p.worker)] * 2),
+    "a head one level up": lambda p: p.job.update(headGroupSpec={"rayStartParams": {}}),
+    "nulls": lambda p: (p.ray.update(env=None), p.pod.update(volumes=None, initContainers=[])),
+}
+
+
+@pytest.mark.parametrize("shape", ODD)
+def test_an_odd_spec_is_not_stale_and_an_edit_of_ours_in_it_is_noticed(shape):
+    output = render(edited([ray("RayJob")], ODD[shape]))
+    assert audit(output) == "" and render(output).text == output.text
+
+    def turn_tls_off(parts):
+        next(e for e in parts.ray["env"] if e["name"] == "RAY_USE_TLS")["value"] = "0"
+
+    assert "what tls-render added here was edited" in audit(edited(output, turn_tls_off))
+
+
+def test_a_variable_that_the_user_gave_twice_is_still_theirs():
+    output = render(edited([ray()], ODD["a variable twice"]))
+    assert audit(edited(output, lambda p: p.ray["env"][0].update(value="3"))) == ""
+
+
+def test_what_the_api_server_and_kuberay_fill_in_is_no_edit():
+    def fill_in(parts):
+        for group in (parts.head, parts.worker):
+            group.setdefault("rayStartParams", {})
+            group["template"]["metadata"]["creationTimestamp"] = None
+            pod = group["template"]["spec"]
+            for container in pod["initContainers"] + pod["containers"]:
+                container.setdefault("resources", {})
+                for port in container.get("ports", []):
+                    port.setdefault("protocol", "TCP")
+        parts.worker.update(numOfHosts=1, minReplicas=0, replicas=0, scaleStrategy={})
+
+    given, settings = BASES["https"]
+    assert audit(edited(render(given, **settings), fill_in)) == ""
+
+
+def test_a_replacement_template_may_pass_the_names_in_its_own_way(tmp_path):
+    text = (FOLDER / "ray/pod-mtls.yaml.j2").read_text()
+    (tmp_path / "own/ray").mkdir(parents=True)
+    (tmp_path / "own/ray/pod-mtls.yaml.j2").write_text(text.replace("DNS_NAMES", "HOSTS"))
+    settings = {"base": tmp_path, "templates": "own"}
+    output = render(ray(), **settings)
+    assert "HOSTS" in output.text and not render(output, **settings).warnings
+
+
+@pytest.mark.parametrize(
+    ("script", "clashes"),
+    [
+        ("export RAY_AUTH_MODE=disabled", True),
+        ("RAY_USE_TLS=0", True),
+        ("unset RAY_AUTH_MODE", True),
+        ("RAY_AUTH_MODE=disabled ray start --head", True),
+        ("export RAY_AUTH_MODE=${RAY_AUTH_MODE:-disabled} RAY_USE_TLS=true", False),
+        ("RAY_USE_TLS=0 python prepare.py", False),
+    ],
+)
+def test_a_command_that_turns_our_tls_or_token_off_is_an_error(script, clashes):
+    def edit(parts):
+        parts.ray.update(command=["bash", "-c"] if "ray start" in script else [], args=[script])
+
+    assert (attempt(edited([ray()], edit), {}) is None) == clashes
+    assert ("overrides tls-render's own" in audit(edited(render(ray()), edit))) == clashes
+
+
+def test_a_head_that_declines_what_auth_options_ask_for_is_said_to_have_no_login():
+    head = containers(env=env(RAY_AUTH_MODE="disabled"))
+    assert "beats authOptions" in render(ray(head=head, authOptions={"mode": "token"})).warnings

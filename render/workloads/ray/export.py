@@ -19,7 +19,7 @@ FILE_NAMES = ("ray_auth_token", *_RAY_FILES.values())
 
 
 def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBundle:
-    """A client pod's certificate and variables, with an address that works from outside."""
+    """Export a client pod's certificate and variables, with an address for outside callers."""
     request = {annotations.RAY_CLIENT: f"{cluster.kind}/{cluster.name}"}
     container, connections = render(namespace, request)
     catalog, bundle = container.catalog, ClientBundle(container.catalog, namespace)
@@ -55,7 +55,7 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
 
 
 def _outside_address(route: str, namespace: str, catalog: Catalog) -> str:
-    """The host and port of a route of ours, if there is one and it names a host."""
+    """Return the host and port of a route of ours, if there is one and it names a host."""
     found = catalog.find("route.openshift.io", "Route", namespace, route)
     found = found or catalog.find("networking.k8s.io", "Ingress", namespace, route)
     host = found and (found["spec"]["host"] or found["spec"]["rules"][0]["host"]).text

@@ -17,7 +17,7 @@ from render.workloads.ray.plan import record
 from render.workloads.ray.plan.cluster import Plan, plan_cluster
 from render.workloads.ray.plan.options import Options
 from render.workloads.ray.render import exposure, https, mtls, policies, predecessors
-from render.workloads.ray.render.containers import write_submitter
+from render.workloads.ray.render.containers import check_overrides, write_submitter
 from render.workloads.ray.render.edits import report_edits
 from render.workloads.ray.render.hosts import UsersServices, certificate_names, told_names
 from render.workloads.ray.render.token_findings import (
@@ -158,6 +158,7 @@ def _apply(
     if has_gaps:
         warn_of_gaps(cluster, selecting, ctx)
     report_refusals(cluster.resource, ctx.problems)
+    check_overrides(cluster, plan, ctx.problems)
     exposure.protect_dashboard(cluster, plan, ctx)
     policies.add_policies(cluster, plan, selecting, around.operator_namespaces, ctx)
 
@@ -166,7 +167,7 @@ def _jobs_by_cluster(resources: list[Resource], ctx: Context) -> dict[tuple[str,
     """Group the specs of jobs that select an existing cluster by its namespace and name."""
     found = defaultdict(list)
     for job in map(kinds.job_spec, filter(selects_existing_cluster, resources)):
-        name = job["clusterSelector"]["ray.io/cluster"].text
+        name = kinds.selected_cluster(job.resource).text
         found[ctx.index.namespace_of(job.resource), name].append(job)
     return found
 
@@ -185,7 +186,7 @@ def _warn_of_unseen_clusters(jobs: dict[tuple[str, str], list[Node]], ctx: Conte
                 remedy = "Render the two together: ray.https closes the port that KubeRay calls."
             ctx.problems.add(
                 codes.BLOCKED_BY_POLICY,
-                job["clusterSelector"]["ray.io/cluster"],
+                kinds.selected_cluster(job.resource),
                 f"{message} job's submitter and KubeRay",
                 remedy,
                 severity="warning",

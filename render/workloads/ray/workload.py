@@ -49,6 +49,7 @@ class Ray(Workload):
     audit = staticmethod(audit.audit)
     consequences = staticmethod(changes.consequences)
     restart = staticmethod(changes.effect_of)
+    rekey_commands = staticmethod(changes.rekey_commands)
     export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:

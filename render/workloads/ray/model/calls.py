@@ -38,7 +38,7 @@ _USUAL_OPERATOR = Peer(
 
 
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    """Those that no address in the input shows."""
+    """Yield the calls to Ray that no Service's address in the input shows."""
     yield from _of_clients(catalog, servers)
     resources = catalog.index.of_kind(kinds.GROUP, *kinds.CLUSTER_SPECS)
     operators = list(filter(is_operator, catalog.pods)) if resources else []
@@ -52,7 +52,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
 
 
 def settings_of(container: Container) -> list[Node]:
-    """A job's driver and Serve's applications are taken to run in the head."""
+    """Return a head's entrypoint and Serve config, whose programs are taken to run there."""
     resource = container.node.resource
     is_head = container.node.path[-5:] == ("headGroupSpec", "template", "spec", "containers", 0)
     if not is_head or not kinds.is_ray(resource):
@@ -62,7 +62,7 @@ def settings_of(container: Container) -> list[Node]:
 
 
 def with_client_settings(call: Call, address: Address, container: Container) -> Call:
-    """Ray's clients take their TLS and their token from variables."""
+    """Complete a call with the TLS and the token that Ray's clients take from variables."""
     if not (server := call.server):
         return call
     if server.role in (RayRole.CLUSTER_TRAFFIC, RayRole.GCS):
@@ -87,7 +87,7 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
 
 
 def _is_submitter(container: Container) -> bool:
-    """Say whether it submits a job to a cluster that the job selects, and so gets its token."""
+    """Say whether a container submits a job to a cluster that the job selects."""
     resource = container.node.resource
     if not kinds.is_ray(resource) or not kinds.selects_existing_cluster(resource):
         return False
@@ -95,7 +95,7 @@ def _is_submitter(container: Container) -> bool:
 
 
 def _lacks_token(container: Container, server: Endpoint) -> bool:
-    """Whether it surely has none, or another one."""
+    """Say whether a container surely has no token, or another than the server's."""
     variables, catalog = container.variables, container.catalog
     if TOKEN not in variables and TOKEN_PATH not in variables:
         return container.shows_all_variables
@@ -113,7 +113,7 @@ def _token(ref: Ref | None, catalog: Catalog) -> bytes:
 
 
 def advice(call: Call, catalog: Catalog) -> str:
-    """How a caller gets past the policy and the login that we gave a cluster."""
+    """Say how a caller gets past the policy and the login that we gave a cluster."""
     server = call.server
     if server and not server.is_encrypted and has_https(server.workload):
         return _instead_of_plaintext(call, server)
@@ -167,7 +167,7 @@ def _with_certificates(call: Call, container: Container) -> Call:
 
 
 def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
-    """The pods that carry our client label."""
+    """Yield the calls of the pods that carry our client label."""
     namespace_of = catalog.index.namespace_of
     labelled = [
         (container, label)
@@ -224,13 +224,10 @@ def _of_workers(resource: Resource, servers: Servers) -> Iterator[Call]:
 
 
 def _dashboard_for(resource: Resource, servers: Servers) -> Endpoint | None:
-    """That of its own cluster, or of the one that it selects."""
+    """Return the dashboard of a resource's own cluster, or of the one that it selects."""
     if not kinds.selects_existing_cluster(resource):
         return _endpoint(resource, RayRole.DASHBOARD, servers)
-    index, name = (
-        servers.catalog.index,
-        kinds.job_spec(resource)["clusterSelector"]["ray.io/cluster"],
-    )
+    index, name = servers.catalog.index, kinds.selected_cluster(resource)
     cluster = index.find(kinds.GROUP, "RayCluster", index.namespace_of(resource), name.text)
     return _endpoint(cluster, RayRole.DASHBOARD, servers)
 

@@ -1,4 +1,4 @@
-"""What a change to a Ray resource does to its running pods, and to the callers of Serve.
+"""What a change to a Ray resource does to its running pods, its token and Serve's callers.
 
 A NetworkPolicy acts at once, on the pods that run. The proxy of `ray.https` comes only with new
 pods, and a RayService's Serve Service gains its port only when the new cluster takes over.
@@ -55,7 +55,7 @@ def _plain_ports(side: AppState) -> dict[tuple[ResourceId, int | None], Endpoint
 
 
 def _closes(earlier: Endpoint, old: Connections, plain: Endpoint, new: Connections) -> bool:
-    """Whether a port that was open to anyone closes, and the user has not provided for that."""
+    """Say whether a port that was open to anyone closes, with no rule of the user's for it."""
     if old.exposure(earlier).policies or not new.exposure(plain).policies:
         return False
     exposures = (new.exposure(plain._replace(pods=(pod,))) for pod in plain.pods)
@@ -63,7 +63,7 @@ def _closes(earlier: Endpoint, old: Connections, plain: Endpoint, new: Connectio
 
 
 def _is_for_the_port(opening: Opening) -> bool:
-    """A rule with no `ports`, such as one for monitoring, was not written for Serve's callers."""
+    """Say whether the user wrote a rule for this port. One for every port has another purpose."""
     policy = opening.at.resource
     rule = policy.at(opening.at.path[:3])  # spec.ingress[N]
     return not annotations.is_ours(policy) and bool(rule["ports"].value)
@@ -114,7 +114,7 @@ def effect_of(old: Resource, new: Resource) -> Effect | None:
 
 
 def _only_gains_groups(old: Resource, new: Resource) -> bool:
-    """KubeRay starts a new group's pods beside those that run."""
+    """Say whether a change only adds groups, whose pods KubeRay starts beside those that run."""
     (before, shared), (after, still) = _pods_of(old), _pods_of(new)
     return shared == still and all(group in after for group in before)
 
@@ -123,3 +123,21 @@ def _pods_of(resource: Resource) -> tuple[list[Json], list[object]]:
     spec: Json = kinds.cluster_spec(resource).mapping
     groups = [group.mapping | dict.fromkeys(_SCALING) for group in kinds.ray_groups(resource)]
     return groups, [spec.get(key) for key in ("autoscalerOptions", "authOptions")]
+
+
+def rekey_commands(resource: Resource) -> list[str]:
+    """Return the commands that delete KubeRay's token Secret, which KubeRay then makes anew."""
+    options = kinds.cluster_spec(resource)["authOptions"]
+    is_users_own = options["secretName"].text or options["enableK8sTokenAuth"].value
+    if not options or options["mode"].text == "disabled" or is_users_own:
+        return []
+    if resource.kind == "RayCronJob" or not resource.name:
+        return []  # each run gets a new cluster, with a new token
+    kubectl = f"kubectl -n {resource.namespace}"
+    if resource.kind == "RayCluster":
+        return [f"{kubectl} delete secret -l ray.io/cluster={resource.name}"]
+    origin = f"ray.io/originated-from-crd={resource.kind},ray.io/originated-from-cr-name"
+    return [
+        f"{kubectl} get rayclusters -l {origin}={resource.name} -o name | cut -d/ -f2"
+        f" | xargs -r -I NAME {kubectl} delete secret -l ray.io/cluster=NAME"
+    ]

@@ -10,7 +10,7 @@ _ADDRESS = "RAY_REDIS_ADDRESS"
 
 
 def connections(catalog: Catalog) -> Iterator[Database]:
-    """One for each head that has a Redis address."""
+    """Yield a connection for each head that has a Redis address."""
     for resource in catalog.index.of_kind(GROUP, *CLUSTER_SPECS):
         at = cluster_spec(resource)["gcsFaultToleranceOptions"]["redisAddress"]
         address = at.text

@@ -23,6 +23,8 @@ from render.workloads.ray.spec.names import (
     serve_service,
 )
 from render.workloads.ray.spec.ports import (
+    AUTOSCALER_METRICS_PORT,
+    DASHBOARD_METRICS_PORT,
     SERVE_GRPC_PORT,
     serve_config,
     serve_http_port,
@@ -59,23 +61,26 @@ class RayRole(Role):
         return None if self is RayRole.SERVE else self in grpc
 
 
-_HEAD_METRICS = {RayRole.AUTOSCALER_METRICS: 44217, RayRole.DASHBOARD_METRICS: 44227}
+_HEAD_METRICS = {
+    RayRole.AUTOSCALER_METRICS: AUTOSCALER_METRICS_PORT,
+    RayRole.DASHBOARD_METRICS: DASHBOARD_METRICS_PORT,
+}
 _SPEC_IN_TEXT = re.compile(r"""^[ \t-]*+["']?kind["']?: *+["']?Ray[CJS]""", re.MULTILINE)
 
 
 def ray_container(resource: Resource, group: int, catalog: Catalog) -> Container:
-    """The one that runs Ray. Group 0 is the head."""
+    """Return the container that runs Ray in a group. Group 0 is the head."""
     pod = catalog.pods_of[resource][group]
     return Container(pod.main_container, pod.template, catalog)
 
 
 def uses_tls(container: Container) -> bool:
-    """Whether its variables turn Ray's TLS on, as far as the input shows them."""
+    """Say whether a container's variables turn Ray's TLS on, as far as the input shows them."""
     return container.value_of("RAY_USE_TLS").lower() in ("1", "true")
 
 
 def is_spec(value: dict[str, Any] | str) -> bool:
-    """Whether a mapping has a head that can start, or text holds a Ray resource that has one."""
+    """Say whether a mapping has a head that can start, or a text holds a resource with one."""
     if isinstance(value, str):
         return "headGroupSpec" in value and "image" in value and bool(_SPEC_IN_TEXT.search(value))
     match value:
@@ -87,12 +92,11 @@ def is_spec(value: dict[str, Any] | str) -> bool:
 
 
 def endpoints(catalog: Catalog) -> Iterator[Endpoint]:
-    """The ports of every cluster, its gRPC first."""
+    """Yield the ports of every cluster, its gRPC first."""
     resources, namespace_of = list(filter(kinds.is_ray, catalog.index)), catalog.index.namespace_of
     selected = {
-        ("RayCluster", namespace_of(job), name.text)
+        ("RayCluster", namespace_of(job), kinds.selected_cluster(job).text)
         for job in filter(kinds.selects_existing_cluster, resources)
-        for name in [kinds.job_spec(job)["clusterSelector"]["ray.io/cluster"]]
     }
     for each in filter(kinds.ray_groups, resources):
         is_selected = (each.kind, namespace_of(each), each.name) in selected
@@ -168,7 +172,7 @@ def _is_on_loopback(start: Start) -> bool:
 
 
 def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Iterator[Endpoint]:
-    """The ports of the proxy, each like the plain one that it leads to."""
+    """Yield the ports of the proxy, each like the plain one that it leads to."""
 
     def secured(role: Role, behind: Role, **fields: Any) -> Endpoint:
         plain = next(each for each in http if each.role is behind)
@@ -192,7 +196,7 @@ def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Itera
 
 
 def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
-    """With the reason that `ray.https` can't do without it, and who may still call it."""
+    """Note on a plain port why `ray.https` can't do without it, and who may still call it."""
     is_service, callers = endpoint.workload.kind == "RayService", "the cluster's pods"
     if not endpoint.target_port:
         return endpoint
@@ -209,7 +213,7 @@ def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
 
 
 def _secured(plain: Endpoint, head: Container) -> Endpoint:
-    """Its gRPC, with whatever TLS it has."""
+    """Return the endpoint of a head's gRPC, with whatever TLS it has."""
     mutual = plain._replace(security=Security.MUTUAL_TLS, login=Login.CERTIFICATE)
     if kinds.cluster_spec(plain.workload)["tlsOptions"]["enabled"].value:
         return mutual._replace(note="KubeRay manages it")
@@ -225,7 +229,7 @@ def _secured(plain: Endpoint, head: Container) -> Endpoint:
 
 
 def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[Role, int, Endpoint]]:
-    """Any cluster can run Serve, on a port that our policy leaves open."""
+    """Yield Serve's ports. Any cluster can run Serve, on a port that our policy leaves open."""
     resource = plain.workload
     config, http = serve_config(resource), plain
     declared = {p.name: port_number(p["containerPort"]) for p in head.node["ports"]}
@@ -248,7 +252,7 @@ def _serve(plain: Endpoint, head: Container) -> Iterator[tuple[Role, int, Endpoi
 
 
 def _authority(template: Node, catalog: Catalog) -> CertificateFile | None:
-    """The CA that create-cert signs with, and the names that it gives the head."""
+    """Return the CA that create-cert signs with, and the names that it gives the head."""
     for container in catalog.containers_of(template):
         if container.name == CREATE_CERT.name and kinds.has_mtls(template.resource):
             found = container.read(ca_file(container.node))

@@ -31,10 +31,8 @@ def servers_in(container: Container) -> Iterator[Endpoint]:
 
 
 def _head(command: Command, given: dict[str, str], container: Container) -> Iterator[Endpoint]:
-    own = {name: word.text for name, word in command.exported}
-
     def value_of(name: str) -> str:
-        return own.get(name, command.shell.exported(name) or "").lower()
+        return (command.variable(name) or "").lower()
 
     has_token, mode = bool(value_of(TOKEN) or value_of(TOKEN_PATH)), value_of(MODE)
     login = Login.TOKEN if mode == "token" else Login.NONE

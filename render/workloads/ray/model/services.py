@@ -7,9 +7,14 @@ from render.manifests.resource import Node
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.kinds import port_number
 from render.workloads.ray.spec.names import head_service, serve_service
+from render.workloads.ray.spec.ports import DEFAULT_PORTS, SERVE_PORT
 
-_DEFAULT_PORTS = {"dashboard": 8265, "client": 10001, "gcs-server": 6379, "serve": 8000}
-_METRICS_PORT = 8080
+_UNDECLARED = {  # the ports that KubeRay gives a Service while the Ray container declares none
+    "dashboard": DEFAULT_PORTS["dashboard-port"],
+    "client": DEFAULT_PORTS["ray-client-server-port"],
+    "gcs-server": DEFAULT_PORTS["port"],
+    "serve": SERVE_PORT,
+}
 _HEAD_LABELS = (
     *("ray.io/cluster", "ray.io/node-type", "ray.io/identifier"),
     *("app.kubernetes.io/name", "app.kubernetes.io/created-by"),
@@ -17,7 +22,7 @@ _HEAD_LABELS = (
 
 
 def services(endpoints: list[Endpoint]) -> Iterator[Service]:
-    """Those of the resource that has these endpoints."""
+    """Yield the Services that KubeRay makes for the resource that has these endpoints."""
     resource = endpoints[0].workload
     head = kinds.head_group(resource)
     own, automatic = head["headService"], _automatic_ports(head, endpoints)
@@ -49,10 +54,10 @@ def _labels(service: Node) -> dict[str, object]:
 
 
 def _automatic_ports(head: Node, endpoints: list[Endpoint]) -> list[Port]:
-    """The Ray container's, or else the defaults; and always one for metrics."""
+    """Return the Ray container's ports, or else the defaults, and always one for metrics."""
     declared = {name or f"{number}-port": number for name, number in kinds.declared_ports(head)}
-    numbers = dict(declared or _DEFAULT_PORTS)
-    numbers.setdefault("metrics", _METRICS_PORT)
+    numbers = dict(declared or _UNDECLARED)
+    numbers.setdefault("metrics", DEFAULT_PORTS["metrics-export-port"])
     return [Port(name, each, each, _at(each, endpoints)) for name, each in numbers.items()]
 
 

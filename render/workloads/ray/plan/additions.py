@@ -5,8 +5,10 @@ known by a digest of its path, in which items go by their names and all worker g
 So an overlay may reorder lists, and copy or remove a worker group.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple
 
 from render import annotations
@@ -14,7 +16,8 @@ from render.manifests.resource import Node
 
 Steps = tuple[str, ...]
 _WORKERS = "workerGroupSpecs"
-_HOLDS_SCOPES = (_WORKERS, "containers", "initContainers")
+_CONTAINERS = ("containers", "initContainers")
+_HOLDS_SCOPES = (_WORKERS, *_CONTAINERS)
 
 
 class Scope(NamedTuple):
@@ -37,11 +40,13 @@ def added_paths(before: Any, after: Any, steps: Steps = ()) -> Iterator[str]:
         for old, new in zip(before, after, strict=True):
             yield from added_paths(old, new, (*steps, "*"))
         return
-    earlier = {step: value for _, step, value in _children(before, steps)}
+    earlier = defaultdict(list)  # the user may give two variables or ports one name
+    for _, step, value in _children(before, steps):
+        earlier[step].append(value)
     for _, step, new in _children(after, steps):
-        old, path = earlier.get(step), (*steps, step)
-        if old == new or not step:
+        if not step or new in earlier[step]:
             continue
+        old, path = next(iter(earlier[step]), None), (*steps, step)
         is_new_item = type(after) is list and old is None
         if is_new_item or not _children(new, path):
             yield path_id(path)
@@ -80,5 +85,8 @@ def _children(value: Any, steps: Steps) -> list[tuple[str | int, str, Any]]:
         return []
     if steps[-1] == _WORKERS:
         return [(number, "*", item) for number, item in enumerate(value)]
+    if steps[-1] in _CONTAINERS:  # one with no name, which a later patch may give, goes by its turn
+        turns = count()
+        return [(n, str(e.get("name") or f"#{next(turns)}"), e) for n, e in enumerate(value)]
     field = "mountPath" if steps[-1] == "volumeMounts" else "name"
     return [(number, str(item.get(field) or ""), item) for number, item in enumerate(value)]

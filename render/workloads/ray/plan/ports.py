@@ -10,6 +10,8 @@ from render.workloads.ray.plan.tokens import is_called_by_kuberay
 from render.workloads.ray.spec.cluster import Cluster
 from render.workloads.ray.spec.names import has_known_serve_service
 from render.workloads.ray.spec.ports import (
+    AUTOSCALER_METRICS_PORT,
+    DASHBOARD_METRICS_PORT,
     DRIVER_PORTS,
     INNER_PORTS,
     JOB_PORTS,
@@ -24,7 +26,7 @@ from render.workloads.ray.spec.sidecars import HTTPS_PROXY, OAUTH_PROXY, SERVE_T
 from render.workloads.ray.spec.start import Start
 
 _METRICS = "metrics-export-port"
-_HEAD_METRICS = {44217, 44227}  # of the autoscaler and the dashboard
+_HEAD_METRICS = {AUTOSCALER_METRICS_PORT, DASHBOARD_METRICS_PORT}
 _Ports = set[tuple[int, str]]  # each with its protocol
 OpenPorts = list[Json]  # that anyone may reach, as a NetworkPolicy lists them
 

@@ -49,6 +49,7 @@ _TITLES = {  # what a message calls each field of a plan
     "run_as": "the user or group, which our containers share,",
     "open_ports": "a port that the NetworkPolicies list",
 }
+_BY_VERSION = ("token", "policy", "submitter")  # the decisions that rest on the version of Ray
 Record = dict[str, set[str]]  # digests and names, by what they are of
 
 
@@ -60,6 +61,7 @@ class _Part(NamedTuple):
     at: Node
     scope: Scope
     title: str = ""  # unless this is the digest of the scope's additions
+    has_placeholder: bool = False  # whether it rests on a `${VARIABLE}` that Flux is to fill in
 
 
 def record_plan(resource: Resource, original: Resource, options: Options, index: Index) -> None:
@@ -72,10 +74,12 @@ def record_plan(resource: Resource, original: Resource, options: Options, index:
     record["options"] = {name for name, is_on in options._asdict().items() if is_on}
     record["added"] = added
     # Flux fills these in after the render, so their values are not ours to hold.
-    record["open"] = {path_id(steps) for steps, value in additions if "${" in repr(value)}
+    record["open"] = {path_id(s) for s, value in additions if _has_placeholder(_content(value))}
     cluster = _as_written(resource, users, index)
     for part in _parts(cluster, plan_cluster(cluster, options), scopes, record["open"]):
         record[part.name] |= {part.digest} - {""}
+        if part.has_placeholder:
+            record["open"].add(part.name)
     copied = [(image_of(pod.main_container), qos_of(pod)) for pod in cluster.pods]
     record["copied"] = set(map(_digest, [*chain(*copied), cluster.owner.wave]))
     # Not `token=...`, which scanners for secrets, ours too, would take for one.
@@ -110,7 +114,11 @@ def report_changes(resource: Resource, record: Record, index: Index, problems: P
     users, scopes = take_apart(resource["spec"], record["added"])
     cluster = _as_written(resource, users, index)
     plan, edited = plan_cluster(cluster, options_in(record)), list[Path]()
+    has_tokens = not auth.has_old_tag(cluster.head.main_container)
     for part in _parts(cluster, plan, scopes, record["open"]):
+        is_filled_in = part.name in record["open"] and part.title and not part.has_placeholder
+        if is_filled_in and (has_tokens or part.name not in _BY_VERSION):
+            continue
         at, is_recorded = resource.at(part.at.path), bool(record[part.name])
         is_told = any(part.scope.at.path[: len(each)] == each for each in edited)
         if is_told or part.digest in (record[part.name] or {""}):
@@ -143,7 +151,8 @@ def _as_written(resource: Resource, spec: Any, index: Index) -> Cluster:
 
 def _parts(cluster: Cluster, plan: Plan, scopes: list[Scope], unheld: set[str]) -> Iterator[_Part]:
     """Yield the digest of each scope's additions, and of each decision that was made for it."""
-    groups = iter(plan.groups[1:])
+    groups = {at.path: each for at, each in zip(cluster.groups, plan.groups, strict=True)}
+    version = cluster.spec["rayVersion"].text, cluster.head.main_container["image"].text
     for scope in scopes:
         content = [(s, path_id(s) in unheld or _content(value)) for s, value in scope.additions]
         digest = _digest(sorted(content, key=lambda each: each[0]))
@@ -152,10 +161,10 @@ def _parts(cluster: Cluster, plan: Plan, scopes: list[Scope], unheld: set[str]) 
             decisions = plan._asdict()
             del decisions["groups"], decisions["worker_ports"]  # judged group by group
             for name, value in decisions.items():
-                at = _field_of(name, cluster)
-                yield _Part(name, _digest(value) if value else "", at, scope, _TITLES[name])
-        elif scope.steps[-1] in ("headGroupSpec", "*"):
-            group = plan.groups[0] if scope.steps[-1] == "headGroupSpec" else next(groups)
+                at, decided = _field_of(name, cluster), _digest(value) if value else ""
+                is_open = _has_placeholder([value, name in _BY_VERSION and version])
+                yield _Part(name, decided, at, scope, _TITLES[name], is_open)
+        elif group := groups.get(scope.at.path):
             for name, value in group._asdict().items():
                 # With the additions, so that one group can't pass with another's plan.
                 yield _Part(name, _digest([digest, value]), scope.at, scope, _TITLES[name])
@@ -183,7 +192,12 @@ def _shared_variables(scopes: list[Scope]) -> set[str]:
     return {name for name in names if not name.startswith(("RAY_", "GRPC_ENABLE_FORK"))}
 
 
+def _has_placeholder(value: object) -> bool:
+    return "${" in repr(value)
+
+
 def _content(value: Any) -> Any:
+    """Return the part of an addition that nothing but an edit changes."""
     if type(value) is not dict:
         return value
     is_container = "image" in value

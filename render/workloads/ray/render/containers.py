@@ -1,4 +1,4 @@
-"""Add a container of ours to one of Ray's pods, or write out a job's submitter."""
+"""Add our containers to Ray's pods and submitters, and report the user's that clash with them."""
 
 from typing import Any
 
@@ -9,11 +9,13 @@ from render.manifests.pods import Pod
 from render.manifests.resource import Node
 from render.problems import Problems
 from render.workloads.ray.plan.cluster import Plan, SubmitterPlan
+from render.workloads.ray.spec.auth import MODE
 from render.workloads.ray.spec.cluster import Cluster
 from render.workloads.ray.spec.kinds import RayPod
 from render.workloads.ray.spec.names import SUBMITTER_LABEL
 from render.workloads.ray.spec.ports import taken_ports
 from render.workloads.ray.spec.sidecars import Sidecar, note_added
+from render.workloads.ray.spec.start import start_of
 
 
 def add_sidecar(
@@ -45,6 +47,19 @@ def check_ports(sidecar: Sidecar, cluster: Cluster, number: int, problems: Probl
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
             problems.add(codes.CLASH, field, f"clashes with {sidecar.name}'s port", remedy)
+
+
+def check_overrides(cluster: Cluster, plan: Plan, problems: Problems) -> None:
+    """Report a command that turns off the TLS or the token that our variables turn on."""
+    wanted = {"RAY_USE_TLS": ["1", "true"]} if plan.has_mtls else {}
+    if plan.token and plan.token.mode == "token":
+        wanted[MODE] = ["token"]
+    for group in cluster.groups:  # read again, since a script may test our variables
+        for name, value, field in start_of(group, cluster.index).overrides:
+            if name in wanted and value.lower() not in wanted[name]:
+                message = f"overrides tls-render's own {name} before it starts Ray"
+                remedy = "Remove that. To decide for yourself, set the variable in env instead."
+                problems.add(codes.CLASH, field, message, remedy)
 
 
 def write_submitter(cluster: Cluster, plan: SubmitterPlan, ctx: Context) -> None:

@@ -14,7 +14,7 @@ from render.workloads.ray.plan.cluster import Plan
 from render.workloads.ray.plan.options import Options
 from render.workloads.ray.plan.record import image_of
 from render.workloads.ray.render import https, mtls
-from render.workloads.ray.render.containers import check_ports
+from render.workloads.ray.render.containers import check_overrides, check_ports
 from render.workloads.ray.render.exposure import check_token_is_mounted
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.cluster import (
@@ -53,6 +53,7 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan |
 def _check_as_a_render_does(cluster: Cluster, plan: Plan, problems: Problems) -> None:
     check_ports_are_known(cluster, problems)
     report_refusals(cluster.resource, problems)
+    check_overrides(cluster, plan, problems)
     for number, pod in enumerate(cluster.pods):
         for sidecar in sidecars_in(pod.template):
             check_ports(sidecar, cluster, number, problems)

@@ -20,7 +20,7 @@ _REDIRECT = "serviceaccounts.openshift.io/oauth-redirectreference."
 
 
 def expose_client_port(cluster: Cluster, port: int, ctx: Context) -> list[str]:
-    """Pass ray:// through to the head. Returns the host that its certificate must name."""
+    """Pass ray:// through to the head. Return the host that its certificate must name."""
     settings, route = ctx.settings, cluster.names.client_route
     if settings.gateway.parent_refs:
         service, head = cluster.names.of("client"), cluster.head_selector

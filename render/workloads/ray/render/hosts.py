@@ -1,5 +1,6 @@
 """The DNS names by which a cluster's nodes are dialled, and that their certificates must hold."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -96,10 +97,16 @@ def _warn_of_missing_hosts(cluster: Cluster, head: list[str], ctx: Context) -> N
                 ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, field, message, remedy)
 
 
-def told_names(group: Node) -> list[str]:
-    """Return the names that a rendered group's create-cert is given."""
-    entries = (entry for container in RayPod(group).our_containers for entry in container["env"])
-    return next((e["value"].text.split() for e in entries if e.name == "DNS_NAMES"), [])
+def told_names(group: Node) -> set[str]:
+    """Return the words that a rendered group's containers of ours are given, names among them.
+
+    A replacement template may pass the names under any variable, or as arguments.
+    """
+    ours = RayPod(group).our_containers
+    fields = [entry["value"] for each in ours for entry in each["env"]]
+    fields += [word for each in ours for word in (*each["command"], *each["args"])]
+    words = (word for field in fields for word in re.split(r"[\s,='\"]+", field.text))
+    return {word.removeprefix("DNS:") for word in words}
 
 
 def has_random_name(cluster: Cluster) -> bool:

@@ -19,7 +19,7 @@ class _Wiring(NamedTuple):
 
 
 _CODEFLARE_TLS = _Wiring("CodeFlare", (CREATE_CERT.name,), CA_VOLUME)
-_CODEFLARE_LOGIN = _Wiring("CodeFlare", (OAUTH_PROXY.name,), OAUTH_PROXY.volumes[0])
+_CODEFLARE_LOGIN = _Wiring("CodeFlare", (OAUTH_PROXY.name,), "proxy-tls-secret")
 _SAMPLE = _Wiring("KubeRay's TLS sample", ("ray-head-tls", "ray-worker-tls"), "gen-tls-script")
 _GUIDE = "docs/migrating.md says what to remove."
 _OPENSHIFT_AI_3_API = "services.platform.opendatahub.io/v1alpha1/GatewayConfig"
@@ -49,7 +49,7 @@ def report_openshift_ai(cluster: Cluster, plan: Plan, ctx: Context) -> None:
 
 
 def report(cluster: Cluster, ctx: Context) -> bool:
-    """Give one message if it has such wiring, and return whether that keeps mutual TLS as it is.
+    """Report a cluster's earlier wiring once. Return whether that keeps mutual TLS as it is.
 
     Raises where our own wiring would clash with it.
     """
@@ -69,7 +69,7 @@ def report(cluster: Cluster, ctx: Context) -> bool:
 
 
 def _in(cluster: Cluster, wiring: _Wiring) -> Node | None:
-    """Its first container in the cluster's pods."""
+    """Return the first container of this wiring in the cluster's pods, if there is one."""
     for pod in cluster.pods:
         if any(volume.name == wiring.volume for volume in pod.spec["volumes"]):
             for container in pod.all_containers:

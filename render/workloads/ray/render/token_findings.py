@@ -36,7 +36,11 @@ def report_token_case(
     if options.insists and case not in (TokenCase.SPEC_ASKS, TokenCase.SPEC_DECIDES):
         _insist(cluster)
     if token and token.mode == "token":
-        if may_ignore_token(cluster, token):
+        if auth.head_declines(cluster.resource):
+            message = f"sets {MODE}=disabled, which beats authOptions, so the cluster {_NO_LOGIN}"
+            head = cluster.head.main_container
+            ctx.problems.add(codes.TOKEN_AUTH_OFF, head["env"], message, "Remove one of the two.")
+        elif may_ignore_token(cluster, token):
             _warn_of_ignored_token(cluster, ctx)
         is_kuberays = not (token.secret or token.is_derived)
         needs_kuberay = is_kuberays or is_called_by_kuberay(cluster, options)

@@ -82,7 +82,7 @@ class Cluster:
         return [pod.main_container, *(e for e in others if e.name in KUBERAY_CONTAINERS)]
 
     def grpc_containers(self, pod: Pod) -> list[Node]:
-        """Return those and the head's `autoscalerOptions`, since the autoscaler copies nothing."""
+        """Return a pod's Ray programs, and `autoscalerOptions`: the autoscaler copies nothing."""
         has_autoscaler = pod is self.head and self.is_autoscaled
         return self.ray_programs(pod) + ([self.spec["autoscalerOptions"]] if has_autoscaler else [])
 

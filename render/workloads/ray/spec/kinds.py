@@ -19,42 +19,42 @@ _PORT = re.compile("[1-9][0-9]{0,4}")
 
 
 def is_ray(resource: Resource) -> bool:
-    """Whether it is one of KubeRay's kinds, as every function below assumes."""
+    """Say whether a resource has one of KubeRay's kinds, as every function below assumes."""
     return resource.is_a(GROUP, *CLUSTER_SPECS)
 
 
 def cluster_spec(resource: Resource) -> Node:
-    """The RayCluster spec in any kind. Empty in a job that selects an existing cluster."""
+    """Return the RayCluster spec of any kind. It is empty in a job that selects a cluster."""
     return resource.at(CLUSTER_SPECS[resource.kind])
 
 
 def job_spec(resource: Resource) -> Node:
-    """The RayJob spec in a RayJob or RayCronJob."""
+    """Return the RayJob spec of a RayJob or RayCronJob."""
     return resource.at(CLUSTER_SPECS[resource.kind][:-1])
 
 
 def head_group(resource: Resource) -> Node:
-    """Its headGroupSpec. Empty where `cluster_spec` is."""
+    """Return a resource's headGroupSpec, which is empty if it has no cluster."""
     return resource.at((*CLUSTER_SPECS[resource.kind], "headGroupSpec"))
 
 
 def main_container(group: Node) -> Node:
-    """The one that runs Ray, which KubeRay takes to be the first."""
+    """Return the container that runs Ray in a group, which KubeRay takes to be the first."""
     return group.at("template", "spec", "containers", 0)
 
 
 def head_container(resource: Resource) -> Node:
-    """The one that runs Ray in its head."""
+    """Return the container that runs Ray in a resource's head."""
     return main_container(head_group(resource))
 
 
 def own_head_service(resource: Resource) -> str:
-    """The name that the user gave the head's Service, if any."""
+    """Return the name that the user gave the head's Service, if any."""
     return head_group(resource).at("headService", "metadata").name
 
 
 def ray_groups(resource: Resource) -> list[Node]:
-    """The head group, then the worker groups."""
+    """Return the head group, then the worker groups."""
     spec = cluster_spec(resource)
     return [spec["headGroupSpec"], *spec["workerGroupSpecs"]] if spec else []
 
@@ -73,7 +73,7 @@ class RayPod(Pod):
 
 
 def ray_pods(resource: Resource) -> list[Pod]:
-    """Each group's, then the submitter's."""
+    """Return each group's pod, then the submitter's."""
     return [*map(RayPod, ray_groups(resource)), *submitter_pods(resource)]
 
 
@@ -93,19 +93,19 @@ def submitter_container(job: Node) -> Node:
 
 
 def submitter_pods(resource: Resource) -> list[Pod]:
-    """The pod that would submit a job, if the resource has a template for it."""
+    """Return the pod that would submit a job, if the resource has a template for it."""
     return [submitter_pod(resource)] if job_spec(resource)["submitterPodTemplate"] else []
 
 
 def submitter_pod(resource: Resource) -> Pod:
-    """The pod that would submit a job. Its template is empty if it is KubeRay's default."""
+    """Return the pod that would submit a job. KubeRay's default has an empty template."""
     name = resource.name if has_named_submitter(resource) else None
     origin = {"ray.io/originated-from-crd": "RayJob", "ray.io/originated-from-cr-name": name}
     return Pod(job_spec(resource)["submitterPodTemplate"], added_labels=origin | job_labels(name))
 
 
 def pod_labels(group: Node) -> Json:
-    """Those that KubeRay starts a group's pods with. A value of None has a random part."""
+    """Return the labels that KubeRay gives a group's pods. A value of None has a random part."""
     resource, role = group.resource, "head" if group.key == "headGroupSpec" else "worker"
     cluster = (resource.kind == "RayCluster" and resource.name) or None
     defaults = {
@@ -121,13 +121,13 @@ def pod_labels(group: Node) -> Json:
 
 
 def declared_ports(group: Node) -> list[tuple[str, int]]:
-    """The name and number of each port of its Ray container."""
+    """Return the name and number of each port of a group's Ray container."""
     ports = main_container(group)["ports"]
     return [(port.name, number) for port in ports if (number := port_number(port["containerPort"]))]
 
 
 def port_number(node: Node) -> int | None:
-    """A valid port, written as a number or as text."""
+    """Return the port that a field gives as a number or as text, if it is valid."""
     value = node.value
     if type(value) is str and _PORT.fullmatch(value):
         value = int(value)
@@ -140,8 +140,13 @@ def is_operator(pod: Pod) -> bool:
 
 
 def selects_existing_cluster(resource: Resource) -> bool:
-    """Whether it is a job that has no cluster of its own."""
+    """Say whether a resource is a job that has no cluster of its own."""
     return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)
+
+
+def selected_cluster(resource: Resource) -> Node:
+    """Return the field that names the RayCluster on which a job runs, if it selects one."""
+    return job_spec(resource)["clusterSelector"]["ray.io/cluster"]
 
 
 def names_openshift_ai(resource: Resource) -> bool:

@@ -34,13 +34,13 @@ class Names(NamedTuple):
         return self.kind == "RayCluster" and not self.is_generated
 
     def of(self, purpose: str = "") -> str:
-        """The salt keeps two kinds with one name apart."""
+        """Return the name of our object for a purpose. The salt keeps two kinds apart."""
         salt = _CODEFLARE_SALT if self.is_plain_cluster else f"{self.kind}/{self.name}"
         text = f"{self.stem}-{purpose}" if purpose else self.stem
         return f"{text}-{hashlib.sha256((salt + text).encode()).hexdigest()[:8]}"
 
     def client_label(self, namespace: str = "") -> str:
-        """The value of CLIENT_LABEL. On pods of another namespace it has the cluster's in front.
+        """Return the value of CLIENT_LABEL, which for a distant pod starts with `namespace`.
 
         Without that, a cluster of the same name in their own namespace would admit them.
         """
@@ -75,19 +75,19 @@ class Names(NamedTuple):
 
     @property
     def selector(self) -> Json:
-        """KubeRay's own label where we can know its value, since running pods already have it."""
+        """The labels of the cluster's pods: KubeRay's where known, since running pods have it."""
         return (
             {"ray.io/cluster": self.name} if self.is_plain_cluster else {CLUSTER_LABEL: self.of()}
         )
 
 
 def ray_names(resource: Resource) -> Names:
-    """Those of what we make for this resource."""
+    """Return the names of what we make for this resource."""
     return Names(resource.kind, resource.name_or_prefix)
 
 
 def clipped(name: str) -> str:
-    """As KubeRay cuts a name: from the front, with an `r` for a first digit or dash."""
+    """Cut a name as KubeRay does: from the front, with an `r` for a first digit or dash."""
     return re.sub("^[-0-9]", "r", name[-MAX_KUBERAY_NAME:])
 
 

@@ -19,6 +19,7 @@ from render.workloads.ray.spec.sidecars import HTTPS_PROXY, SERVE_TLS_NAME
 from render.workloads.ray.spec.start import Parameter, Start
 
 SERVE_PORT, SERVE_GRPC_PORT = 8000, 9000
+AUTOSCALER_METRICS_PORT, DASHBOARD_METRICS_PORT = 44217, 44227
 SERVE_OR_METRICS = re.compile("serve(-.*)?|(as-|dash-)?metrics")  # as KubeRay names them
 # The parameters of `ray start` whose ports let a caller run code, by who needs to call them.
 JOB_PORTS, DRIVER_PORTS = ("dashboard-port",), ("port", "ray-client-server-port")
@@ -46,7 +47,7 @@ _VARIABLES = ("AUTOSCALER_METRIC_PORT", "DASHBOARD_METRIC_PORT")
 
 
 def target(port: Node) -> int | None:
-    """The pod's port, in an entry of a container's or a Service's `ports`."""
+    """Return the pod's port in an entry of a container's or a Service's `ports`."""
     return port_number(port["containerPort"] or port["targetPort"] or port["port"])
 
 
@@ -147,7 +148,7 @@ def _numbers(parameter: Parameter | None, lowest: int = 1) -> list[int]:
 
 
 def serve_config(resource: Resource) -> Node:
-    """A RayService's Serve config, parsed. Empty if it is broken, which KubeRay reports."""
+    """Parse a RayService's Serve config. A broken one, which KubeRay reports, reads as empty."""
     config = resource["spec"]["serveConfigV2"]
     with suppress(Failure):
         for document in reader.documents(config.text, "") if config else ():
@@ -156,7 +157,7 @@ def serve_config(resource: Resource) -> Node:
 
 
 def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
-    """Those that a RayService's Serve config names. Every node may run a Serve proxy."""
+    """Yield the ports that a RayService's Serve config names. Every node may run a Serve proxy."""
     if config := serve_config(resource):
         yield port_number(config["http_options"]["port"]), config
         if config["grpc_options"]:
@@ -164,7 +165,7 @@ def serve_ports(resource: Resource) -> Iterator[tuple[int | None, Node]]:
 
 
 def serve_http_port(resource: Resource) -> int:
-    """Where Serve's HTTP listens, on every node that runs its proxy."""
+    """Return the port of Serve's HTTP, which is on every node that runs its proxy."""
     head = head_container(resource)
     declared = (target(port) for port in head["ports"] if port.name == "serve")
     configured = port_number(serve_config(resource)["http_options"]["port"])
@@ -172,7 +173,7 @@ def serve_http_port(resource: Resource) -> int:
 
 
 def taken_ports(pod: Pod, start: Start) -> Iterator[tuple[Container[int | None], Node]]:
-    """The TCP ports that the user's spec gives to Ray or to another container of the pod."""
+    """Yield the TCP ports that the user's spec gives to Ray or to another container of the pod."""
     for each in start.parameters:
         if each.name in _WORKER_RANGE:
             yield worker_range(start), each.field

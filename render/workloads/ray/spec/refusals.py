@@ -127,7 +127,7 @@ def _of_redis(spec: Node) -> Iterator[_Refusal]:
 def _of_job(resource: Resource) -> Iterator[_Refusal]:
     job = kinds.job_spec(resource)
     is_selecting, selector = kinds.selects_existing_cluster(resource), job["clusterSelector"]
-    if is_selecting and not selector["ray.io/cluster"].value:
+    if is_selecting and not kinds.selected_cluster(resource).value:
         remedy = "Write {ray.io/cluster: NAME}."
         yield _Refusal(selector, "a selector that names no cluster", remedy, codes.MISSING_FIELD)
     if resource.kind.endswith("Job") and job["submissionMode"].text == "SidecarMode":

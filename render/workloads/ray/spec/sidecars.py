@@ -10,22 +10,15 @@ class Sidecar(NamedTuple):
     name: str
     template: str
     setting: str  # the key that turns it off
-    volumes: tuple[str, ...]
     ports: tuple[int, ...] = ()  # open to anyone, so whatever runs code must ask for a login
 
 
 CA_VOLUME = "ca-vol"
-CREATE_CERT = Sidecar("create-cert", "ray/pod-mtls", "ray.mtls", (CA_VOLUME, "server-cert"))
-OAUTH_PROXY = Sidecar(
-    "oauth-proxy", "ray/pod-oauth", "ray.oauth", ("proxy-tls-secret", "oauth-cookie"), (8443,)
-)
+CREATE_CERT = Sidecar("create-cert", "ray/pod-mtls", "ray.mtls")
+OAUTH_PROXY = Sidecar("oauth-proxy", "ray/pod-oauth", "ray.oauth", (8443,))
 DASHBOARD_TLS_PORT, SERVE_TLS_PORT, SERVE_TLS_NAME = 8266, 8444, "serve-https"
 HTTPS_PROXY = Sidecar(
-    "https-proxy",
-    "ray/pod-https",
-    "ray.https",
-    ("https-proxy",),
-    (DASHBOARD_TLS_PORT, SERVE_TLS_PORT),
+    "https-proxy", "ray/pod-https", "ray.https", (DASHBOARD_TLS_PORT, SERVE_TLS_PORT)
 )
 SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 

@@ -39,6 +39,7 @@ class Start(NamedTuple):
     commands: list[dict[str, Parameter]]  # each `ray start` of the Ray container, by parameter
     others: list[dict[str, Parameter]]  # those for another role, of sidecars and of hooks
     unread: Node | None  # a field that may give parameters which the input does not show
+    overrides: list[Parameter]  # the variables for TLS and tokens that its command changes
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -60,6 +61,7 @@ def start_of(group: Node, index: Index) -> Start:
         given = group["rayStartParams"].entries()
         commands = [{name: Parameter(name, str(at.value), at) for name, at in given if at}]
     unread = reader.unread if commands else field if field else ray
+    overrides = list(reader.overrides)
 
     others = []
     for container in RayPod(group).users_containers:
@@ -73,7 +75,8 @@ def start_of(group: Node, index: Index) -> Start:
     unfit: list[dict[str, Parameter]] = []
     for command in commands:
         (fitting if _PARAMS in command or ("head" in command) == is_head else unfit).append(command)
-    return Start(fitting, others + unfit, unread) if fitting else Start(unfit, others, unread)
+    commands, others = (fitting, others + unfit) if fitting else (unfit, others)
+    return Start(commands, others, unread, overrides)
 
 
 class _Reader:
@@ -82,6 +85,7 @@ class _Reader:
     def __init__(self, group: Node, index: Index) -> None:
         self._group, self._index = group, index
         self.unread: Node | None = None
+        self.overrides: list[Parameter] = []
 
     def read(
         self, container: Node, field: Node, argv: list[Node], *, is_prelude: bool = False
@@ -100,6 +104,7 @@ class _Reader:
             if (words := start_arguments(command)) is not None:
                 given = self._parameters(words, field, command.shell)
                 found.append({each.name: each for each in given})
+                self.overrides += _overrides(command, field)
             elif _VARIABLE.fullmatch(command.program):
                 self.unread = field
         # A file that is copied, piped or given to Python may start Ray too.
@@ -130,6 +135,13 @@ class _Reader:
                 value = "" if text.lower() == "true" else f"={shell.inputs.argument(at)}"
                 words = [word for word in shell.words(f"--{key}{value}") if word != _PARAMS]
                 yield from self._parameters(words, at, shell)
+
+
+def _overrides(command: Command, field: Node) -> Iterator[Parameter]:
+    for name in ("RAY_USE_TLS", "RAY_AUTH_MODE"):
+        value, given = command.variable(name), command.shell.inputs.environment.value_of(name)
+        if value is not None and is_known(value) and value != given:
+            yield Parameter(name, value, field)
 
 
 def start_arguments(command: Command) -> list[str] | None:
