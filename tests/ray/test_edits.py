@@ -344,13 +344,15 @@ def test_what_the_api_server_and_kuberay_fill_in_is_no_edit():
     assert audit(edited(render(given, **settings), fill_in)) == ""
 
 
-def test_a_replacement_template_may_pass_the_names_in_its_own_way(tmp_path):
+def test_what_a_replacement_template_adds_is_ours_too(tmp_path):
     text = (FOLDER / "ray/pod-mtls.yaml.j2").read_text()
+    more = "\nenv:\n- {name: CORP_CA, value: /ca}\n"
     (tmp_path / "own/ray").mkdir(parents=True)
-    (tmp_path / "own/ray/pod-mtls.yaml.j2").write_text(text.replace("DNS_NAMES", "HOSTS"))
+    (tmp_path / "own/ray/pod-mtls.yaml.j2").write_text(text.replace("\nenv:\n", more))
     settings = {"base": tmp_path, "templates": "own"}
     output = render(ray(), **settings)
-    assert "HOSTS" in output.text and not render(output, **settings).warnings
+    assert "CORP_CA" in output.text and not render(output, **settings).warnings
+    assert "was edited" in audit(load(output.text.replace("value: /ca\n", "value: /other\n")))
 
 
 @pytest.mark.parametrize(

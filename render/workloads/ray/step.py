@@ -235,7 +235,7 @@ def _check_rendered_before(services: UsersServices, ctx: Context) -> None:
             )
             remedy = "Render the original spec instead."
             ctx.problems.add(codes.STALE_OUTPUT, resource, message, remedy)
-        told = told_names(cluster.groups[0])
+        told = told_names(cluster.groups[0], ctx.index)
         wanted = certificate_names(cluster, plan, services, [], ctx)[0] if plan else []
         if missing := next((name for name in wanted if name not in told), None):
             message = f"was rendered before, so its head's certificate lacks the name {missing}"

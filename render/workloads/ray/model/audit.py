@@ -7,6 +7,7 @@ from render.problems import Problems
 from render.workloads.ray.model.endpoints import ray_container, uses_tls
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.refusals import report_refusals
+from render.workloads.ray.spec.start import start_of
 
 
 def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
@@ -37,9 +38,8 @@ def audit(resource: Resource, catalog: Catalog, problems: Problems) -> None:
 
 def _warn_of_fixed_certificate(group: Node, container: Container, problems: Problems) -> None:
     at = container.variable("RAY_TLS_SERVER_CERT")
-    is_named = group["rayStartParams"]["node-ip-address"] or any(
-        "node-ip-address" in word.text for word in container.words
-    )
+    parameters = start_of(group, container.index).parameters
+    is_named = any(each.name == "node-ip-address" for each in parameters)
     if at and not is_named and (ref := container.locate(at.text).ref):
         message = f"Ray dials pods by IP, which a certificate issued beforehand in {ref} can't name"
         remedy = "Remove the RAY_ TLS variables, and tls-render signs one as each pod starts."

@@ -43,7 +43,8 @@ def check_ports(sidecar: Sidecar, cluster: Cluster, number: int, problems: Probl
     """Report each field that takes a port of the sidecar's, which our policy opens to anyone."""
     if not sidecar.ports:
         return
-    for taken, field in taken_ports(RayPod(cluster.groups[number]), cluster.starts[number]):
+    pod = RayPod(cluster.groups[number])
+    for taken, field in taken_ports(pod, cluster.starts[number], cluster.index):
         if any(port in taken for port in sidecar.ports):
             remedy = f"Move it, or set {sidecar.setting}: false."
             problems.add(codes.CLASH, field, f"clashes with {sidecar.name}'s port", remedy)

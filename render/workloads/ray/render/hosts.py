@@ -1,12 +1,12 @@
 """The DNS names by which a cluster's nodes are dialled, and that their certificates must hold."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from render import annotations, codes
 from render.context import Context
 from render.issuers.base import service_names
+from render.manifests.containers import Environment
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.manifests.shapes import LABEL
@@ -97,16 +97,10 @@ def _warn_of_missing_hosts(cluster: Cluster, head: list[str], ctx: Context) -> N
                 ctx.problems.add(codes.NAME_NOT_IN_CERTIFICATE, field, message, remedy)
 
 
-def told_names(group: Node) -> set[str]:
-    """Return the words that a rendered group's containers of ours are given, names among them.
-
-    A replacement template may pass the names under any variable, or as arguments.
-    """
-    ours = RayPod(group).our_containers
-    fields = [entry["value"] for each in ours for entry in each["env"]]
-    fields += [word for each in ours for word in (*each["command"], *each["args"])]
-    words = (word for field in fields for word in re.split(r"[\s,='\"]+", field.text))
-    return {word.removeprefix("DNS:") for word in words}
+def told_names(group: Node, index: Index) -> list[str]:
+    """Return the names that a rendered group's create-cert is given."""
+    given = (Environment(each, index).value_of("DNS_NAMES") for each in RayPod(group).our_containers)
+    return " ".join(given).split()
 
 
 def has_random_name(cluster: Cluster) -> bool:

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 from render import codes
 from render.manifests import reader
+from render.manifests.containers import Environment
+from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Failure, Problems
@@ -172,7 +174,7 @@ def serve_http_port(resource: Resource) -> int:
     return configured or next(declared, None) or SERVE_PORT
 
 
-def taken_ports(pod: Pod, start: Start) -> Iterator[tuple[Container[int | None], Node]]:
+def taken_ports(pod: Pod, start: Start, index: Index) -> Iterator[tuple[Container[int | None], Node]]:
     """Yield the TCP ports that the user's spec gives to Ray or to another container of the pod."""
     for each in start.parameters:
         if each.name in _WORKER_RANGE:
@@ -183,7 +185,7 @@ def taken_ports(pod: Pod, start: Start) -> Iterator[tuple[Container[int | None],
         is_ours = port.name == SERVE_TLS_NAME and HTTPS_PROXY.name in pod.sidecars
         if port["protocol"].text in ("", "TCP") and not is_ours:
             yield [target(port)], port
-    for entry in pod.main_container["env"]:
-        if entry.name in _VARIABLES:
-            yield [port_number(entry["value"])], entry
+    variables = Environment(pod.main_container, index).variables
+    for variable in filter(None, map(variables.get, _VARIABLES)):
+        yield _numbers(Parameter("", variable.value or "", variable.at)), variable.at
     yield from (([port], field) for port, field in serve_ports(pod.template.resource))
