@@ -377,3 +377,26 @@ def test_a_command_that_turns_our_tls_or_token_off_is_an_error(script, clashes):
 def test_a_head_that_declines_what_auth_options_ask_for_is_said_to_have_no_login():
     head = containers(env=env(RAY_AUTH_MODE="disabled"))
     assert "beats authOptions" in render(ray(head=head, authOptions={"mode": "token"})).warnings
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        core("Secret", "own", stringData={"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "t"}),
+        core("ConfigMap", "own", data={"GRPC_ENABLE_FORK_SUPPORT": "1"}),
+    ],
+)
+def test_output_without_a_source_that_the_render_read_is_not_stale(source):
+    field = {"Secret": "secretRef", "ConfigMap": "configMapRef"}[source["kind"]]
+    pod = containers(envFrom=[{field: {"name": "own"}}])
+    output = render(ray(head=pod, worker=pod), source)
+    partial = [each for each in output if each["metadata"]["name"] != "own"]
+    assert audit(partial) == "" and "own is not in the input, so later" in render(partial).warnings
+    assert "CA key" in audit(edited(partial, EDITS["ca-vol"]))
+    assert "after rendering" in audit(edited(output, EDITS["hostNetwork"]))
+
+
+def test_a_missing_source_that_decided_nothing_hides_no_edit():
+    given = ray(head=containers(envFrom=[{"configMapRef": {"name": "plain"}}]))
+    partial = [each for each in render(given, SOURCES[0]) if each["kind"] != "ConfigMap"]
+    assert "after rendering" in audit(edited(partial, EDITS["hostNetwork"]))

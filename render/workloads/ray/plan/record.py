@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 from render import annotations, codes
 from render.annotations import OUTERMOST
+from render.manifests.containers import Ref, volumes_of
 from render.manifests.fitting import qos_of
 from render.manifests.index import Index
 from render.manifests.kinds import HASH_SUFFIX
+from render.manifests.pods import secret_references
 from render.manifests.resource import Node, Path, Resource
 from render.problems import Problems
 from render.workloads.ray.plan.additions import Scope, added_paths, path_id, take_apart
@@ -76,7 +78,12 @@ def record_plan(resource: Resource, original: Resource, options: Options, index:
     # Flux fills these in after the render, so their values are not ours to hold.
     record["open"] = {path_id(s) for s, value in additions if _has_placeholder(_content(value))}
     cluster = _as_written(resource, users, index)
-    for part in _parts(cluster, plan_cluster(cluster, options), scopes, record["open"]):
+    plan = plan_cluster(cluster, options)
+    if held := [ref for _, ref in _sources(cluster) if _is_held(ref, index)]:
+        alone = read_cluster(cluster.resource, Index(None, index.pods, []))
+        if plan_cluster(alone, options) != plan:
+            record["read"] = set(map(_source_id, held))
+    for part in _parts(cluster, plan, scopes, record["open"]):
         record[part.name] |= {part.digest} - {""}
         if part.has_placeholder:
             record["open"].add(part.name)
@@ -109,13 +116,23 @@ def options_in(record: Record) -> Options:
     return Options(*(name in record["options"] for name in Options._fields))
 
 
+def lost_source(cluster: Cluster, record: Record) -> tuple[Node, Ref] | None:
+    """Return a Secret or ConfigMap that the plan was read from, if the input now lacks one."""
+    found = _sources(cluster) if record["read"] else ()
+    read = (each for each in found if _source_id(each[1]) in record["read"])
+    return next((each for each in read if not _is_held(each[1], cluster.index)), None)
+
+
 def report_changes(resource: Resource, record: Record, index: Index, problems: Problems) -> Plan:
     """Report each edit of our additions, or of the spec's plan. Return the plan as it is now."""
     users, scopes = take_apart(resource["spec"], record["added"])
     cluster = _as_written(resource, users, index)
     plan, edited = plan_cluster(cluster, options_in(record)), list[Path]()
+    can_plan = not lost_source(cluster, record)
     has_tokens = not auth.has_old_tag(cluster.head.main_container)
     for part in _parts(cluster, plan, scopes, record["open"]):
+        if part.title and not can_plan:
+            continue
         is_filled_in = part.name in record["open"] and part.title and not part.has_placeholder
         if is_filled_in and (has_tokens or part.name not in _BY_VERSION):
             continue
@@ -147,6 +164,28 @@ def _as_written(resource: Resource, spec: Any, index: Index) -> Cluster:
     if not job["submitterPodTemplate"]["spec"]["containers"]:  # so the template is ours
         job.mapping.pop("submitterPodTemplate", None)
     return read_cluster(written, index)
+
+
+def _sources(cluster: Cluster) -> Iterator[tuple[Node, Ref]]:
+    """Yield the Secrets and ConfigMaps that may give the cluster's pods a variable or a script."""
+    namespace = cluster.owner.namespace
+    for pod in kinds.ray_pods(cluster.resource):
+        for container in pod.users_containers:
+            for at in secret_references(container):
+                yield at, Ref("Secret", namespace, at.name)
+            fields = [source["configMapRef"] for source in container["envFrom"]]
+            fields += [entry["valueFrom"]["configMapKeyRef"] for entry in container["env"]]
+            yield from ((at, Ref("ConfigMap", namespace, at.name)) for at in fields)
+        for volume in volumes_of(pod.spec, cluster.index).values():
+            yield from ((at, ref) for ref, at in volume.sources if ref.kind == "ConfigMap")
+
+
+def _is_held(ref: Ref, index: Index) -> bool:
+    return bool(index.find_generated(ref.kind, ref.namespace, ref.name))
+
+
+def _source_id(ref: Ref) -> str:
+    return _digest([ref.kind, ref.name])
 
 
 def _parts(cluster: Cluster, plan: Plan, scopes: list[Scope], unheld: set[str]) -> Iterator[_Part]:

@@ -30,7 +30,7 @@ from render.workloads.ray.spec.sidecars import CREATE_CERT, sidecars_in
 def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan | None:
     """Report each edit of rendered output that would have changed the render.
 
-    Return the resource's plan, unless it has no record or can't be read.
+    Return the resource's plan, unless it has no record, or the input lacks what it was read from.
     """
     if annotations.renamed_from(resource) or not (recorded := record.read_record(resource)):
         return None
@@ -41,6 +41,11 @@ def report_edits(resource: Resource, index: Index, problems: Problems) -> Plan |
         check_spec(resource, index, problems)
         plan = record.report_changes(resource, recorded, index, problems)
         cluster = read_cluster(resource, index)
+        if lost := record.lost_source(cluster, recorded):
+            message = f"{lost[1]} is not in the input, so later edits of the spec were not checked"
+            problems.add(codes.NOT_CHECKED, lost[0], message)
+            mtls.check_ca_key(cluster, problems)
+            return None
         _check_as_a_render_does(cluster, plan, problems)
         for at, value, what in _out_of_step(cluster, plan, record.options_in(recorded)):
             if not record.was_copied(value, recorded):

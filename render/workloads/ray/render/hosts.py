@@ -99,7 +99,9 @@ def _warn_of_missing_hosts(cluster: Cluster, head: list[str], ctx: Context) -> N
 
 def told_names(group: Node, index: Index) -> list[str]:
     """Return the names that a rendered group's create-cert is given."""
-    given = (Environment(each, index).value_of("DNS_NAMES") for each in RayPod(group).our_containers)
+    given = (
+        Environment(each, index).value_of("DNS_NAMES") for each in RayPod(group).our_containers
+    )
     return " ".join(given).split()
 
 

@@ -174,7 +174,9 @@ def serve_http_port(resource: Resource) -> int:
     return configured or next(declared, None) or SERVE_PORT
 
 
-def taken_ports(pod: Pod, start: Start, index: Index) -> Iterator[tuple[Container[int | None], Node]]:
+def taken_ports(
+    pod: Pod, start: Start, index: Index
+) -> Iterator[tuple[Container[int | None], Node]]:
     """Yield the TCP ports that the user's spec gives to Ray or to another container of the pod."""
     for each in start.parameters:
         if each.name in _WORKER_RANGE:
