@@ -71,11 +71,15 @@ class AppAnalysis(NamedTuple):
     def _of_a_folder(self) -> Iterator[Problem]:
         """Yield the findings of a folder with no config. Only those of a render can be faults."""
         ours, guessed = set(self.render_findings), UNKNOWN_NAMESPACE
+        likely = self.app.likely_namespace
         for each in self.group.findings[self.app]:
             is_guess = each.at.resource and each.at.resource.namespace == guessed
             is_sure = each in ours and not (is_guess and each.code in _BY_NAMESPACE)
             if each.severity != "note":
-                yield each if is_sure else each._replace(severity="warning")
+                yield each if is_sure and not likely else each._replace(severity="warning")
+        if likely:
+            message = f"names no namespace, so it was judged in {likely}, whose servers it names"
+            yield problem(codes.NOT_CHECKED, Place(self.app.name), message)
         pods = () if self.is_left_out else self.app.catalog.pods
         if any(pod.template.resource.namespace == guessed for pod in pods):
             message = "names no namespace, so only its calls that name one were judged"

@@ -41,6 +41,7 @@ class App:
     files: Sequence[Path] = ()  # that were read for it, if the command has kept a list
     has_config: bool = True  # False for a folder that --recursive finds beside the apps
     joins: str | None = None  # the trust domain of such a folder, if it could be read
+    likely_namespace: str = ""  # where such a folder was put, if it names none
     _audits: dict[int, "ObjectAudit"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

@@ -1,13 +1,15 @@
 """Which apps share a cluster, and what keeps them from fitting together."""
 
+import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
 from render import annotations, codes
-from render.analysis.app import App
+from render.analysis.app import UNKNOWN_NAMESPACE, App
 from render.analysis.roots import Roots, roots_of
 from render.codes import Severity
 from render.manifests.index import Key
@@ -17,6 +19,8 @@ from render.problems import Place, Problem, problem
 from render.words import counted, some
 
 PLACE_IT = "Give it a tls-render.yaml, or put the name of its trust domain in its path."
+# An operator names a resource's Services by adding two words, as in NAME-head-svc.
+_SHORT_NAME = re.compile(r"(?<![\w.-])([a-z][a-z0-9-]{0,62}?)(?:-[a-z]++-svc)?(?![\w.-])")
 _OWN_DOMAIN = "If the two go to different clusters, give each its own issuer.trustDomain."
 
 
@@ -49,6 +53,7 @@ def compare(apps: Sequence[App]) -> tuple[list[list[App]], dict[App, list[Proble
                 together.append(app)
             else:
                 groups.append([app])
+        _put_beside_servers(folders[name], together)
         left_out = _in_other_clusters(folders[name], first)
         conflicts |= left_out
         together += (each for each in folders[name] if each not in left_out)
@@ -81,6 +86,27 @@ def _shared_objects(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterato
         remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
         severity: Severity = "warning" if is_equal else "error"
         yield problem(codes.SHARED_OBJECT, resource, message, remedy, severity=severity)
+
+
+def _put_beside_servers(folders: list[App], apps: list[App]) -> None:
+    """Put a folder that names no namespace in that of the servers which it names without one."""
+    namespaces: dict[str, set[str]] = defaultdict(set)
+    for resource in (each for app in apps for each in app.resources):
+        if annotations.is_rendered(resource) and resource.namespace:
+            namespaces[resource.name].add(resource.namespace)
+    for folder in folders:
+        # A policy stays where it is, since it could hide a fault of the apps.
+        loose = [
+            each
+            for each in folder.resources
+            if each.namespace == UNKNOWN_NAMESPACE and each.kind != "NetworkPolicy"
+        ]
+        words = _SHORT_NAME.findall(json.dumps([each["spec"].value for each in loose]))
+        found = {each for word in words for each in namespaces.get(word, ())}
+        if len(found) == 1:
+            folder.likely_namespace = found.pop()
+            for each in loose:
+                each.body["metadata"]["namespace"] = folder.likely_namespace
 
 
 def _in_other_clusters(

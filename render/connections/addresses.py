@@ -3,6 +3,7 @@
 Secrets are not read: a message would repeat what they hold.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -36,6 +37,7 @@ _NOT_DIALLED = re.compile(
 _RARELY_DIALLED = re.compile(r"\b(?:advertised?|redirect|public|external|link|old|previous)\b")
 _WAITS = re.compile(r"\b(?:wait|await|nc|ncat|netcat|telnet|dockerize|wait4x)\b")
 _HOST_WORD = re.compile(r"(?:host ?name|host|server|address|addr|endpoint|url|uri|service|ip)\b")
+_HOST_ALONE = re.compile(r"(?:host|host ?name|address|addr|svc|endpoint)$")
 _SETTING = re.compile(r"""(?:export )?["']?([\w.-]++)["']?[ \t]*+(?:=|:(?=\s)|(?=\s))\s*+(.*)""")
 _COMMENT = re.compile(r"(?:^|(?<=\s))(?:#|//\s).*|^[ \t]*+;.*", re.MULTILINE)
 _DIALLING_CODE = re.compile(
@@ -59,7 +61,7 @@ class Address(NamedTuple):
     """A host and port that a container is given."""
 
     host: str
-    port: int
+    port: int  # 0 if the program chooses it
     scheme: str = ""
     path: str = ""
     purpose: str = ""  # the name of its variable or option, or how its command starts
@@ -78,9 +80,14 @@ class Address(NamedTuple):
 Found = Iterator[tuple[Node, Address]]
 
 
-def addresses_of(container: Container, more: Iterable[Node] = ()) -> Found:
-    """Yield a container's addresses, each with its field. `more` are fields read as files."""
-    shell, variables = Shell(container, container.mounts), container.variables
+def addresses_of(
+    container: Container, more: Iterable[Node] = (), added: Mapping[str, str] = {}
+) -> Found:
+    """Yield a container's addresses, each with its field.
+
+    `more` are fields that are read as files, and `added` the variables that the kubelet sets.
+    """
+    shell, variables = Shell(container, container.mounts, added=added), container.variables
     settings = [
         (name, Word(text, variables[name].at)) for name, text in shell.inputs.settings.items()
     ]
@@ -88,8 +95,8 @@ def addresses_of(container: Container, more: Iterable[Node] = ()) -> Found:
     for command in (*shell.main_commands(), *shell.hook_commands()):
         found += _in_command(command)
     found += _guessed(_in_settings(list(_parameters(container.node))))
-    for at in (each for each in more if each.text):
-        found += _in_file(str(at.key), at.text, at, shell)
+    for at in (each for each in more if each.value):
+        found += _in_file(str(at.key), at.text or json.dumps({at.key: at.value}), at, shell)
     for mount, ref in container.files("ConfigMap"):
         is_read = ref not in shell.inputs.scripts_run and not ref.key.endswith(_NOT_CONFIG)
         holder = container.catalog.holder(ref) if is_read else None
@@ -115,7 +122,7 @@ def _parameters(holder: Node) -> Iterator[tuple[str, Word]]:
         yield name, Word(str(field.value), field)
 
 
-def _parsed(text: str, port: str = "", scheme: str = "") -> Address | None:
+def parse_address(text: str, port: str = "", scheme: str = "") -> Address | None:
     """Read a text that is one address. `port` and `scheme` stand in for those that it lacks."""
     if not (match := _ADDRESS.fullmatch(text)):
         return None
@@ -131,12 +138,12 @@ def _in_value(text: str) -> Iterator[Address]:
     """Read a value: an address, a list of them, or other text that may mention some."""
     if ":" not in text:
         return
-    if whole := _parsed(text.strip()):
+    if whole := parse_address(text.strip()):
         yield whole
         return
     text = _COMMENT.sub("", text) if "\n" in text else text
     dialled = {match[2]: match[1] for match in _DIALLING_CODE.finditer(text)}
-    parts = {part: _parsed(part.rstrip(".")) for part in _SEPARATORS.split(text) if part}
+    parts = {part: parse_address(part.rstrip(".")) for part in _SEPARATORS.split(text) if part}
     is_list = all(parts.values())
     for part, address in parts.items():
         if address:
@@ -163,8 +170,12 @@ def _in_settings(settings: Sequence[tuple[str, Word]]) -> Found:
             found = (each for _, each in _in_settings([(k.lstrip("-"), v) for k, v in options]))
         elif port := _beside(words, "port", values, r"\d{1,5}"):
             scheme = _beside(words, "scheme", values, "https?")
-            paired = _parsed(text, port, scheme or _beside(words, "protocol", values, "https?"))
+            paired = parse_address(
+                text, port, scheme or _beside(words, "protocol", values, "https?")
+            )
             found = [paired] if paired else _in_value(text)
+        elif _HOST_ALONE.search(words) and re.fullmatch(r"[a-z][a-z0-9.-]*", text):
+            found = [Address(text.rstrip("."), 0, is_guess=True)]
         else:
             found = _in_value(text)
         for address in found:
@@ -210,10 +221,10 @@ def _in_command(command: Command) -> Found:
     found = list(_in_settings(options))
     waits = bool(_WAITS.search(_words_of(program)))
     for (host, at), (port, _) in pairwise(arguments if waits else ()):
-        if re.fullmatch(r"\d{1,5}", port) and (paired := _parsed(host, port)):
+        if re.fullmatch(r"\d{1,5}", port) and (paired := parse_address(host, port)):
             found.append((at, paired))
     for text, at in arguments:
-        if text.startswith("/dev/tcp/") and (opened := _parsed(text[9:].replace("/", ":"))):
+        if text.startswith("/dev/tcp/") and (opened := parse_address(text[9:].replace("/", ":"))):
             yield at, opened._replace(only_connects=True)
     start = " ".join([program, *(word.text[:20] for word in arguments[:1])])
     scheme = _grpcurl_scheme(command) if program == "grpcurl" else ""

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from render import annotations
+from render.connections import service_links
 from render.connections.addresses import Address, addresses_of
 from render.connections.catalog import Container
 from render.connections.certificates import CertificateFile, accepts, service_ca
-from render.connections.model import Call, Login, Via
+from render.connections.model import Call, Login, Service, Via
 from render.connections.servers import Servers
-from render.connections.verdicts import is_known
+from render.connections.verdicts import CLUSTER_IP, is_known
 from render.manifests.containers import Ref
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 
 _CA_FILE = re.compile(r"\.(?:crt|cert?|pem)$|(?:^|[-_.])ca$")
 _KEY_STORE = re.compile(r"\.(?:jks|p12|pfx)$|trust-?store|cacerts", re.IGNORECASE)
@@ -38,22 +39,53 @@ def calls(servers: Servers, configured: Sequence[Call]) -> Iterator[Call]:
     if not any(map(is_known, servers.endpoints)):
         return
     seen = {(call.client, call.at.path, call.host, call.port, "") for call in configured}
-    models = servers.models.values()
     for container in servers.containers:
-        namespace, cas = container.index.namespace_of(container.node.resource), ClientCAs(container)
-        more = [at for model in models for at in model.settings_of(container)]
-        for at, address in addresses_of(container, more):
-            service = servers.service(address.host, namespace)
-            if not service or not any(map(is_known, service.behind)):
-                continue
+        cas = ClientCAs(container)
+        for at, address in _addresses(container, servers):
             key = at.resource, at.path, address.host, address.port
             if (*key, "") in seen or (*key, f"{address.scheme}:") in seen:
                 continue
             seen.add((*key, f"{address.scheme}:"))
-            call = _call(at, address, container)._replace(server=service.dialled(address.port))
-            if call.server and (model := servers.models.get(call.server.model)):
-                call = model.with_client_settings(call, address, container)
-            yield cas.added_to(_without_certificate(call, address))
+            if call := call_to(at, address, container, servers):
+                yield cas.added_to(call)
+
+
+def call_to(at: Node, address: Address, container: Container, servers: Servers) -> Call | None:
+    """Return the call that a container makes to an address, if that names a server that we know."""
+    host, server_name = address.host, None
+    if host.endswith(service_links.SUFFIX):
+        host, server_name = host.partition(".")[0], CLUSTER_IP
+    namespace = container.index.namespace_of(at.resource)
+    if "." not in host and container.peer.namespace not in (None, namespace):
+        host += f".{container.peer.namespace}"
+    service = servers.service(host, namespace)
+    if not service or not any(map(is_known, service.behind)):
+        return None
+    port = address.port or _likeliest_port(service, at.resource)
+    if not port:
+        return None
+    call = Call(at, host, port, address.uses_tls, service.dialled(port), via=Via.ADDRESS)
+    call = call._replace(source=container.peer, is_guess=address.is_guess or container.is_guess)
+    call = call._replace(server_name=server_name, names_port=bool(address.port))
+    if call.server and (model := servers.models.get(call.server.model)):
+        call = model.with_client_settings(call, address, container)
+    return _without_certificate(call, address)
+
+
+def _addresses(container: Container, servers: Servers) -> Iterator[tuple[Node, Address]]:
+    """Yield a container's addresses. A host alone counts only if no port is given for it."""
+    more = [at for model in servers.models.values() for at in model.settings_of(container)]
+    links = service_links.variables_of(container, servers)
+    found = list(addresses_of(container, (*more, *container.settings), links))
+    with_port = {address.host.partition(".")[0] for _, address in found if address.port}
+    return ((at, a) for at, a in found if a.port or a.host.partition(".")[0] not in with_port)
+
+
+def _likeliest_port(service: Service, client: Resource) -> int | None:
+    """Guess where a program that is given only a host calls it. Clients of Ray use `ray://`."""
+    ports = [(p.server, p.number) for p in service.ports if p.server and p.server.is_listed]
+    ports.sort(key=lambda each: each[0].login != Login.CERTIFICATE)
+    return next((number for server, number in ports if server.workload is not client), None)
 
 
 def _of_services(servers: Servers) -> Iterator[Call]:
@@ -76,11 +108,6 @@ def _without_certificate(call: Call, address: Address) -> Call:
     is_asked = call.server and call.server.login == Login.CERTIFICATE and call.server.certificate
     is_bare = call.uses_tls is None and not address.only_connects
     return call._replace(lacks=Login.CERTIFICATE) if is_asked and is_bare else call
-
-
-def _call(at: Node, address: Address, container: Container) -> Call:
-    call = Call(at, address.host, address.port, address.uses_tls, None, via=Via.ADDRESS)
-    return call._replace(source=container.peer, is_guess=address.is_guess or container.is_guess)
 
 
 class ClientCAs:

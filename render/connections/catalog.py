@@ -36,6 +36,7 @@ class Container(Environment):
 
     has_defaults = False  # whether its controller adds variables that it does not list
     is_guess = False  # whether it may run in another namespace than its resource's
+    settings: Sequence[Node] = ()  # fields that may reach its programs, such as a chart's values
 
     def __init__(self, node: Node, template: Node, catalog: "Catalog", peer: Peer | None = None):
         """`peer` is its pod, if a controller makes that from fields that are no pod template."""

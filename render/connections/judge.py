@@ -8,6 +8,7 @@ from render.connections.labels import Labels, all_of, any_of
 from render.connections.model import Call, Endpoint, Finding, Security, Via
 from render.connections.policies import Admission, Network, Peer
 from render.connections.servers import Servers
+from render.connections.unlisted import installs_chart
 from render.connections.verdicts import (
     CHECKS,
     Attempt,
@@ -25,6 +26,10 @@ _DNS = [
 _UNLISTED = (
     "tls-render edits the pods of this kind once spec.podTemplates lists it. "
     "Until then, a policy of ours admits them only as one of its peers."
+)
+_IN_A_CHART = (
+    "tls-render edits a chart's pods only if it renders that chart. "
+    "Otherwise a policy of ours admits them only as one of its peers."
 )
 # Policies of these projects add to the NetworkPolicies, or overrule them.
 _OTHER_POLICIES = {
@@ -64,9 +69,8 @@ class Judge:
         is_judged = found and (any(found) or call.server)
         findings = (*(call.findings if is_judged else ()), *by_remedy.values())
         if findings and call.client in self._unlisted:
-            findings = tuple(
-                e._replace(remedy=f"{e.remedy} {_UNLISTED}".lstrip()) for e in findings
-            )
+            more = _IN_A_CHART if installs_chart(call.client) else _UNLISTED
+            findings = tuple(e._replace(remedy=f"{e.remedy} {more}".lstrip()) for e in findings)
         return call._replace(
             findings=findings, verdict=findings[0].code.name if findings else verdict
         )

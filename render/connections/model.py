@@ -131,6 +131,7 @@ class Call(NamedTuple):
     via: Via = Via.CONFIG
     source: Peer | None = None  # None for the API server, which no policy is known to hold
     port_name: str = ""  # in place of `port`
+    names_port: bool = True  # False if `port` is only the likeliest of its Service's
     server_name: str | None = None  # what it verifies, if not `host`; "" for nothing
     lacks: Login | None = None  # what the server asks for, and it does not show
     has_no_ca: bool = False  # whether it surely trusts no more than its image does

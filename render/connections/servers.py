@@ -148,9 +148,10 @@ class Servers:
 
     @cached_property
     def unlisted_containers(self) -> list[Container]:
-        """The containers in kinds that no workload knows."""
-        known = {kind for model in self.models.values() for kind in model.kinds}
-        others = (each for each in self.catalog.index if (each.group, each.kind) not in known)
+        """The containers of resources in which no workload finds a pod template or a server."""
+        ours = {k for model in self.models.values() for k, known in model.kinds.items() if known}
+        podless = (each for each, pods in self.catalog.pods_of.items() if not pods)
+        others = (each for each in podless if (each.group, each.kind) not in ours)
         never = self.stranger.labels.never
         return [c for each in others for c in unlisted.containers_in(each, self.catalog, never)]
 

@@ -14,18 +14,24 @@ _MAPPINGS = ("env", "envVars", "sparkConf")
 _NOT_SEARCHED = {"metadata", "status", "patches", "env", "envFrom", "volumes", "volumeMounts"}
 _LABELS = (("labels",), ("podLabels",), ("metadata", "labels"), ("podMetadata", "labels"))
 # With one of these, a controller gives containers variables that they don't list themselves.
-_DEFAULTS = ("stepTemplate", "templateDefaults", "podSpecPatch", "podTemplate")
-# Argo CD installs what these describe in some other namespace than theirs.
-_ELSEWHERE = ("Application", "ApplicationSet")
+_DEFAULTS = ("stepTemplate", "templateDefaults", "podSpecPatch", "podTemplate", "runtimeRef")
+_HELM_VALUES = ("values", "valuesObject", "parameters")
 
 
 def containers_in(
     resource: Resource, catalog: Catalog, never: tuple[str, ...]
 ) -> Iterator[Container]:
     """Yield whatever has the shape of a container. Its pod lacks the labels in `never`."""
-    if not starts_pods(resource) or resource.is_a("argoproj.io", *_ELSEWHERE):
+    if installs_chart(resource):
+        yield _of_chart(resource, catalog, never)
+        return
+    if not starts_pods(resource):
         return
     namespace = catalog.index.namespace_of(resource)
+    # A TrainJob's pods come from a runtime, which may be annotated as a client.
+    runtime = resource["spec"]["runtimeRef"]
+    if runtime and catalog.find(resource.group, runtime["kind"].text, namespace, runtime.name):
+        never = ()
     # Many controllers copy the resource's labels to its pods, and only the cluster knows which.
     copied: Json = dict.fromkeys(resource.labels)
     for node, holders in _shapes(resource.root, ()):
@@ -36,8 +42,27 @@ def containers_in(
         container = Container(node, pod, catalog, peer)
         container.has_defaults = any(each[key] for each in holders for key in _DEFAULTS)
         # A template for the whole cluster, or a chart, may run in any namespace.
-        container.is_guess = resource.kind.startswith(("Cluster", "Helm"))
+        container.is_guess = resource.kind.startswith(("Cluster", "Helm")) or bool(runtime)
         yield container
+
+
+def installs_chart(resource: Resource) -> bool:
+    """Say whether a resource has Argo CD or Flux install something that the input lacks."""
+    is_for_argo = resource.is_a("argoproj.io", "Application", "ApplicationSet")
+    return is_for_argo or resource.is_a("helm.toolkit.fluxcd.io", "HelmRelease")
+
+
+def _of_chart(resource: Resource, catalog: Catalog, never: tuple[str, ...]) -> Container:
+    """Return one container that stands for all those which may read a chart's values."""
+    spec = resource["spec"]["template"]["spec"] or resource["spec"]
+    target = spec["destination"]["namespace"] or spec["targetNamespace"]
+    namespace = target.text or catalog.index.namespace_of(resource)
+    peer = Peer(None if "{{" in namespace else namespace, Labels({}, is_partial=True, never=never))
+    container = Container(spec, spec, catalog, peer)
+    container.has_defaults = container.is_guess = True
+    sources = (spec["source"], *spec["sources"])
+    container.settings = [spec["values"], *(e["helm"][k] for e in sources for k in _HELM_VALUES)]
+    return container
 
 
 def _shapes(node: Node, above: tuple[Node, ...]) -> Iterator[tuple[Node, tuple[Node, ...]]]:

@@ -13,6 +13,7 @@ from render.manifests.resource import Resource
 from render.pki import chains
 from render.words import some
 
+CLUSTER_IP = "the Service's IP address"
 _VERBS = {
     Via.ROUTE: "leads to",
     Via.CLUSTER_IP: "leads to",
@@ -270,6 +271,8 @@ def is_known(server: Endpoint) -> bool:
 
 
 def _verb(call: Call) -> str:
+    if not call.names_port:
+        return "names no port, and may call"
     return f"{call.caller} {_VERBS.get(call.via, 'calls')}".lstrip()
 
 

@@ -142,6 +142,16 @@ def test_a_chart_is_read_with_the_values_of_each_environment(tmp_path):
     assert faults == {"web/values-prod.yaml"}
 
 
+def test_a_folder_with_no_namespace_is_judged_beside_the_server_that_it_names(tmp_path):
+    app(tmp_path / "features", STORE)
+    short = ONLINE.partition(".")[0]
+    files(tmp_path, {"web/web.yaml": caller(f"http://{short}")})
+    files(tmp_path, {"other/web.yaml": caller("http://elsewhere", "other")})
+    notes = {(name, "note", "not-checked") for name in ("web", "other")}
+    assert said(tmp_path) == {("web", "warning", "wrong-port"), *notes}
+    assert "judged in ml" in str(findings(tmp_path))
+
+
 def test_the_servers_app_can_accept_a_fault_of_such_a_folder(tmp_path):
     app(tmp_path / "features", STORE)
     files(tmp_path, {"web/web.yaml": web()})

@@ -40,6 +40,15 @@ def test_a_container_is_known_by_its_shape(kind):
     assert Said(demo_store(), custom(kind, KINDS[kind]("http://elsewhere"))).found == []
 
 
+def test_a_train_job_is_read_though_its_pods_come_from_a_runtime():
+    runtime = {"name": "it", "kind": "TrainingRuntime"}
+    spec = {"runtimeRef": runtime, "trainer": {"env": env(URL=JOBS)}}
+    job = resource("trainer.kubeflow.org/v1alpha1", "TrainJob", spec=spec)
+    assert Said(ray(), job).found == ["warning blocked-by-policy"]
+    its_runtime = resource("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", spec={})
+    assert Said(ray(), job, its_runtime).found == []
+
+
 def test_its_pods_lack_our_label_but_may_be_peers():
     calling = custom("Workflow", KINDS["Workflow"](JOBS))
     assert "error blocked-by-policy" in Said(ray(), calling).found
@@ -126,6 +135,7 @@ def published(port):
             },
             83,
         ),
+        ({"command": [], "image": "corp/feast:3", "ports": [{"containerPort": 85}]}, 85),
         ({"command": ["ray", "start", "--head", "--dashboard-host=0.0.0.0"]}, 8265),
         ({"command": ["bash", "-c", "ulimit -n 9; ray start --head --port 84 --block"]}, 84),
     ],

@@ -251,6 +251,14 @@ def test_an_unknown_version_gets_a_token_and_is_not_called_protected(kind, image
     assert dashboard_login(running(image, None, kind)) == "none"
 
 
+def test_an_unknown_version_on_the_old_api_is_not_called_protected():
+    objects = render(
+        running("corp/trainer:1", None, "RayCluster") | {"apiVersion": "ray.io/v1alpha1"}
+    )
+    assert set(modes(objects)) == {"token"}
+    assert "Set rayVersion to the version of Ray in this image." in objects.warnings
+
+
 @pytest.mark.parametrize("change", [{"apiVersion": "ray.io/v1alpha1"}, {}])
 def test_a_ray_that_needs_a_token_gets_it_by_variables_if_auth_options_are_ruled_out(change):
     version = "2.61.0" if change else "2.46.0"

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from render import annotations
 from render.connections.catalog import Catalog, Container
 from render.connections.certificates import CertificateFile
+from render.connections.model import Call
+from render.connections.servers import Servers
 from render.context import Context
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.workloads.feast import export, references
-from render.workloads.feast.model import calls, changes, databases, operated, plain
+from render.workloads.feast.model import calls, changes, databases, engines, operated, plain
 from render.workloads.feast.spec.config import remote_stores
 from render.workloads.feast.spec.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import Planned, TrustConsumer, Workload
@@ -38,7 +40,6 @@ class Feast(Workload):
     describe = staticmethod(calls.describe)
     advice = staticmethod(calls.advice)
     databases = staticmethod(databases.connections)
-    calls = staticmethod(calls.calls)
     restart_cost = staticmethod(changes.restart_cost)
     consequences = staticmethod(changes.consequences)
     export_client = staticmethod(export.export)
@@ -47,6 +48,9 @@ class Feast(Workload):
         from render.workloads.feast.step import render_feast  # only if the input has Feast
 
         return render_feast(ctx)
+
+    def calls(self, catalog: Catalog, servers: Servers) -> Iterable[Call]:
+        return *calls.calls(catalog, servers), *engines.calls(catalog, servers)
 
     def runs_in(self, resource: Resource) -> bool:
         return NAME_LABEL in resource.labels

@@ -179,7 +179,7 @@ def _warn_of_unseen_clusters(jobs: dict[tuple[str, str], list[Node]], ctx: Conte
         is_named = kinds.has_named_submitter(job.resource)
         indexes = (ctx.index, *(app.index for app in ctx.used if is_named and not app.errors))
         is_found = any(each.find(kinds.GROUP, "RayCluster", *key) for each in indexes)
-        if settings.network_policy and not is_found:
+        if key[1] and settings.network_policy and not is_found:
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list those in that cluster's ray.peers."
             if settings.https:

@@ -22,13 +22,16 @@ _ROLES = {
 }
 _GLOBAL_OPTIONS = ("-c", "--chdir", "--log-level", "-f", "--feature-store-yaml")
 _IMAGE = re.compile(r"feast[\w-]*/feature-server")
+# A user's own image, whose entrypoint the input does not show.
+_OWN_IMAGE = re.compile(r"(?:^|/)(?:feast|feast-(?:\w+-)?(?:server|serving))(?:[:@]|$)")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def servers_in(container: Container) -> Iterator[Endpoint]:
     """Yield the ports that a container serves if it runs `feast serve`, or another Feast server."""
     is_image = bool(_IMAGE.search(container.node["image"].text))
-    if not is_image and not container.may_run("feast"):
+    is_own_image = bool(_OWN_IMAGE.search(container.node["image"].text))
+    if not is_image and not is_own_image and not container.may_run("feast"):
         return
     commands = list(Shell(container, container.mounts).main_commands())
     for command in commands:
@@ -45,7 +48,7 @@ def servers_in(container: Container) -> Iterator[Endpoint]:
         if name in _ROLES:
             yield from _servers(_ROLES[name], command, container)
     # The image of the Java server, and some older ones, start a server unasked.
-    if is_image and all(each.program == "java" for each in commands):
+    if (is_image or is_own_image) and all(each.program == "java" for each in commands):
         port = container.node["ports"][0]["containerPort"].value
         if type(port) is int:
             yield _endpoint(FeastRole.ONLINE, port, None, container)._replace(is_guess=True)

@@ -17,7 +17,13 @@ from render.manifests.target import Target
 from render.workloads.ray.model import token_callers, token_senders
 from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
 from render.workloads.ray.spec import kinds
-from render.workloads.ray.spec.auth import METRICS_REMEDY, TOKEN, TOKEN_KEY, TOKEN_PATH
+from render.workloads.ray.spec.auth import (
+    METRICS_REMEDY,
+    TOKEN,
+    TOKEN_KEY,
+    TOKEN_PATH,
+    asks_for_token,
+)
 from render.workloads.ray.spec.cluster import KUBERAY_CONTAINERS
 from render.workloads.ray.spec.kinds import has_https, has_submitter_pod, is_operator
 from render.workloads.ray.spec.names import (
@@ -76,7 +82,9 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
     if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
-    if server.login != Login.TOKEN or token_callers.is_public(address.path):
+    if not _asks_for_token(call, server, container.catalog) or token_callers.is_public(
+        address.path
+    ):
         return call
     if server.workload is call.client:
         return token_callers.of_sidecar(call, address, container)
@@ -84,6 +92,13 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
     if not is_given and _lacks_token(container, server):
         call = call._replace(lacks=Login.TOKEN)
     return call
+
+
+def _asks_for_token(call: Call, server: Endpoint, catalog: Catalog) -> bool:
+    """Say whether a call needs the token. Ray's gRPC asks for it once the handshake is done."""
+    if server.login == Login.CERTIFICATE and call.uses_tls and server.workload is not call.client:
+        return asks_for_token(ray_container(server.workload, 0, catalog).node, catalog.index)
+    return server.login == Login.TOKEN
 
 
 def _is_submitter(container: Container) -> bool:
@@ -115,6 +130,8 @@ def _token(ref: Ref | None, catalog: Catalog) -> bytes:
 def advice(call: Call, catalog: Catalog) -> str:
     """Say how a caller gets past the policy and the login that we gave a cluster."""
     server = call.server
+    if call.via == Via.ADDRESS and call.advice:
+        return call.advice
     if server and not server.is_encrypted and has_https(server.workload):
         return _instead_of_plaintext(call, server)
     if server and not server.runs_code and call.lacks == Login.TOKEN:

@@ -83,8 +83,9 @@ def has_login(cluster: Cluster, token: TokenPlan | None) -> bool:
 
 def may_ignore_token(cluster: Cluster, token: TokenPlan | None) -> bool:
     """Say whether the head's Ray may be from before tokens."""
-    is_assumed = token is not None and token.ray_version == auth.ASSUMED_VERSION
-    return is_assumed or auth.ignores_tokens(cluster.head.main_container)
+    head = cluster.head.main_container
+    is_unknown = not cluster.spec["rayVersion"].text and not tagged_release(head)
+    return (is_unknown and token is not None and token.mode == "token") or auth.ignores_tokens(head)
 
 
 def set_by_hand(cluster: Cluster) -> list[Node]:
