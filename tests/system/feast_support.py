@@ -1,10 +1,8 @@
-"""Starts rendered Feast servers in a played cluster, and reads from them with a real client.
+"""Starts rendered Feast servers, and reads from them with a real client.
 
     objects = render(demo_store(), client_pod(), now=today())
-    server = start_servers(cluster, objects)["feast-demo"]
-    materialize(server)
-    client = cluster.start(objects.one("Pod", "client"))
-    assert read_features(client) == EVERYTHING
+    materialize(deploy_servers(node, objects)["feast-demo"])
+    assert read_features(node.pod({"app": "client"}).wait_ready()) == EVERYTHING
 
 The data is the driver statistics that `feast init` makes in the server's pod.
 """
@@ -70,15 +68,28 @@ def client_pod(store="demo", name="client", **fields):
     return client
 
 
+def deploy_servers(node, objects):
+    """Apply the objects to the node. Return a Ready pod of each Feast Deployment, by its name."""
+    node.apply(objects)
+    return {
+        name: node.rolled_out(name, each["metadata"]["namespace"])
+        for name, each in _deployments(objects).items()
+    }
+
+
 def start_servers(cluster, objects, **options):
-    """Adds the objects and starts each Feast Deployment. Returns the ready pods by its name."""
+    """Do what `deploy_servers` does, in a played cluster."""
     cluster.add(objects)
-    pods = {
-        each["metadata"]["name"]: cluster.start(each, **options)
+    pods = {name: cluster.start(each, **options) for name, each in _deployments(objects).items()}
+    return {name: each.wait_ready(timeout=400) for name, each in pods.items()}
+
+
+def _deployments(objects):
+    return {
+        each["metadata"]["name"]: each
         for each in objects.all("Deployment")
         if "feast.dev/name" in each["spec"]["selector"]["matchLabels"]
     }
-    return {name: each.wait_ready(timeout=400) for name, each in pods.items()}
 
 
 def materialize(server, container="online"):

@@ -1,8 +1,9 @@
-"""Real Feast servers and clients, started as the output says."""
+"""Real Feast servers and clients, on the real node."""
 
 import re
 
 import pytest
+import yaml
 
 from tests.feast.specs import in_database, recipe, secret
 from tests.support import OTHER_SEED, render
@@ -11,35 +12,36 @@ from tests.system.feast_support import (
     VIEW,
     client_pod,
     demo_store,
+    deploy_servers,
     materialize,
     read_features,
-    start_servers,
     today,
 )
 from tests.system.harness.certs import self_signed, signed_by
-from tests.system.harness.cluster import Cluster
 from tests.system.harness.manifests import pod, service
-from tests.system.harness.waiting import wait_for
+from tests.system.node.pod import idle
 
 UNTRUSTED = re.compile("CERTIFICATE_VERIFY_FAILED|certificate verify failed")
 CURL_UNTRUSTED = 60
+PATIENTLY = {"periodSeconds": 1, "timeoutSeconds": 30, "failureThreshold": 30}
 PASSWORD = "p #a: $HOME $x\"'\\@é"
 
 
 def all_servers():
-    return demo_store(services={"registry": {"local": {"server": {"restAPI": True}}}, "ui": {}})
+    services = {"registry": {"local": {"server": {"restAPI": True}}}, "ui": {}}
+    return demo_store(services=services, cronJob={"schedule": "@yearly"})
 
 
-def start_client(cluster, objects, name="client"):
-    return cluster.start(objects.one("Pod", name))
+def client_of(node):
+    return node.pod({"app": "client"}).wait_ready()
 
 
-def start_stranger(cluster, *inputs, store):
-    """The same client in another namespace, but with another seed's CA."""
+def start_stranger(node, *inputs, store):
+    """Start the same client in another namespace, but with another seed's CA."""
     client = client_pod(store, "stranger", namespace="elsewhere")
     objects = render(*inputs, client, seed=OTHER_SEED, now=today())
-    cluster.add(each for each in objects if each["metadata"].get("namespace") == "elsewhere")
-    return start_client(cluster, objects, "stranger")
+    node.apply(each for each in objects if each["metadata"].get("namespace") == "elsewhere")
+    return node.pod({"app": "stranger"}, "elsewhere").wait_ready()
 
 
 def assert_untrusted(outcomes):
@@ -51,69 +53,82 @@ def curl(client, url, *options):
     return client.exec("main", command)
 
 
-def wait_until_refused(played, reason):
+def assert_never_starts(node, objects, reason):
     """The pod's wait for its registry gives this reason, and lets nothing else start."""
-    wait_for(lambda: reason in played.logs(), 120, played.logs)
-    assert "--- feast-init" not in played.logs()
+    node.apply(objects)
+    deployment = objects.one("Deployment")
+    labels = deployment["spec"]["selector"]["matchLabels"]
+    server = node.pod(labels, deployment["metadata"]["namespace"])
+    node.until(lambda: reason in server.logs("init-registry"), f"nothing says {reason!r}")
+    _, *later = server.status["initContainerStatuses"]
+    assert later and all("waiting" in each["state"] for each in later)
+    node.api.delete([deployment])
 
 
 class TestEveryServerOfAV1Store:
     @pytest.fixture(scope="class")
     @staticmethod
-    def cluster():
-        with Cluster(namespace="ml") as played:
-            yield played
+    def node(shared_node):
+        with shared_node.emptied_after():
+            yield shared_node
 
     @pytest.fixture(scope="class")
     @staticmethod
-    def client(cluster):
-        objects = render(all_servers(), client_pod(), now=today())
-        materialize(start_servers(cluster, objects)["feast-demo"])
-        return start_client(cluster, objects)
+    def client(node):
+        """The rendered CronJob has filled the online store that this client reads."""
+        deploy_servers(node, render(all_servers(), client_pod(), now=today()))
+        node.kubectl("-n", "ml", "create", "job", "fill", "--from=cronjob/feast-demo")
+        job = node.pod({"job-name": "fill"}).wait_initialized()
+        assert job.wait_exit() == 0, job.logs()
+        return client_of(node)
 
     @pytest.fixture(scope="class")
     @staticmethod
-    def stranger(cluster, client):
-        return start_stranger(cluster, all_servers(), store="ml/demo")
+    def stranger(node, client):
+        return start_stranger(node, all_servers(), store="ml/demo")
+
+    @pytest.fixture
+    def only_tls(self, node):
+        """No policy is enforced, so that only TLS can refuse a caller."""
+        with node.network_plugin(None):
+            yield
 
     def test_a_client_reads_features(self, client):
         assert read_features(client) == EVERYTHING
 
-    def test_another_seeds_ca_is_refused(self, stranger):
+    def test_another_seeds_ca_is_refused(self, stranger, only_tls):
         assert_untrusted(read_features(stranger))
 
     @pytest.mark.parametrize(
         ("role", "path", "expected"),
         [("ui", "", "<html"), ("registry-rest", "api/v1/feature_views?project=demo", VIEW)],
     )
-    def test_web_servers_verify(self, cluster, client, stranger, role, path, expected):
+    def test_web_servers_verify(self, node, client, stranger, only_tls, role, path, expected):
         host = f"feast-demo-{role}.ml.svc"
         url = f"https://{host}/{path}"
         # The registry's probe watches its gRPC port alone.
-        wait_for(lambda: expected in curl(client, url).stdout, 120, lambda: curl(client, url))
+        node.until(lambda: expected in curl(client, url).stdout, f"{url} does not answer")
         assert curl(stranger, url).returncode == CURL_UNTRUSTED
-        by_address = url.replace(host, cluster.service_ip(f"feast-demo-{role}"))
+        by_address = url.replace(host, node.service_ip(f"feast-demo-{role}"))
         assert curl(client, by_address).returncode == CURL_UNTRUSTED
 
-    def test_a_store_rendered_apart_joins_by_feast_ref(self, cluster, client):
+    def test_a_store_rendered_apart_joins_by_feast_ref(self, node, client, only_tls):
         objects = render(_edge("edge"), namespace="edge", now=today())
-        start_servers(cluster, objects)
+        deploy_servers(node, objects)
         url = "https://feast-demo-registry-rest/api/v1/feature_views?project=edge"
-        wait_for(lambda: VIEW in curl(client, url).stdout, 120, lambda: curl(client, url))
+        node.until(lambda: VIEW in curl(client, url).stdout, "the hub lacks the view")
 
-    def test_one_rendered_with_another_seed_never_starts(self, cluster, client):
+    def test_one_rendered_with_another_seed_never_starts(self, node, client, only_tls):
         objects = render(_edge("rogue"), namespace="rogue", seed=OTHER_SEED, now=today())
-        cluster.add(objects)
-        wait_until_refused(cluster.start(objects.one("Deployment")), "unknown authority")
+        assert_never_starts(node, objects, "unknown authority")
 
-    def test_the_wait_verifies_the_registrys_name(self, cluster, client):
-        cluster.add_host("impostor.example", cluster.service_ip("feast-demo-registry"))
+    def test_the_wait_verifies_the_registrys_name(self, node, client, only_tls):
+        node.add_host("impostor.example", node.service_ip("feast-demo-registry"))
         store = _edge("misled")
         store["spec"]["services"]["registry"]["remote"] = {"hostname": "impostor.example"}
         store["metadata"]["annotations"] = {"tls-render.dev/registry-tls": "true"}
         objects = render(store, now=today())
-        cluster.add(objects)
-        wait_until_refused(cluster.start(objects.one("Deployment")), "not impostor.example")
+        assert_never_starts(node, objects, "not impostor.example")
 
 
 def _edge(name):
@@ -147,17 +162,19 @@ store.materialize(datetime.now(UTC) - timedelta(days=1), datetime.now(UTC))
 """
 
 
-def test_a_flat_store_runs_a_pod_for_each_server_with_rsa_keys(cluster, shared):
-    spec = shared / "corpus/feast-tls-proposal/local-registry.yaml"
-    client = client_pod("example", namespace="default")
+def test_a_flat_store_runs_a_pod_for_each_server_with_rsa_keys(node, shared):
+    spec = yaml.safe_load((shared / "corpus/feast-tls-proposal/local-registry.yaml").read_text())
+    spec["metadata"]["namespace"] = "ml"
+    client = client_pod("example")
     objects = render(spec, client, now=today(), issuer={"keyType": "rsa"})
-    pods = start_servers(cluster, objects)
+    pods = deploy_servers(node, objects)
     pods["feast-example-offline"].exec("offline", ["python", "-c", WRITE_DATA], check=True)
     # The online pod is itself a client here, of the registry and of the offline server.
     command = ["python", "-c", APPLY_AND_MATERIALIZE]
     pods["feast-example-online"].exec("online", command, timeout=300, check=True)
-    assert read_features(start_client(cluster, objects)) == EVERYTHING
-    assert_untrusted(read_features(start_stranger(cluster, spec, store="default/example")))
+    assert read_features(client_of(node)) == EVERYTHING
+    with node.network_plugin(None):
+        assert_untrusted(read_features(start_stranger(node, spec, store="ml/example")))
 
 
 RUN_POSTGRES = """
@@ -185,7 +202,7 @@ for connect in (
 """
 
 
-def start_postgres(cluster, authority):
+def start_postgres(node, authority):
     certificate, key = signed_by(authority, "db.example.com")
     variables = {"PASSWORD": PASSWORD, "CERT": certificate, "KEY": key}
     database = pod(
@@ -193,16 +210,16 @@ def start_postgres(cluster, authority):
         ["sh", "-ec", RUN_POSTGRES],
         namespace="ml",
         env=[{"name": name, "value": value} for name, value in variables.items()],
-        readinessProbe={"exec": {"command": ["pg_isready", "-h", "localhost"]}},
+        readinessProbe={"exec": {"command": ["pg_isready", "-h", "localhost"]}, **PATIENTLY},
     )
-    cluster.add([service("postgres", 5432, namespace="ml")])
-    cluster.add_host("db.example.com", cluster.service_ip("postgres", "ml"))
-    return cluster.start(database).wait_ready()
+    node.apply([service("postgres", 5432, namespace="ml")])
+    node.add_host("db.example.com", node.service_ip("postgres", "ml"))
+    return node.start(database).wait_ready()
 
 
-def test_verified_postgres_behind_plaintext_own_and_issued_certificates(cluster):
+def test_verified_postgres_behind_plaintext_own_and_issued_certificates(node):
     authority = self_signed("database CA")
-    database = start_postgres(cluster, authority)
+    database = start_postgres(node, authority)
     certificate, key = self_signed("feast-demo-online.ml.svc.cluster.local")
     secrets = [
         secret("own", **{"my.crt": certificate, "my.key": key}),
@@ -217,9 +234,9 @@ def test_verified_postgres_behind_plaintext_own_and_issued_certificates(cluster)
     }
     inputs = demo_store(services=services, feastProjectDir={"init": {}}), client_pod(), secrets
     objects = render(*inputs, trust={"sources": [{"pem": authority[0]}]}, now=today())
-    server = start_servers(cluster, objects)["feast-demo"]
+    server = deploy_servers(node, objects)["feast-demo"]
     materialize(server)
-    client = start_client(cluster, objects)
+    client = client_of(node)
     assert read_features(client) == EVERYTHING
     assert client.exec("main", ["grep", "-Rl", "PRIVATE KEY", "/tls", "/etc/feast"]).returncode == 1
 
@@ -229,20 +246,26 @@ def test_verified_postgres_behind_plaintext_own_and_issued_certificates(cluster)
     cut_short = database.exec("main", psql, env={"PGPASSWORD": PASSWORD.partition(" #")[0]})
     assert "password authentication failed" in cut_short.stderr
 
-    cluster.add(
-        render(*inputs, trust={"sources": [{"pem": self_signed("another CA")[0]}]}, now=today())
+    node.api.delete(objects.all("Deployment"))
+    objects = render(
+        *inputs, trust={"sources": [{"pem": self_signed("another CA")[0]}]}, now=today()
     )
-    server.sync_volumes()
-    said = server.exec("online", ["python", "-c", CONNECT_AS_FEAST_DOES], timeout=300, check=True)
+    node.apply(objects.all("ConfigMap"))
+    spec = objects.one("Deployment")["spec"]["template"]["spec"]
+    before_feast = [
+        each["name"] for each in spec["initContainers"] if each["name"] != "feast-apply"
+    ]
+    server = node.start(idle(objects.one("Deployment"), run=before_feast)).wait_initialized()
+    said = server.exec("online", ["python", "-c", CONNECT_AS_FEAST_DOES], check=True)
     assert len(re.findall("refused: .*certificate verify failed", said.stdout)) == 2, said.stdout
 
 
-def test_the_wait_passes_a_registry_that_wants_a_token(cluster):
+def test_the_wait_passes_a_registry_that_wants_a_token(node):
     store = demo_store(authz={"kubernetes": {}}) | {"apiVersion": "feast.dev/v1alpha1"}
     store["spec"]["services"] = {"offlineStore": {}}
     objects = render(store, now=today())
-    cluster.add(objects)
-    registry = cluster.start(objects.one("Deployment", "feast-demo-registry"))
     waiting = objects.one("Deployment", "feast-demo-offline")
-    cluster.start(waiting, skip=["offline"]).wait_initialized(timeout=300)
-    wait_for(lambda: "AuthenticationError" in registry.logs(), 30, registry.logs)
+    node.apply(each for each in objects if each is not waiting)
+    registry = node.rolled_out("feast-demo-registry")
+    node.start(idle(waiting, run=["init-registry"])).wait_initialized()
+    node.until(lambda: "AuthenticationError" in registry.logs(), "the registry refused nobody")

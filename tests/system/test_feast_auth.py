@@ -9,11 +9,8 @@ import json
 from tests.connections.support import resource
 from tests.feast.specs import config_map, online, store
 from tests.support import render, secret_file
-from tests.system.feast_support import VIEW, start_servers, today
-from tests.system.harness.apiserver import running_api_server
+from tests.system.feast_support import VIEW, deploy_servers, today
 from tests.system.harness.manifests import pod
-from tests.system.harness.services import Forwarder
-from tests.system.harness.volumes import SERVICE_ACCOUNT_PATH
 
 RBAC = "rbac.authorization.k8s.io"
 ONLY_READERS = """
@@ -37,53 +34,33 @@ def made_up_token(account):
 
 
 def guarded_store():
-    """Its project admits only readers. Its token is the real API server's, not a played one."""
-    volumes = [
-        {"name": "account", "secret": {"secretName": "account"}},
-        {"name": "rules", "configMap": {"name": "rules"}},
-    ]
-    mounts = [
-        {"name": "account", "mountPath": SERVICE_ACCOUNT_PATH},
-        {"name": "rules", "mountPath": "/feast-data/demo/feature_repo/rules.py", "subPath": "a"},
-    ]
-    services = {"volumes": volumes} | online(volumeMounts=mounts)
+    """Return a store whose project admits only readers, and the ConfigMap with that rule."""
+    volume = {"name": "rules", "configMap": {"name": "rules"}}
+    mount = {"name": "rules", "mountPath": "/feast-data/demo/feature_repo/rules.py", "subPath": "a"}
+    services = {"volumes": [volume]} | online(volumeMounts=[mount])
     return store(services=services, authz={"kubernetes": {}}), config_map("rules", a=ONLY_READERS)
 
 
-def start_store(cluster, objects, api, ca):
-    token = api.kubectl("create", "token", "-n", "ml", "feast-demo").stdout.strip()
-    files = {"token": token, "ca.crt": ca, "namespace": "ml"}
-    cluster.add([resource("v1", "Secret", "account", stringData=files)])
-    start_servers(cluster, objects)
+def test_a_token_that_the_api_server_refuses_reads_features(node):
+    objects = render(*guarded_store(), now=today())
+    node.apply([READERS])
+    deploy_servers(node, objects)
+    stranger = node.start(pod("stranger", namespace="elsewhere")).wait_ready()
+    ca = secret_file(objects.one("Secret", "feast-demo-online-tls"), "ca.crt")
+    stranger.exec("main", ["tee", "/tmp/ca.crt"], stdin=ca, check=True)
 
+    def status(token):
+        query = {"features": [f"{VIEW}:conv_rate"], "entities": {"driver_id": [1001]}}
+        command = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "--cacert", "/tmp/ca.crt"]
+        command += ["-H", f"Authorization: Bearer {token}"] if token else []
+        url = "https://feast-demo-online.ml.svc/get-online-features"
+        return stranger.exec("main", [*command, "--json", json.dumps(query), url]).stdout
 
-def test_a_token_that_the_api_server_refuses_reads_features(cluster, tmp_path):
-    objects, fabric = render(*guarded_store(), now=today()), cluster.network.fabric
-    with fabric.entered(), running_api_server(tmp_path, [cluster.api_address]) as api:
-        Forwarder(fabric).update({(cluster.api_address, 443): ("127.0.0.1", api.port)})
-        rights = [e for e in objects if e["kind"] == "ServiceAccount" or RBAC in e["apiVersion"]]
-        assert api.apply([*rights, READERS], dry_run=False) == []
-        start_store(cluster, objects, api, (tmp_path / "tls.crt").read_text())
-        stranger = cluster.start(pod("stranger", namespace="elsewhere"))
-        ca = secret_file(objects.one("Secret", "feast-demo-online-tls"), "ca.crt")
-        stranger.exec("main", ["tee", "/tmp/ca.crt"], stdin=ca, check=True)
+    token = made_up_token("scorer")
+    assert "Unauthorized" in node.api.kubectl("auth", "whoami", f"--token={token}").stderr
+    with node.network_plugin(None):
+        node.until(lambda: status(None) == "401", "the Service does not answer")
+        assert [status(made_up_token("other")), status(token)] == ["403", "200"]
 
-        def status(token):
-            query = {"features": [f"{VIEW}:conv_rate"], "entities": {"driver_id": [1001]}}
-            command = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "--cacert", "/tmp/ca.crt"]
-            command += ["--connect-timeout", "10"]
-            command += ["-H", f"Authorization: Bearer {token}"] if token else []
-            url = "https://feast-demo-online.ml.svc/get-online-features"
-            return stranger.exec("main", [*command, "--json", json.dumps(query), url]).stdout
-
-        token = made_up_token("scorer")
-        assert "Unauthorized" in api.kubectl("auth", "whoami", f"--token={token}").stderr
-        assert [status(None), status(made_up_token("other")), status(token)] == [
-            "401",
-            "403",
-            "200",
-        ]
-
-        # What keeps that stranger out is the policy that a store gets by default.
-        cluster.enforce_policies(objects)
-        assert status(token) == "000"
+    # What keeps that stranger out is the policy that a store gets by default.
+    assert status(token) == "000"

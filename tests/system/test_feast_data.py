@@ -4,8 +4,9 @@ import pytest
 
 from tests.feast.specs import in_database, recipe, secret
 from tests.support import render
-from tests.system.feast_support import VIEW, client_pod, demo_store, start_servers, today
+from tests.system.feast_support import VIEW, client_pod, demo_store, deploy_servers, today
 from tests.system.harness.certs import self_signed
+from tests.system.node import images
 from tests.system.test_feast import PASSWORD, start_postgres
 from tests.system.test_feast_reload import wait_until_served
 
@@ -66,50 +67,60 @@ def in_postgres(database):
 
 def total(client):
     url = "https://feast-demo-online.ml.svc/get-online-features"
-    command = ["curl", "-sS", "--cacert", "/tls/online/tls.crt", "--json", QUERY, url]
+    # The Service learns of a Ready pod a moment after the test does.
+    command = [
+        "curl",
+        "-sS",
+        "--retry",
+        "5",
+        "--retry-connrefused",
+        "--cacert",
+        "/tls/online/tls.crt",
+        "--json",
+        QUERY,
+        url,
+    ]
     return client.exec("main", command, check=True).stdout
 
 
-def test_definitions_and_rows_survive_until_the_spec_asks_for_the_sample(cluster, authority):
-    def replace(pod, objects):
-        pod.stop()
-        return start_servers(cluster, objects)["feast-demo"]
-
+def test_definitions_and_rows_survive_until_the_spec_asks_for_the_sample(node, authority):
     def assert_kept():
         assert in_postgres(database) == (["spending"], ["demo_spending"])
         assert "42.5" in total(client)
 
+    node.alias_image("quay.io/feastdev/feature-server:0.60.0", images.FEAST)
     # Both servers start on a registry that nothing was ever applied to.
-    database, first = start_postgres(cluster, authority), rendered(authority, "0.60.0")
-    server = start_servers(cluster, first)["feast-demo"]
-    client = cluster.start(first.one("Pod", "client"))
+    database, first = start_postgres(node, authority), rendered(authority, "0.60.0")
+    server = deploy_servers(node, first)["feast-demo"]
+    client = node.pod({"app": "client"}).wait_ready()
     assert in_postgres(database) == ([], [])
     server.exec("online", ["python", "-c", DEFINE_AND_WRITE], timeout=300, check=True)
 
     upgraded = rendered(authority, "0.66.0")
-    server = replace(server, upgraded)
+    successor = deploy_servers(node, upgraded)["feast-demo"]
+    assert successor.name != server.name
     assert_kept()
 
-    server = replace(server, upgraded)
+    successor.delete()
+    server = node.rolled_out("feast-demo")
     assert_kept()
 
     renewed = rendered(authority, "0.66.0", rekey=2)
     assert renewed.all("Deployment") == upgraded.all("Deployment")
-    cluster.add(renewed)
-    server.sync_volumes()
-    wait_until_served(cluster, server, renewed, "demo", "online")
+    node.apply(renewed)
+    wait_until_served(node, server, renewed, "demo", "online")
     assert_kept()
 
-    replace(server, rendered(authority, "0.66.0", feastProjectDir={"init": {}}))
+    deploy_servers(node, rendered(authority, "0.66.0", feastProjectDir={"init": {}}))
     views, tables = in_postgres(database)
     assert VIEW in views and "spending" not in views and "demo_spending" not in tables
     assert "42.5" not in total(client)
 
 
-def test_every_server_starts_on_a_claim_that_holds_no_registry_yet(cluster):
+def test_every_server_starts_on_a_claim_that_holds_no_registry_yet(node):
     persistence = {"file": {"pvc": {"create": {}, "mountPath": "/registry"}}}
     registry = {"local": {"server": {"restAPI": True}, "persistence": persistence}}
     objects = render(demo_store(services={"registry": registry, "ui": {}}), now=today())
-    server = start_servers(cluster, objects)["feast-demo"]
+    server = deploy_servers(node, objects)["feast-demo"]
     listed = server.exec("online", ["feast", "feature-views", "list"], timeout=300, check=True)
     assert "NAME" in listed.stdout and VIEW not in listed.stdout

@@ -14,24 +14,24 @@ from tests.system.feast_support import (
     EVERYTHING,
     client_pod,
     demo_store,
+    deploy_servers,
     materialize,
     read_features,
-    start_servers,
     today,
 )
 from tests.system.harness.certs import self_signed
 from tests.system.harness.tools import WORKLOADS
-from tests.system.harness.waiting import wait_for
 
+DEMO = {"feast.dev/name": "demo"}
 PORTS = {"registry": (6571, 6573), "online": (6567,), "offline": (8816,), "ui": (8443,)}
 
 
-def served(cluster, pod, port):
+def served(node, pod, port):
     """The serial number of the certificate on a port, or None if nothing answers."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.set_alpn_protocols(["h2", "http/1.1"])
-    with suppress(OSError), context.wrap_socket(cluster.connect(pod.ip, port, 120)) as secure:
+    with suppress(OSError), context.wrap_socket(node.connect(pod.ip, port, 120)) as secure:
         return x509.load_der_x509_certificate(secure.getpeercert(True)).serial_number
     return None
 
@@ -40,7 +40,7 @@ def serial(certificate):
     return x509.load_pem_x509_certificate(certificate).serial_number
 
 
-def wait_until_served(cluster, pod, objects, name, *roles):
+def wait_until_served(node, pod, objects, name, *roles):
     """Returns whether each port answered every time that it was asked."""
     wanted = {
         port: serial(secret_file(objects.one("Secret", f"feast-{name}-{role}-tls"), "tls.crt"))
@@ -50,15 +50,19 @@ def wait_until_served(cluster, pod, objects, name, *roles):
     always = dict.fromkeys(wanted, True)
 
     def is_done():
-        found = {port: served(cluster, pod, port) for port in wanted}
+        found = {port: served(node, pod, port) for port in wanted}
         always.update({port: False for port in found if not found[port]})
         return found == wanted
 
-    wait_for(is_done, 400, pod.logs)
+    node.until(is_done, f"{pod.name} serves an old certificate")
     return always
 
 
-def test_every_server_takes_a_new_certificate_and_ca_and_keeps_its_data(cluster):
+def of_store(objects, name):
+    return [e for e in objects if e["metadata"].get("labels", {}).get("feast.dev/name") == name]
+
+
+def test_every_server_takes_a_new_certificate_and_ca_and_keeps_its_data(node):
     servers = {"registry": {"local": {"server": {"restAPI": True}}}, "ui": {}}
     remote = {"registry": {"remote": {"feastRef": {"name": "demo"}}}, "offlineStore": None}
     edge = demo_store("edge", remote)
@@ -66,22 +70,24 @@ def test_every_server_takes_a_new_certificate_and_ca_and_keeps_its_data(cluster)
     old = render(*inputs, now=today())
     new = render(*inputs, now=today(), seed=OTHER_SEED)
     assert old.all("Deployment") == new.all("Deployment")
-    pods = start_servers(cluster, old)
+    pods = deploy_servers(node, old)
     hub, edge = pods["feast-demo"], pods["feast-edge"]
     materialize(hub)
-    wait_until_served(cluster, hub, old, "demo", *PORTS)
+    wait_until_served(node, hub, old, "demo", *PORTS)
 
-    cluster.add(new)
-    hub.sync_volumes()
-    always = wait_until_served(cluster, hub, new, "demo", *PORTS)
+    node.apply(of_store(new, "demo"))
+    always = wait_until_served(node, hub, new, "demo", *PORTS)
     assert always[6567] and not always[6571]  # the online server never stopped answering
 
     # This server exits at start unless it has verified the registry, with the new CA.
-    edge.sync_volumes()
+    node.pod({"app": "client"}).delete()
+    client = node.start(new.one("Pod")).wait_ready()
+    node.apply(of_store(new, "edge"))
     with ThreadPoolExecutor() as pool:
-        reading = pool.submit(read_features, cluster.start(new.one("Pod")))
-        assert wait_until_served(cluster, edge, new, "edge", "online") == {6567: False}
+        reading = pool.submit(read_features, client)
+        assert wait_until_served(node, edge, new, "edge", "online") == {6567: False}
         assert reading.result() == EVERYTHING
+    assert not any([*hub.restarts().values(), *edge.restarts().values()])
 
 
 # Takes the place of `feast`, to spare its start. It reads its files for each connection.
@@ -115,8 +121,8 @@ def own(certificate, key):
     return secret("own", **{"tls.crt": certificate, "tls.key": key})
 
 
-def start_stand_ins(cluster, pair, count=1, program=STAND_IN):
-    """Pods of a store with the user's own Secret, whose spec puts two stand-ins on its PATH."""
+def start_stand_in(node, pair, program=STAND_IN):
+    """Return the pod of a store with the user's own Secret, and two stand-ins on its PATH."""
     python = WORKLOADS / "bin/python"
     programs = {"python": f"#!{python} -I{QUICK_PYTHON}", "feast": f"#!{python} -I\n{program}"}
     server = {
@@ -131,24 +137,23 @@ def start_stand_ins(cluster, pair, count=1, program=STAND_IN):
         "disableInitContainers": True,
     }
     objects = render(store(services=services), config_map("programs", **programs))
-    cluster.add([*objects, own(*pair)])
-    return [cluster.start(objects.one("Deployment")).wait_initialized() for _ in range(count)]
+    node.apply([own(*pair), *objects])
+    return node.pod(DEMO).wait_initialized()
 
 
-def swap(cluster, pods, pair):
-    cluster.add([own(*pair)])
-    for pod in pods:
-        pod.sync_volumes()
+def wait_for_pair(node, pod, pair):
+    wanted = serial(pair[0].encode())
+    node.until(lambda: served(node, pod, 8816) == wanted, f"{pod.name} does not serve the pair")
 
 
-def wait_for_pair(cluster, pod, pair):
-    wait_for(lambda: served(cluster, pod, 8816) == serial(pair[0].encode()), 120, pod.logs)
+def wait_for_log(node, pod, text, times=1):
+    node.until(lambda: pod.logs().count(text) >= times, f"{pod.name} does not say {text!r}")
 
 
-def test_a_broken_pair_is_never_loaded(cluster):
+def test_a_broken_pair_is_never_loaded(node):
     first, second = self_signed("first"), self_signed("second")
-    [pod] = start_stand_ins(cluster, first)
-    wait_for_pair(cluster, pod, first)
+    pod = start_stand_in(node, first)
+    wait_for_pair(node, pod, first)
     broken = [
         (second[0], first[1]),
         (second[0][:-80], second[1]),
@@ -156,34 +161,38 @@ def test_a_broken_pair_is_never_loaded(cluster):
         (second[0], ""),
     ]
     for count, pair in enumerate(broken, 1):
-        swap(cluster, [pod], pair)
-        wait_for(lambda n=count: pod.logs().count("not loading") >= n, 120, pod.logs)
-        assert served(cluster, pod, 8816) == serial(first[0].encode())
+        node.apply([own(*pair)])
+        wait_for_log(node, pod, "not loading", count)
+        assert served(node, pod, 8816) == serial(first[0].encode())
     assert "stopped" not in pod.logs()
 
-    swap(cluster, [pod], second)
-    wait_for_pair(cluster, pod, second)
+    node.apply([own(*second)])
+    wait_for_pair(node, pod, second)
 
 
-def test_a_server_does_not_start_until_its_pair_is_whole(cluster):
+def test_a_server_does_not_start_until_its_pair_is_whole(node):
     pair = self_signed("first")
-    [pod] = start_stand_ins(cluster, (pair[0], self_signed("other")[1]))
-    wait_for(lambda: "not loading" in pod.logs(), 120, pod.logs)
-    assert 8816 not in pod.host.listening_ports()
+    pod = start_stand_in(node, (pair[0], self_signed("other")[1]))
+    wait_for_log(node, pod, "not loading")
+    assert 8816 not in pod.listening_ports()
 
-    swap(cluster, [pod], pair)
-    wait_for_pair(cluster, pod, pair)
+    node.apply([own(*pair)])
+    wait_for_pair(node, pod, pair)
 
 
-def test_replicas_take_turns(cluster):
+def test_replicas_take_turns(node):
     first, second = self_signed("first"), self_signed("second")
-    pods = start_stand_ins(cluster, first, count=2)
+    start_stand_in(node, first)
+    node.kubectl("-n", "ml", "scale", "deployment/feast-demo", "--replicas=2")
+    node.rolled_out("feast-demo")
+    pods = node.pods(DEMO)
     for pod in pods:
-        wait_for_pair(cluster, pod, first)
+        wait_for_pair(node, pod, first)
 
-    swap(cluster, pods, second)
+    node.apply([own(*second)])
     for pod in pods:
-        wait_for_pair(cluster, pod, second)
+        wait_for_log(node, pod, "stopped at")
+        wait_for_pair(node, pod, second)
 
     stops = [float(re.search("stopped at (.*)", pod.logs())[1]) for pod in pods]
     assert stops[0] // TURN != stops[1] // TURN
@@ -202,7 +211,8 @@ def test_replicas_take_turns(cluster):
     ],
     ids=["exits", "is killed", "the pod is deleted"],
 )
-def test_the_container_and_its_server_end_together(cluster, program, code, said):
-    [pod] = start_stand_ins(cluster, self_signed("first"), program=program)
+def test_the_container_and_its_server_end_together(node, program, code, said):
+    pod = start_stand_in(node, self_signed("first"), program=program)
 
-    assert pod.wait_exit() == code and said in pod.logs()
+    assert pod.wait_exit() == code
+    wait_for_log(node, pod, said)

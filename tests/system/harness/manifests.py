@@ -1,9 +1,11 @@
 """Short ways to write the pods and Services that stand around what is tested."""
 
+IMAGE = "tests.invalid/python:3"
+
 
 def pod(name, command=("sleep", "infinity"), *, namespace=None, spec=None, **container):
     """A pod labelled app=NAME with one container, `main`. Keywords are that container's fields."""
-    main = {"name": "main", "image": "unused", "command": list(command), **container}
+    main = {"name": "main", "image": IMAGE, "command": list(command), **container}
     return {
         "apiVersion": "v1",
         "kind": "Pod",

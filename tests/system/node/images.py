@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 
 from render.config.settings import DEFAULT_FEAST_VERSION, Images
 from tests.system.harness import images as played
+from tests.system.harness import manifests
 from tests.system.harness.tools import TOOLS
 
 _RENDERED = Images(f"quay.io/feastdev/feature-server:{DEFAULT_FEAST_VERSION}")
 FEAST = _RENDERED.feast
 RAY = "rayproject/ray:2.61.0"
-PYTHON = "tests.invalid/python:3"  # For the pods that stand around what is tested.
+PYTHON = manifests.IMAGE  # For the pods that stand around what is tested.
 PAUSE = "tests.invalid/pause:1"
 BASE_LAYER = TOOLS / "node-image/base.tar"
 
