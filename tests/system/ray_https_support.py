@@ -1,8 +1,8 @@
 """Real Ray behind real nginx, from objects rendered with `ray=HTTPS`.
 
-objects = render(ray("RayService"), client(), now=today(), ray=HTTPS)
-running = start_https_ray(cluster, objects)
-notebook = cluster.start(objects.one("Deployment"))
+objects = render(with_a_worker(ray("RayService")), client(), now=today(), ray=HTTPS)
+running = deploy_ray(node, objects)
+notebook = node.rolled_out("notebook")
 assert GREETING in submit_job(notebook).stdout
 start_serve(running)
 assert call_serve(notebook, "https://demo-serve-svc:8444/").json

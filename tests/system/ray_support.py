@@ -1,14 +1,15 @@
-"""Real Ray in a played cluster, started from rendered objects.
+"""Real Ray, started from rendered objects.
 
-objects = render(ray_cluster("demo"), now=today())
-ray = start_ray(cluster, objects)
-assert ray.run_task() == ray.worker.host.name
+objects = render(with_a_worker(ray_cluster("demo")), now=today())
+ray = deploy_ray(node, objects)
+assert ray.run_task() == ray.worker.name
 assert run_client(some_pod, f"ray://{ray.address}:10001").returncode == 0
 """
 
 import hashlib
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import filterfalse
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -16,7 +17,6 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.system.harness import kuberay
 from tests.system.harness.errors import PodError
-from tests.system.harness.pod import Pod
 from tests.system.harness.waiting import wait_for
 
 IMAGE = "rayproject/ray:2.61.0"  # The version that scripts/setup installs.
@@ -60,11 +60,21 @@ def ray_cluster(name="demo", *, annotations=None, head=None, worker=None, **spec
     }
 
 
+def with_a_worker(resource):
+    """Give the worker group one replica, and each group the size that an autoscaler reads."""
+    spec = resource["spec"].get("rayClusterConfig", resource["spec"])
+    [workers] = spec["workerGroupSpecs"]
+    workers.update(replicas=1, minReplicas=1, maxReplicas=1)
+    for group in (spec["headGroupSpec"], workers):
+        group.setdefault("rayStartParams", {})["num-cpus"] = "1"
+    return resource
+
+
 @dataclass
-class PlayedRay:
+class RunningRay:
     resource: dict
-    head: Pod
-    worker: Pod
+    head: object
+    worker: object
     address: str  # The head Service's full name.
 
     def run_task(self):
@@ -74,18 +84,39 @@ class PlayedRay:
         return done.stdout.splitlines()[-1]
 
 
-def start_ray(cluster, objects, resource=None, **options):
-    """Adds `objects`, and starts a head and a worker of the one Ray resource, or of `resource`.
+def is_ray(item):
+    return item["apiVersion"].startswith("ray.io/")
 
-    Returns when both are ready. `options` go to `cluster.start`.
+
+def deploy_ray(node, objects, resource=None):
+    """Apply the objects to the node, and return once the head and any worker are Ready.
+
+    If `resource` is given, it is applied in place of the Ray resources among the objects.
     """
     if resource is None:
-        [resource] = [each for each in objects if each["apiVersion"].startswith("ray.io/")]
+        [resource] = filter(is_ray, objects)
+    node.apply([*filterfalse(is_ray, objects), resource])
+    cluster = kuberay.ray_cluster(resource)
+    own = {"ray.io/cluster": cluster["metadata"]["name"]}
+    head, worker = node.pod(own | {"ray.io/node-type": "head"}).wait_ready(), None
+    node.until(lambda: 10001 in head.listening_ports(), "ray:// is closed")
+    if cluster["spec"]["workerGroupSpecs"][0].get("replicas"):
+        worker = node.pod(own | {"ray.io/node-type": "worker"}).wait_ready()
+    return RunningRay(resource, head, worker, kuberay.head_address(resource))
+
+
+def start_ray(cluster, objects, resource=None, **options):
+    """Do what `deploy_ray` does, in a played cluster, and always with one worker.
+
+    `options` go to `cluster.start`.
+    """
+    if resource is None:
+        [resource] = filter(is_ray, objects)
     cluster.add([*objects, *kuberay.supporting_objects(resource)])
     head = start_head(cluster, kuberay.head_pod(resource, cluster.domain), options)
     worker = cluster.start(kuberay.worker_pod(resource, 0, cluster.domain), **options)
     worker.wait_ready(PATIENCE)
-    return PlayedRay(resource, head, worker, kuberay.head_address(resource, cluster.domain))
+    return RunningRay(resource, head, worker, kuberay.head_address(resource, cluster.domain))
 
 
 def start_head(cluster, manifest, options):

@@ -27,9 +27,9 @@ PATIENTLY = {"periodSeconds": 1, "timeoutSeconds": 30, "failureThreshold": 30}
 PASSWORD = "p #a: $HOME $x\"'\\@é"
 
 
-def all_servers():
+def all_servers(**spec):
     services = {"registry": {"local": {"server": {"restAPI": True}}}, "ui": {}}
-    return demo_store(services=services, cronJob={"schedule": "@yearly"})
+    return demo_store(services=services, **spec)
 
 
 def client_of(node):
@@ -68,15 +68,15 @@ def assert_never_starts(node, objects, reason):
 class TestEveryServerOfAV1Store:
     @pytest.fixture(scope="class")
     @staticmethod
-    def node(shared_node):
-        with shared_node.emptied_after():
-            yield shared_node
+    def node(class_node):
+        return class_node
 
     @pytest.fixture(scope="class")
     @staticmethod
     def client(node):
         """The rendered CronJob has filled the online store that this client reads."""
-        deploy_servers(node, render(all_servers(), client_pod(), now=today()))
+        store = all_servers(cronJob={"schedule": "@yearly"})
+        deploy_servers(node, render(store, client_pod(), now=today()))
         node.kubectl("-n", "ml", "create", "job", "fill", "--from=cronjob/feast-demo")
         job = node.pod({"job-name": "fill"}).wait_initialized()
         assert job.wait_exit() == 0, job.logs()

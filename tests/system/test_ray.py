@@ -1,4 +1,4 @@
-"""Real Ray, started from rendered objects."""
+"""Real Ray on the real node. IPv6 and a second host need a played cluster."""
 
 import shlex
 
@@ -8,15 +8,16 @@ from tests.ray.specs import CERT_MANAGER, client, containers, core, ray
 from tests.samples import today
 from tests.support import render, secret_file
 from tests.system.harness import kuberay
-from tests.system.harness.cluster import Cluster
+from tests.system.node.pod import idle
 from tests.system.ray_support import (
     PATIENCE,
     TASK,
     before_renewal,
+    deploy_ray,
     issue_certificates,
     run_client,
-    start_head,
     start_ray,
+    with_a_worker,
 )
 
 ALIASES = {"hostAliases": [{"ip": "198.18.200.1", "hostnames": ["db.example.com"]}]}
@@ -43,21 +44,26 @@ print("admitted" if greeting else "refused")
 
 @pytest.fixture(scope="module")
 def objects():
-    inputs = [ray(worker=ALIASES), ray(name="sibling"), client(), client("sibling", "neighbour")]
-    for each in inputs[:2]:
+    clusters = [with_a_worker(each) for each in (ray(worker=ALIASES), ray(name="sibling"))]
+    for each in clusters:
         each["spec"]["enableInTreeAutoscaling"] = True
-    return render(inputs, now=today(), ingressDomain="apps.example.com")
+    return render(
+        clusters,
+        client(),
+        client("sibling", "neighbour"),
+        now=today(),
+        ingressDomain="apps.example.com",
+    )
 
 
 @pytest.fixture(scope="class")
-def played():
-    with Cluster() as cluster:
-        yield cluster
+def demo(class_node, objects):
+    return deploy_ray(class_node, objects, objects.one("RayCluster", "demo"))
 
 
-@pytest.fixture(scope="class")
-def demo(played, objects):
-    return start_ray(played, objects, objects.one("RayCluster", "demo"))
+def idle_worker(node, resource):
+    """Start a worker's pod that has its certificate, and runs no Ray."""
+    return node.start(idle(kuberay.worker_pod(resource), run=["create-cert"])).wait_initialized()
 
 
 def health_check(pod, container, demo, **env):
@@ -76,44 +82,48 @@ def trust_demo(pod, container, demo):
 def run_on_worker(pod, running, address):
     done = run_client(pod, f"ray://{address}")
     assert done.returncode == 0, done.stderr
-    assert done.stdout.splitlines()[-1] == running.worker.host.name
+    assert done.stdout.splitlines()[-1] == running.worker.hostname
 
 
 class TestOneCluster:
+    @pytest.fixture
+    def node(self, class_node):
+        return class_node
+
     def test_a_task_runs_on_a_worker_with_host_aliases(self, demo):
         assert demo.head.ip != demo.worker.ip
-        assert demo.run_task() == demo.worker.host.name
+        assert demo.run_task() == demo.worker.name
 
     def test_the_autoscaler_reaches_the_head(self, demo):
         assert health_check(demo.head, "autoscaler", demo).returncode == 0
 
-    def test_a_siblings_worker_is_refused(self, played, objects, demo):
-        manifest = kuberay.worker_pod(objects.one("RayCluster", "sibling"))
-        stranger = played.start(manifest, skip=("wait-gcs-ready", "ray"))
+    def test_a_siblings_worker_is_refused(self, node, objects, demo):
+        stranger = idle_worker(node, objects.one("RayCluster", "sibling"))
         trusting = trust_demo(stranger, "ray", demo)
-        assert health_check(stranger, "ray", demo, **trusting, **SHORT_WAITS).returncode != 0
-        for port in ("6379", "10001"):
-            command = ["python", "-c", HANDSHAKE, demo.address, port]
-            assert stranger.exec("ray", command, env=trusting, check=True).stdout == "refused\n"
-            assert demo.worker.exec("ray", command, check=True).stdout == "admitted\n"
+        with node.network_plugin(None):  # Only TLS is left to refuse it.
+            assert health_check(stranger, "ray", demo, **trusting, **SHORT_WAITS).returncode != 0
+            for port in ("6379", "10001"):
+                command = ["python", "-c", HANDSHAKE, demo.address, port]
+                assert stranger.exec("ray", command, env=trusting, check=True).stdout == "refused\n"
+                assert demo.worker.exec("ray", command, check=True).stdout == "admitted\n"
 
-    def test_a_client_runs_a_task_through_the_ingress_backend(self, played, objects, demo):
+    def test_a_client_runs_a_task_through_the_ingress_backend(self, node, objects, demo):
         [rule] = objects.one("Ingress", "rayclient-demo")["spec"]["rules"]
         backend = rule["http"]["paths"][0]["backend"]["service"]
-        played.add_host(rule["host"], played.service_ip(backend["name"], "ml"))
-        notebook = played.start(objects.one("Deployment", "notebook"))
-        run_on_worker(notebook, demo, f"{rule['host']}:{backend['port']['number']}")
+        node.add_host(rule["host"], node.service_ip(backend["name"], "ml"))
+        address = f"{rule['host']}:{backend['port']['number']}"
+        run_on_worker(node.rolled_out("notebook"), demo, address)
 
     @pytest.mark.parametrize("fault", [None, "no certificate", "sibling's", "no TLS", "wrong name"])
-    def test_the_client_port_admits_only_the_clusters_own(self, played, objects, demo, fault):
+    def test_the_client_port_admits_only_the_clusters_own(self, node, demo, fault):
         name = "neighbour" if fault == "sibling's" else "notebook"
-        pod = played.start(objects.one("Deployment", name))
+        pod = node.rolled_out(name)
         env, host, script = trust_demo(pod, "main", demo), "demo-head-svc", CONNECT
         env["RAY_CLIENT_INITIAL_CONNECTION_TIMEOUT_S"] = "2"
         if fault == "no TLS":
             env["RAY_USE_TLS"] = None
         elif fault == "wrong name":
-            played.add_host(host := "other.example.com", demo.head.ip)
+            node.add_host(host := "other.example.com", demo.head.ip)
         elif fault == "no certificate":
             env |= {"RAY_USE_TLS": None, "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": "/tmp/demo.crt"}
             script = CONNECT.replace("connection_retries", "secure=True, connection_retries")
@@ -123,13 +133,15 @@ class TestOneCluster:
         assert ("ConnectionError" in done.stderr) == bool(fault), done.stderr
         assert bool(done.returncode) == bool(fault), done.stderr
 
-    def test_only_create_cert_can_find_the_ca_key(self, played, objects, demo):
+    def test_only_create_cert_can_find_the_ca_key(self, node, objects, demo):
         [secret] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("demo-ca")]
         line = secret_file(secret, "ca.key").decode().splitlines()[2]
-        notebook = played.start(objects.one("Deployment", "notebook")).wait_initialized()
+        # An init container has ended, so a sleeping copy of its pod takes its place.
+        copies = [kuberay.head_pod(demo.resource), kuberay.worker_pod(demo.resource)]
+        copies = [node.start(idle(each, labels={})) for each in copies]
         finders = set()
-        for pod in (demo.head, demo.worker, notebook):
-            for each in [*pod.spec.get("initContainers", []), *pod.spec["containers"]]:
+        for pod in (demo.head, demo.worker, node.rolled_out("notebook"), *copies):
+            for each in pod.wait_initialized().spec["containers"]:
                 paths = [mount["mountPath"] for mount in each["volumeMounts"]]
                 search = ["grep", "-RqsF", "--devices=skip", "-e", line, *paths]
                 if pod.exec(each["name"], search).returncode == 0:
@@ -162,28 +174,42 @@ def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
     assert "no token" in as_kuberay_makes_it.logs()
 
 
-@pytest.mark.parametrize(
-    ("cluster", "kind", "settings", "pod_fields"),
-    [
-        pytest.param("ipv4", "RayService", {"issuer": {"keyType": "rsa"}}, {}, id="local-rsa"),
-        pytest.param("dual", "RayCluster", CERT_MANAGER, {"hostNetwork": True}, id="cert-manager"),
-    ],
-    indirect=["cluster"],
-)
-def test_a_client_needs_the_token(cluster, kind, settings, pod_fields):
-    resource = ray(kind, head=pod_fields | {"nodeName": "a"}, worker=pod_fields | {"nodeName": "b"})
-    objects = render(resource, client(), now=today(), **settings)
-    running = start_ray(cluster, [*objects, *issue_certificates(objects)])
-    notebook = cluster.start(objects.one("Deployment"))
-    run_on_worker(notebook, running, "demo-head-svc:10001")
+def test_a_job_runs_under_any_uid(node):
+    as_on_openshift = {"securityContext": {"runAsUser": ARBITRARY_UID, "fsGroup": ARBITRARY_UID}}
+    job = ray("RayJob", job={"entrypoint": "id -u"}, head=as_on_openshift)
+    objects = render(job, now=today(), platform="openshift", ray={"oauth": False})
+    deploy_ray(node, objects)
+    submitter = node.pod({"job-name": "demo"})
+    assert submitter.wait_exit() == 0 and str(ARBITRARY_UID) in submitter.logs(), submitter.logs()
 
+
+def assert_needs_the_token(notebook):
     refused = run_client(notebook, "ray://demo-head-svc:10001", env={"RAY_AUTH_TOKEN": "wrong"})
     assert "AuthenticationError" in refused.stderr
     jobs = ["curl", "-so", "/dev/null", "-w", "%{http_code}", "http://demo-head-svc:8265/api/jobs/"]
     assert notebook.exec("main", jobs).stdout == "401"
 
 
-def test_nodes_that_dial_each_other_by_name(cluster):
+def test_a_rayservices_client_needs_the_token_with_rsa_keys(node):
+    resource = with_a_worker(ray("RayService"))
+    running = deploy_ray(node, render(resource, client(), now=today(), issuer={"keyType": "rsa"}))
+    notebook = node.rolled_out("notebook")
+    run_on_worker(notebook, running, "demo-head-svc:10001")
+    with node.network_plugin(None):
+        assert_needs_the_token(notebook)
+
+
+@pytest.mark.parametrize("cluster", ["dual"], indirect=True)
+def test_a_client_needs_the_token_on_two_hosts_networks_under_cert_manager(cluster):
+    head, worker = ({"hostNetwork": True, "nodeName": name} for name in "ab")
+    objects = render(ray(head=head, worker=worker), client(), now=today(), **CERT_MANAGER)
+    running = start_ray(cluster, [*objects, *issue_certificates(objects)])
+    notebook = cluster.start(objects.one("Deployment"))
+    run_on_worker(notebook, running, "demo-head-svc:10001")
+    assert_needs_the_token(notebook)
+
+
+def test_nodes_that_dial_each_other_by_name(node):
     pod_name = {"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
     given = ray(worker=containers(env=[pod_name]))
     given["spec"]["workerGroupSpecs"][0]["rayStartParams"] = {
@@ -194,27 +220,26 @@ def test_nodes_that_dial_each_other_by_name(cluster):
     selector = {"ray.io/cluster": "demo", "ray.io/node-type": "head"}
     own = core("Service", "gcs", spec={"selector": selector, "ports": [{"port": 6379}]})
     own["metadata"]["namespace"] = "ml"
-    objects = render(given, own, now=today())
-    resource = objects.one("RayCluster")
-    cluster.add([*objects, *kuberay.supporting_objects(resource)])
+    objects = render(with_a_worker(given), own, now=today())
+    node.apply(objects)
     # It waits for the head, so its name resolves before Ray starts.
-    worker = cluster.start(kuberay.worker_pod(resource))
-    cluster.add_host(f"{worker.name}.mesh.ml.svc.cluster.local", worker.ip)
-    cluster.add_host(stranger := "worker.other.ml.svc.cluster.local", worker.ip)
-    head = start_head(cluster, kuberay.head_pod(resource), {})
+    worker = node.pod({"ray.io/node-type": "worker"})
+    node.add_host(f"{worker.name}.mesh.ml.svc.cluster.local", worker.ip)
+    node.add_host(stranger := "worker.other.ml.svc.cluster.local", worker.ip)
+    running = deploy_ray(node, objects)
 
-    done = run_client(head, "auto")
-    assert done.stdout.splitlines()[-1:] == [worker.host.name], done.stderr
+    assert running.run_task() == worker.name
+    head = running.head
     assert "mismatch" in head.exec("ray", ["python", "-c", HANDSHAKE, stranger, "7000"]).stderr
 
 
-def test_pods_from_before_a_renewal_of_the_ca_admit_those_from_after(cluster):
+def test_pods_from_before_a_renewal_of_the_ca_admit_those_from_after(node):
     issuer = {"type": "cert-manager", "keyType": "rsa"}
-    objects = render(ray(), client(), now=today(), issuer=issuer)
+    objects = render(with_a_worker(ray()), client(), now=today(), issuer=issuer)
     renewed = issue_certificates(objects)
-    running = start_ray(cluster, [*objects, before_renewal(renewed)])
+    without_client = [each for each in objects if each["kind"] != "Deployment"]
+    running = deploy_ray(node, [*without_client, before_renewal(renewed)])
 
-    cluster.add(renewed)
-    run_on_worker(cluster.start(objects.one("Deployment")), running, "demo-head-svc:10001")
-    worker = cluster.start(kuberay.worker_pod(running.resource), skip=("wait-gcs-ready", "ray"))
-    assert health_check(worker.wait_initialized(), "ray", running).returncode == 0
+    node.apply([*renewed, objects.one("Deployment")])
+    run_on_worker(node.rolled_out("notebook"), running, "demo-head-svc:10001")
+    assert health_check(idle_worker(node, running.resource), "ray", running).returncode == 0

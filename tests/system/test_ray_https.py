@@ -1,4 +1,4 @@
-"""`ray.https`, with real Ray behind real nginx."""
+"""`ray.https`, with real Ray behind real nginx, on the real node."""
 
 import shlex
 
@@ -8,21 +8,25 @@ from tests.ray.specs import CERT_MANAGER, client, ray
 from tests.samples import today
 from tests.support import render, secret_file
 from tests.system.harness import kuberay
-from tests.system.harness.capture import Capture
-from tests.system.harness.cluster import Cluster
 from tests.system.harness.tools import need
-from tests.system.harness.waiting import wait_for
+from tests.system.node.capture import Capture
+from tests.system.node.pod import idle
 from tests.system.ray_https_support import (
     GREETING,
     HTTPS,
     JOB,
     SECRET_CODE,
     call_serve,
-    start_https_ray,
     start_serve,
     submit_job,
 )
-from tests.system.ray_support import PATIENCE, issue_certificates, start_head
+from tests.system.ray_support import (
+    PATIENCE,
+    deploy_ray,
+    issue_certificates,
+    start_head,
+    with_a_worker,
+)
 
 SERVE = "https://demo-serve-svc.ml.svc:8444"
 # The job's code travels on to a worker, which runs a task from it.
@@ -63,34 +67,28 @@ print(requests.get("https://localhost:8444", verify=os.environ["RAY_TLS_CA_CERT"
 
 @pytest.fixture(scope="module")
 def objects():
-    inputs = [ray("RayService"), ray(name="sibling"), client()]
+    inputs = [with_a_worker(ray("RayService")), ray(name="sibling"), client()]
     return render(inputs, now=today(), ray=HTTPS)
 
 
 @pytest.fixture(scope="class")
-def played():
-    with Cluster() as cluster:
-        yield cluster
+def demo(class_node, objects):
+    return deploy_ray(class_node, objects, objects.one("RayService"))
 
 
 @pytest.fixture(scope="class")
-def demo(played, objects):
-    return start_https_ray(played, objects, objects.one("RayService"))
-
-
-@pytest.fixture(scope="class")
-def notebook(played, objects, demo):
+def notebook(class_node, objects, demo):
     """A client of demo, which also holds the sibling's CA."""
-    pod = played.start(objects.one("Deployment", "notebook")).wait_initialized()
+    pod = class_node.rolled_out("notebook")
     [ca] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("sibling-ca")]
     pod.exec("main", ["tee", "/tmp/sibling.crt"], stdin=secret_file(ca, "ca.crt"), check=True)
     return pod
 
 
 @pytest.fixture(scope="class")
-def serving(demo):
+def serving(class_node, demo):
     start_serve(demo)
-    wait_for(lambda: 8000 in demo.worker.host.listening_ports(), PATIENCE, demo.worker.logs)
+    class_node.until(lambda: 8000 in demo.worker.listening_ports(), "the worker does not serve")
 
 
 def token_of(pod):
@@ -100,12 +98,12 @@ def token_of(pod):
 
 
 class TestOneCluster:
-    def test_a_job_runs_and_no_packet_holds_its_code_or_the_token(self, played, demo, notebook):
-        with Capture(played) as capture:
+    def test_a_job_runs_and_no_packet_holds_its_code_or_the_token(self, class_node, demo, notebook):
+        with Capture(class_node) as capture:
             done = submit_job(notebook, ON_THE_WORKER)
         assert done.returncode == 0, done.stdout + done.stderr
         assert "https://demo-https-" in done.stdout
-        assert GREETING in done.stdout and f"{demo.worker.host.name} True" in done.stdout
+        assert GREETING in done.stdout and f"{demo.worker.name} True" in done.stdout
         assert capture.bytes_to(443) > len(ON_THE_WORKER)
         assert capture.ports_that_carried(token_of(notebook)) == set()
         assert capture.ports_that_carried(SECRET_CODE.encode()) == set()
@@ -139,8 +137,8 @@ class TestOneCluster:
             assert done.json["url"].endswith("://demo-serve-svc.ml.svc:8444/here?a=b")
             assert done.json["headers"]["serve_tenant"] == "a"
 
-    def test_serve_fails_with_another_ca_or_name(self, played, demo, notebook, serving):
-        played.add_host("other.example.com", demo.worker.ip)
+    def test_serve_fails_with_another_ca_or_name(self, class_node, demo, notebook, serving):
+        class_node.add_host("other.example.com", demo.worker.ip)
         assert call_serve(notebook, SERVE, ca="/tmp/sibling.crt").returncode == 60
         assert call_serve(notebook, "https://other.example.com:8444").returncode == 60
 
@@ -148,21 +146,19 @@ class TestOneCluster:
         done = notebook.exec("main", ["python", "-c", STREAM, SERVE])
         assert done.stdout == "first 200 second\n", done.stderr
 
-    def test_the_proxy_cannot_find_the_ca_key(self, objects, demo):
+    def test_the_proxy_cannot_find_the_ca_key(self, class_node, objects, demo):
         [secret] = [s for s in objects.all("Secret") if s["metadata"]["name"].startswith("demo-ca")]
         line = secret_file(secret, "ca.key").decode().splitlines()[2]
         search = ["grep", "-RqsF", "-e", line, "/etc/create-cert", "/etc/https-proxy"]
-        assert demo.head.exec("create-cert", search).returncode == 0
+        copy = class_node.start(idle(kuberay.head_pod(demo.resource), labels={})).wait_initialized()
+        assert copy.exec("create-cert", search).returncode == 0
         assert demo.head.exec("https-proxy", search).returncode != 0
 
 
-def test_without_it_the_same_capture_holds_both(cluster):
-    objects = render(ray(), client(), now=today(), ray=HTTPS | {"https": False})
-    resource = objects.one("RayCluster")
-    cluster.add([*objects, *kuberay.supporting_objects(resource)])
-    start_head(cluster, kuberay.head_pod(resource), {})
-    notebook = cluster.start(objects.one("Deployment"))
-    with Capture(cluster) as capture:
+def test_without_it_the_same_capture_holds_both(node):
+    deploy_ray(node, render(ray(), client(), now=today(), ray=HTTPS | {"https": False}))
+    notebook = node.rolled_out("notebook")
+    with Capture(node) as capture:
         done = submit_job(notebook, env={"RAY_API_SERVER_ADDRESS": "http://demo-head-svc:8265"})
     assert GREETING in done.stdout, done.stdout + done.stderr
     assert capture.ports_that_carried(token_of(notebook)) == {8265}

@@ -23,6 +23,7 @@ _, *COMMANDS = examples("README.md", "sh", "## Use")[0].splitlines()
 # Certificates of this day are still valid, and a render of today renews them.
 HALF_A_YEAR_AGO = today() - timedelta(days=183)
 FEATURES = {"registry": "ok", "online": "ok"}
+JOBS = "http://training-head-svc.ml:8265/api/jobs/"
 CURL_REFUSED = 7
 # Ray's own client reports a refusal as a timeout. This tells the two apart.
 HANDSHAKE = """
@@ -124,16 +125,15 @@ def test_a_stranger_from_another_namespace_is_refused(node, store, worker):
         assert curl(client, f"https://{service}.ml/health").returncode != CURL_REFUSED
         assert curl(stranger, f"https://{service}.ml/health").returncode == CURL_REFUSED
 
-    assert curl(stranger, "http://training-head-svc.ml:8265/").returncode == CURL_REFUSED
+    assert curl(stranger, JOBS).returncode == CURL_REFUSED
     pair = "/etc/ray/tls/tls.crt", "/etc/ray/tls/tls.key"
     assert client.exec("trainer", ["python", "-c", HANDSHAKE, *pair]).stdout == "admitted\n"
     assert stranger.exec("main", ["python", "-c", HANDSHAKE]).stdout == "refused\n"
 
-    names = "RAY_API_SERVER_ADDRESS", "RAY_AUTH_TOKEN"
-    address, token = client.exec("trainer", ["printenv", *names], check=True).stdout.split()
-    jobs = f"{address}/api/jobs/"
-    assert curl(client, jobs, "--header", f"Authorization: Bearer {token}").stdout == "200"
-    assert curl(stranger, jobs).stdout == "401"
+    with node.network_plugin(None):  # Where no policy holds, the token still does.
+        token = client.exec("trainer", ["printenv", "RAY_AUTH_TOKEN"], check=True).stdout.strip()
+        assert curl(client, JOBS, "--header", f"Authorization: Bearer {token}").stdout == "200"
+        assert curl(stranger, JOBS).stdout == "401"
 
 
 def test_the_stores_rows_survive_a_renewal(node, terminal, store):

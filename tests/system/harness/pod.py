@@ -20,6 +20,7 @@ class Pod:
         self.namespace = manifest["metadata"]["namespace"]
         self.labels = manifest["metadata"].get("labels") or {}
         self.host, self.node = host, node
+        self.hostname = host.name
         self.ips = host.addresses
         self.ip = self.ips[0]
         self.folder = folder

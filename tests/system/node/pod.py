@@ -17,6 +17,7 @@ class Pod:
         self._node, self._manifest = node, manifest
         self.spec, metadata = manifest["spec"], manifest["metadata"]
         self.name, self.namespace = metadata["name"], metadata["namespace"]
+        self.hostname = self.spec.get("hostname", self.name)
         self.labels = metadata.get("labels", {})
 
     @property

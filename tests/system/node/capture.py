@@ -1,4 +1,4 @@
-"""A packet capture of a played cluster's own network."""
+"""A packet capture of the pods' links."""
 
 import socket
 import struct
@@ -12,13 +12,12 @@ SO_RCVBUFFORCE, SOL_PACKET, PACKET_STATISTICS = 33, 263, 6
 class Capture:
     """A context manager that records all that pods send each other, by TCP stream over IPv4.
 
-    with Capture(cluster) as capture: ...
+    with Capture(node) as capture: ...
     assert capture.ports_that_carried(b"secret") == set()
     """
 
-    def __init__(self, cluster):
-        # The bridge's namespace has one end of each pod's link, and no other.
-        with cluster.network.fabric.entered():
+    def __init__(self, node):
+        with node.machine.entered():
             self._socket = socket.socket(
                 socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(ETH_P_ALL)
             )
@@ -55,6 +54,8 @@ class Capture:
                     return
                 continue
             if direction == socket.PACKET_OUTGOING:  # Seen already, as it left its pod.
+                continue
+            if not link.startswith("veth"):  # The bridge's copy, or the node's talk with itself.
                 continue
             if protocol == ETH_P_IP and packet[9] == TCP:
                 segment = packet[(packet[0] & 15) * 4 :]
