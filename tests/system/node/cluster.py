@@ -93,10 +93,11 @@ class Node:
         self._reconcile()
 
     def start(self, manifest):
-        """Apply a Pod, and return it without waiting."""
-        metadata = {"namespace": "ml"} | manifest["metadata"]
-        self.apply([manifest := manifest | {"metadata": metadata}])
-        return Pod(self, self.api.get(manifest))
+        """Create a Pod, and return it without waiting."""
+        self._make_namespace(namespace := manifest["metadata"].get("namespace", "ml"))
+        code, body = self.api.request("POST", f"/api/v1/namespaces/{namespace}/pods", manifest)
+        assert code == 201, body
+        return Pod(self, body)
 
     def pods(self, labels=None, namespace="ml"):
         """Return the pods that have these labels now, and are not being deleted."""

@@ -1,10 +1,6 @@
 """A pod on the node, seen as its user would see it: through the API server and kubectl."""
 
-import itertools
-
 from tests.system.harness.errors import InitContainerFailed, PodError
-
-_numbers = itertools.count(1)
 
 
 def is_ready(manifest):
@@ -114,7 +110,7 @@ def idle(workload, *, run=(), labels=None):
     `labels` replace the pod's own, by which Services would select it.
     """
     template = workload["spec"].get("template", workload)
-    spec, name = template["spec"], f"idle-{next(_numbers)}"
+    spec = template["spec"]
     inits = spec.get("initContainers", [])
     containers = [*spec["containers"], *(each for each in inits if each["name"] not in run)]
     spec = spec | {
@@ -122,7 +118,11 @@ def idle(workload, *, run=(), labels=None):
         "containers": [each if each["name"] in run else _asleep(each) for each in containers],
     }
     labels = template["metadata"].get("labels") if labels is None else labels
-    metadata = {"name": name, "namespace": workload["metadata"]["namespace"], "labels": labels}
+    metadata = {
+        "generateName": "idle-",
+        "namespace": workload["metadata"]["namespace"],
+        "labels": labels,
+    }
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
