@@ -14,7 +14,7 @@ from tests.system.feast_support import (
 from tests.system.harness import manifests
 from tests.system.harness.webhook import REFUSAL
 from tests.system.test_feast import assert_untrusted
-from tests.system.test_feast_reload import RELOAD, served
+from tests.system.test_feast_reload import served
 from tests.webhooks.support import (
     WEBHOOK,
     caller,
@@ -124,7 +124,7 @@ def test_a_shared_ca_from_before_1_19_needs_its_pods_to_move_together(
 ):
     """cert-manager puts the CA's key identifier in each leaf, and no setting leaves it out."""
     far_client = client_pod(f"{namespace.name}/demo", "late", namespace=other_namespace.name)
-    objects = render(namespace, demo_store(), client_pod(), far_client, feast=RELOAD)
+    objects = render(namespace, demo_store(), client_pod(), far_client)
     late = objects.one("Pod", "late")
     apply_before_1_19([each for each in objects if each is not late])
     materialize(server := namespace.ready_pod(STORE))
@@ -143,7 +143,7 @@ def test_a_shared_ca_from_before_1_19_needs_its_pods_to_move_together(
 
 def test_feast_reloads_a_companys_certificates_and_keeps_its_data(plane, namespace):
     issuer = RSA_FOR_A_MONTH | {"issuerRef": company_issuer(namespace)}
-    objects = render(namespace, demo_store(), client_pod(), issuer=issuer, feast=RELOAD)
+    objects = render(namespace, demo_store(), client_pod(), issuer=issuer)
     namespace.apply(objects)
     materialize(server := namespace.ready_pod(STORE))
 
