@@ -11,9 +11,9 @@ from render.issuers.base import Request, service_names
 from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.workloads import registry
+from render.workloads.changes import RESTARTS, Changes, Effect
 from render.workloads.plain import Plain
 from render.workloads.protocol import TrustConsumer, Workload
-from render.workloads.restarts import RESTARTS, Effect
 from tests.reports import check, diff_text, outline
 from tests.samples import app
 from tests.support import TODAY, errors, render, rendered, run
@@ -48,10 +48,15 @@ def mounting(volume, path):
     }
 
 
+class KettleChanges(Changes):
+    def restart(self, old, new):
+        return RESTARTS if old["spec"].value != new["spec"].value else None
+
+
 class Kettles(Workload):
     name, title = "kettle", "Kettle"
     kinds = {("toys.example", "Kettle"): ("v1",)}
-    has_pods = True
+    has_pods, changes = True, KettleChanges()
     client_annotation = annotations.PREFIX + "kettle-client"
 
     def pods(self, resource):
@@ -74,7 +79,7 @@ class Kettles(Workload):
             pod.add(fragment, pod.containers, ctx.problems)
 
     def endpoints(self, catalog):
-        for kettle in self.resources(catalog.index):
+        for kettle in filter(self.selects, catalog.index):
             served = catalog.read(Ref("Secret", kettle.namespace, f"{kettle.name}-tls", "tls.crt"))
             yield Endpoint(kettle, "spout", 418, Security.TLS, served, kettle.name)
 
@@ -83,9 +88,6 @@ class Kettles(Workload):
             if host := container.variable("KETTLE"):
                 server = servers.at(host.text, 418, host.resource.namespace)
                 yield Call(host, host.text, 418, True, server, container.read("/ca/ca.crt"))
-
-    def restart(self, old, new):
-        return RESTARTS if old["spec"].value != new["spec"].value else None
 
 
 @pytest.fixture
@@ -145,10 +147,18 @@ spec:
 """
 
 
+class UrnChanges(Changes):
+    def restart(self, old, new):
+        return Effect("boils again", restarts=True)
+
+    def certificate_title(self, secret, owner):
+        return "boiler"
+
+
 class Urns(Plain):
     """A workload that is no CRD: any Deployment that runs `boil`."""
 
-    name = "urn"
+    name, changes = "urn", UrnChanges()
 
     def selects(self, resource):
         command = resource.at(("spec", "template", "spec", "containers", 0, "command", 0))
@@ -161,12 +171,6 @@ class Urns(Plain):
             fragment = mounting({"secret": {"secretName": f"{owner.name}-tls"}}, "/tls")
             pod.add(fragment, pod.containers, ctx.problems)
         return ()
-
-    def restart(self, old, new):
-        return Effect("boils again", restarts=True)
-
-    def certificate_title(self, secret, owner):
-        return "boiler"
 
 
 def test_a_workload_that_is_no_crd_runs_beside_plain_pods(monkeypatch):

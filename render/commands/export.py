@@ -15,19 +15,20 @@ from render.workloads.registry import Workloads
 def can_export(resource: Resource) -> bool:
     """Tell whether `client` may name this resource."""
     is_ours = bool(resource.name) and not annotations.is_skipped(resource)
-    return is_ours and Workloads().of(resource).can_export(resource)
+    offered = Workloads().of(resource).export
+    return is_ours and bool(offered and offered.accepts(resource))
 
 
 def target_titles() -> str:
     """Say what `client` may name, for a message."""
-    return " or ".join(sorted(each.title for each in Workloads() if each.client_files))
+    return " or ".join(sorted(each.title for each in Workloads() if each.export))
 
 
 def file_names() -> set[str]:
     """Return the name of each file that an export may write, or its connect.sh may fetch."""
     return {
         *client_bundle.FILE_NAMES,
-        *(name for each in Workloads() for name in each.client_files),
+        *(name for each in Workloads() if each.export for name in each.export.files),
     }
 
 
@@ -43,4 +44,6 @@ def export(
         found = analyse_alone(render(pod)).group.connections
         return found.catalog.containers_of(pod.root, init=False)[0], found
 
-    return Workloads().of(target).export_client(target, namespace, render_client)
+    offered = Workloads().of(target).export
+    assert offered, "`can_export` has chosen the target"
+    return offered.bundle(target, namespace, render_client)

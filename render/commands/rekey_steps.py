@@ -24,7 +24,7 @@ def steps(name: str, resources: list[Resource]) -> tuple[ResourceId, list[str]]:
     commands = {
         resource.id: found
         for resource in filter(annotations.is_rendered, resources)
-        if (found := workloads.of(resource).rekey_commands(resource))
+        if (found := workloads.of(resource).changes.rekey_commands(resource))
     }
     owner = naming.choose(name, [*certificates, *commands], "resource with keys")
     lines = list(_reissue(certificates[owner])) if owner in certificates else []

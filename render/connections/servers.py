@@ -10,6 +10,7 @@ from render import annotations
 from render.connections import nested, unlisted
 from render.connections.addresses import Address
 from render.connections.catalog import Catalog, Container
+from render.connections.certificates import CertificateFile
 from render.connections.databases import Database, against_plain_server
 from render.connections.discovery import has_no_key, security_of, target_of, unmounted_request
 from render.connections.labels import LabelIndex, as_label_selector
@@ -90,6 +91,12 @@ class WorkloadModel:
     def with_client_settings(self, call: Call, address: Address, container: Container) -> Call:
         """Complete a call with the TLS and the login that this workload's clients would use."""
         return call
+
+    def published_ca(
+        self, served: CertificateFile, owner: str, catalog: Catalog
+    ) -> CertificateFile | None:
+        """Return the CA that clients are offered for a certificate that was made for `owner`."""
+        return None
 
     def advice(self, call: Call, catalog: Catalog) -> str:
         """Say how a caller gets past the policy and the login that we gave a server."""

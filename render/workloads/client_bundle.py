@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from shlex import join, quote
+from typing import NamedTuple
 
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Call
@@ -19,6 +20,8 @@ RenderClient = Callable[[str, Json], tuple[Container, Connections]]
 
 
 class ClientBundle:
+    """The files that a laptop gets, and the script that fetches the rest from the cluster."""
+
     def __init__(self, catalog: Catalog, namespace: str) -> None:
         self._catalog, self._kubectl = catalog, join(["kubectl", "-n", namespace])
         self.files = {".gitignore": b"*\n"}
@@ -72,3 +75,11 @@ class ClientBundle:
 
 def _script(purpose: str, lines: list[str]) -> bytes:
     return (HEADER + "\n".join([f"# {purpose}", *lines, ""])).encode()
+
+
+class ClientExport(NamedTuple):
+    """What `client` asks of a workload whose servers a laptop can call."""
+
+    files: tuple[str, ...]  # all that a bundle may hold or fetch
+    accepts: Callable[[Resource], object]  # whether `client` may name a resource
+    bundle: Callable[[Resource, str, RenderClient], ClientBundle]  # given its namespace too

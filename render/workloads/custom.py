@@ -1,14 +1,14 @@
 """Other projects' kinds that carry pod templates: those that we know, and `podTemplates`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from render.manifests.pods import Pod
 from render.manifests.references import POD, under
 from render.manifests.resource import Json, Node, Resource
+from render.workloads.changes import NEXT_RUN, RESTARTS, Changes, Effect, replacement
 from render.workloads.protocol import Workload
-from render.workloads.restarts import NEXT_RUN, RESTARTS, Effect, replacement
 
 
 class _Kind(NamedTuple):
@@ -67,6 +67,7 @@ class Custom(Workload):
             for each in listed
         } | _KINDS  # so that a config keeps working once we know its kind
         self.kinds = dict.fromkeys(self._kinds, ())
+        self.changes = _CustomChanges(self._kinds, self.pods)
 
     def pods(self, resource: Resource) -> list[Pod]:
         kind = self._kinds[resource.group, resource.kind]
@@ -88,8 +89,15 @@ class Custom(Workload):
         kind = self._kinds[resource.group, resource.kind]
         return kind.elsewhere or f"It has nothing at {' or '.join(kind.paths)}."
 
+
+class _CustomChanges(Changes):
+    """What each kind's controller does when a pod template changes."""
+
+    def __init__(self, kinds: dict[tuple[str, str], _Kind], pods: Callable[[Resource], list[Pod]]):
+        self._kinds, self._pods = kinds, pods
+
     def restart(self, old: Resource, new: Resource) -> Effect | None:
-        before, after = ([pod.template.value for pod in self.pods(each)] for each in (old, new))
+        before, after = ([pod.template.value for pod in self._pods(each)] for each in (old, new))
         if before == after:
             return None
         if not new.name:

@@ -6,12 +6,12 @@ from render import annotations
 from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Resource
+from render.workloads.changes import RestartCost
 from render.workloads.custom import Custom
 from render.workloads.feast.workload import Feast
 from render.workloads.plain import Plain
 from render.workloads.protocol import Workload
 from render.workloads.ray.workload import Ray
-from render.workloads.restarts import RestartCost
 
 REGISTRY: list[Workload] = [
     Plain(),  # first, since a later workload may select some of its resources
@@ -49,7 +49,7 @@ class Workloads:
         workload = (
             self.owner_of(resource, index) if annotations.is_ours(resource) else self.of(resource)
         )
-        return workload.restart_cost(resource, index) or RestartCost()
+        return workload.changes.restart_cost(resource, index) or RestartCost()
 
     def pods(self, resource: Resource) -> list[Pod]:
         """Return the pod templates of any resource."""

@@ -166,6 +166,12 @@ def too_old_for_a_token(kind):
     return ray(kind, head=old, worker=old, rayVersion="2.46.0")
 
 
+def test_a_token_that_an_unknown_ray_may_ignore_does_not_widen_the_operators_rule():
+    unknown = containers(image="example/trainer")
+    objects, head, _ = played(ray("RayJob", head=unknown, worker=unknown, rayVersion=None))
+    assert "default" not in operators_admitted(objects, head)
+
+
 @pytest.mark.parametrize("settings", [{}, {"tokenAuth": True}, {"operatorNamespace": "ray-system"}])
 def test_a_plain_cluster_admits_no_operator(settings):
     objects, head, _ = played(ray(), ray=settings)

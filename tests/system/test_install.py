@@ -101,5 +101,5 @@ def test_the_readmes_first_commands_work_on_a_fresh_cluster(from_git, tmp_path):
         said = call("bash", "-eo", "pipefail", "-c", script, env=env, cwd=home)
 
         assert "deployment.apps/feast-example created" in said
-        assert "strict: true" in (home / "app/tls-render.yaml").read_text(), "so nothing warned"
+        call("tls-render", "build", "app", "--strict", env=env, cwd=home)  # so nothing warned
         assert "kubernetes.io/tls" in [each["type"] for each in api.list("v1", "Secret", "ml")]

@@ -23,8 +23,8 @@ from render.reports.diff.result import (
     Restart,
     Status,
 )
+from render.workloads.changes import Effect
 from render.workloads.registry import Workloads
-from render.workloads.restarts import Effect
 
 _ANOTHER_CA = (
     "caFingerprint changes, but both sides were rendered with one CA. If another\n"
@@ -96,7 +96,7 @@ def _changes(old: AppAnalysis, new: AppAnalysis) -> tuple[Changes, list[Call]]:
 
     workloads = Workloads([*old.app.pod_templates, *new.app.pod_templates])
     old_index, index = old.app.catalog.index, new.app.catalog.index
-    possible = {each: workloads.of(each).restart(one, each) for each, one in edited.items()}
+    possible = {each: workloads.of(each).changes.restart(one, each) for each, one in edited.items()}
     effects = {each: effect for each, effect in possible.items() if effect}
     objects = ObjectChanges(index, effects, workloads)
     foreseen = harms.consequences(old, new, workloads)

@@ -7,9 +7,8 @@ from render.analysis import AppAnalysis
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.reports.diff.result import Harm
-from render.workloads.protocol import AppState
+from render.workloads.changes import AppState, Consequence, RestartCost
 from render.workloads.registry import Workloads
-from render.workloads.restarts import Consequence, RestartCost
 
 _BACK_UP = "Back that data up first."
 # How Argo CD, Helm and Flux are told to leave an object in the cluster.
@@ -33,7 +32,7 @@ def of_removal(old: Resource, index: Index, workloads: Workloads) -> Iterator[Ha
     if not old.group and old.kind in held:
         message = f"is removed, which erases {held[old.kind]}"
         yield Harm(old.id, (held[old.kind],), False, message, _BACK_UP)
-    if claims := workloads.of(old).claims(old):
+    if claims := workloads.of(old).changes.claims(old):
         remedy = "Remove their ownerReferences first, or back that data up."
         yield _lost_claims(old, "is removed", claims, remedy)
     if erases := workloads.restart_cost(old, index).erases:
@@ -43,8 +42,8 @@ def of_removal(old: Resource, index: Index, workloads: Workloads) -> Iterator[Ha
 
 def of_edit(old: Resource, new: Resource, workloads: Workloads) -> Iterator[Harm]:
     """Yield the loss of the claims that a resource no longer asks its controller for."""
-    kept = workloads.of(new).claims(new)
-    if claims := [each for each in workloads.of(old).claims(old) if each not in kept]:
+    kept = workloads.of(new).changes.claims(new)
+    if claims := [each for each in workloads.of(old).changes.claims(old) if each not in kept]:
         yield _lost_claims(new, "stops asking for storage", claims, _BACK_UP)
 
 
@@ -62,7 +61,9 @@ def consequences(old: AppAnalysis, new: AppAnalysis, workloads: Workloads) -> li
         AppState(side.app.catalog, side.endpoints, side.calls, side.group.connections)
         for side in (old, new)
     )
-    found = (each for workload in workloads for each in workload.consequences(before, after))
+    found = (
+        each for workload in workloads for each in workload.changes.consequences(before, after)
+    )
     return [each for each in found if each.resource not in of_other_apps]
 
 

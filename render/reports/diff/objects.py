@@ -15,9 +15,9 @@ from render.pki import chains, pem
 from render.reports.diff.result import ObjectChange, Sign
 from render.reports.redact import may_show
 from render.words import counted, some
+from render.workloads.changes import Effect
 from render.workloads.protocol import Workload
 from render.workloads.registry import Workloads
-from render.workloads.restarts import Effect
 
 _SHOWN = 48  # characters of a value
 _MAX_FIELDS = 8  # for one object
@@ -106,7 +106,7 @@ def _role(resource: Resource, workload: Workload) -> str:
     if resource["data"]["ca.key"]:
         return f"CA {resource.name}"
     if resource.kind == "Certificate" or resource["data"]["tls.crt"]:
-        role = workload.certificate_title(resource.name, owner)
+        role = workload.changes.certificate_title(resource.name, owner)
         return f"{role.removesuffix('-tls') if owner else resource.name} certificate"
     return f"{_title(resource)}:"
 

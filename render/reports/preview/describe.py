@@ -209,7 +209,7 @@ class _Describer:
         is_ca = bool(holder["spec"]["isCA"].value or holder["data"]["ca.key"])
         if in_cluster:
             workload = self._workloads.owner_of(holder, self._catalog.index)
-            is_calendar = not is_ca and workload.restarts_on_renewal
+            is_calendar = not is_ca and workload.changes.restarts_on_renewal
             return file.source, start + timedelta(self._period) if is_calendar else None
         if is_ca:
             eve = date(start.year - start.year % 5 + 5, 1, 1) - timedelta(1)

@@ -10,12 +10,28 @@ from render.connections.servers import Servers
 from render.context import Context
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
+from render.workloads.changes import RESTARTS, Changes, Effect
+from render.workloads.client_bundle import ClientExport
 from render.workloads.feast import export, references
 from render.workloads.feast.model import calls, changes, databases, engines, operated, plain
 from render.workloads.feast.spec.config import remote_stores
 from render.workloads.feast.spec.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import Planned, TrustConsumer, Workload
-from render.workloads.restarts import RESTARTS, Effect
+
+
+class FeastChanges(Changes):
+    """What a change to a store does to its pods and its data."""
+
+    claims = staticmethod(operated.claims)
+    restart_cost = staticmethod(changes.restart_cost)
+    consequences = staticmethod(changes.consequences)
+
+    def certificate_title(self, secret: str, owner: str) -> str:
+        return secret.removeprefix(object_name(owner, "")).removesuffix(ISSUED)
+
+    def restart(self, old: Resource, new: Resource) -> Effect | None:
+        ignored = {"replicas": None, "cronJob": None}
+        return None if old["spec"].mapping | ignored == new["spec"].mapping | ignored else RESTARTS
 
 
 class Feast(Workload):
@@ -26,23 +42,20 @@ class Feast(Workload):
     client_annotation = annotations.FEAST_CLIENT
     settings = ("feast.", "images.feast", "images.grpcurl", "images.kubectl")
     switches = (annotations.REGISTRY_TLS,)
-    client_files = export.FILE_NAMES
     references = references.REFERENCES
     charts = ("feast", "feast-feature-server")
     own_labels = (NAME_LABEL, annotations.PREFIX)
     lists_all_ports = True
+    changes = FeastChanges()
+    export = ClientExport(export.FILE_NAMES, lambda _: True, export.export)
 
     endpoints = staticmethod(operated.endpoints)
     services = staticmethod(operated.services)
     containers = staticmethod(operated.containers)
-    claims = staticmethod(operated.claims)
     servers_in = staticmethod(plain.servers_in)
     describe = staticmethod(calls.describe)
     advice = staticmethod(calls.advice)
     databases = staticmethod(databases.connections)
-    restart_cost = staticmethod(changes.restart_cost)
-    consequences = staticmethod(changes.consequences)
-    export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer | Planned]:
         from render.workloads.feast.step import render_feast  # only if the input has Feast
@@ -65,13 +78,3 @@ class Feast(Workload):
         name = object_name(owner, "client-ca")
         found = catalog.read(Ref("ConfigMap", served.ref.namespace, name, "ca.crt"))
         return found if found.holder and "ca.crt" in found.holder.file_names() else None
-
-    def certificate_title(self, secret: str, owner: str) -> str:
-        return secret.removeprefix(object_name(owner, "")).removesuffix(ISSUED)
-
-    def restart(self, old: Resource, new: Resource) -> Effect | None:
-        ignored = {"replicas": None, "cronJob": None}
-        return None if old["spec"].mapping | ignored == new["spec"].mapping | ignored else RESTARTS
-
-    def can_export(self, resource: Resource) -> bool:
-        return True

@@ -7,6 +7,8 @@ from render.context import Context
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.manifests.target import Target
+from render.workloads.changes import Changes
+from render.workloads.client_bundle import ClientExport
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.ray import export, references
 from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
@@ -20,6 +22,15 @@ from render.workloads.ray.spec.kinds import (
 )
 
 
+class RayChanges(Changes):
+    """What KubeRay does when a Ray resource changes."""
+
+    restarts_on_renewal = False  # a RayService would roll out a new cluster for a date
+    consequences = staticmethod(changes.consequences)
+    restart = staticmethod(changes.effect_of)
+    rekey_commands = staticmethod(changes.rekey_commands)
+
+
 class Ray(Workload):
     """KubeRay's four kinds."""
 
@@ -30,11 +41,11 @@ class Ray(Workload):
     has_pods = True
     client_annotation = annotations.RAY_CLIENT
     settings = ("ray.", "images.createCert", "images.httpsProxy", "images.oauthProxy")
-    restarts_on_renewal = False  # a RayService would roll out a new cluster for a date
-    client_files = export.FILE_NAMES
     references = references.REFERENCES
     charts = ("ray", "ray-cluster", "ray-service", "ray-job")
     own_labels = calls.OWN_LABELS
+    changes = RayChanges()
+    export = ClientExport(export.FILE_NAMES, ray_groups, export.export)
 
     pods = staticmethod(ray_pods)
     services = staticmethod(services.services)
@@ -47,10 +58,6 @@ class Ray(Workload):
     calls = staticmethod(calls.calls)
     databases = staticmethod(databases.connections)
     audit = staticmethod(audit.audit)
-    consequences = staticmethod(changes.consequences)
-    restart = staticmethod(changes.effect_of)
-    rekey_commands = staticmethod(changes.rekey_commands)
-    export_client = staticmethod(export.export)
 
     def render(self, ctx: Context) -> Iterable[TrustConsumer]:
         from render.workloads.ray.step import render_ray  # only if the input has Ray
@@ -61,9 +68,6 @@ class Ray(Workload):
         from render.workloads.ray.step import record_plans
 
         record_plans(ctx)
-
-    def can_export(self, resource: Resource) -> bool:
-        return bool(ray_groups(resource))
 
     def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
         namespace = index.namespace_of(client)

@@ -13,14 +13,13 @@ from render.manifests.containers import Environment
 from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.problems import Located, Problems
+from render.workloads.changes import AppState, Consequence, RestartCost
 from render.workloads.feast.model import operated
 from render.workloads.feast.spec import versions
 from render.workloads.feast.spec.config import read_config
 from render.workloads.feast.spec.durability import is_in_pod, is_lost, may_keep_data
 from render.workloads.feast.spec.names import CONFIG_FILE, KIND, NAME_LABEL, SECTIONS
 from render.workloads.feast.spec.store import APPLY, Spec, has_apply, read_spec
-from render.workloads.protocol import AppState
-from render.workloads.restarts import Consequence, RestartCost
 
 _RELOAD = "With feast.renewal: reload, a renewal keeps the pod."
 _AT_START, _ON_SCHEDULE = "at each pod start", "on a schedule"

@@ -11,14 +11,20 @@ from render.connections.model import Endpoint, Opening
 from render.connections.survey import Connections
 from render.identity import ResourceId
 from render.manifests.resource import Json, Resource
-from render.workloads.protocol import AppState
+from render.workloads.changes import (
+    NEXT_RUN,
+    RESTARTS,
+    AppState,
+    Consequence,
+    Effect,
+    manual_restart,
+)
 from render.workloads.ray.model.endpoints import RayRole
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.kinds import has_https
 from render.workloads.ray.spec.names import ray_names
 from render.workloads.ray.spec.ports import serve_http_port
 from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
-from render.workloads.restarts import NEXT_RUN, RESTARTS, Consequence, Effect, manual_restart
 
 # KubeRay applies these to a running cluster.
 _SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")

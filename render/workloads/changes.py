@@ -1,12 +1,19 @@
-"""What a change to a workload does to its running pods."""
+"""What a change to a workload does to its running pods, its data and its callers."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from render.connections.catalog import Catalog
+from render.connections.model import Call, Endpoint
+from render.connections.survey import Connections
 from render.identity import ResourceId
+from render.manifests.index import Index
 from render.manifests.resource import Json, Resource
 
 
 class Effect(NamedTuple):
+    """What a change does to a resource's running pods."""
+
     words: str  # follows the workload's name
     restarts: bool = False
     to_delete: str = ""  # what the user must, in the words of `kubectl delete`
@@ -22,7 +29,7 @@ class RestartCost(NamedTuple):
 
     @property
     def words(self) -> str:
-        """Follows "which". Empty if it costs nothing."""
+        """The cost in words that follow "which", or nothing if there is no cost."""
         harms = [f"erases the data of its {' and '.join(self.erases)}"] if self.erases else []
         harms += ["causes an outage"] if self.has_outage else []
         return ", and ".join(harms)
@@ -42,6 +49,45 @@ class Consequence(NamedTuple):
     remedy: str
     erases: tuple[str, ...] = ()  # each set of data, in words
     cuts_off: bool = False  # whether calls that work today cease to
+
+
+class AppState(NamedTuple):
+    """One side of a diff."""
+
+    catalog: Catalog  # of the app, and of those that it uses
+    endpoints: list[Endpoint]  # the app's own
+    calls: list[Call]  # likewise
+    connections: Connections  # of every app that shares its cluster
+
+
+class Changes:
+    """What one workload knows of changes to its resources. By default it knows nothing."""
+
+    restarts_on_renewal = True  # whether its pods restart by our calendar
+
+    def restart(self, old: Resource, new: Resource, /) -> Effect | None:
+        """Say what a change to a resource does to running pods, if anything."""
+        return None
+
+    def restart_cost(self, resource: Resource, index: Index, /) -> RestartCost | None:
+        """Return the data and uptime that restarting this resource's pods would cost."""
+        return None
+
+    def consequences(self, old: AppState, new: AppState, /) -> Iterable[Consequence]:
+        """Name what syncing `new` over `old` does to the workload's data or its callers."""
+        return ()
+
+    def claims(self, resource: Resource, /) -> list[str]:
+        """Name the PersistentVolumeClaims that a resource's controller makes, and deletes."""
+        return []
+
+    def certificate_title(self, secret: str, owner: str, /) -> str:
+        """Return what `diff` calls the certificate in a Secret that was made for `owner`."""
+        return secret
+
+    def rekey_commands(self, resource: Resource, /) -> list[str]:
+        """Return the shell commands that replace the credentials which a controller makes."""
+        return []
 
 
 RESTARTS = Effect("restarts", restarts=True)
