@@ -23,6 +23,7 @@ CONFIGS = {
     for page in PAGES
     for number, text in enumerate(examples(page, "yaml"))
     if "kind: TLSRender" in text and not re.search("^  (helm|resources|accept):", text, re.M)
+    if (page, number) != ("docs/connections.md", 0)  # it shows a fault
 }
 
 
@@ -50,7 +51,7 @@ def test_the_readme_leads_to_every_page():
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_a_config_renders(name, tmp_path):
-    app(tmp_path / "platform", STORE)
+    app(tmp_path / "platform", STORE, feast={"peers": [{"namespaceSelector": {}}]})
     (folder := tmp_path / "app").mkdir()
     (folder / "corp.pem").write_text(CORP)
     config, _, inputs = CONFIGS[name].partition("---\n")

@@ -70,16 +70,19 @@ class AppAnalysis(NamedTuple):
 
     def _of_a_folder(self) -> Iterator[Problem]:
         """Yield the findings of a folder with no config. Only those of a render can be faults."""
-        ours, guessed = set(self.render_findings), UNKNOWN_NAMESPACE
-        likely = self.app.likely_namespace
-        for each in self.group.findings[self.app]:
+        app, guessed = self.app, UNKNOWN_NAMESPACE
+        ours = set(() if app.likely_namespace or app.may_differ else self.render_findings)
+        for each in self.group.findings[app]:
             is_guess = each.at.resource and each.at.resource.namespace == guessed
             is_sure = each in ours and not (is_guess and each.code in _BY_NAMESPACE)
             if each.severity != "note":
-                yield each if is_sure and not likely else each._replace(severity="warning")
-        if likely:
+                yield each if is_sure else each._replace(severity="warning")
+        if likely := app.likely_namespace:
             message = f"names no namespace, so it was judged in {likely}, whose servers it names"
-            yield problem(codes.NOT_CHECKED, Place(self.app.name), message)
+            yield problem(codes.NOT_CHECKED, Place(app.name), message)
+        if app.may_differ and not self.is_left_out:
+            message = "may be synced with values or patches that were not read"
+            yield problem(codes.NOT_CHECKED, Place(app.name), message)
         pods = () if self.is_left_out else self.app.catalog.pods
         if any(pod.template.resource.namespace == guessed for pod in pods):
             message = "names no namespace, so only its calls that name one were judged"

@@ -42,6 +42,7 @@ class App:
     has_config: bool = True  # False for a folder that --recursive finds beside the apps
     joins: str | None = None  # the trust domain of such a folder, if it could be read
     likely_namespace: str = ""  # where such a folder was put, if it names none
+    may_differ: bool = False  # whether it may be synced with values or patches that were not read
     _audits: dict[int, "ObjectAudit"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod

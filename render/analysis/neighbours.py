@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from render import annotations
-from render.analysis.app import App
+from render.analysis.app import UNKNOWN_NAMESPACE, App
 from render.sources.digests import TEMPLATED, Words
 
 # These reach other apps' objects by labels, or for a whole namespace.
@@ -18,6 +18,8 @@ _MONITORS = {"ServiceMonitor", "PodMonitor"}
 _ROUTING = ("networking.k8s.io", "route.openshift.io", "gateway.networking.k8s.io")
 _NO_ADDRESSES = {"apiVersion", "kind", "name", "image", "labels", "matchLabels", "mountPath"}
 _WORD = re.compile(r"[a-z0-9][-a-z0-9]*")
+# A whole value, the start of NAMESPACE/NAME, or a part of a host name after its first.
+_NAMESPACE = re.compile(r"\A[-a-z0-9]+\Z|(?<![-\w/])[-a-z0-9]+(?=/)|(?<=[a-z0-9)}]\.)[-a-z0-9]+")
 _MAX_PARTS = 12  # of a name with dashes
 
 
@@ -28,6 +30,7 @@ class Reach:
         self._namespaces: set[str] = set()
         self._names: set[str] = set()
         self._mentions: set[str] = set()
+        self._dialled: set[str] = set()  # the words that may be another namespace
         self._kinds: set[str] = set()
         for app in apps:
             for each in app.resources:
@@ -38,6 +41,7 @@ class Reach:
                     skipped = set() if each.group in _ROUTING else _NO_ADDRESSES
                     for text in _texts(each.body, skipped):
                         self._mentions.update(_WORD.findall(text))
+                        self._dialled.update(_NAMESPACE.findall(text))
         self._hosts = _parts(self._mentions - self._names)
 
     def may_concern(self, other: Words) -> bool:
@@ -46,11 +50,11 @@ class Reach:
             return True
         if "any" in self._mentions and self._kinds & _MONITORS:
             return True
-        if not (self._namespaces & other.all or self._mentions & other.namespaces):
+        if self._namespaces & other.all or self._dialled & other.namespaces:
+            if (_SELECTING | _MONITORS) & (self._kinds | other.all) or TEMPLATED in other.all:
+                return True
+        elif UNKNOWN_NAMESPACE not in self._namespaces | other.namespaces:
             return False
-        selects = (_SELECTING | _MONITORS) & (self._kinds | other.all)
-        if selects or TEMPLATED in other.all:
-            return True
         return bool(self._hosts & other.names or self._names & _parts(other.all))
 
 

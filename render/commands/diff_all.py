@@ -1,5 +1,6 @@
 """`diff --recursive`: render what changed and what that may concern, and analyse them together."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -15,13 +16,14 @@ from render.commands.recursive import for_each_app
 from render.commands.rendering import load_app
 from render.commands.repository import config_of, load_folder, unconfigured, unread_folder
 from render.manifests.resource import Resource
-from render.problems import Problem
+from render.problems import Failure, Problem
 from render.reports.coverage import of_broken_app
 from render.reports.diff.compare import compare
 from render.reports.diff.result import AppDiff, Diff
 from render.sources.digests import REMOTE, Digests, Words
 from render.sources.environments import Placed
 from render.sources.files import KUSTOMIZATION_FILES, SUFFIXES
+from render.sources.renderer import Config
 
 
 class _Part(NamedTuple):
@@ -31,6 +33,13 @@ class _Part(NamedTuple):
     # For each side: the config of the app, which may be the other side's, or else the folder.
     configs: tuple[Resource, Resource] | None = None
     folders: tuple[Placed | None, Placed | None] = (None, None)
+
+    @property
+    def changes_issuer(self) -> bool:
+        """Whether this app may take a rollover step, or is new."""
+        old, new = self.configs or (Resource({}), Resource({}))
+        is_on_one_side = old is new
+        return is_on_one_side or old["spec"]["issuer"].value != new["spec"]["issuer"].value
 
     def paths(self, number: int, side: Side) -> list[Path]:
         """Return where the reading of one side starts."""
@@ -46,7 +55,12 @@ class _Part(NamedTuple):
     def digest(self, number: int, side: Side, digests: Digests) -> object:
         """Return what is equal for two sides only if reading them gives the same."""
         placed = self.folders[number]
-        how = placed and (placed.trust_domain, placed.folder.kind, bool(placed.folder.builds_on))
+        how: object = None
+        if placed:  # all but its paths, which no two sides share
+            edits_an_app = Path() if placed.folder.builds_on else None
+            how = placed._replace(
+                folder=placed.folder._replace(path=Path(), files=(), builds_on=edits_an_app)
+            )
         return how, [digests.of(each) for each in self.paths(number, side)]
 
 
@@ -75,6 +89,9 @@ def compare_all(sides: Sides) -> Diff:
     others = (part for part in parts if changed and part.name not in loaded)
     near = [part for part in others if _is_near(part, reach, sides[1], new)]
     loaded |= _load_all(sides, near, is_changed=False)
+    far = [part for part in parts if part.name not in loaded]
+    if any(part.changes_issuer for part in changed):
+        loaded |= _only_settings(far, sides[1])
 
     in_order = {part.name: loaded[part.name] for part in parts if part.name in loaded}
     pairs = {name: each for name, each in in_order.items() if not isinstance(each, AppDiff)}
@@ -87,7 +104,7 @@ def compare_all(sides: Sides) -> Diff:
         for part in parts
         if part.configs or part.name in found
     ]
-    return Diff(apps, is_recursive=True, out_of_reach=len(parts) - len(found))
+    return Diff(apps, is_recursive=True, out_of_reach=len(far))
 
 
 def _parts(sides: Sides) -> list[_Part]:
@@ -120,8 +137,23 @@ def _is_near(part: _Part, reach: Reach, side: Side, digests: Digests) -> bool:
     placed, words = part.folders[1], digests.words(part.paths(1, side))
     if placed and (not placed.trust_domain or REMOTE in words.all):
         return True  # for its note
-    given = {side.renderer.overrides.namespace or (UNKNOWN_NAMESPACE if placed else "")} - {""}
+    given = {side.renderer.overrides.namespace or ""} - {""}
+    if placed:  # its files may name a namespace, but need not for every object
+        given.add(placed.folder.namespace or UNKNOWN_NAMESPACE)
     return reach.may_concern(Words(words.all | given, words.names, words.namespaces | given))
+
+
+def _only_settings(parts: list[_Part], side: Side) -> dict[str, _Loaded]:
+    """Return the apps with no objects, which is enough to tell whose roots each trusts."""
+    found: dict[str, _Loaded] = {}
+    for part in parts:
+        with suppress(Failure):  # `check` reports a broken config
+            if part.configs:
+                settings = side.renderer.settings(Config(part.configs[1], side.path / part.name))
+                name, today = str(side.shown / part.name), side.renderer.today
+                app = App(name, today, spec=settings.at, settings=settings)
+                found[part.name] = app, app
+    return found
 
 
 def _load_all(sides: Sides, parts: list[_Part], *, is_changed: bool) -> dict[str, _Loaded]:

@@ -58,7 +58,7 @@ def load_folder(name: str, placed: Placed, renderer: Renderer, root: Path | None
     Whatever goes wrong is a note.
     """
     folder, files = placed.folder, list[Path]()
-    namespace = renderer.overrides.namespace or UNKNOWN_NAMESPACE
+    namespace = folder.namespace or renderer.overrides.namespace or UNKNOWN_NAMESPACE
     app = App(name, renderer.today, namespace=namespace, files=files, has_config=False)
     if not placed.trust_domain:
         app.problems = [_unread(name, "its path does not tell which cluster it goes to", PLACE_IT)]
@@ -72,6 +72,7 @@ def load_folder(name: str, placed: Placed, renderer: Renderer, root: Path | None
     errors = {each.at.file or name: each for each in problems if each.severity == "error"}
     app.problems = [_unread(file, _reason(each, file)) for file, each in errors.items()]
     app.joins = placed.trust_domain if app.resources else None
+    app.may_differ = folder.may_differ
     app.write_namespace()
     return app
 

@@ -18,6 +18,7 @@ from render.manifests.parse import parse
 from render.manifests.resource import Json, Resource
 from render.manifests.text import decode
 from render.problems import Failure, Place, Problems, failure
+from render.sources.deployers import MAY_DEPLOY, Deployer, Deployers, only_syncs
 from render.sources.files import CHART_FILE, KUSTOMIZATION_FILES, SUFFIXES, Disk, named_path
 from render.sources.inputs import read_with
 from render.sources.renderer import Config, SupportsRender, is_config
@@ -47,6 +48,8 @@ class Folder(NamedTuple):
     kind: Literal["manifests", "kustomization", "chart"]
     files: tuple[Path, ...] = ()  # the manifests, or a chart's values for one environment
     builds_on: Path | None = None  # an app that this kustomization edits
+    namespace: str = ""  # for objects that name none, if Argo CD's or Flux's objects tell it
+    may_differ: bool = False  # whether values or patches that were not read may apply to it
 
 
 def folders_below(tops: Iterable[Path], apps: Mapping[Path, Resource]) -> list[Folder]:
@@ -90,7 +93,45 @@ def folders_below(tops: Iterable[Path], apps: Mapping[Path, Resource]) -> list[F
                 continue
             if manifests := tuple(filter(_holds_objects, free)):
                 found.append(Folder(folder, "manifests", manifests))
-    return found
+    every = [file for _, files in listings.values() for file in files]
+    texts = (_text(each) for each in every if each.name.lower().endswith(SUFFIXES))
+    deployers = Deployers(d for text in texts if MAY_DEPLOY.search(text) for d in _documents(text))
+    with_values = {
+        name
+        for folder, files in listings.values()
+        if folder / CHART_FILE not in files
+        for file in files
+        if _real(file) not in taken
+        for name in _charts_meant(file)
+    }
+    return [
+        _as_deployed(e, deployers.of(_real(e.path)), has_loose_values=e.path.name in with_values)
+        for e in found
+    ]
+
+
+def _charts_meant(file: Path) -> set[str]:
+    """Return the names in the path of a values file, as web in values/web/prod.yaml."""
+    parts = (*file.parent.parts[-2:], file.stem)
+    if not file.name.lower().endswith(SUFFIXES) or not any("values" in each for each in parts):
+        return set()
+    return {*parts, *(each.strip("-_.") for each in file.stem.split("values"))}
+
+
+def _as_deployed(folder: Folder, deployers: list[Deployer], *, has_loose_values: bool) -> Folder:
+    """Add what its deployers say. With none, a chart may get values from anywhere."""
+    if folder.kind == "chart":
+        read = {each.name for each in folder.files}
+        own = [each for each in deployers if each.values_files == read]
+        elsewhere = has_loose_values or os.path.isdir(folder.path / "values")  # noqa: PTH112
+        if not own and (deployers or elsewhere):
+            folder = folder._replace(may_differ=True)
+        deployers = own or deployers
+    namespaces = {each.namespace for each in deployers}
+    return folder._replace(
+        namespace=namespaces.pop() if len(namespaces) == 1 else "",
+        may_differ=folder.may_differ or any(each.edits for each in deployers),
+    )
 
 
 def read_folder(
@@ -224,4 +265,6 @@ def _releases(chart: Path, files: list[Path]) -> list[Folder]:
 def _holds_objects(file: Path) -> bool:
     """Tell by its text whether a file is a manifest, so that a broken one is not passed over."""
     text = _text(file) if file.name.lower().endswith(SUFFIXES) else ""
-    return all(key.search(text) for key in _OBJECT_KEYS) and bool(_TOP_LEVEL_KIND.search(text))
+    if not all(key.search(text) for key in _OBJECT_KEYS) or not _TOP_LEVEL_KIND.search(text):
+        return False
+    return not MAY_DEPLOY.search(text) or not only_syncs(_documents(text))

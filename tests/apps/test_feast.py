@@ -20,6 +20,7 @@ from tests.ray.specs import CERT_MANAGER, OPENSHIFT
 from tests.support import OTHER_SEED, render, secret_file, unrecorded
 
 USES = {"uses": ["../ml"]}
+OPEN = {"feast": admitting("team", "edge")}
 CONFIG = "notebook-deployment-feast-client"
 
 
@@ -70,7 +71,7 @@ def test_a_client_from_another_namespace_is_told_until_the_store_admits_it(repo)
 
 
 def test_the_issuer_is_the_stores_whatever_the_clients_app_has(repo):
-    repo.app("ml", store(services=ALL_SERVERS))
+    repo.app("ml", store(services=ALL_SERVERS), **OPEN)
     repo.app("team", feast_client(), **USES, **CERT_MANAGER)
     assert is_signed(served(repo.build("ml"), "online"), trusted(repo.build("team"), "online"))
 
@@ -92,7 +93,7 @@ def test_callers_follow_a_rollover_that_their_own_config_knows_nothing_of(repo, 
     leaves, roots, pods = [], [], []
     steps = {}, {"alsoTrust": [2]}, {"generation": 2, "alsoTrust": [1]}, {"generation": 2}
     for issuer in steps:
-        repo.app("ml", store(services=ALL_SERVERS), issuer=issuer)
+        repo.app("ml", store(services=ALL_SERVERS), issuer=issuer, **OPEN)
         objects = repo.build("team")
         leaves.append(served(repo.build("ml"), "registry"))
         roots.append(trusted(objects, "registry", *place))
@@ -106,7 +107,7 @@ def test_callers_follow_a_rollover_that_their_own_config_knows_nothing_of(repo, 
 
 def test_a_feast_ref_learns_that_the_registry_is_plaintext(repo):
     registry = {"local": {"server": {"tls": {"disable": True}}}}
-    repo.app("ml", store(services={"registry": registry}))
+    repo.app("ml", store(services={"registry": registry}), **OPEN)
     repo.app("team", linked(), **USES)
     assert feast_config(repo.build("team"), "feast-edge-client")["registry"] == {
         "registry_type": "remote",
@@ -115,8 +116,8 @@ def test_a_feast_ref_learns_that_the_registry_is_plaintext(repo):
 
 
 def test_a_client_trusts_the_registry_of_an_app_that_only_its_store_uses(repo):
-    repo.app("ml", store(services=ALL_SERVERS), issuer={"generation": 2})
-    repo.app("edge", linked(namespace="edge"), **USES)
+    repo.app("ml", store(services=ALL_SERVERS), issuer={"generation": 2}, **OPEN)
+    repo.app("edge", linked(namespace="edge"), **USES, **OPEN)
     repo.app("team", feast_client("edge/edge"), uses=["../edge"])
     objects, registry = repo.build("team"), served(repo.build("ml"), "registry")
     assert is_signed(registry, trusted(objects, "registry"))
@@ -140,7 +141,7 @@ def test_a_stores_own_certificate_is_copied_without_its_key(repo):
     issued = render(store()).one("Secret")
     files = {key: secret_file(issued, key).decode() for key in ("tls.crt", "tls.key")}
     services = online(tls={"secretRef": {"name": "own"}}) | {"registry": SERVED_REGISTRY}
-    repo.app("ml", store(services=services), secret("own", **files))
+    repo.app("ml", store(services=services), secret("own", **files), **OPEN)
     repo.app("team", feast_client(), **USES)
     objects = repo.build("team")
     assert trusted(objects, "online").decode() == files["tls.crt"]
@@ -183,7 +184,7 @@ def test_a_namespaced_issuer_cannot_serve_another_namespace(repo):
 
 def test_another_seed_than_the_stores_is_an_error(repo):
     issuer = {"seedFingerprint": Seed.read(OTHER_SEED.encode(), "").fingerprint}
-    repo.app("ml", store(services=ALL_SERVERS), issuer=issuer)
+    repo.app("ml", store(services=ALL_SERVERS), issuer=issuer, **OPEN)
     repo.app("team", feast_client(), **USES)
     assert "[wrong-seed]" in repo.errors("team")
     assert feast_config(repo.build("team", seed=OTHER_SEED), CONFIG)["project"] == "demo"

@@ -85,7 +85,7 @@ def test_a_fault_that_may_concern_the_store_is_reported_where_it_is(
 
 def test_the_issuer_flag_holds_for_both_unless_the_other_app_chose_its_own(repo, team):
     assert repo.build("team", "--issuer=cert-manager").all("Certificate")
-    repo.app("ml", store(services=ALL_SERVERS), issuer={"type": "local"})
+    repo.app("ml", store(services=ALL_SERVERS), issuer={"type": "local"}, **OPEN)
     assert unrecorded(repo.build("team", "--issuer=cert-manager")) == unrecorded(team)
 
 

@@ -208,7 +208,7 @@ def slow_kustomize(top, seconds):
 def test_the_order_does_not_depend_on_which_app_ends_first(tmp_path):
     base(tmp_path)
     for name in "abc":
-        overlay(tmp_path / name)
+        overlay(tmp_path / name, feast=RESTART)  # for a warning
     slow = run("check", "--recursive", cwd=tmp_path, env=slow_kustomize(tmp_path, 1))
     assert slow.stdout == run("check", "--recursive", cwd=tmp_path).stdout
     assert [line for line in slow.stdout.split("\n") if len(line) == 1] == ["a", "b", "c"]

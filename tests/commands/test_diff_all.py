@@ -49,7 +49,7 @@ def tangle(tmp_path_factory):
     need("helm")
     top = tmp_path_factory.mktemp("tangle")
     base(top)
-    overlay(top / "overlay")
+    overlay(top / "overlay", feast={"networkPolicy": False})
     overlay(top / "composed", {"resources": ["../middle"], "components": ["../component"]})
     template = (CHECKOUT / "templates/tls/secret.yaml.j2").read_text()
     component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
@@ -171,7 +171,10 @@ def test_only_the_app_that_changes_is_rendered(repo, tmp_path):
 
     assert (tmp_path / "built").read_text().split() == ["b", "b"]
     alone = run("diff", "HEAD", "apps/b", cwd=repo, seed=None, code=1).stdout
-    assert text == f"==> apps/b (changed)\n\n{alone}\n1 of 3 apps changes.\n"
+    *changes, calls, objects = alone.splitlines()
+    reach = f"{calls} Out of this change's reach: 2 apps or folders."
+    heading, total = "==> apps/b (changed)", "1 of 3 apps changes."
+    assert text.splitlines() == [heading, "", *changes, objects, "", reach, total]
     git(repo, "commit", "--all", "--message=second")
     assert diff(repo, "HEAD~", "HEAD").stdout == text
     assert diff(repo, "HEAD~", "HEAD", "--path=apps").stdout == text
@@ -265,7 +268,15 @@ def test_the_comment_has_the_worst_first_and_json_has_the_same(tmp_path):
     for sides, titles in (
         (
             ("old", "new"),
-            ["Breaks", "Loses data", "Needs a hand", "New warnings", "Also", "Details"],
+            [
+                "New faults",
+                "Breaks",
+                "Loses data",
+                "Needs a hand",
+                "New warnings",
+                "Also",
+                "Details",
+            ],
         ),
         (("new", "newer"), ["Loses data", "Restarts", "Also", "Details"]),
     ):

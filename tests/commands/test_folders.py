@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.commands.repository import caller, files, findings
-from tests.connections.support import policy
+from tests.connections.support import policy, resource
 from tests.samples import ONLINE, STORE, app, git
 from tests.support import config, dump, placed, run
 from tests.system.harness.tools import need
@@ -152,6 +152,41 @@ def test_a_folder_with_no_namespace_is_judged_beside_the_server_that_it_names(tm
     assert "judged in ml" in str(findings(tmp_path))
 
 
+def application(**source):
+    spec = {"source": {"path": "charts/web", **source}, "destination": {"namespace": "ml"}}
+    return resource("argoproj.io/v1alpha1", "Application", namespace="argocd", spec=spec)
+
+
+def release(**more):
+    spec = {"chart": {"spec": {"chart": "./charts/web"}}, **more}
+    return resource("helm.toolkit.fluxcd.io/v2", "HelmRelease", spec=spec)
+
+
+@pytest.mark.parametrize(
+    ("deployer", "severities"),
+    [
+        (application(), ["error"]),
+        (release(), ["error"]),
+        (application(helm={"valueFiles": ["../../a.yaml"]}), ["warning"]),
+        (release(values={"url": "http://elsewhere"}), ["warning"]),
+        (application(path="charts/other"), ["warning"]),  # its namespace is then a guess
+    ],
+)
+def test_argo_cd_and_flux_tell_the_namespace_and_of_other_values(tmp_path, deployer, severities):
+    app(tmp_path / "features", STORE)
+    chart(tmp_path / "charts/web", "http://feast-example-online")
+    files(tmp_path, {"sync/web.yaml": deployer})
+    found = findings(tmp_path, code="error" in severities)
+    assert [each["severity"] for each in found if each["code"] == "wrong-port"] == severities
+
+
+def test_values_that_are_kept_apart_may_mend_a_charts_call(tmp_path):
+    app(tmp_path / "features", STORE)
+    chart(tmp_path / "charts/web")
+    files(tmp_path, {"live/web-values.yaml": {"url": "http://elsewhere"}})
+    assert ("charts/web", "warning", "wrong-port") in said(tmp_path)
+
+
 def test_the_servers_app_can_accept_a_fault_of_such_a_folder(tmp_path):
     app(tmp_path / "features", STORE)
     files(tmp_path, {"web/web.yaml": web()})
@@ -192,7 +227,6 @@ def test_diff_sees_a_caller_without_uses_whichever_app_changes(tmp_path, edited)
         app(tmp_path / side / "network", caller("", "idle"))
     match edited:
         case "store":
-            app(tmp_path / "old/store", STORE, **loose)
             app(tmp_path / "new/store", STORE, feast={"networkPolicy": True})
         case "team":
             app(tmp_path / "new/team", web(namespace="team"), namespace="team")
@@ -219,6 +253,28 @@ def test_diff_renders_no_app_that_the_change_cannot_concern(tmp_path):
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
     assert diff(tmp_path, "--recursive", "old", "new", env=env)["outOfReach"] == 2
     assert sorted((tmp_path / "built").read_text().split()) == ["near", "one", "one"]
+
+
+def test_diff_sees_a_rollover_gap_in_an_app_that_it_does_not_render(tmp_path):
+    for side, issuer in (("old", {}), ("new", {"generation": 2, "alsoTrust": [1]})):
+        app(tmp_path / side / "ahead", STORE, namespace="ahead", issuer=issuer)
+        app(tmp_path / side / "behind", STORE, namespace="behind")
+    report = diff(tmp_path, "--recursive", "old", "new")
+    faults = [[each["code"] for each in one["newFaults"]] for one in report["apps"]]
+    assert faults == [[], ["rollover-gap"]] and report["outOfReach"] == 1
+
+
+@pytest.mark.parametrize("edited", ["store", "web"])
+def test_diff_sees_a_folder_that_names_its_server_and_no_namespace(tmp_path, edited):
+    for side in ("old", "new"):
+        app(tmp_path / side / "store", STORE)
+        files(tmp_path / side, {"web/a.yaml": caller("http://feast-example-online")})
+    if edited == "store":
+        (tmp_path / "old/store/tls-render.yaml").unlink()
+    else:
+        files(tmp_path / "old", {"web/a.yaml": caller("http://elsewhere")})
+    [folder] = diff(tmp_path, "--recursive", "old", "new")["folders"]
+    assert [each["code"] for each in folder["newWarnings"]] == ["wrong-port"]
 
 
 def test_a_broken_app_near_the_change_is_named_and_fails_nothing(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.apps.support import feast_client, from_namespace, is_signed
+from tests.apps.support import admitting, feast_client, is_signed
 from tests.hosts.charts import CHART, Helm, chart
 from tests.hosts.support import build, builtin, by_identity, function, overlay, ray, store, write
 from tests.ray.specs import client
@@ -11,7 +11,7 @@ from tests.support import config, secret_file
 pytestmark = pytest.mark.slow
 
 STORE, CLUSTER = (each["metadata"]["name"] for each in (store(), ray()))
-ADMITS = {"ray": {"peers": [from_namespace("team")]}}
+ADMITS = {"ray": admitting("team"), "feast": admitting("team")}
 LABELS = builtin("LabelTransformer", labels={"a": "b"}, fieldSpecs=[{"path": "metadata/labels"}])
 SPECS = {"specs.yaml": [store(), ray()]}
 PLATFORMS = {
@@ -46,7 +46,8 @@ def assert_fits(callers, servers):
 def test_the_used_app_may_be_any_kustomization_and_use_this_one(sidecar, repo, kind):
     back = feast_client(f"team/{STORE}", "back")
     used = platform(repo, PLATFORMS[kind], back, uses=["../app"], issuer={"generation": 2})
-    app = overlay(repo, *callers(), store(), namespace="team", spec={"uses": ["../platform"]})
+    spec = {"uses": ["../platform"], "feast": admitting("ml")}
+    app = overlay(repo, *callers(), store(), namespace="team", spec=spec)
     objects, servers = sidecar.everywhere(app), sidecar.everywhere(used)
     anchor = objects.one("ConfigMap", "notebook-deployment-feast-ca")["data"]
     assert anchor == servers.one("ConfigMap", f"feast-{STORE}-client-ca")["data"]

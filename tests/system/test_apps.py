@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.apps.support import Repository, from_namespace
+from tests.apps.support import Repository, admitting, from_namespace
 from tests.ray.specs import client, ray
 from tests.samples import today
 from tests.support import load, run
@@ -20,6 +20,7 @@ from tests.system.test_feast import assert_untrusted
 from tests.system.test_ray import HANDSHAKE, run_on_worker, trust_demo
 
 USES = {"uses": ["../ml"]}
+ADMITS = {"feast": admitting("behind", "team", "edge", "far")}
 
 
 @pytest.fixture(scope="class")
@@ -48,9 +49,9 @@ class TestAStoreThatHasRolledOver:
     @staticmethod
     def behind(repo, played):
         """A client that was built before the rollover. Only the store's config tells of it."""
-        repo.app("ml", demo_store())
+        repo.app("ml", demo_store(), **ADMITS)
         old = start(played, repo.app("behind", client_pod("ml/demo"), **USES), "Pod")
-        servers = build(repo.app("ml", demo_store(), issuer={"generation": 2}))
+        servers = build(repo.app("ml", demo_store(), issuer={"generation": 2}, **ADMITS))
         materialize(start_servers(played, servers)["feast-demo"])
         return old
 
@@ -67,7 +68,7 @@ class TestAStoreThatHasRolledOver:
         registry = {"remote": {"feastRef": {"name": "demo", "namespace": "ml"}}}
         services = {"registry": registry, "offlineStore": None}
         edge = demo_store("edge", services, feastProject="edge", feastProjectDir={"init": {}})
-        start_servers(played, build(repo.app("edge", edge, **USES)))
+        start_servers(played, build(repo.app("edge", edge, **USES, **ADMITS)))
         pod = start(played, repo.app("far", client_pod("edge/edge"), uses=["../edge"]), "Pod")
         assert read_features(pod, "registry") == {"registry": "ok"}
 

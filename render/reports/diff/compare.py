@@ -38,7 +38,7 @@ def compare(old: AppAnalysis, new: AppAnalysis) -> AppDiff:
     app = new.app
     found, broken = _changes(old, new) if app.has_config else _call_changes(old, new)
     status: Status = "changed" if found else "unchanged"
-    if app.has_config and not (old.app.resources and app.resources):
+    if app.has_config and old.app is not app and not (old.app.resources and app.resources):
         status = "added" if app.resources else "removed"
     before, after = (check.report(e, config.EXPIRES_WITHIN, strict=False) for e in (old, new))
     known = {_identity(each, app) for each in before.problems}

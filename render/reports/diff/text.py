@@ -29,10 +29,10 @@ def write(diff: Diff) -> str:
 def headline(diff: Diff) -> str:
     """Count the apps that change, as in "2 of 30 apps change"."""
     apps = [each for each in diff.apps if each.has_config]
-    changed, failed = sum(each.is_affected for each in apps), diff.failed
+    changed, failed = sum(bool(each.found) for each in apps), diff.failed
     verb = "changes" if changed == 1 else "change"
     words = f"{changed} of {counted(len(apps), 'app')} {verb}" if changed else "nothing changes"
-    if folders := diff.changed - changed:
+    if folders := sum(each.is_affected for each in diff.apps if not each.has_config):
         words = words if changed else "no app changes"
         words += f", and calls change in {counted(folders, 'folder')} with no config"
     return words + (f", and {counted(failed, 'app')} can't be compared" if failed else "")
