@@ -138,7 +138,7 @@ def _is_near(part: _Part, reach: Reach, side: Side, digests: Digests) -> bool:
     if placed and (not placed.trust_domain or REMOTE in words.all):
         return True  # for its note
     given = {side.renderer.overrides.namespace or ""} - {""}
-    if placed:  # its files may name a namespace, but need not for every object
+    if placed and (placed.folder.namespace or not words.namespaces):
         given.add(placed.folder.namespace or UNKNOWN_NAMESPACE)
     return reach.may_concern(Words(words.all | given, words.names, words.namespaces | given))
 
