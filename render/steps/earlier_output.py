@@ -112,6 +112,10 @@ def _digests(settings: Settings) -> dict[str, str]:
         "templates": {k: v for k, v in settings.templates.items() if not is_built_in(k, v)} or None,
         "trust.sources": sorted({*chain(*map(_held_by, settings.trust.sources))}) or None,
     }
+    # The name of a Secret or ConfigMap stays out, since kustomize changes it before or after us.
+    for key, url in (("proxy.http", settings.proxy.http), ("proxy.https", settings.proxy.https)):
+        if isinstance(url, dict):
+            values[key] = url["secretKeyRef"] | {"name": None}
     return {key: _word(value) for key, value in values.items() if value is not None}
 
 
@@ -127,7 +131,7 @@ def _held_by(source: TrustSource) -> list[str]:
     for data in source.files.values():
         with suppress(pem.PemError):  # the step that makes the bundle reports that
             found += [pem.to_pem([each]) for each in pem.read_certificates(data)]
-    return found or [json.dumps(source.at.value, sort_keys=True)]
+    return found or [json.dumps(source.at.mapping | {"configMap": None}, sort_keys=True)]
 
 
 def _changed_settings(resource: Resource, digests: _Digests) -> Iterator[str]:
