@@ -209,8 +209,11 @@ def _published(endpoint: Endpoint, exposure: Exposure, harm: str, remedy: str) -
         if not call.has_own_login and not (call.via == Via.SERVICE and is_for_listed_addresses):
             message = f"publishes {endpoint}, {harm}"
             # A finding on the way in, such as a missing grant, may keep everyone out.
-            is_certain = endpoint.is_unlocked and not call.findings
-            yield call.at, Finding(codes.NO_LOGIN, message, remedy, is_certain)
+            is_open = not call.findings and call.has_own_login is False
+            yield (
+                call.at,
+                Finding(codes.NO_LOGIN, message, remedy, endpoint.is_unlocked and is_open),
+            )
 
 
 def _widened(exposure: Exposure, deed: str, reported: set[Node]) -> Iterator[Located]:

@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.connections.support import ONLINE, OPERATOR, Said, audited, ingress, resource, service
-from tests.ray.specs import env, ray
+from tests.ray.specs import containers, env, ray
 from tests.support import dump, render, rendered
 from tests.system.feast_support import demo_store
 from tests.system.harness.manifests import pod
@@ -163,6 +163,11 @@ def test_a_server_in_a_plain_pod_is_plaintext_and_has_no_login(container, port):
 )
 def test_other_commands_serve_no_plaintext(command):
     assert said_of(pod("it", command, image="feastdev/feature-server")) == []
+
+
+def test_a_ray_cluster_that_runs_an_image_of_feast_is_no_feast_server():
+    head = containers(image="corp/feast:3", ports=[{"containerPort": 6379}])
+    assert "Feast" not in render(ray(head=head)).warnings
 
 
 def test_a_plain_server_may_have_a_login_of_its_own():

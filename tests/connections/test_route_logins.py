@@ -55,3 +55,18 @@ def security_policy(kind, name):
 def test_a_router_may_ask_for_the_login(inputs, has_login):
     said = Said(ray(), *inputs, ray={"networkPolicy": False, "tokenAuth": False})
     assert ("[no-login]" not in said.text) == has_login
+
+
+@pytest.mark.parametrize(
+    ("inputs", "severity"),
+    [
+        ([ingress(*HEAD)], "error"),
+        ([ingress(*HEAD, MIDDLEWARES)], "warning"),
+        ([ingress(*HEAD, {"alb.ingress.kubernetes.io/inbound-cidrs": "10.0.0.0/8"})], "warning"),
+        ([ingress_route(), middleware("ipAllowList")], "warning"),
+        ([http_route("ExtensionRef")], "warning"),
+    ],
+)
+def test_an_open_port_is_no_fault_if_the_router_may_keep_strangers_out(inputs, severity):
+    said = Said(ray(), *inputs, ray={"networkPolicy": False, "tokenAuth": False})
+    assert said.found == [f"{severity} no-login"]

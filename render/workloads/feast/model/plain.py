@@ -23,14 +23,16 @@ _ROLES = {
 _GLOBAL_OPTIONS = ("-c", "--chdir", "--log-level", "-f", "--feature-store-yaml")
 _IMAGE = re.compile(r"feast[\w-]*/feature-server")
 # A user's own image, whose entrypoint the input does not show.
-_OWN_IMAGE = re.compile(r"(?:^|/)(?:feast|feast-(?:\w+-)?(?:server|serving))(?:[:@]|$)")
+_OWN_IMAGE = re.compile(r"(?:^|/)feast(?:-feature|-online)?(?:-server|-serving)?(?:[:@]|$)")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def servers_in(container: Container) -> Iterator[Endpoint]:
     """Yield the ports that a container serves if it runs `feast serve`, or another Feast server."""
     is_image = bool(_IMAGE.search(container.node["image"].text))
-    is_own_image = bool(_OWN_IMAGE.search(container.node["image"].text))
+    # The operator of a custom kind, such as KubeRay, may give the container another command.
+    is_built_in = "." not in container.node.resource.group
+    is_own_image = is_built_in and bool(_OWN_IMAGE.search(container.node["image"].text))
     if not is_image and not is_own_image and not container.may_run("feast"):
         return
     commands = list(Shell(container, container.mounts).main_commands())
