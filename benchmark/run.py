@@ -15,7 +15,7 @@ from measure import Job, compare, run
 HERE = Path(__file__).resolve().parent
 TLS_RENDER = str(Path(sys.executable).with_name("tls-render"))
 SPECS = ("featurestore.yaml", "raycluster.yaml")
-CONFIG = "{apiVersion: tls-render.dev/v1alpha1, kind: TLSRender, metadata: {name: app}}\n"
+CONFIG = "{apiVersion: tls-render.dev/v1alpha1, kind: TLSRender, metadata: {name: a}, spec: {SPEC}}"
 
 
 class Row(NamedTuple):
@@ -23,6 +23,10 @@ class Row(NamedTuple):
     ours: Job
     peer: Job
     rounds: int = 5
+
+
+def config(spec: str = "") -> str:
+    return CONFIG.replace("SPEC", spec)
 
 
 def write_input(folder: Path, count: int, *specs: str) -> Path:
@@ -42,13 +46,14 @@ def write_repository(top: Path, apps: int) -> Job:
         (folder := top / f"team-{number}").mkdir()
         listed = f"namespace: {folder.name}\nresources: [../base]\n"
         (folder / "kustomization.yaml").write_text(listed)
-        (folder / "tls-render.yaml").write_text(CONFIG)
-    marker = f"of {apps:,} apps checked: no faults, {4 * apps:,} warnings".encode()
+        (folder / "tls-render.yaml").write_text(config())
+    marker = f"of {apps:,} apps checked: no faults, {apps:,} warnings".encode()
     return Job([TLS_RENDER, "check", "--recursive"], marker, 1, top)
 
 
-def build(file: Path, secrets: int) -> Job:
-    return Job([TLS_RENDER, "build", str(file)], b"kind: Secret", secrets)
+def build(file: Path, secrets: int, spec: str = "") -> Job:
+    (given := file.with_name("config.yaml")).write_text(config(spec))
+    return Job([TLS_RENDER, "build", str(file), f"--config={given}"], b"kind: Secret", secrets)
 
 
 def check(work: Path, apps: int) -> Row:
@@ -65,7 +70,7 @@ def diff(work: Path, apps: int) -> Row:
     git = ["git", "-C", str(top), "-c", "user.name=benchmark", "-c", "user.email=b@example.com"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--message=apps"]):
         subprocess.run([*git, *arguments], check=True, capture_output=True)
-    changed = CONFIG.replace("}}", "}, spec: {issuer: {rekey: {RayCluster/team-0/app-0: 1}}}}")
+    changed = config("issuer: {rekey: {RayCluster/team-0/app-0: 1}}")
     (top / "team-0/tls-render.yaml").write_text(changed)
     marker = f"1 of {apps:,} apps changes.".encode()
     ours = Job([TLS_RENDER, "diff", "--recursive", "HEAD", "."], marker, 1, top, code=1, runs=3)
@@ -79,20 +84,22 @@ def scale(work: Path, apps: int) -> Row:
 
 
 def against_helm(work: Path, apps: int, rounds: int) -> Row:
-    ours = build(write_input(work / "app", apps, *SPECS), 4 * apps)
-    peer = ours._replace(command=["helm", "template", str(HERE / "chart"), f"--set=apps={apps}"])
+    ours = build(write_input(work / "app", apps, *SPECS), 5 * apps)  # four keys and a token
+    command = ["helm", "template", str(HERE / "chart"), f"--set=apps={apps}"]
+    peer = Job(command, b"kind: Secret", 4 * apps)
     return Row(f"{apps} app{'s' if apps > 1 else ''}, against Helm", ours, peer, rounds)
 
 
 def clusters(work: Path, count: int) -> Row:
     file = write_input(work / "clusters", count, "raycluster.yaml")
     peer = Job(["kustomize", "build", str(file.parent)], b"kind: RayCluster", count)
-    return Row(f"{count:,} RayClusters, against kustomize", build(file, count), peer, 21)
+    ours = build(file, 2 * count, "ray: {https: true}")
+    return Row(f"{count:,} RayClusters with tokens and HTTPS, against kustomize", ours, peer, 11)
 
 
 def cluster_scale(work: Path, count: int) -> Row:
     large, small = (
-        build(write_input(work / str(each), each, "raycluster.yaml"), each)
+        build(write_input(work / str(each), each, "raycluster.yaml"), 2 * each)
         for each in (10 * count, count)
     )
     title = f"{10 * count:,} RayClusters, against our {count:,}"
@@ -100,9 +107,10 @@ def cluster_scale(work: Path, count: int) -> Row:
 
 
 def caller_scale(work: Path, count: int) -> Row:
-    """Each caller is cut off, so that each gets a verdict and a warning."""
+    """Each caller is cut off, so that each gets a verdict and a fault, which is accepted."""
+    specs, accept = ("raycluster.yaml", "caller.yaml"), "accept: [{code: blocked-by-policy}]"
     large, small = (
-        build(write_input(work / str(each), each, "raycluster.yaml", "caller.yaml"), each)
+        build(write_input(work / str(each), each, *specs), 2 * each, accept)
         for each in (10 * count, count)
     )
     title = f"{10 * count:,} RayClusters with as many callers, against our {count:,}"

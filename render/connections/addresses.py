@@ -134,21 +134,22 @@ def parse_address(text: str, port: str = "", scheme: str = "") -> Address | None
     return Address(match["host"].lower().rstrip("."), number, scheme, match["path"] or "")
 
 
-def _in_value(text: str) -> Iterator[Address]:
+@lru_cache(maxsize=256)  # many pods run the same script
+def _in_value(text: str) -> tuple[Address, ...]:
     """Read a value: an address, a list of them, or other text that may mention some."""
     if ":" not in text:
-        return
+        return ()
     if whole := parse_address(text.strip()):
-        yield whole
-        return
+        return (whole,)
     text = _COMMENT.sub("", text) if "\n" in text else text
     dialled = {match[2]: match[1] for match in _DIALLING_CODE.finditer(text)}
     parts = {part: parse_address(part.rstrip(".")) for part in _SEPARATORS.split(text) if part}
     is_list = all(parts.values())
-    for part, address in parts.items():
-        if address:
-            is_guess = not is_list and part not in dialled
-            yield address._replace(purpose=dialled.get(part, ""), is_guess=is_guess)
+    return tuple(
+        address._replace(purpose=dialled.get(part, ""), is_guess=not (is_list or part in dialled))
+        for part, address in parts.items()
+        if address
+    )
 
 
 @lru_cache(maxsize=4096)

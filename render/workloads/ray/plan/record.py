@@ -60,7 +60,6 @@ class _Part(NamedTuple):
 
     name: str
     digest: str  # empty for a part that the resource does not get, which goes unrecorded
-    at: Node
     scope: Scope
     title: str = ""  # unless this is the digest of the scope's additions
     has_placeholder: bool = False  # whether it rests on a `${VARIABLE}` that Flux is to fill in
@@ -136,10 +135,11 @@ def report_changes(resource: Resource, record: Record, index: Index, problems: P
         is_filled_in = part.name in record["open"] and part.title and not part.has_placeholder
         if is_filled_in and (has_tokens or part.name not in _BY_VERSION):
             continue
-        at, is_recorded = resource.at(part.at.path), bool(record[part.name])
         is_told = any(part.scope.at.path[: len(each)] == each for each in edited)
         if is_told or part.digest in (record[part.name] or {""}):
             continue
+        is_of_spec = part.title and not part.scope.steps
+        at = resource.at((_field_of(part.name, cluster) if is_of_spec else part.scope.at).path)
         if part.title:
             message = f"{part.title} changed after rendering"
             problems.add(codes.STALE_OUTPUT, at, message, EDIT_FIRST)
@@ -148,7 +148,7 @@ def report_changes(resource: Resource, record: Record, index: Index, problems: P
                 message = "was added after rendering, so it lacks what the other groups got"
                 problems.add(codes.STALE_OUTPUT, at, message, EDIT_FIRST)
             edited.append(at.path)
-        elif is_recorded:
+        elif record[part.name]:
             message = "what tls-render added here was edited after rendering"
             problems.add(codes.STALE_OUTPUT, at, message, _UNDO)
             edited.append(at.path)
@@ -195,18 +195,18 @@ def _parts(cluster: Cluster, plan: Plan, scopes: list[Scope], unheld: set[str]) 
     for scope in scopes:
         content = [(s, path_id(s) in unheld or _content(value)) for s, value in scope.additions]
         digest = _digest(sorted(content, key=lambda each: each[0]))
-        yield _Part(path_id(scope.steps), digest, scope.at, scope)
+        yield _Part(path_id(scope.steps), digest, scope)
         if not scope.steps:
             decisions = plan._asdict()
             del decisions["groups"], decisions["worker_ports"]  # judged group by group
             for name, value in decisions.items():
-                at, decided = _field_of(name, cluster), _digest(value) if value else ""
+                decided = _digest(value) if value else ""
                 is_open = _has_placeholder([value, name in _BY_VERSION and version])
-                yield _Part(name, decided, at, scope, _TITLES[name], is_open)
+                yield _Part(name, decided, scope, _TITLES[name], is_open)
         elif group := groups.get(scope.at.path):
             for name, value in group._asdict().items():
                 # With the additions, so that one group can't pass with another's plan.
-                yield _Part(name, _digest([digest, value]), scope.at, scope, _TITLES[name])
+                yield _Part(name, _digest([digest, value]), scope, _TITLES[name])
 
 
 def _field_of(decision: str, cluster: Cluster) -> Node:
