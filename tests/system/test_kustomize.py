@@ -48,11 +48,17 @@ def repo(tmp_path):
     return tmp_path / "repo"
 
 
+def own_files(name):
+    """Somebody's own TLS files, for the online server of the store with this name."""
+    named = store()
+    named["metadata"]["name"] = name
+    secret = render(named).one("Secret", f"feast-{name}-online-tls")
+    return {key: secret_file(secret, key).decode() for key in secret["data"]}
+
+
 @pytest.fixture(scope="module")
 def certificate():
-    """Somebody's own TLS files."""
-    secret = render(store()).one("Secret", "feast-example-online-tls")
-    return {key: secret_file(secret, key).decode() for key in secret["data"]}
+    return own_files("example")
 
 
 def deployment(name, annotations=None, **pod):
@@ -80,8 +86,8 @@ def patch(kind, path, value):
 
 @pytest.mark.parametrize("mode", ["standalone", "operator"])
 @pytest.mark.parametrize("prefix", ["", "prod-"])
-def test_generated_names_resolve_alike(hosts, repo, certificate, mode, prefix):
-    feast, cluster = store(), ray()
+def test_generated_names_resolve_alike(hosts, repo, mode, prefix):
+    feast, cluster, certificate = store(), ray(), own_files(f"{prefix}example")
     services = feast["spec"]["services"]
     services["onlineStore"]["server"]["tls"] = {"secretRef": {"name": "own"}}
     services["onlineStore"]["persistence"] = {
