@@ -84,6 +84,29 @@ def test_an_apply_to_lasting_data_is_listed_as_a_loss(diff, old, new, words, mod
     assert f"begins to apply {words}" in comment.partition("Loses data")[2]
 
 
+@pytest.mark.parametrize(
+    ("offline", "before", "after", "is_skipped"),
+    [
+        (on_claim("/offline"), OPERATOR, OPERATOR, True),
+        (on_claim("/offline"), {}, OPERATOR, True),
+        (on_claim("/offline"), OPERATOR, {}, False),
+        ({"file": {}}, OPERATOR, OPERATOR, False),
+        ({"file": {}}, {}, OPERATOR, False),
+    ],
+)
+def test_the_operator_takes_a_kept_sample_for_the_clone(diff, offline, before, after, is_skipped):
+    services = IN_SQL | {"offlineStore": {"persistence": offline}}
+    old, new = store(services=services), store(services=services, feastProjectDir=GIT)
+    losses = diff(old, new, "-o", "markdown", before=before, after=after).partition("Loses data")[2]
+    assert ("claim still holds Feast's sample project" in losses) == is_skipped
+
+
+def test_a_clone_that_is_kept_is_no_news(diff):
+    services = IN_SQL | {"offlineStore": {"persistence": on_claim("/offline")}}
+    old, new = (store(services=services, feastProjectDir=GIT, authz=each) for each in (OPEN, OIDC))
+    assert "won't clone" not in diff(old, new, before=OPERATOR, after=OPERATOR)
+
+
 def test_a_store_that_applied_before_is_no_news_in_either_mode(diff):
     spec = store(services=IN_SQL, feastProjectDir=GIT, cronJob=NIGHTLY)
     for before, after in ((OPERATOR, {}), ({}, OPERATOR), ({}, {"renewal": "restart"})):

@@ -45,15 +45,19 @@ class _Behaviour(NamedTuple):
     applies: tuple[str, ...]  # when
     keeps_data: bool
     backends: frozenset[tuple[str, str]]  # the databases and buckets that an apply changes
+    keeps_repository: bool  # whether the repository's folder outlives the pod
+    is_operated: bool
 
 
 def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
-    """Name each store that begins to apply a project, or changes its kind of auth."""
+    """Name each store that begins to apply a project, skips its clone, or changes its auth."""
     before = dict(_stores(old.catalog))
     for store, now in dict(_stores(new.catalog)).items():
         was = before.get(store)
         if was and was.auth != now.auth:
             yield _auth_changes(store, was.auth, now.auth)
+        if was and _skips_clone(was, now):
+            yield _clone_is_skipped(store, was, now)
         if when := _begins_to_apply(was, now):
             yield _apply_begins(store, now, when)
 
@@ -76,6 +80,23 @@ def _apply_begins(store: ResourceId, now: _Behaviour, when: tuple[str, ...]) -> 
     steps = ", and ".join(_HOW_TO_STOP[each] for each in when)
     remedy = f"If you apply definitions from elsewhere, {steps}."
     erases = (f"other definitions of project {now.project}",) if now.keeps_data else ()
+    return Consequence(store, message, remedy, erases)
+
+
+def _skips_clone(was: _Behaviour, now: _Behaviour) -> bool:
+    """Say whether the operator will find a folder where it would clone, and use that instead."""
+    has_folder = was.keeps_repository and now.keeps_repository and was.project == now.project
+    return has_folder and now.is_operated and was.origin != now.origin == "git"
+
+
+def _clone_is_skipped(store: ResourceId, was: _Behaviour, now: _Behaviour) -> Consequence:
+    message = (
+        f"won't clone its Git repository, because the offline store's claim still holds "
+        f"{_ORIGINS.get(was.origin, 'an empty project')}. Applying that deletes your definitions "
+        f"of project {now.project}, with their online rows"
+    )
+    remedy = f"Just before the sync, move the folder {now.project} on that claim to another name."
+    erases = (f"definitions of project {now.project}",) if now.keeps_data and now.applies else ()
     return Consequence(store, message, remedy, erases)
 
 
@@ -115,13 +136,17 @@ def _operated(spec: Spec, catalog: Catalog) -> _Behaviour:
         tuple(applies),
         may_keep_data(spec, catalog.index),
         _backends([*stores, ("registry", "remote", "")] if spec.remote_registry else stores),
+        keeps_repository=spec.has_init_containers and bool(spec.persistence("offline").claim),
+        is_operated=True,
     )
 
 
 def _standalone(deployment: Resource, catalog: Catalog) -> _Behaviour:
     pod, namespace = deployment["spec"]["template"]["spec"], deployment.namespace
     config, steps = _config_of(deployment, catalog.index), list(pod["initContainers"])
-    origins = (Environment(each, catalog.index).value_of("REPO_ORIGIN") for each in steps)
+    variables = [Environment(each, catalog.index) for each in steps]
+    origins = (each.value_of("REPO_ORIGIN") for each in variables)
+    folders = filter(None, (each.value_of("REPO_FOLDER") for each in variables))
     job = catalog.index.find("batch", "CronJob", namespace, deployment.name)
     applies = [_AT_START] if any(each.name == "feast-apply" for each in steps) else []
     applies += [_ON_SCHEDULE] if job and _runs_apply(job) else []
@@ -137,6 +162,8 @@ def _standalone(deployment: Resource, catalog: Catalog) -> _Behaviour:
         tuple(applies),
         not all(is_lost(path, pod["containers"], pod, catalog.index) for *_, path in stores),
         _backends(stores),
+        keeps_repository=not all(is_lost(each, steps, pod, catalog.index) for each in folders),
+        is_operated=False,
     )
 
 
