@@ -151,6 +151,17 @@ def test_the_command_that_kuberay_offers_under_its_annotation(parameters, script
     assert_the_dashboard_moved(cluster(parameters, overwrite=True, **shell(script)))
 
 
+@pytest.mark.parametrize(
+    "options",
+    ["--logging-level debug", "--logging-level=debug", "--logging-level info --logging-format x"],
+)
+def test_options_between_ray_and_start(options):
+    line = f"ray {options} start --head --block --dashboard-port=9265"
+    assert_the_dashboard_moved(cluster(args=[line]))
+    assert_the_dashboard_moved(cluster(args=["sh /scripts/a.sh"]), scripts(a=line))
+    assert "[unknown-port]" in errors(cluster(args=["cat /scripts/a.sh | sh"]), scripts(a=line))
+
+
 def test_a_parameter_that_kuberay_ignores_does_not_open_the_default_port():
     ports = [{"name": "ui", "containerPort": 8265}]
     given = cluster({"dashboard-port": "9265"}, ports=ports, **shell("ray start --head"))

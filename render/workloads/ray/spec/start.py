@@ -14,9 +14,10 @@ from render.manifests.resource import Node
 from render.workloads.ray.spec.kinds import RayPod, main_container
 
 _OVERWRITE = "ray.io/overwrite-container-cmd"
-_RAY_START = re.compile(r"\bray\s+start\b")
+_RAY_START = re.compile(r"\bray\s+(?:start\b|--logging-)")
 _PROGRAMS = ("ray", "ray.scripts.scripts")
-_STARTS_RAY = re.compile(r"\bray\W{1,6}start\b|\bdashboard_port\b")  # in any language
+_LOGGING = ("--logging-level", "--logging-format")  # with a value, they may stand before `start`
+_STARTS_RAY = re.compile(r"\bray\W{1,6}(?:start\b|logging-)|\bdashboard_port\b")  # in any language
 _VARIABLE = re.compile(r"\$[({]?\w+[)}]?")
 _PARAMS = "--rayStartParams"  # stands for them in the command that KubeRay generates
 _GENERATED = {"KUBERAY_GEN_RAY_START_CMD": f"ray start {_PARAMS}"}
@@ -147,7 +148,11 @@ def _overrides(command: Command, field: Node) -> Iterator[Parameter]:
 def start_arguments(command: Command) -> list[str] | None:
     """Return the words after `ray start`, or None for another command."""
     words = [command.program, *(word.text for word in command.arguments)]
-    program = [each for each in enumerate(words) if not each[1].startswith("--log")]
+    program = [
+        (at, word)
+        for at, (before, word) in enumerate(pairwise(["", *words]))
+        if not word.startswith("--log") and before not in _LOGGING
+    ]
     for (_, first), (at, second) in pairwise(program):
         may_be_ray = posixpath.basename(first) in _PROGRAMS or not is_known(first)
         if second == "start" and may_be_ray and command.program not in PRINTERS:
