@@ -73,6 +73,7 @@ def test_reports_say_how_to_see_it_and_that_works(tmp_path, break_app):
     for command in REPORTS:
         said = said_by(command, tmp_path)
         assert PASSWORD not in said and "tls-render build PATH" in said, command
+        assert "`TLS_RENDER_DEBUG=1 tls-render preview PATH`" in said, command
 
     assert PASSWORD in said_by("build app", tmp_path)
     assert PASSWORD in said_by("preview app", tmp_path, seed=None, env={"TLS_RENDER_DEBUG": "1"})

@@ -20,7 +20,7 @@ _MAX_ITEMS = 30  # of a section that is not folded
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$]")
 # GitHub makes links and notifications of these even when they are escaped.
 _LINK = re.compile(r"[@#](?=\w)|:(?=[/a-z+])|(?<=www)\.", re.IGNORECASE)
-_COMMAND = re.compile(r"(?<!\S)(`\w[-\w .]*`)(?![`\w])")  # as our remedies quote one
+_COMMAND = re.compile(r"(?<!\S)(`\w[-\w .=]*`)(?![`\w])")  # as our remedies quote one
 
 
 class _Section(NamedTuple):
