@@ -109,11 +109,20 @@ def rendered(name: str, old: Read | None, new: Read | None) -> tuple[App, App]:
             _in_place_of(app, each.inputs) if each.lacks_config else app for each in (new, old)
         ]
     else:
-        apps = [each and render_app(each.inputs, each.renderer, name) for each in (new, old)]
+        apps = [each and _rendered_alone(name, each) for each in (new, old)]
     if not (either := apps[0] or apps[1]):
         raise failure(codes.EMPTY_INPUT, Place(), "neither revision holds that path")
     after, before = (each or _in_place_of(either) for each in apps)
     return before, after
+
+
+def _rendered_alone(name: str, side: Read) -> App:
+    app = render_app(side.inputs, side.renderer, name)
+    if not side.lacks_config:
+        return app
+    # Saved output is compared as it stands: with no config, there are no settings for it to fit.
+    kept = tuple(each for each in app.problems if each.code != codes.STALE_OUTPUT)
+    return replace(app, problems=kept)
 
 
 def _in_place_of(app: App, inputs: Inputs | None = None) -> App:

@@ -156,3 +156,14 @@ def test_the_commands(tmp_path):
     assert "[expired]" in run("build", folder, "--now=2028-12-01").stderr
     assert KEYS in run("build", folder, "--now=2026-12-01", seed=OTHER_SEED, code=1).stderr
     assert "stale" not in run("preview", folder, "--now=2026-12-01", seed=None).stderr
+
+
+def test_saved_output_is_compared_with_no_word_on_its_settings(tmp_path):
+    old, new = tmp_path / "old.yaml", tmp_path / "new.yaml"
+    old.write_text(run("build", app(tmp_path / "a", STORE)).stdout)
+    new.write_text(run("build", app(tmp_path / "b", STORE, **OPENSHIFT)).stdout)
+    done = run("diff", old, new, code=1)
+    assert "restarts" in done.stdout and "earlier output" not in done.stdout + done.stderr
+
+    sides = (app(tmp_path / each.stem, each.read_text()) for each in (old, new))
+    assert "does not fit this render's platform" in run("diff", *sides, code=1).stderr
