@@ -12,13 +12,14 @@ from render.manifests.resource import Node, Path, Resource
 
 _NOTE = "it is nested here, so tls-render adds no TLS"
 _STAMP = re.compile("|".join(map(re.escape, (annotations.RENDERED_FOR, annotations.SIDECARS))))
-# Their specs are patterns and patches, and start nothing.
-_PATTERNS = (
-    "kyverno.io",
-    "gatekeeper.sh",
-    "kustomize.toolkit.fluxcd.io",
-    "kustomize.config.k8s.io",
+# The suffix alone does not tell: Spark's and Flink's operators have groups under k8s.io too.
+_KUBERNETES_GROUP = re.compile(
+    r"(?:.+\.)?(?:admissionregistration|apiextensions|apiregistration|apiserver|authentication"
+    r"|authorization|autoscaling|certificates|config|coordination|discovery|events|networking"
+    r"|node|resource|scheduling|storage)\.k8s\.io"
 )
+# The specs of these groups are patterns and patches, and start nothing.
+_PATTERNS = ("kyverno.io", "gatekeeper.sh", "kustomize.toolkit.fluxcd.io")
 
 
 class Nestable(Protocol):
@@ -54,8 +55,7 @@ def endpoints(index: Index, models: Collection[Nestable]) -> Iterator[Endpoint]:
 
 def starts_pods(resource: Resource) -> bool:
     """Say whether a controller may start pods from this resource, for all that we know of it."""
-    is_built_in = "." not in resource.group or resource.group.endswith(".k8s.io")
-    is_custom = not is_built_in or resource.group.endswith("x-k8s.io")
+    is_custom = "." in resource.group and not _KUBERNETES_GROUP.fullmatch(resource.group)
     return resource.kind in ("Template", "ReplicationController") or (
         is_custom and not resource.group.endswith(_PATTERNS)
     )

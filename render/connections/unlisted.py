@@ -40,6 +40,7 @@ def containers_in(
         known = copied | {key: value for labels in written for key, value in labels.items()}
         peer = Peer(namespace, Labels(known, is_partial=True, never=never), pod)
         container = Container(node, pod, catalog, peer)
+        container.settings = [node["http"]["url"]]
         container.has_defaults = any(each[key] for each in holders for key in _DEFAULTS)
         # A template for the whole cluster, or a chart, may run in any namespace.
         container.is_guess = resource.kind.startswith(("Cluster", "Helm")) or bool(runtime)
@@ -82,6 +83,7 @@ def _is_container(fields: Json) -> bool:
         any(type(fields.get(key)) is list for key in _LISTS)
         or any(type(fields.get(key)) is dict for key in _MAPPINGS)
         or ("image" in fields and type(fields.get("script", fields.get("source"))) is str)
+        or (type(fields.get("http")) is dict and "url" in fields["http"])  # as in an Argo Workflow
     )
 
 

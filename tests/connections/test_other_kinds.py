@@ -40,6 +40,21 @@ def test_a_container_is_known_by_its_shape(kind):
     assert Said(demo_store(), custom(kind, KINDS[kind]("http://elsewhere"))).found == []
 
 
+@pytest.mark.parametrize(
+    ("group", "found"),
+    [
+        ("sparkoperator.k8s.io", ["error wrong-port"]),
+        ("flinkoperator.k8s.io", ["error wrong-port"]),
+        ("jobset.x-k8s.io", ["error wrong-port"]),
+        ("resource.k8s.io", []),
+        ("gateway.networking.k8s.io", []),
+    ],
+)
+def test_a_group_under_k8s_io_may_be_an_operators(group, found):
+    spec = {"driver": {"env": env(URL=f"http://{ONLINE}")}}
+    assert Said(demo_store(), resource(f"{group}/v1", "Thing", spec=spec)).found == found
+
+
 def test_a_train_job_is_read_though_its_pods_come_from_a_runtime():
     runtime = {"name": "it", "kind": "TrainingRuntime"}
     spec = {"runtimeRef": runtime, "trainer": {"env": env(URL=JOBS)}}
@@ -59,6 +74,12 @@ def test_its_pods_lack_our_label_but_may_be_peers():
 def test_a_parameter_may_never_reach_a_container():
     spec = {"params": [{"name": "url", "default": f"http://{ONLINE}"}]}
     assert Said(demo_store(), custom("Pipeline", spec)).found == ["warning wrong-port"]
+
+
+@pytest.mark.parametrize(("host", "found"), [(ONLINE, ["warning wrong-port"]), ("elsewhere", [])])
+def test_a_workflows_http_step_calls_with_no_container(host, found):
+    spec = {"templates": [{"name": "a", "http": {"url": f"http://{host}/health"}}]}
+    assert Said(demo_store(), custom("Workflow", spec)).found == found
 
 
 def test_a_step_may_get_its_tls_from_a_template():
