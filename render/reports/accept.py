@@ -1,5 +1,6 @@
 """The settings `accept` and `strict`: which findings are hidden, and which fail a command."""
 
+import json
 import re
 from collections.abc import Collection, Iterable
 
@@ -8,7 +9,7 @@ from render.analysis import AppAnalysis
 from render.analysis.app import UNKNOWN_NAMESPACE, App
 from render.identity import ResourceId
 from render.manifests.resource import Node
-from render.manifests.target import Target
+from render.manifests.target import TARGET, Target
 from render.problems import Problem
 
 _PLAIN_TARGET = re.compile(r"[A-Z]\w*(/[a-z0-9][-a-z0-9]*)?/[-\w.]+")  # needs no quotes in YAML
@@ -38,9 +39,10 @@ def _entry(fault: Problem) -> str:
     target = "/".join(
         each for each in (kind, namespace, name) if each != UNKNOWN_NAMESPACE and each
     )
-    if not name or not _PLAIN_TARGET.fullmatch(target):
+    if not name or not TARGET.accepts(target):
         return f"- {{code: {fault.code}}}"
-    return f"- {{code: {fault.code}, target: {target}}}"
+    written = target if _PLAIN_TARGET.fullmatch(target) else json.dumps(target)
+    return f"- {{code: {fault.code}, target: {written}}}"
 
 
 def unused(entries: Iterable[Node], found: Collection[Problem], app: App) -> list[Node]:

@@ -42,6 +42,19 @@ def test_build_fails_as_check_does_until_the_lines_are_pasted(tmp_path, code):
     run("check", "--render", tmp_path)
 
 
+def test_the_line_for_a_generated_name_accepts_no_other_objects_fault(tmp_path):
+    hook = caller(f"http://{ONLINE}")
+    hook["metadata"] = {"generateName": "hook-", "namespace": "ml"}
+    [line] = accept_lines(run("build", app(tmp_path, STORE, hook), code=1).stderr)
+    pasted = {"tls-render.yaml": f"{dump(config(namespace='ml'))}  accept:\n  {line}\n"}
+    files(tmp_path, pasted)
+    assert "wrong-port" not in run("build", tmp_path).stderr
+
+    files(app(tmp_path, *CUT_OFF, hook), pasted)
+    still = accept_lines(run("build", tmp_path, code=1).stderr)
+    assert still == ["- {code: wrong-port, target: Deployment/ml/web}"]
+
+
 def argocd(folder):
     return ["render", "argocd", "generate"], ""
 
