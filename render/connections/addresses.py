@@ -34,7 +34,10 @@ _NOT_DIALLED = re.compile(
     r"\b(?:no ?proxy|origins?|cors|referr?ers?|allow(?:ed|list)?|audiences?|images?|tags?|help"
     r"|description|comment|message|headers?|labels?|annotations?)\b"
 )
-_RARELY_DIALLED = re.compile(r"\b(?:advertised?|redirect|public|external|link|old|previous)\b")
+_RARELY_DIALLED = re.compile(
+    r"\b(?:advertised?|redirect|public|external|link|iframe|display|browser|docs"
+    r"|old|previous|legacy|deprecated|excluded?|ignored?|blocked|blocklist|deny|denylist)\b"
+)
 _WAITS = re.compile(r"\b(?:wait|await|nc|ncat|netcat|telnet|dockerize|wait4x)\b")
 _HOST_WORD = re.compile(r"(?:host ?name|host|server|address|addr|endpoint|url|uri|service|ip)\b")
 _HOST_ALONE = re.compile(r"(?:host|host ?name|address|addr|svc|endpoint)$")
@@ -93,7 +96,7 @@ def addresses_of(
     ]
     found = [*_in_settings([*settings, *_mapped_variables(container.node)])]
     for command in (*shell.main_commands(), *shell.hook_commands()):
-        found += _in_command(command)
+        found += _guessed(_in_command(command)) if command.is_in_branch else _in_command(command)
     found += _guessed(_in_settings(list(_parameters(container.node))))
     for at in (each for each in more if each.value):
         found += _in_file(str(at.key), at.text or json.dumps({at.key: at.value}), at, shell)
@@ -103,6 +106,7 @@ def addresses_of(
         # A file of ours is read by its workload, which knows what each address is for.
         if holder and not annotations.is_ours(holder):
             found += _in_file(ref.key, holder["data"][ref.key].text, mount, shell)
+    found.sort(key=lambda each: each[1].is_guess)  # of two calls that are alike, the first counts
     aliases = container.pod_spec["hostAliases"]
     elsewhere = {name.text.lower() for alias in aliases for name in alias["hostnames"]}
     return ((at, address) for at, address in found if address.host not in elsewhere)
@@ -180,7 +184,8 @@ def _in_settings(settings: Sequence[tuple[str, Word]]) -> Found:
         else:
             found = _in_value(text)
         for address in found:
-            is_guess = address.is_guess or bool(_RARELY_DIALLED.search(words))
+            is_off = _beside(words, "enabled", values, "(?i)false|0|no|off")
+            is_guess = address.is_guess or bool(is_off or _RARELY_DIALLED.search(words))
             waits = address.scheme == "tcp" or bool(_WAITS.search(words) and not address.scheme)
             purpose = address.purpose or name
             yield at, address._replace(purpose=purpose, is_guess=is_guess, only_connects=waits)

@@ -65,11 +65,20 @@ def call_to(at: Node, address: Address, container: Container, servers: Servers) 
     if not port:
         return None
     call = Call(at, host, port, address.uses_tls, service.dialled(port), via=Via.ADDRESS)
-    call = call._replace(source=container.peer, is_guess=address.is_guess or container.is_guess)
+    is_guess = address.is_guess or container.is_guess or _is_stopped(container.node.resource)
+    call = call._replace(source=container.peer, is_guess=is_guess)
     call = call._replace(server_name=server_name, names_port=bool(address.port))
     if call.server and (model := servers.models.get(call.server.model)):
         call = model.with_client_settings(call, address, container)
     return _without_certificate(call, address)
+
+
+def _is_stopped(resource: Resource) -> bool:
+    """Say whether a workload is to run no pods for now. A suspended Job only waits in a queue."""
+    spec = resource["spec"]
+    return spec["replicas"].value == 0 or (
+        resource.kind == "CronJob" and bool(spec["suspend"].value)
+    )
 
 
 def _addresses(container: Container, servers: Servers) -> Iterator[tuple[Node, Address]]:

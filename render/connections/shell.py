@@ -57,6 +57,7 @@ class Command(NamedTuple):
     is_captured: bool = False  # whether its output goes to a file or to another program
     documents: Sequence[Word] = ()  # its here-documents, or its script in another language
     files: Sequence[str] = ()  # that its redirections name
+    is_in_branch: bool = False  # whether its script runs it only in some cases
 
     def variable(self, name: str) -> str | None:
         """Return the value that the program gets for a variable. Ask before reading on."""
@@ -199,14 +200,18 @@ class Shell:
             return
         self._depth += 1
         for statement in syntax.statements(script.text):
-            for inner in (s for word in statement.words for s in syntax.substituted_scripts(word)):
-                yield from self._subshell()._source(script._replace(text=inner))
-            files = self._expanded(statement.files)
-            for command in self._run_statement(statement, script.at):
-                is_captured = command.is_captured or statement.is_captured
-                yield command._replace(is_captured=is_captured, files=command.files or files)
-            yield from self._redirected(files, statement.documents, script.at)
+            for command in self._commands_in(statement, script.at):
+                yield command._replace(is_in_branch=True) if statement.is_in_branch else command
         self._depth -= 1
+
+    def _commands_in(self, statement: syntax.Statement, at: Node) -> Iterator[Command]:
+        for inner in (s for word in statement.words for s in syntax.substituted_scripts(word)):
+            yield from self._subshell()._source(Word(inner, at))
+        files = self._expanded(statement.files)
+        for command in self._run_statement(statement, at):
+            is_captured = command.is_captured or statement.is_captured
+            yield command._replace(is_captured=is_captured, files=command.files or files)
+        yield from self._redirected(files, statement.documents, at)
 
     def _run_statement(self, statement: syntax.Statement, at: Node) -> Iterator[Command]:
         keywords = list(takewhile(_KEYWORDS.__contains__, statement.words))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 _SUBSTITUTION = r"\$\((?:[^()]|\([^()]*+\))*+\)|`[^`]*+`|\$\{(?:[^{}]|\{[^{}]*+\})*+\}"
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
@@ -16,6 +17,7 @@ PIECE = re.compile(rf"{_QUOTED}|{_SUBSTITUTION}|\$(?:\w+|[@*])|\\.|[^$`'\"\\]+|.
 IN_QUOTES = re.compile(rf"{_SUBSTITUTION}|\$(?:\w+|[@*])|\\[$`\"\\]")  # what double quotes fill in
 FIELD = re.compile(rf"(?:{_SUBSTITUTION}|\S)++")  # a word of a variable's value
 _TESTS = (["["], ["[["], ["test"])
+_LEADING = {"if", "then", "elif", "else", "fi", "case", "esac", "while", "until", "do", "{", "!"}
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Statement:
     """A simple command as it is written."""
 
     may_be_skipped: bool = False  # whether it follows a test or `||`, or is in a subshell
+    is_in_branch: bool = False  # whether an `if`, a `case`, a test or `||` decides that it runs
     is_captured: bool = False  # whether its output goes to a file or to another program
     words: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # that its redirections name
@@ -33,6 +36,7 @@ def statements(script: str) -> Iterator[Statement]:
     """Yield the simple commands of a script, in the order written."""
     script, position = script.replace("\\\n", "") + "\n", 0
     current, delimiters, names_file = Statement(), list[str](), False
+    choices: list[bool] = []
     while token := _TOKEN.search(script, position):
         position = token.end()
         if token["word"]:
@@ -46,10 +50,31 @@ def statements(script: str) -> Iterator[Statement]:
                 position = _read_documents(script, position, delimiters, current.documents)
                 delimiters = []
             current.is_captured |= end == "|"
+            _follow_choices(current.words, choices)
+            current.is_in_branch |= any(choices[-1:])
             yield current
-            is_test = current.may_be_skipped or current.words[:1] in _TESTS
-            current = Statement(may_be_skipped=end in ("||", "(") or (end == "&&" and is_test))
+            current = _following(current, end)
         names_file = token["redirect"] not in (None, "<<<")
+
+
+def _follow_choices(words: list[str], choices: list[bool]) -> None:
+    """Record, for each `if` and `case` that is open, whether the script is now in a branch."""
+    for keyword in takewhile(_LEADING.__contains__, words):
+        if keyword in ("if", "case"):
+            choices.append(keyword == "case" or any(choices[-1:]))
+        elif keyword == "then" and choices:
+            choices[-1] = True
+        elif keyword in ("fi", "esac") and choices:
+            choices.pop()
+
+
+def _following(last: Statement, end: str) -> Statement:
+    """Start the statement that comes after another, and after the operator that ends that one."""
+    is_test = last.words[:1] in _TESTS
+    may_be_skipped = end in ("||", "(") or (end == "&&" and (is_test or last.may_be_skipped))
+    goes_on = end in ("&&", "|") or not last.words
+    is_in_branch = end == "||" or (end == "&&" and is_test) or (goes_on and last.is_in_branch)
+    return Statement(may_be_skipped, is_in_branch)
 
 
 def _read_documents(script: str, position: int, delimiters: list[str], found: list[str]) -> int:

@@ -41,6 +41,10 @@ def found(*others, spec=None, **container):
         ({"CONFIG": '{"url": "http://db:81"}'}, GUESS),
         ({"BANNER": "We moved from http://db:81."}, GUESS),
         ({"OLD_URL": "http://db:81"}, GUESS),
+        ({"RAY_GRAFANA_IFRAME_HOST": "http://db:81"}, GUESS),
+        ({"OTEL_PYTHON_EXCLUDED_URLS": "http://db:81"}, GUESS),
+        ({"DB_URL": "http://db:81", "DB_ENABLED": "False"}, GUESS),
+        ({"DB_URL": "http://db:81", "DB_ENABLED": "true", "CACHE_ENABLED": "false"}, SURE),
         ({"DB_HOST": "db", "CACHE_PORT": "81"}, ["db:0?"]),
         ({"A": "db:0.66.0", "B": "quay.io/db:81", "C": "db:3", "D": "db:81-slim"}, []),
         ({"WORKER_IMAGE": "db:81", "corsOrigins": "http://db:81", "no_proxy": "db:81"}, []),
@@ -72,6 +76,15 @@ def test_variables(variables, addresses):
         ("echo > /dev/tcp/db/81", SURE),
         ("python -c \"import ray; ray.init('ray://db:81')\"", SURE),
         ("python - <<EOF\nrequests.get('http://db:81')\nEOF\necho http://a:82", SURE),
+        ("if ! curl http://db:81; then exit 1; fi", SURE),
+        ("if a; then b; elif c; then d; fi; case $A in a) b;; esac; curl http://db:81", SURE),
+        ("for a in 1 2; do (cd /app && curl http://db:81) || sleep 1; done", SURE),
+        ("a || b\ncurl http://db:81", SURE),
+        ('if [ "$TLS" ]; then run; else curl http://db:81; fi', GUESS),
+        ("if a; then\n  if b; then c; fi\n  A=$(curl http://db:81)\nfi", GUESS),
+        ("case $MODE in plain) sh -c 'curl http://db:81';; esac", GUESS),
+        ("run ||\n  curl http://db:81", GUESS),
+        ('[ -z "$TLS" ] && curl http://db:81', GUESS),
         ("echo 'url: http://db:81' > config.yaml", GUESS),
         ("cat > c.yaml <<'EOF'\nurl: http://db:81\n# http://a:82\nEOF", GUESS),
         ("sed -i 's|http://a:82|http://db:81|' c.yaml", GUESS),
@@ -165,8 +178,26 @@ def test_an_address_with_no_scheme_meets_mutual_tls(calling, said):
         ("grpcurl -plaintext feast-demo-registry:443 list", ["error wrong-scheme"]),
         ("grpcurl -insecure feast-demo-registry:443 list", []),
         ("curl feast-demo-online/health", ["error wrong-port"]),
+        ("a || curl feast-demo-online; curl feast-demo-online", ["error wrong-port"]),
         ("echo http://feast-demo-online > url", ["warning wrong-port"]),
     ],
 )
 def test_a_program_that_we_know_tells_the_scheme(command, said):
     assert Said(demo_store(), pod("it", ["sh", "-c", command])).found == said
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "fields", "severity"),
+    [
+        ("apps/v1", "Deployment", {"replicas": 0}, "warning"),
+        ("apps/v1", "Deployment", {"replicas": 1}, "error"),
+        ("batch/v1", "CronJob", {"suspend": True}, "warning"),
+        ("batch/v1", "CronJob", {"suspend": False}, "error"),
+        ("batch/v1", "Job", {"suspend": True}, "error"),
+    ],
+)
+def test_a_stopped_workload_stops_no_sync(version, kind, fields, severity):
+    spec = {"template": {"spec": pod("it", ["curl", "feast-demo-online"])["spec"]}}
+    spec = {"jobTemplate": {"spec": spec}} if kind == "CronJob" else spec
+    calling = resource(version, kind, spec=spec | fields)
+    assert Said(demo_store(), calling).found == [f"{severity} wrong-port"]
