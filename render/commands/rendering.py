@@ -1,4 +1,4 @@
-"""From paths to a rendered app, for every command that needs one."""
+"""Turn paths into a rendered app, for every command that needs one."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""From a config to settings. Flags and Argo CD parameters beat it, and it beats the defaults."""
+"""Read a config into settings. Flags and Argo CD parameters beat it, and it beats defaults."""
 
 from typing import NamedTuple, Protocol
 

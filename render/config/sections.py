@@ -1,4 +1,4 @@
-"""From a section's declaration to its shape and its values.
+"""Derive a config section's shape and values from its declaration.
 
 A section is a NamedTuple. A field declared as `Annotated[type, shape, description]` is a key,
 spelt in camelCase, and a field that is a section is a key that holds more.
