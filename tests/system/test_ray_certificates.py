@@ -17,10 +17,16 @@ from tests.system.ray_support import before_renewal, issue_certificates
 ALL_BUT_CREATE_CERT = ("wait-gcs-ready", "ray", "autoscaler", "oauth-proxy")
 
 
+def tokens(resource):
+    """The Secret that KubeRay makes where there is no seed to derive a token from."""
+    return [each for each in kuberay.supporting_objects(resource) if each["kind"] == "Secret"]
+
+
 def rendered(cluster, resource, **settings):
     objects = render(resource, **{"now": today()} | settings)
-    cluster.add([*objects, *issue_certificates(objects)])
-    return objects.one(resource["kind"]), objects
+    wired = objects.one(resource["kind"])
+    cluster.add([*objects, *issue_certificates(objects), *tokens(wired)])
+    return wired, objects
 
 
 def initialize(cluster, manifest, **options):
@@ -121,7 +127,7 @@ def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(cluster
 def test_they_do_when_cert_manager_gives_the_ca_another_key_identifier(cluster, ignores_ids):
     objects = render(ray(), now=today(), **CERT_MANAGER)
     secrets, workers = issue_certificates(objects), []
-    cluster.add(objects)
+    cluster.add([*objects, *tokens(objects.one("RayCluster"))])
     for version in ([before_renewal(secrets)], secrets):
         cluster.add(version)
         manifest = kuberay.worker_pod(objects.one("RayCluster"))
