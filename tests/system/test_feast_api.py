@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.feast.specs import CORPUS, OPERATOR, everything, in_database, online, store
-from tests.support import errors, load, render
+from tests.support import errors, load, render, unrecorded
 from tests.system.harness.tools import CHECKOUT
 from tests.system.harness.waiting import wait_for
 
@@ -165,7 +165,7 @@ def test_the_admins_part_gives_what_cluster_rbac_would(api):
     spec = store(namespace="ml")
     left, whole = render(spec, feast={"clusterRbac": False}), render(spec)
     assert all(each["metadata"].get("namespace") for each in left)
-    assert [each for each in whole if each["metadata"].get("namespace")] == left
+    assert unrecorded(e for e in whole if e["metadata"].get("namespace")) == unrecorded(left)
 
     page = (CHECKOUT / "docs/feast.md").read_text().partition("### Without cluster-scoped")[2]
     admins = load(page.split("```")[1].removeprefix("yaml"))
