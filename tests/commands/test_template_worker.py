@@ -64,8 +64,8 @@ NESTED = (
         ("a: {{ ['x' * 1000000] * 900 }}", "more than 256 MiB of memory"),
         ("a: &a {{ 'x' * 1000000 }}\nb: [*a, *a, *a, *a, *a, *a, *a, *a, *a]", "more than 8 MiB"),
         (NESTED, "more than 8 MiB"),
-        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "recursion"),
-        ("{% include 'tls/secret.yaml.j2' %}", "recursion"),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "RecursionError"),
+        ("{% include 'tls/secret.yaml.j2' %}", "RecursionError"),
     ],
 )
 def test_a_runaway_override(tmp_path, template, said):

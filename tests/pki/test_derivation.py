@@ -109,7 +109,8 @@ def test_no_field_of_a_label_can_spill_into_the_next():
     ],
 )
 def test_other_key_types_are_derived_as_documented_and_keep_their_bytes(asked, name, known):
-    request = webhooks.certificate(privateKey=asked, subject={"countries": ["NL"]})
+    subject = {"commonName": "hooks.ml.svc", "subject": {"countries": ["NL"]}}
+    request = webhooks.certificate(privateKey=asked, **subject)
     issuer = {"keyType": "ecdsa", "issuedAt": "2026-12-01"}
     signer = webhooks.cert_manager("Issuer", "self", selfSigned={})
     secret = render(signer, request, adopt=True, issuer=issuer).one("Secret")

@@ -14,7 +14,7 @@ from tests.feast.specs import RESTART
 from tests.ray import specs as ray
 from tests.reports import outline
 from tests.samples import certificate
-from tests.support import CHECKOUT, TODAY, errors, render, rendered
+from tests.support import CHECKOUT, TODAY, errors, render, rendered, unrecorded
 from tests.trust.support import workload
 from tests.webhooks import support as webhooks
 
@@ -276,7 +276,8 @@ def test_a_duration_that_cannot_be_asked_for(duration):
 
 def test_only_cert_manager_takes_a_duration():
     objects = render(store(), issuer={"duration": "768h"})
-    assert "duration: has no effect" in objects.warnings and objects.text == render(store()).text
+    assert "duration: has no effect" in objects.warnings
+    assert unrecorded(objects) == unrecorded(render(store()))
 
 
 @pytest.mark.parametrize("length", [4, 30, 44])

@@ -56,11 +56,6 @@ def own_files(name):
     return {key: secret_file(secret, key).decode() for key in secret["data"]}
 
 
-@pytest.fixture(scope="module")
-def certificate():
-    return own_files("example")
-
-
 def deployment(name, annotations=None, **pod):
     labels = {"app": name}
     pod = {"containers": [{"name": "manager", "image": "example"}]} | pod
@@ -292,11 +287,12 @@ def test_a_webhook_follows_its_service(hosts, repo):
     assert hook["webhooks"][0]["namespaceSelector"]
 
 
-def test_two_copies_of_a_base_keep_their_own_references(hosts, repo, certificate):
+def test_two_copies_of_a_base_keep_their_own_references(hosts, repo):
     feast = store()
     feast["spec"]["services"]["onlineStore"]["server"]["tls"] = {"secretRef": {"name": "own"}}
-    generator = [{"name": "own", "files": list(certificate)}]
     for team in "ab":
+        certificate = own_files(f"{team}-example")
+        generator = [{"name": "own", "files": list(certificate)}]
         layer = LISTED | {"namePrefix": f"{team}-", "secretGenerator": generator}
         write(repo / team, certificate | {"specs.yaml": feast, "kustomization.yaml": layer})
 

@@ -71,7 +71,7 @@ class Gateway:
                 "port": pod.port_number(each.get("targetPort", each["port"])),
             }
             for pod in pods[:1]
-            for each in service["spec"]["ports"]
+            for each in service["spec"].get("ports", [])
         ]
         labels = {"kubernetes.io/service-name": name}
         return {
