@@ -65,7 +65,7 @@ class AppGroup:
 
     @cached_property
     def databases(self) -> dict[App, list[Database]]:
-        return _grouped(self.connections.databases(), lambda each: self.app_of(each.at.resource))
+        return _grouped(self.connections.databases, lambda each: self.app_of(each.at.resource))
 
     @cached_property
     def render_findings(self) -> dict[App, list[Problem]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from render import annotations
 from render.connections import routes, scrapers
@@ -38,8 +39,9 @@ class Connections:
                 self._public[call.server.key].append(call)
         self._has_others_policies = not all(map(annotations.is_ours, network.policies))
 
+    @cached_property
     def databases(self) -> list[Database]:
-        """Return each database connection once for a workload, however many containers make it."""
+        """Each database connection once for a workload, however many containers make it."""
         found: dict[object, Database] = {}
         for model in self.servers.models.values():
             for each in model.databases(self.catalog):

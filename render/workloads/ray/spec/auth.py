@@ -83,9 +83,10 @@ def guards_metrics(container: Node, index: Index) -> bool:
     """Return whether a Ray container asks for the token on its metrics ports too."""
     declared = cluster_spec(container.resource)["rayVersion"].text
     version = tagged_version(container) or parse_version(declared) or TOKENS_SINCE
+    if version < TOKENS_BY_DEFAULT_SINCE:
+        return False
     skips = variables(container, index).get("RAY_AUTH_SKIP_METRICS", "0").lower()
-    is_guarded = version >= TOKENS_BY_DEFAULT_SINCE and skips in ("0", "false")
-    return is_guarded and mode_of(container, index) == "token"
+    return skips in ("0", "false") and mode_of(container, index) == "token"
 
 
 def has_own_auth(container: Node, index: Index) -> bool:
