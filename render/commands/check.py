@@ -55,6 +55,8 @@ def run(
         checked.append(_in_source_files(found, analysed, recursive) if is_scan else found)
     result = check.Check(checked, recursive)
     terminal.show(check.FORMATS[output](result))
+    if output == "text":
+        terminal.point_to_explain(problem for each in checked for problem in each.problems)
     if result.counts["error"]:
         raise click.exceptions.Exit(1)
 

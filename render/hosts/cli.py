@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from render import config
+from render import codes, config
 from render.config import settings
 from render.hosts import options
 from render.manifests.shapes import json_schema
@@ -178,6 +178,24 @@ def client(**given: Any) -> None:
       . ~/ray-training/env.sh
     """
     _run("client", given)
+
+
+@cli.command()
+@click.argument(
+    "name",
+    metavar="[CODE]",
+    required=False,
+    shell_complete=lambda _, __, start: [each for each in codes.BY_NAME if each.startswith(start)],
+)
+def explain(**given: Any) -> None:
+    """Say what a message's code means, and how to fix it.
+
+    The code is in brackets at the end of the message. With no CODE, it lists them all.
+
+    \b
+      tls-render explain blocked-by-policy
+    """
+    _run("explain", given)
 
 
 @cli.group()

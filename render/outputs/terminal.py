@@ -50,6 +50,18 @@ def report(problems: Iterable[Problem]) -> None:
             tell(problem.styled() if _wants_colour(2) else str(problem))
         if alike[MAX_SHOWN:]:
             tell(f"{severity}: and {len(alike) - MAX_SHOWN} more")
+    point_to_explain(found)
+
+
+def point_to_explain(problems: Iterable[Problem]) -> None:
+    """Name the command that explains the last error, or else the last warning.
+
+    Only a person at a terminal is told. A log or a pipe gets the problems alone.
+    """
+    serious = [each for each in problems if each.severity != "note"]
+    if serious and os.isatty(2):
+        last = max(reversed(serious), key=lambda each: each.severity == "error")
+        tell(f"For the reason and an example, run: tls-render explain {last.code}")
 
 
 def tell(text: str, end: str = "\n") -> None:

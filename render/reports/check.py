@@ -13,6 +13,7 @@ from click import style
 from render import programs
 from render.analysis import AppAnalysis
 from render.codes import Code, Severity
+from render.codes.pages import page_of
 from render.manifests.resource import Json
 from render.problems import Problem, mask, merged
 from render.reports import accept, build, coverage
@@ -134,11 +135,13 @@ def _sarif(check: Check) -> str:
 
 
 def _rule(code: Code) -> Json:
+    page = page_of(code)
     return {
         "id": code.name,
-        "shortDescription": _message(code.explanation),
-        "fullDescription": _message(code.explanation),
-        "help": _message(code.remedy),
+        "shortDescription": _message(page.summary),
+        "fullDescription": _message(f"{page.summary} {page.reason}"),
+        # Code scanning shows the Markdown as it is, so its examples keep their single braces.
+        "help": _message(page.fix) | {"markdown": page.markdown},
         "defaultConfiguration": {"level": code.severity},
     }
 

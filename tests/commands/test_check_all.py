@@ -13,6 +13,7 @@ import jsonschema
 import pytest
 
 from render.codes import WRONG_PORT
+from render.codes.pages import page_of
 from render.manifests.resource import Resource
 from tests.commands.repository import (
     FINGERPRINTS,
@@ -288,8 +289,10 @@ def test_sarif_rules_have_the_text_of_their_codes(tmp_path):
     log = json.loads(run("check", "--render", tmp_path, "-o", "sarif", code=1).stdout)["runs"][0]
     rules = {each["id"]: each for each in log["tool"]["driver"]["rules"]}
     assert rules.keys() == {each["ruleId"] for each in log["results"]}
-    assert rules["wrong-port"]["shortDescription"]["text"] == WRONG_PORT.explanation
-    assert rules["wrong-port"]["help"]["text"] == WRONG_PORT.remedy
+    rule, page = rules["wrong-port"], page_of(WRONG_PORT)
+    assert rule["shortDescription"]["text"] == page.summary
+    assert rule["fullDescription"]["text"] == f"{page.summary} {page.reason}"
+    assert rule["help"] == {"text": page.fix, "markdown": page.markdown}
 
 
 def test_sarif_fits_its_schema(scanned, shared):

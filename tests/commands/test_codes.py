@@ -5,13 +5,12 @@ import re
 
 import pytest
 
-from render.codes import BY_NAME, SECTIONS
+from render.codes import BY_NAME
 from tests.samples import app
 from tests.support import config, dump, load, run
 from tests.system.harness.tools import CHECKOUT
 
-MESSAGES = CHECKOUT / "docs/messages.md"
-PAGE = MESSAGES.read_text(encoding="utf-8")
+PAGE = (CHECKOUT / "docs/messages.md").read_text(encoding="utf-8")
 # Its one warning is `plaintext`.
 STORE = """
 apiVersion: feast.dev/v1
@@ -36,21 +35,6 @@ spec:
 
 def codes(done):
     return {each["code"] for each in json.loads(done.stdout)["problems"]}
-
-
-def table(title, section):
-    rows = [f"| `{c.name}` | {c.severity} | {c.explanation} | {c.remedy} |\n" for c in section]
-    head = "| Code | Severity | Meaning | Remedy |\n|---|---|---|---|\n"
-    return f"\n## {title}\n\n{head}{''.join(rows)}"
-
-
-def test_the_page_has_each_code_as_it_is_declared(request):
-    """`--update` writes the tables."""
-    introduction = PAGE.partition(f"\n## {next(iter(SECTIONS))}\n")[0]
-    page = introduction + "".join(table(*each) for each in SECTIONS.items())
-    if request.config.getoption("--update"):
-        MESSAGES.write_text(page, encoding="utf-8")
-    assert MESSAGES.read_text(encoding="utf-8") == page
 
 
 def test_the_source_reports_each_code():
