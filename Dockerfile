@@ -15,10 +15,11 @@ RUN cp /image/app/kustomize /programs/ 2>/dev/null || cp /image/bin/kubectl /pro
 
 FROM ${PYTHON_IMAGE} AS build
 WORKDIR /src
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md requirements.txt ./
+COPY scripts/install scripts/
 COPY render render
 COPY templates templates
-RUN python -m venv /opt/tls-render && /opt/tls-render/bin/pip install --no-cache-dir .
+RUN PYTHON=python sh scripts/install /opt/tls-render
 
 FROM ${PYTHON_IMAGE}
 COPY --from=programs /programs/ /usr/local/bin/

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from tests import support
 from tests.golden.case import COMMANDS, EXPECTED, Run
 from tests.golden.process import TEMPLATES
+from tests.system.harness.tools import CHECKOUT
 
 CASES = sorted(path for path in Path(__file__).with_name("cases").iterdir() if path.is_dir())
 
@@ -32,6 +34,14 @@ def test_case(case, run, request):
         pytest.fail(f"{diff}\nIf this is meant: pytest tests/test_golden.py --update", False)
 
 
+def test_the_committed_schema_is_current(request):
+    file, actual = CHECKOUT / "tls-render.schema.json", support.run("schema").stdout
+    if request.config.getoption("--update"):
+        file.write_bytes(actual.encode())
+
+    assert file.read_bytes().decode() == actual, "Run pytest tests/test_golden.py --update"
+
+
 def test_every_template_and_script_is_reached(run):
     files = (path for path in TEMPLATES.glob("*/**/*") if path.suffix in (".j2", ".sh", ".py"))
     reached = set()
@@ -48,4 +58,5 @@ def test_every_command_is_run(run):
     scripts = "".join((case / COMMANDS).read_text() for case in CASES if case.name != "help")
 
     assert "build" in commands
+    commands.remove("schema")  # Its output is committed.
     assert [name for name in commands if f"tls-render {name}" not in scripts] == []

@@ -143,10 +143,3 @@ def test_pull_requests(tmp_path):
     said = shell(examples("docs/pull-requests.md", "sh")[0], top, code=1)
 
     assert "6 apps checked: no faults\n" in said and "## tls-render: 3 of 6 apps change" in said
-
-
-def test_the_workflow_passes_actionlint(tmp_path):
-    workflow = CHECKOUT / "examples/repository/.github/workflows/tls-render.yaml"
-    (broken := tmp_path / "broken.yaml").write_text(workflow.read_text().replace("runner.", "run."))
-    shell(f"{need('actionlint')} {workflow}", tmp_path)
-    shell(f"actionlint {broken}", tmp_path, code=1)

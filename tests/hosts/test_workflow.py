@@ -1,4 +1,4 @@
-"""The example workflow's comment step, run by bash with a stand-in for `gh`."""
+"""The GitHub Action's comment step, run by bash with a stand-in for `gh`."""
 
 import json
 import os
@@ -13,7 +13,8 @@ from tests.system.harness.tools import CHECKOUT, need
 WORKFLOW = yaml.safe_load(
     (CHECKOUT / "examples/repository/.github/workflows/tls-render.yaml").read_text()
 )
-[STEP] = [each for each in WORKFLOW["jobs"]["review"]["steps"] if each.get("name") == "Comment"]
+ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
+[STEP] = [each for each in ACTION["runs"]["steps"] if each.get("name") == "Comment"]
 MARK, BOT = STEP["env"]["MARK"], "github-actions[bot]"
 GH = """
 import os, sys

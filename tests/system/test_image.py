@@ -5,9 +5,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
-import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -17,21 +14,17 @@ from tests.hosts import charts
 from tests.hosts.support import OVERLAYS, PLUGIN, UID, Sidecar, build, finished, write
 from tests.system.harness.buildah import Buildah
 from tests.system.harness.tools import CHECKOUT, TOOLS, need
+from tests.system.release import REQUIREMENTS, download_wheels
 
 PYTHON_BASE = TOOLS / "image/root"
-PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 BASES = dict(re.findall(r"^ARG (\w+)_IMAGE=(.*)", (CHECKOUT / "Dockerfile").read_text(), re.M))
 [PYTHON] = re.findall(r":([0-9.]+)-slim", BASES["PYTHON"])
 
 
-def download_wheels(folder, machine):
+def wheels_for(folder, machine):
     """All that the build installs. The Python image has no compiler, so only wheels will do."""
-    wanted = [*PROJECT["build-system"]["requires"], *PROJECT["project"]["dependencies"]]
     platforms = [f"--platform=manylinux{glibc}_{machine}" for glibc in ("2014", "_2_28", "_2_34")]
-    only = ["--only-binary=:all:", f"--python-version={PYTHON}", *platforms]
-    pip = [sys.executable, "-m", "pip", "download", "--quiet", f"--dest={folder}"]
-    subprocess.run([*pip, *only, *wanted], check=True)
-    return folder
+    return download_wheels(folder, f"--python-version={PYTHON}", *platforms)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +39,7 @@ def bases(buildah, package_index, tmp_path_factory):
     """Makes each base under its published name. Returns the flags that a build needs."""
     if not (PYTHON_BASE.parent / ".installed").exists():
         pytest.skip("needs .tools/image, which scripts/setup makes with mmdebstrap and micromamba")
-    wheels = download_wheels(tmp_path_factory.mktemp("wheels"), platform.machine())
+    wheels = wheels_for(tmp_path_factory.mktemp("wheels"), platform.machine())
     write(wheels, {"pip.conf": "[global]\nno-index = true\nfind-links = /wheels\n"})
     buildah.image(BASES["PYTHON"], {"/": PYTHON_BASE, "/etc/pip.conf": wheels / "pip.conf"})
     buildah.image(BASES["HELM"], {"/usr/bin/helm": need("helm")})
@@ -100,6 +93,16 @@ print(json.dumps({"uid": os.getuid(), "python": platform.python_version(), "conf
     assert image["config"]["Entrypoint"] == ["tls-render"]
 
 
+def test_it_holds_the_pinned_packages_and_no_other(buildah, container):
+    root = Path(buildah("mount", container), "opt/tls-render")
+    installed = {each.stem for each in root.glob("lib/*/site-packages/*.dist-info")}
+    pins = re.findall(r"^([\w.]+)==(\S+)$", REQUIREMENTS.read_text(), re.M)
+    pinned = {f"{name.replace('.', '_')}-{version}" for name, version in pins}
+
+    assert [each.partition("-")[0] for each in installed - pinned] == ["tls_render"]
+    assert [each.partition("-")[0] for each in pinned - installed] == ["setuptools"]
+
+
 def test_a_kustomization_renders_to_the_same_bytes_as_outside(sidecar, repo):
     objects = sidecar.generate(repo, "dev")
 
@@ -151,4 +154,4 @@ def test_kustomize_can_take_the_place_of_kubectl(buildah, bases, tmp_path):
 
 
 def test_each_dependency_has_a_wheel_for_arm64(package_index, tmp_path):
-    assert list(download_wheels(tmp_path, "aarch64").glob("cryptography-*aarch64*.whl"))
+    assert list(wheels_for(tmp_path, "aarch64").glob("cryptography-*aarch64*.whl"))

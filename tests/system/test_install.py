@@ -13,7 +13,8 @@ from tests.docs import examples
 from tests.hosts.support import NOW, OVERLAYS, finished
 from tests.support import SEED
 from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.tools import CHECKOUT, need
+from tests.system.harness.tools import need
+from tests.system.release import working_tree
 
 
 def call(*command, **options):
@@ -24,17 +25,7 @@ def call(*command, **options):
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory, package_index):
-    """A Git repository of the working tree, without what the checkout has built or ignores."""
-    git, folder = need("git"), tmp_path_factory.mktemp("source")
-    if not (CHECKOUT / ".git").exists():
-        pytest.skip("needs a Git checkout")
-    names = call(git, "-C", CHECKOUT, "ls-files", "-z", "-co", "--exclude-standard").split("\0")
-    for name in filter(lambda name: (CHECKOUT / name).is_file(), names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(CHECKOUT / name, folder / name)
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Add"]):
-        call(git, "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments, cwd=folder)
-    return folder
+    return working_tree(tmp_path_factory.mktemp("source"))
 
 
 def install(folder, requirement):
