@@ -73,6 +73,14 @@ def ask_helm(*arguments: str) -> str:
     return os.fsdecode(done.stdout).strip()
 
 
+def kubectl(*arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """Run the user's kubectl. The caller judges the exit code."""
+    if not (program := _find("kubectl")):
+        raise failure(codes.PROGRAM_FAILED, Place(), "this needs kubectl on PATH", "Install it.")
+    # A user's kuberc may give a command other defaults, such as asking before it deletes.
+    return _run([program, *arguments], _environment() | {"KUBERC": "off"}, stdin)
+
+
 def repository_of(path: Path) -> Path | None:
     """Return the top of the Git work tree that holds `path`, if any."""
     real = Path(os.path.realpath(path))
@@ -128,8 +136,8 @@ def _find(name: str) -> str | None:
 
 
 @contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """Unwind on SIGTERM, which would otherwise leave the child running in its own group."""
+def unwinding_on_sigterm() -> Iterator[None]:
+    """Unwind on SIGTERM, which would otherwise leave a child or a cluster's Jobs running."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
@@ -153,7 +161,7 @@ def _run(
         )
     pipe = subprocess.PIPE
     with (
-        _unwinding_on_sigterm(),
+        unwinding_on_sigterm(),
         subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
         ) as process,
