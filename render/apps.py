@@ -181,7 +181,7 @@ def _folder(entry: Node, given: Config, disk: Disk) -> Path:
     """Return the folder that an entry of `uses` names, which must be an app that we may read."""
     folder = disk.shortened(named_path(given.base, entry.text), entry)
     if not os.path.isdir(folder):  # noqa: PTH112
-        remedy = "Name the folder of another app, from that of this file."
+        remedy = "Give the path of another app, relative to the folder of this file."
         if disk.root:
             remedy += " If the Application has manifest-generate-paths, list it there too."
         raise failure(codes.WRONG_PATH, entry, f"{folder} is not a folder", remedy)
@@ -197,7 +197,7 @@ def _usable(
     """Return the app that `entry` names, if it could be read and the caller can trust it."""
     if not isinstance(app, UsedApp):
         message = f"the app in {folder} can't be read"
-        raise Failure([problem(codes.USED_APP_FAILS, entry, message, "Mend that app first."), *app])
+        raise Failure([problem(codes.USED_APP_FAILS, entry, message, "Fix that app first."), *app])
     if (theirs := app.settings.issuer.trust_domain) != (ours := caller.issuer.trust_domain):
         message = f"the app in {folder} is of trust domain {theirs}, and this one of {ours}"
         remedy = "Name that app's folder for this environment, or give both one issuer.trustDomain."

@@ -58,7 +58,7 @@ def find_used(
             message = f"needs the app in {app.at.text}, which does not render"
             raise Failure(
                 [
-                    *failure(codes.USED_APP_FAILS, at, message, "Mend that app first.").problems,
+                    *failure(codes.USED_APP_FAILS, at, message, "Fix that app first.").problems,
                     *errors,
                 ]
             )

@@ -8,7 +8,7 @@ from datetime import date
 from functools import cache, lru_cache
 from typing import Any
 
-from render import codes
+from render import annotations, codes
 from render.codes import Severity
 from render.connections.catalog import TRUSTED_BUNDLE, Catalog
 from render.issuers.base import INJECTORS
@@ -27,7 +27,9 @@ _INJECTORS = (
     "cert-manager.io/inject-apiserver-ca",
     "service.alpha.openshift.io/inject-cabundle",
 )
-_RENEW = "Render it again, or renew it. For pinned certificates: tls-render rotate --renew"
+_RENDER_AGAIN = (
+    "Render its specs again. If issuer.issuedAt is set, first run: tls-render rotate --renew"
+)
 _MOVE_KEY = "Move it to a Secret, and replace the key."
 # OpenShift documents a Route's key as a field of the Route.
 _ROUTE_KEY = ("spec", "tls", "key")
@@ -117,7 +119,9 @@ class FileAudit:
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
                 message = f"{chains.subject_of(certificate)} {when} {end}"
-                self._problems.add(codes.EXPIRED, at, message, _RENEW)
+                is_ours = annotations.is_rendered(at.resource)
+                remedy = _RENDER_AGAIN if is_ours else "Replace it with a renewed certificate."
+                self._problems.add(codes.EXPIRED, at, message, remedy)
 
 
 def _report_exposed_keys(resource: Resource, problems: Problems) -> None:

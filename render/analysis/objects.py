@@ -79,7 +79,8 @@ def _check_paths(
 ) -> None:
     """Report the certificate files that a container reads, and that no volume provides."""
     for key, ref in container.missing_files():
-        problems.add(codes.MISSING_FILE, key, f"{ref} has no {key.text}, so the pod can't start")
+        message = f"{ref} has no {key.text}, so the pod can't start"
+        problems.add(codes.MISSING_FILE, key, message, "Add that key, or correct its name here.")
     paths = list(container.certificate_paths())
     for workload in workloads:
         paths += workload.configured_paths(container)
@@ -93,6 +94,6 @@ def _check_paths(
                 problems.add(codes.MISSING_FILE, at, message, _MOUNT)
         elif location.lacking:
             message = f"{reads}, which {location.lacking} does not provide"
-            problems.add(codes.MISSING_FILE, at, message)
+            problems.add(codes.MISSING_FILE, at, message, "Correct the path, or add that file.")
         elif location.ref and container.catalog.keys(location.ref) is None:
             unread.is_readable(CertificateFile(location.ref, "outside"), at)

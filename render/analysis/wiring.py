@@ -110,4 +110,6 @@ class _Audit:
         if not at["insecureSkipTLSVerify"].value:
             message = "is missing, so the API server can't verify"
             remedy = f"Annotate it {annotations.INJECT_CA}, unless a controller fills it."
+            if at.resource.annotation(annotations.INJECT_CA):
+                remedy = f"{annotations.INJECT_CA} fills it when this object is rendered."
             self.problems.add(codes.UNTRUSTED_CA, at["caBundle"], message, remedy, severity="error")

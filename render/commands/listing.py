@@ -105,5 +105,10 @@ def _guard(file: Path) -> dict[Path, bytes]:
     if not file.exists():
         return {file: _GUARD.encode()}
     if not any(map(is_guard, _objects(file))):
-        raise failure(codes.CLASH, Place(str(file)), "is in the way of the guard", "Rename it.")
+        raise failure(
+            codes.CLASH,
+            Place(str(file)),
+            "has the name that init needs for its guard file",
+            "Rename it.",
+        )
     return {}

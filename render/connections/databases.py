@@ -73,7 +73,8 @@ def _of_sslmode(options: Mapping[str, str], variables: Mapping[str, str], ca_key
     root = options.get("sslrootcert") or variables.get("PGSSLROOTCERT", "")
     default = "verify-full" if root == "system" else "prefer"
     mode = options.get("sslmode") or variables.get("PGSSLMODE") or default
-    remedy = f"Set sslmode to verify-full, and {ca_key} to a CA file such as the trust bundle."
+    remedy = "Set sslmode to verify-full"
+    remedy += "." if root else f", and {ca_key} to a CA file such as the trust bundle."
     if _VARIABLE.search(mode):
         return BY_VARIABLE
     if mode == "verify-full" and root:
@@ -186,8 +187,9 @@ def _of_redis_options(text: str, hosts: list[str]) -> Verdict:
     # With no port after it, a variable may hold options too.
     if any(map(_VARIABLE.search, deciding)) or any(map(_VARIABLE.fullmatch, hosts)):
         return BY_VARIABLE
-    remedy = "Set ssl=true,ssl_check_hostname=true, and ssl_ca_certs for a private CA."
     ca_file = written.get("ssl_ca_certs", "")
+    unset = ",".join(f"{key}=true" for key in ("ssl", "ssl_check_hostname") if not options.get(key))
+    remedy = f"Set {unset}" + ("." if ca_file else ", and ssl_ca_certs for a private CA.")
     if not options.get("ssl"):
         plain = Verdict(Protection.PLAINTEXT, "ssl is off", remedy)
         return _BY_PROXY if _are_local(hosts) else plain

@@ -96,6 +96,8 @@ def _mounted_by_hand(containers: Iterable[Container], found: Connections) -> Ite
         if not owner or not model or not model.client_annotation:
             continue
         remedy = f"Remove these mounts, and annotate it {model.client_annotation}: {owner.name}"
+        if resource.annotation(model.client_annotation):
+            remedy = "Remove these mounts: its annotation gives it the config and the CAs"
         if not catalog.pods_of[resource]:
             remedy += ", once spec.podTemplates lists its kind"
         for key, ref in container.missing_files():
@@ -157,7 +159,7 @@ def _opening_fields(
         return
     if endpoint.is_unlocked:
         exposure = found.exposure(endpoint)
-        remedy = "Put a login in front of it, or turn the workload's token on."
+        remedy = "Put a login in front of it, or stop publishing it and use kubectl port-forward."
         yield from _published(endpoint, exposure, "where anyone can run code with no login", remedy)
         yield from _widened(exposure, f"run code through {endpoint}, with no login", reported)
     elif endpoint.started_at and not endpoint.runs_code and endpoint.login != Login.OIDC:
@@ -172,7 +174,9 @@ def _opening_fields(
 def _unwired(endpoint: Endpoint) -> Finding:
     message = f"runs {endpoint.title} in plaintext: tls-render gives no TLS to a plain pod's server"
     skip = f'annotate the {endpoint.workload.kind} {annotations.SKIP}: "true"'
-    remedy = f"Describe it in its operator's kind, give it TLS yourself, or {skip}."
+    remedy = (
+        f"Describe it as a custom resource that tls-render knows, give it TLS yourself, or {skip}."
+    )
     return Finding(codes.PLAINTEXT, message, remedy, is_certain=False)
 
 
@@ -222,7 +226,7 @@ def _widened(exposure: Exposure, deed: str, reported: set[Node]) -> Iterator[Loc
     Many rules may each open many workloads. Every rule is named, and every workload, but not
     every pair: `reported` holds the first rule of each list that was given in full.
     """
-    remedy = "Narrow its podSelector or its ports: it adds to that workload's own policy."
+    remedy = "Narrow this policy's podSelector or ports. A call gets in if any policy admits it."
     for openings in filter(None, exposure.wide_by_others if exposure.has_own_policy else ()):
         limit = _WIDE_RULES_FOR_EACH if openings[0].at in reported else None
         reported.add(openings[0].at)

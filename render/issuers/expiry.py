@@ -19,7 +19,10 @@ def check_calendar(lifetime: Lifetime, at: Node, problems: Problems) -> None:
             f"certificates renew with {format_duration(lifetime.renew_before)} left, too little "
             f"for pods that restart every {lifetime.restart_days * 24}h and may be a day late"
         )
-        remedy = "Ask for 168h or more, and have any tls/certificate template use its context."
+        remedy = (
+            "Set issuer.duration to 168h or more. "
+            "A tls/certificate template of your own must write the durations that it is given."
+        )
         problems.add(codes.OUTLIVES_CERTIFICATE, at, message, remedy)
 
 
@@ -27,7 +30,7 @@ def check_pin(lifetime: Lifetime, pinned: date, today: date, at: Node, problems:
     """Report the end of what pods loaded on the pinned day, since a pin stops their restarts."""
     earliest, latest = pinned + lifetime.renew_before, pinned + lifetime.duration
     notice = max(min(NOTICE, lifetime.renew_before / 4), DAY)
-    what = "stops the restarts, and the certificates that pods loaded then"
+    what = "keeps pods from restarting, and the certificates that they loaded on that day"
     if today >= latest:
         problems.add(codes.EXPIRED, at, f"{what} expired by {latest}", RENEW)
     elif earliest - today <= notice:

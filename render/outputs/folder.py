@@ -86,11 +86,14 @@ def _changes(folder: Path, rendered: Rendered) -> Changes:
         )
     private = [name for name, resource in named.items() if secrets.holds_key(resource)]
     if tracked := programs.would_track(folder, private):
+        remedy = "Set secrets: sealed or omit, use the cert-manager issuer, or have Git ignore it."
+        if not annotations.is_ours(named[tracked[0]]):  # no setting changes a user's own Secret
+            remedy = "Take that Secret out of the input, or have Git ignore the file."
         problems.add(
             codes.KEY_EXPOSED,
             Place(str(folder / tracked[0])),
             "would hold a plaintext key where Git tracks it",
-            "Set secrets: sealed or omit, use the cert-manager issuer, or have Git ignore it.",
+            remedy,
         )
     problems.stop_on_error()
 

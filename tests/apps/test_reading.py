@@ -80,7 +80,7 @@ def test_a_fault_that_may_concern_the_store_is_reported_where_it_is(
 ):
     repo.app("ml", *objects, **spec)
     errors = repo.errors("team", "--namespace=team")
-    assert said in errors and "Mend that app first" in errors
+    assert said in errors and "Fix that app first" in errors
 
 
 def test_the_issuer_flag_holds_for_both_unless_the_other_app_chose_its_own(repo, team):

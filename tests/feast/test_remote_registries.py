@@ -116,7 +116,7 @@ def test_pods_restart_when_the_users_ca_changes():
     ("inputs", "message"),
     [
         ([edge(), store("central", namespace="hub")], "hub/central serves no registry"),
-        ([edge(), central(grpc=False, restAPI=True)], "with gRPC on"),
+        ([edge(), central(grpc=False, restAPI=True)], "Set grpc: true"),
         ([edge({"feastRef": {"name": "demo"}})], "names this FeatureStore itself"),
         ([edge(CENTRAL | USERS_CA), central(tls={"disable": True})], "serves plaintext"),
         ([edge(CENTRAL | USERS_CA, "false")], "says plaintext, but remote.tls is set"),

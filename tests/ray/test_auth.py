@@ -190,7 +190,7 @@ def test_submitters_out_of_our_reach_are_named():
 def test_true_is_an_error_where_it_would_not_hold_and_offers_both_ways_out(given, said):
     insisting = {"ray": {"tokenAuth": True, "https": True}}
     error = errors(given, **insisting)
-    assert said in error and ("Use Ray 2.52 or later" in error or "Set it to 2.61.0" in error)
+    assert said in error and "Or do without a login" in error
     [entry] = load(error.rpartition("spec.overrides: ")[2])
     assert "https-proxy" not in render(given, overrides=[entry], **insisting).text
 
@@ -247,7 +247,7 @@ def test_an_unknown_version_gets_a_token_and_is_not_called_protected(kind, image
     objects = render(running(image, None, kind))
     assert set(modes(objects, kind)) == {"token"}
     assert kuberay.ray_cluster(objects.one(kind))["spec"]["rayVersion"] == "2.52.0+assumed"
-    assert "Set rayVersion to the version of Ray in this image." in objects.warnings
+    assert "Set rayVersion to the version of Ray in the head's image." in objects.warnings
     assert dashboard_login(running(image, None, kind)) == "none"
 
 
@@ -256,7 +256,7 @@ def test_an_unknown_version_on_the_old_api_is_not_called_protected():
         running("corp/trainer:1", None, "RayCluster") | {"apiVersion": "ray.io/v1alpha1"}
     )
     assert set(modes(objects)) == {"token"}
-    assert "Set rayVersion to the version of Ray in this image." in objects.warnings
+    assert "Set rayVersion to the version of Ray in the head's image." in objects.warnings
 
 
 @pytest.mark.parametrize("change", [{"apiVersion": "ray.io/v1alpha1"}, {}])

@@ -159,7 +159,7 @@ def _require_unused(is_ca: Node, kept: set[Resource], readers: list[Node]) -> No
         raise failure(
             codes.UNSUPPORTED_REQUEST,
             is_ca,
-            "is a CA that a pod reads, and ours never reaches one",
+            "is a CA that a pod mounts, and tls-render gives its root's key to no pod",
             LEAVE,
         )
 
@@ -179,7 +179,7 @@ def _ask(certificate: Resource, ctx: Context) -> PendingCertificate:
         raise failure(
             codes.UNSUPPORTED_REQUEST,
             spec["isCA"],
-            "asks for a CA, and tls-render issues only leaves",
+            "asks for a CA, and tls-render issues no certificate that can sign others",
             LEAVE,
         )
     if not (names or addresses or spec["commonName"].text):

@@ -48,7 +48,7 @@ def with_key_and_subject(request: Request, spec: Node, ctx: Context) -> Request:
     if "client" in request.usages:
         _refuse_kubernetes_identity(spec)
         if parts.pop("organizations", None):
-            message = "is left out: in a certificate that clients can use too, it names groups"
+            message = "is left out, since Kubernetes would read it as the groups of a client"
             remedy = "Set usages: [server auth]."
             problems.add(codes.REQUEST_ALTERED, subject["organizations"], message, remedy)
     return request._replace(

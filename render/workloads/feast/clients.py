@@ -11,6 +11,7 @@ from render.workloads.feast.plan.links import (
     StorePlan,
     Stores,
     copied_anchor,
+    how_to_serve_registry,
     issuer_of,
     used_store,
     warn_of_wave,
@@ -41,9 +42,7 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
         is_apart = namespace != owner.namespace or plan.app
         if "registry" not in plan.links:
             message = "that FeatureStore serves no registry, which Feast's Python client needs"
-            ctx.problems.add(
-                codes.NO_REGISTRY, request, message, "Give it services.registry.local.server: {}."
-            )
+            ctx.problems.add(codes.NO_REGISTRY, request, message, how_to_serve_registry(plan.store))
         # The operator's config ignores clusterDomain, and may name a CA that we don't mount.
         if is_apart or not ctx.for_resource(plan.store.resource).settings.feast.is_standalone:
             config_map = f"{prefix}-client"
@@ -103,5 +102,6 @@ def _report_missing_store(
         message = "names a FeatureStore that is neither in the input nor in this namespace"
         remedy = hint or "List the folder of its app in spec.uses, or render the two together."
         raise failure(codes.NOT_IN_INPUT, request, message, remedy)
-    message = "that FeatureStore is not in the input; it must use the same issuer"
-    ctx.problems.add(codes.NOT_IN_INPUT, request, message, hint)
+    message = "that FeatureStore is not in the input, so it is assumed to have the same issuer"
+    remedy = hint or "To have that checked, list the folder of its app in spec.uses."
+    ctx.problems.add(codes.NOT_IN_INPUT, request, message, remedy)

@@ -210,7 +210,7 @@ def warn_of_renewal(at: Located, resource: Resource, index: Index, problems: Pro
 
 
 def _with_remedy(cost: RestartCost, more: str) -> RestartCost:
-    remedy = "Run several replicas on databases, with a RollingUpdate." if cost.has_outage else ""
+    remedy = cost.remedy if cost.has_outage else ""
     if cost.erases:
         remedy = "Keep that data in a PVC or a database, with `persistence`."
     return cost._replace(remedy=f"{remedy} {more}".strip())
@@ -234,7 +234,9 @@ def _standalone_cost(deployment: Resource, index: Index) -> RestartCost:
         if server and is_lost(path, [server], pod, index)
     )
     has_outage = _has_outage(spec["strategy"], spec["replicas"])
-    return RestartCost(erases, has_outage, reloads="RELOAD_COPIES" in variables)
+    has_claim = any(each["persistentVolumeClaim"] for each in pod["volumes"])
+    remedy = _against_outage(spec["strategy"], has_claim=has_claim)
+    return RestartCost(erases, has_outage, "RELOAD_COPIES" in variables, remedy)
 
 
 def _operated_cost(spec: Spec, index: Index) -> RestartCost:
@@ -247,7 +249,17 @@ def _operated_cost(spec: Spec, index: Index) -> RestartCost:
     )
     # The operator's default is Recreate, unless the store scales.
     has_outage = _has_outage(strategy, spec["replicas"]) if strategy else not spec.is_scaled
-    return RestartCost(erases, has_outage)
+    has_claim = any(spec.persistence(role).claim for role in stores)
+    return RestartCost(erases, has_outage, remedy=_against_outage(strategy, has_claim=has_claim))
+
+
+def _against_outage(strategy: Node, *, has_claim: bool) -> str:
+    """Say how to have the new pod start before the old one stops."""
+    edit = "services.deploymentStrategy.type to RollingUpdate"
+    if strategy["rollingUpdate"]["maxUnavailable"]:
+        edit = "maxUnavailable to 0 in services.deploymentStrategy"
+    # Most volumes can't be attached to the old pod's node and the new one's at once.
+    return f"Move its data from PVCs to databases, and set {edit}." if has_claim else f"Set {edit}."
 
 
 def _has_outage(strategy: Node, replicas: Node) -> bool:

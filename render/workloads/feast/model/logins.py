@@ -63,9 +63,18 @@ def with_client_login(call: Call, login: Login) -> Call:
 
 def router_reaches_ui(settings: Settings) -> bool:
     """Say whether a store's policy may let OpenShift's router through to the UI."""
+    return settings.openshift and bool(edits_that_close_ui(settings))
+
+
+def edits_that_close_ui(settings: Settings) -> list[str]:
+    """Name the edits of the config that it takes to keep OpenShift's router from the UI."""
     peers, feast = settings.at["feast"]["peers"], settings.feast
-    is_let_in = feast.ui_route or not feast.network_policy or any(map(_may_be_router, peers))
-    return settings.openshift and is_let_in
+    edits = {
+        "remove feast.uiRoute": feast.ui_route,
+        "remove feast.networkPolicy: false": not feast.network_policy,
+        "narrow feast.peers to leave the router out": any(map(_may_be_router, peers)),
+    }
+    return [edit for edit, is_needed in edits.items() if is_needed]
 
 
 def _may_be_router(peer: Node) -> bool:

@@ -122,9 +122,11 @@ def client_calls(container: Container, servers: Servers) -> Iterator[Call]:
                     message = (
                         f"container {container.name} reads {path}, and nothing is mounted there"
                     )
-                    remedy = (
-                        f"Remove this mount, and annotate it {annotations.FEAST_CLIENT}: {match[1]}"
-                    )
+                    remedy = "Remove this mount"
+                    if mount.resource.annotation(annotations.FEAST_CLIENT):
+                        remedy += ": its annotation gives it the config and the CAs."
+                    else:
+                        remedy += f", and annotate it {annotations.FEAST_CLIENT}: {match[1]}"
                     # On OpenShift the operator's config names a file of the service CA instead.
                     is_certain = bool(served and served.source != "service-ca")
                     found = Finding(codes.MISSING_FILE, message, remedy)

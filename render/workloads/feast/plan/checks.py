@@ -44,19 +44,23 @@ def _warn_of_no_effect(store: Store, problems: Problems) -> None:
     ):
         if key in holder.mapping and not holder[key] and role not in servers:
             problems.add(
-                codes.NO_EFFECT, holder[key], "is empty, which leaves it off", "Write {} for on."
+                codes.NO_EFFECT,
+                holder[key],
+                "is empty, which leaves it off",
+                "To turn it on, write {}.",
             )
     for server in servers.values():
         if verify := server.at["tls"]["verifyClient"]:
-            problems.add(
-                codes.NO_EFFECT, verify, "has no effect: no current Feast server verifies clients"
-            )
+            message = "has no effect: no current Feast server verifies clients"
+            problems.add(codes.NO_EFFECT, verify, message, "Remove it.")
         for key in ("workerConfigs", "metrics"):
             if server.role != "online" and server.config[key].value:
                 message = "has no effect: only the online server reads it"
-                problems.add(codes.NO_EFFECT, server.at[key], message)
+                problems.add(codes.NO_EFFECT, server.at[key], message, "Remove it.")
     if "lineage" in servers and (url := written["openlineage"]["transportUrl"]):
-        problems.add(codes.NO_EFFECT, url, "has no effect: events go to the lineageServer")
+        problems.add(
+            codes.NO_EFFECT, url, "has no effect: events go to the lineageServer", "Remove it."
+        )
 
 
 def _warn_of_client_check(store: Store, ctx: Context) -> None:
@@ -88,7 +92,10 @@ def _warn_of_sample(store: Store, ctx: Context) -> None:
     asking = [at_start] if at_start.value else []
     for at in asking + [each for each in store.spec.job_commands if has_apply([each.text])]:
         message = "applies Feast's sample project, which deletes the project's other definitions"
-        remedy = "Remove it, or name a repository in feastProjectDir: {init: {}} is the sample."
+        remedy = (
+            "Remove it, or name your repository in feastProjectDir. "
+            "If you do want the sample, write feastProjectDir: {init: {}}."
+        )
         ctx.problems.add(codes.SAMPLE_APPLIED, at, message, remedy)
 
 
@@ -104,10 +111,11 @@ def check_standalone(store: Store, ctx: Context) -> None:
             f"Set it. {_USE_OPERATOR}",
         )
     if engine and not batch_engine(store, ctx).get("type"):
-        message = "must name a ConfigMap in the input whose config has a type, which decides RBAC"
-        ctx.problems.add(
-            codes.NOT_IN_INPUT, engine, message, f"Add it. {_USE_OPERATOR}", severity="error"
-        )
+        message = "the input does not show this engine's type, which decides the store's RBAC"
+        is_given = store.find("ConfigMap", engine, ctx)
+        remedy = "Write `type` in its config." if is_given else "Add that ConfigMap to the input."
+        remedy += f" {_USE_OPERATOR}"
+        ctx.problems.add(codes.NOT_IN_INPUT, engine, message, remedy, severity="error")
     if stale := store.spec.services["podAnnotations"][annotations.TLS_HASH]:
         ctx.problems.add(codes.CONFLICTING_SETTINGS, stale, "is set by tls-render", "Remove it.")
     # A hook is deleted after, or before, each run. Argo CD reads Helm's annotation too.
@@ -127,7 +135,9 @@ def check_standalone(store: Store, ctx: Context) -> None:
         message = (
             "the packaged feature_store.yaml is used as it is, not this spec's stores or authz"
         )
-        ctx.problems.add(codes.SETTING_LOST, store.spec.services["disableInitContainers"], message)
+        at = store.spec.services["disableInitContainers"]
+        remedy = "Remove this field, or put those settings in the image's feature_store.yaml."
+        ctx.problems.add(codes.SETTING_LOST, at, message, remedy)
 
 
 def _check_oidc(store: Store, ctx: Context) -> None:
@@ -180,6 +190,6 @@ def _check_scalers(store: Store, ctx: Context) -> None:
         named = target["kind"].text, ctx.index.namespace_of(scaler), target.name
         if named == (KIND, store.owner.namespace, store.owner.name):
             message = "scales nothing: standalone mode replaces that FeatureStore"
-            ctx.problems.add(
-                codes.NO_EFFECT, target, message, f"Use services.scaling. {_USE_OPERATOR}"
-            )
+            instead = "" if store.spec.services["scaling"] else ", and use services.scaling"
+            remedy = f"Remove this {scaler.kind}{instead}. {_USE_OPERATOR}"
+            ctx.problems.add(codes.NO_EFFECT, target, message, remedy)

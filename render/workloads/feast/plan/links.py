@@ -121,6 +121,15 @@ def issuer_of(source: str, app: UsedApp | None, owner: Owner, at: Node, ctx: Con
     return issuer
 
 
+def how_to_serve_registry(store: Store) -> str:
+    """Say what a store lacks to serve its registry over gRPC, which Feast's clients speak."""
+    if store.spec.remote_registry:
+        return "Its own registry is remote. Name the store that serves that one."
+    if "registry" in store.spec.servers:
+        return "Set grpc: true in its services.registry.local.server."
+    return "Give it services.registry.local.server: {}."
+
+
 class Linker:
     """A Linker adds one store's links. It makes the store's CA object only if one needs it."""
 
@@ -215,7 +224,7 @@ class Linker:
             )
         other = found.store.resource
         if not (target := found.listener("registry")):
-            remedy = "Give it services.registry.local.server, with gRPC on."
+            remedy = how_to_serve_registry(found.store)
             raise failure(
                 codes.NO_REGISTRY, remote["feastRef"], f"{other} serves no registry", remedy
             )

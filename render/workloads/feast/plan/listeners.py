@@ -147,7 +147,8 @@ def _with_own_secret(listener: Listener, store: Store, ctx: Context) -> Listener
             f"the input does not show the certificate in Secret {server.own_secret}, so nothing "
             "restarts this server for a renewal, and it will serve an expired one"
         )
-        remedy = "Restart it after each renewal, or run it standalone with feast.renewal: reload."
+        mode = "" if ctx.settings.feast.is_standalone else "feast.mode: standalone and "
+        remedy = f"Restart it after each renewal, or set {mode}feast.renewal: reload."
         ctx.problems.add(codes.OUTLIVES_CERTIFICATE, at, message, remedy)
     anchor = Anchor("Secret", server.own_secret, cert, revision)
     return listener._replace(

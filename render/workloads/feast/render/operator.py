@@ -179,8 +179,9 @@ def _report_operators_route(store: Store, ctx: Context) -> None:
     if logins.router_reaches_ui(ctx.settings):
         message = f"gets a Route from the operator, {UI_IS_PUBLIC}"
         remedy = (
-            "Only the store's NetworkPolicy can close it. Check feast.uiRoute, feast.networkPolicy "
-            "and feast.peers, or accept this if only your users reach the router."
+            "Only the store's NetworkPolicy can close it: "
+            f"{' and '.join(logins.edits_that_close_ui(ctx.settings))}. "
+            "Or accept this, if only your users reach the router."
         )
         ctx.problems.add(codes.NO_LOGIN, ui.at, message, remedy)
     else:

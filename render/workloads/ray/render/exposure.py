@@ -152,11 +152,16 @@ def _redirect_users_account(name: str, annotation: Json, cluster: Cluster, ctx: 
         add_entries(account["metadata"], "annotations", annotation, ctx.problems)
         return
     [(key, value)] = annotation.items()
+    if account and account.annotation(key).text == value:
+        return
+    state, remedy = "is not in the input", "Add it to the input"
+    if account:
+        state, remedy = "is skipped", f"Remove its {annotations.SKIP}"
     ctx.problems.add(
         codes.NOT_IN_INPUT,
         cluster.head.spec["serviceAccountName"],
-        f"ServiceAccount {name} is not in the input, so browsers can't log in to the dashboard",
-        f"Add it to the input, or annotate it {key}='{value}'",
+        f"ServiceAccount {name} {state}, so browsers can't log in to the dashboard",
+        f"{remedy}, or annotate it {key}='{value}'",
     )
 
 

@@ -31,7 +31,7 @@ def add_mtls(cluster: Cluster, plan: Plan, dns_names: list[list[str]], ctx: Cont
     for number, pod in enumerate(cluster.pods):
         container, is_head = pod.main_container, pod is cluster.head
         if not own_image and not container["image"].text:
-            message = "is missing, and create-cert runs the same one"
+            message = "is missing, and the init container create-cert needs it too"
             ctx.problems.add(codes.MISSING_FIELD, container["image"], message)
         add_sidecar(
             CREATE_CERT,

@@ -52,10 +52,10 @@ def add_policies(
 
 def _warn_of_obstacle(field: Node, ctx: Context) -> None:
     if field.key == "networkPolicy":
-        message, remedy = "KubeRay manages NetworkPolicies here, so tls-render adds none", ""
+        message = "KubeRay manages NetworkPolicies here, so tls-render adds none"
     else:
-        message = "NetworkPolicies can't select these pods and would shut them out; none added"
-        remedy = "Protect the job ports with ray.tokenAuth."
+        message = "NetworkPolicies can't select these pods, so tls-render adds none"
+    remedy = f"Remove {field.key} to get tls-render's policies, or accept this finding."
     ctx.problems.add(codes.NO_NETWORK_POLICY, field, message, remedy)
 
 

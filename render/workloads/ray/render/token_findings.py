@@ -23,7 +23,7 @@ from render.workloads.ray.spec.images import tagged_release
 from render.workloads.ray.spec.kinds import has_submitter_pod, submitter_container
 
 _TURN_ON = "Set ray.tokenAuth: auto to require a token."
-_UPGRADE = "Use Ray 2.52 or later on ray.io/v1, with that version in rayVersion."
+_NAME_THE_VERSION = "Set rayVersion to the version of Ray in the head's image."
 _NO_LOGIN = "has no login: whoever reaches its dashboard can run code"
 _WONT_START = "on Ray 2.61 and later it won't start without a token or RAY_AUTH_MODE=disabled"
 
@@ -45,7 +45,7 @@ def report_token_case(
         is_kuberays = not (token.secret or token.is_derived)
         needs_kuberay = is_kuberays or is_called_by_kuberay(cluster, options)
         if needs_kuberay and case is not TokenCase.VARIABLES_ONLY:
-            _warn_of_old_kuberay(cluster, ctx)
+            _warn_of_old_kuberay(cluster, case, ctx)
     elif case is TokenCase.SPEC_DECIDES:
         _warn_of_specs_choice(cluster, options, ctx)
     elif case is TokenCase.CONFIG_DECLINES:
@@ -81,11 +81,18 @@ def _insist(cluster: Cluster) -> None:
     raise failure(codes.WRONG_VERSION, field, message, remedy)
 
 
-def _remedy(cluster: Cluster, obstacle: Node) -> str:
-    release = tagged_release(cluster.head.main_container)
-    if obstacle.key == "rayVersion" and release:
-        return f"Set it to {release}, the version of the head's image."
-    return _UPGRADE
+def _remedy(cluster: Cluster, field: Node) -> str:
+    if auth.obstacle(cluster):
+        return auth.how_to_upgrade(cluster.resource)
+    return "Use the head's version of Ray here." if field.key == "image" else _NAME_THE_VERSION
+
+
+def _how_to_turn_on(cluster: Cluster, ctx: Context) -> str:
+    """Name what keeps the token off, which may be the spec as well as the config."""
+    if ctx.settings.ray.token_auth is False:
+        return _TURN_ON
+    what = "authOptions" if cluster.spec["authOptions"]["mode"] else "the RAY_AUTH_ variables"
+    return f"Remove {what}, and tls-render adds a token."
 
 
 def _warn_of_old_ray(cluster: Cluster, obstacle: Node, ctx: Context) -> None:
@@ -110,7 +117,8 @@ def _warn_of_specs_choice(cluster: Cluster, options: Options, ctx: Context) -> N
     is_undecided = not mode and MODE not in variables(head, ctx.index)
     if options.insists:
         message = "decides on authentication itself, so ray.tokenAuth does not apply"
-        ctx.problems.add(codes.TOKEN_UNMANAGED, by_hand[0] if by_hand else mode, message)
+        remedy = _how_to_turn_on(cluster, ctx)
+        ctx.problems.add(codes.TOKEN_UNMANAGED, by_hand[0] if by_hand else mode, message, remedy)
     elif options.token and is_undecided and not auth.needs_a_choice(head):
         message = f"sets RAY_AUTH_ variables, but the head has no {MODE}, so it {_NO_LOGIN}"
         remedy = "Remove those variables, and tls-render adds a token where Ray has them."
@@ -132,17 +140,16 @@ def _warn_of_ignored_token(cluster: Cluster, ctx: Context) -> None:
     head = cluster.head.main_container
     if auth.has_old_tag(head):
         message = f"is older than Ray 2.52, so it ignores the token and {_NO_LOGIN}"
-        ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, _UPGRADE)
+        ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, _remedy(cluster, head))
         return
     message = (
         "shows no version of Ray, and rayVersion shows none with tokens. It gets a token, but a "
         "Ray from before 2.52 would ignore that and have no login"
     )
-    remedy = "Set rayVersion to the version of Ray in this image."
-    ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, remedy)
+    ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, _NAME_THE_VERSION)
 
 
-def _warn_of_old_kuberay(cluster: Cluster, ctx: Context) -> None:
+def _warn_of_old_kuberay(cluster: Cluster, case: TokenCase, ctx: Context) -> None:
     # RayCronJob came in KubeRay 1.6, and is all that a list of APIs shows of its version.
     apis = ctx.settings.apis
     if "ray.io/v1/RayCluster" in apis and "ray.io/v1/RayCronJob" not in apis:
@@ -150,7 +157,9 @@ def _warn_of_old_kuberay(cluster: Cluster, ctx: Context) -> None:
             "asks for a token, but the cluster's KubeRay is older than 1.6. Before 1.5.1, KubeRay "
             "neither makes a token nor sends one, so this would never become ready"
         )
-        remedy = "Upgrade KubeRay and its CRDs. Or, for no login, set ray.tokenAuth: false."
+        edits = ["remove authOptions"] if case is TokenCase.SPEC_ASKS else []
+        edits += ["set ray.tokenAuth: false"] if ctx.settings.ray.token_auth else []
+        remedy = f"Upgrade KubeRay and its CRDs. Or, for no login, {' and '.join(edits)}."
         ctx.problems.add(codes.WRONG_VERSION, cluster.spec, message, remedy)
 
 
@@ -169,4 +178,5 @@ def warn_of_gaps(cluster: Cluster, selecting: list[Node], ctx: Context) -> None:
             ctx.problems.add(codes.MAY_NOT_START, job["submitterPodTemplate"], _WONT_START, remedy)
     if (mode := cluster.job["submissionMode"]).text == "SidecarMode":
         message = f"KubeRay's submitter sidecar takes no variables, and {_WONT_START}"
-        ctx.problems.add(codes.MAY_NOT_START, mode, message, f"{_TURN_ON} Or use K8sJobMode.")
+        remedy = f"{_how_to_turn_on(cluster, ctx)} Or use K8sJobMode."
+        ctx.problems.add(codes.MAY_NOT_START, mode, message, remedy)

@@ -3,7 +3,12 @@
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.workloads.ray.spec.cluster import Cluster, variables
-from render.workloads.ray.spec.images import parse_version, tag_of_ray_image, tagged_version
+from render.workloads.ray.spec.images import (
+    parse_version,
+    tag_of_ray_image,
+    tagged_release,
+    tagged_version,
+)
 from render.workloads.ray.spec.kinds import cluster_spec, head_container
 from render.workloads.ray.spec.names import MAX_KUBERAY_NAME, Names
 
@@ -67,6 +72,23 @@ def obstacle(cluster: Cluster) -> Node | None:
     if declared.text and not is_new_enough(declared.text):
         return declared
     return None if cluster.resource.version == "v1" else cluster.resource["apiVersion"]
+
+
+def how_to_upgrade(resource: Resource, since: tuple[int, int] = TOKENS_SINCE) -> str:
+    """Name the edits that take a cluster to a version of Ray, less those that it already has."""
+    head, declared = head_container(resource), cluster_spec(resource)["rayVersion"].text
+    wanted, tagged = f"{since[0]}.{since[1]} or later", tagged_version(head)
+    edits = [f"use an image with Ray {wanted}"] if tagged and tagged < since else []
+    if declared and (parse_version(declared) or (0, 0)) < since:
+        if tagged and tagged >= since:
+            edits.append(f"set rayVersion to {tagged_release(head)}, as in the head's image")
+        else:
+            edits += [] if tagged else [f"use an image with Ray {wanted}"]
+            edits.append("set rayVersion to that version")
+    if resource.version != "v1":
+        edits.append("set apiVersion to ray.io/v1")
+    steps = ", and ".join(edits)
+    return f"{steps[:1].upper()}{steps[1:]}."
 
 
 def needs_a_choice(container: Node) -> bool:

@@ -65,7 +65,7 @@ def _of_token(spec: Node) -> Iterator[_Refusal]:
     if mode and mode.text not in ("token", "disabled") and not _is_placeholder(mode):
         yield _Refusal(mode, "this mode", "Write token or disabled.", codes.INVALID_FIELD)
     if mode.text == "token" and _is_before(version, auth.TOKENS_SINCE):
-        remedy = "Use Ray 2.52 or later, and say so in rayVersion. Or remove authOptions."
+        remedy = f"{auth.how_to_upgrade(spec.resource)} Or remove authOptions."
         reason = "a token unless rayVersion is 2.52.0 or later"
         yield _Refusal(version, reason, remedy, codes.WRONG_VERSION)
 
@@ -83,7 +83,7 @@ def _of_kubernetes_token(spec: Node) -> Iterator[_Refusal]:
         yield _Refusal(enabled, "Kubernetes' tokens unless the mode is token", remedy)
     elif _is_before(spec["rayVersion"], _KUBERNETES_TOKENS_SINCE):
         reason = "Kubernetes' tokens unless rayVersion is 2.55.0 or later"
-        remedy = "Use Ray 2.55 or later, and say so in rayVersion. Or remove this."
+        remedy = f"{auth.how_to_upgrade(spec.resource, _KUBERNETES_TOKENS_SINCE)} Or remove this."
         yield _Refusal(enabled, reason, remedy, codes.WRONG_VERSION)
     if options["secretName"].text:
         yield _Refusal(options["secretName"], "this beside enableK8sTokenAuth")

@@ -1,0 +1,259 @@
+"""No remedy advises what the input already has, or what would then be refused."""
+
+import json
+
+import pytest
+
+from render.problems import Failure
+from tests.samples import app, git, parsed
+from tests.support import dump, rendered, run
+
+OPERATOR = {"mode": "operator"}
+REDIS = {"persistence": {"store": {"type": "redis", "secretRef": {"name": "db"}}}}
+BUCKET = {"local": {"persistence": {"file": {"path": "s3://features/registry.db"}}}}
+
+
+def resource(api_version, kind, name, annotations=None, **fields):
+    metadata = {"name": name, "annotations": annotations or {}}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def store(name="demo", fields=None, **services):
+    spec = {"feastProject": "demo", "services": services} | (fields or {})
+    return resource("feast.dev/v1", "FeatureStore", name, spec=spec)
+
+
+def cluster_spec(tag="2.61.0", pod=None, **spec):
+    pod = {"containers": [{"name": "head", "image": f"rayproject/ray:{tag}"}]} | (pod or {})
+    return {"headGroupSpec": {"template": {"spec": pod}}} | spec
+
+
+def cluster(tag="2.61.0", api="v1", **spec):
+    return resource(f"ray.io/{api}", "RayCluster", "lab", spec=cluster_spec(tag, **spec))
+
+
+def caller(annotations=None, namespace="ml", **env):
+    variables = [{"name": name, "value": value} for name, value in env.items()]
+    spec = {"containers": [{"name": "web", "image": "web", "env": variables}]}
+    pod = resource("v1", "Pod", "web", annotations, spec=spec)
+    pod["metadata"]["namespace"] = namespace
+    return pod
+
+
+def remedy(code, *inputs, **spec):
+    """The remedy of the one problem that has this code."""
+    try:
+        problems = rendered(*inputs, **spec).problems
+    except Failure as failed:
+        problems = failed.problems
+    found = {each.remedy for each in problems if each.code.name == code}
+    assert len(found) == 1, "\n".join(map(str, problems))
+    return found.pop()
+
+
+def audited(code, *inputs, arguments=()):
+    """The same for `check`, of manifests as they stand."""
+    done = run("check", "-", "-o", "json", *arguments, stdin=dump(*inputs), code=1)
+    [found] = {e["remedy"] for e in json.loads(done.stdout)["problems"] if e["code"] == code}
+    return found.partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        (cluster("2.46.0"), "Use an image with Ray 2.52 or later."),
+        (cluster("2.55.0", "v1alpha1"), "Set apiVersion to ray.io/v1."),
+        (cluster("2.55.0", rayVersion="2.9"), "Set rayVersion to 2.55.0, as in the head's image."),
+        (
+            cluster("2.46.0", rayVersion="2.46.0"),
+            "Use an image with Ray 2.52 or later, and set rayVersion to that version.",
+        ),
+    ],
+)
+def test_a_cluster_with_no_token_is_told_only_what_it_lacks(given, expected):
+    assert remedy("token-auth-off", given) == expected
+    assert remedy("wrong-version", given, ray={"tokenAuth": True}).startswith(f"{expected} Or ")
+
+
+def test_an_old_worker_is_not_told_to_upgrade_the_head():
+    worker = cluster_spec("2.46.0")["headGroupSpec"] | {"groupName": "old"}
+    said = remedy("wrong-version", cluster(workerGroupSpecs=[worker]), ray={"tokenAuth": True})
+    assert said.startswith("Use the head's version of Ray here.")
+
+
+def test_a_token_that_the_spec_turns_off_is_not_blamed_on_the_config():
+    def job(**spec):
+        spec = {"submissionMode": "SidecarMode", "rayClusterSpec": cluster_spec(**spec)}
+        return resource("ray.io/v1", "RayJob", "lab", spec=spec | {"entrypoint": "true"})
+
+    said = remedy("may-not-start", job(authOptions={"mode": "disabled"}))
+    assert said.startswith("Remove authOptions")
+    assert "tokenAuth: auto" in remedy("may-not-start", job(), ray={"tokenAuth": False})
+
+
+def test_an_old_kuberay_is_not_told_to_turn_off_a_setting_that_is_off():
+    asking, apis = cluster(authOptions={"mode": "token"}), ["ray.io/v1/RayCluster"]
+    said = remedy("wrong-version", asking, apis=apis, ray={"tokenAuth": False})
+    assert said.endswith("for no login, remove authOptions.")
+    said = remedy("wrong-version", asking, apis=apis)
+    assert said.endswith("remove authOptions and set ray.tokenAuth: false.")
+
+
+def test_a_cluster_on_the_hosts_network_is_not_told_to_get_the_token_that_it_has():
+    said = remedy("no-network-policy", cluster(pod={"hostNetwork": True}))
+    assert said.startswith("Remove hostNetwork")
+
+
+def test_a_skipped_account_is_not_called_missing():
+    given = cluster(pod={"serviceAccountName": "mine"})
+    settings = {"platform": "openshift", "ingressDomain": "apps.example.com"}
+    assert remedy("not-in-input", given, **settings).startswith("Add it to the input")
+
+    account = resource("v1", "ServiceAccount", "mine", {"tls-render.dev/skip": "true"})
+    said = remedy("not-in-input", given, account, **settings)
+    assert said.startswith("Remove its tls-render.dev/skip")
+
+    key, value = said.partition("annotate it ")[2].split("=", 1)
+    account["metadata"]["annotations"][key] = value.strip("'")
+    assert "not-in-input" not in {
+        e.code.name for e in rendered(given, account, **settings).problems
+    }
+
+
+@pytest.mark.parametrize(
+    ("registry", "expected"),
+    [
+        ({"local": {}}, "Give it services.registry.local.server"),
+        ({"local": {"server": {"grpc": False, "restAPI": True}}}, "Set grpc: true"),
+        ({"remote": {"hostname": "hub:443"}}, "Its own registry is remote"),
+    ],
+)
+def test_a_store_with_no_registry_is_told_what_it_lacks(registry, expected):
+    user = store("user", registry={"remote": {"feastRef": {"name": "demo"}}})
+    assert remedy("no-registry", store(registry=registry), user).startswith(expected)
+
+
+@pytest.mark.parametrize("feast", [OPERATOR, {"renewal": "restart"}])
+def test_an_outage_is_blamed_on_the_field_that_causes_it(feast):
+    def outage(strategy, registry=BUCKET):
+        given = store(registry=registry, onlineStore=REDIS, deploymentStrategy=strategy)
+        return remedy("renewal-outage", given, feast=feast)
+
+    recreate = {"type": "Recreate"}
+    assert outage(recreate).startswith("Set services.deploymentStrategy.type to RollingUpdate.")
+    rolling = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}}
+    assert outage(rolling).startswith("Set maxUnavailable to 0")
+    claim = {"path": "registry.db", "pvc": {"create": {}, "mountPath": "/data"}}
+    assert "from PVCs to databases" in outage(recreate, {"local": {"persistence": {"file": claim}}})
+
+
+def test_a_standalone_store_is_not_told_to_become_one():
+    given = store(onlineStore={"server": {"tls": {"secretRef": {"name": "mine"}}}})
+    assert "standalone" in remedy("outlives-certificate", given, feast=OPERATOR)
+    assert "standalone" not in remedy("outlives-certificate", given, feast={"renewal": "restart"})
+
+
+def test_an_engine_whose_config_map_is_there_is_told_what_that_lacks():
+    given = store(fields={"batchEngine": {"configMapRef": {"name": "engine"}}})
+    assert remedy("not-in-input", given).startswith("Add that ConfigMap")
+    holder = resource("v1", "ConfigMap", "engine", data={"config": "workers: 2"})
+    assert remedy("not-in-input", given, holder).startswith("Write `type`")
+
+
+def test_a_store_that_scales_is_not_told_to():
+    target = {"scaleTargetRef": {"kind": "FeatureStore", "name": "demo"}}
+    scaler = resource("keda.sh/v1alpha1", "ScaledObject", "demo", spec=target)
+    lasting = {"registry": BUCKET, "onlineStore": REDIS}
+    assert "services.scaling" in remedy("no-effect", store(**lasting), scaler)
+    scaled = store(**lasting, scaling={"autoscaling": {"maxReplicas": 3}})
+    assert "services.scaling" not in remedy("no-effect", scaled, scaler)
+
+
+@pytest.mark.parametrize(
+    ("feast", "expected"),
+    [
+        ({"uiRoute": True}, "remove feast.uiRoute"),
+        ({"networkPolicy": False}, "remove feast.networkPolicy: false"),
+        ({"peers": [{"namespaceSelector": {}}]}, "narrow feast.peers to leave the router out"),
+    ],
+)
+def test_an_open_ui_names_the_setting_that_opens_it(feast, expected):
+    said = remedy("no-login", store(ui={}), platform="openshift", feast=OPERATOR | feast)
+    assert f"close it: {expected}. " in said
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "expected"),
+    [
+        (
+            "redis",
+            "connection_string: db:6379,ssl=true",
+            "Set ssl_check_hostname=true, and ssl_ca_certs for a private CA.",
+        ),
+        (
+            "redis",
+            "connection_string: db:6379,ssl=true,ssl_ca_certs=/ca.crt",
+            "Set ssl_check_hostname=true.",
+        ),
+        (
+            "postgres",
+            "{host: db, sslmode: verify-ca, sslrootcert_path: /ca.crt}",
+            "Set sslmode to verify-full.",
+        ),
+    ],
+)
+def test_a_database_is_told_only_the_options_that_it_lacks(kind, settings, expected):
+    given = store(
+        onlineStore={"persistence": {"store": {"type": kind, "secretRef": {"name": "db"}}}}
+    )
+    secret = resource("v1", "Secret", "db", stringData={kind: settings})
+    assert remedy("database-unverified", given, secret) == expected
+
+
+def test_a_webhook_that_asks_for_its_ca_is_not_told_to_ask():
+    asking = {"tls-render.dev/serving-cert": "hooks-tls"}
+    spec = {"selector": {"app": "hooks"}, "ports": [{"port": 443}]}
+    pod = parsed("""
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: hooks, labels: {app: hooks}}
+        spec:
+          containers: [{name: main, image: hooks, volumeMounts: [{name: tls, mountPath: /tls}]}]
+          volumes: [{name: tls, secret: {secretName: hooks-tls}}]
+    """)
+    served = [
+        e.body
+        for e in rendered(resource("v1", "Service", "hooks", asking, spec=spec), pod).resources
+    ]
+    hook = {
+        "name": "a.example.com",
+        "clientConfig": {"service": {"name": "hooks", "namespace": "ml"}},
+    }
+
+    def told(annotations):
+        kind = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
+        given = resource(*kind, "hooks", annotations, webhooks=[hook])
+        return audited("untrusted-ca", served, given, arguments=["--now", "2026-12-01"])
+
+    assert told({}).startswith("Annotate it")
+    assert told({"tls-render.dev/inject-ca": "true"}).endswith("when this object is rendered.")
+
+
+def test_only_our_certificates_are_renewed_by_a_render():
+    [ours] = [each.body for each in rendered(store()).resources if each.kind == "Secret"]
+    later = ["--now", "2029-01-01"]
+    assert audited("expired", ours, arguments=later).startswith("Render its specs again")
+    theirs = ours | {"metadata": {"name": "mine"}}
+    assert audited("expired", theirs, arguments=later).startswith("Replace it")
+
+
+def test_no_setting_is_advised_for_a_users_own_key(tmp_path):
+    def told(*inputs, **spec):
+        folder = app(tmp_path / "app", *inputs, **spec)
+        return run("build", folder, "--out", tmp_path / "out", code=1).stderr
+
+    git(tmp_path, "init")
+    assert "Set secrets: sealed or omit" in told(store())
+    [secret] = [each.body for each in rendered(store()).resources if each.kind == "Secret"]
+    said = told(secret | {"metadata": {"name": "mine"}}, store(), secrets="omit")
+    assert "Take that Secret out of the input" in said and "secrets:" not in said
