@@ -62,9 +62,7 @@ class Container(Environment):
         """The container's pod, as policies see it."""
         if self._peer:
             return self._peer
-        pods = self.catalog.pods_of[self.template.resource]
-        pod = next(each for each in pods if each.template.value is self.template.value)
-        return peer_of(pod, self.index)
+        return peer_of(self.catalog.pod_at[self.template.resource, self.template.path], self.index)
 
     @cached_property
     def mounts(self) -> Mounts:
@@ -168,6 +166,7 @@ class Catalog:
         self._askers = {(index.namespace_of(ask.resource), ask.text): ask.resource for ask in asks}
         self.pods_of = {resource: index.pods(resource) for resource in index}
         self.pods = [pod for pods in self.pods_of.values() for pod in pods]
+        self.pod_at = {(pod.template.resource, pod.template.path): pod for pod in self.pods}
         self._labelled: dict[tuple[str, str, str], list[Pod]] = defaultdict(list)
         for pod in self.pods:
             for key, value in pod.labels.items():
@@ -186,11 +185,14 @@ class Catalog:
 
     def containers_of(self, template: Node, *, init: bool = True) -> Sequence[Container]:
         """Return a pod's containers, its init containers first."""
-        spec, key = template["spec"], (template.resource, template.path)
+        key = template.resource, template.path
+        pod = self.pod_at.get(key) or Pod(template)
         if key not in self._containers:
-            nodes = (*spec["initContainers"], *spec["containers"])
-            self._containers[key] = [Container(node, template, self) for node in nodes]
-        return self._containers[key][0 if init else len(list(spec["initContainers"])) :]
+            nodes = (*pod.init_containers, *pod.containers)
+            self._containers[key] = [Container(node, pod.template, self) for node in nodes]
+            for each in self._containers[key]:
+                each.has_defaults = pod.has_defaults(each.node)
+        return self._containers[key][0 if init else len(pod.init_containers) :]
 
     def volumes_of(self, template: Node) -> dict[str, Volume]:
         """Return a pod's volumes by name. All its containers share this reading."""

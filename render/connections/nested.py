@@ -28,6 +28,7 @@ class Nestable(Protocol):
     title: str
     kinds: Mapping[tuple[str, str], tuple[str, ...]]
     charts: tuple[str, ...]
+    holds_more_than_pods: bool
 
     def is_spec(self, value: dict[str, Any] | str) -> bool:
         """Say whether a mapping or text inside another kind is a spec for its operator."""
@@ -35,7 +36,7 @@ class Nestable(Protocol):
 
 def endpoints(index: Index, models: Collection[Nestable]) -> Iterator[Endpoint]:
     """Yield an endpoint for each of a workload's specs or charts inside another kind."""
-    own = {kind for model in models for kind in model.kinds}
+    own = {kind for model in models if not model.holds_more_than_pods for kind in model.kinds}
     for resource in index:
         if (resource.group, resource.kind) in own or not (
             starts_pods(resource) or resource.kind == "ConfigMap"

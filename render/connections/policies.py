@@ -55,7 +55,8 @@ OUTSIDE = Peer(None, Labels({}), is_outside=True)
 def peer_of(pod: Pod, index: Index) -> Peer:
     """Describe a pod of the input as policies see it."""
     resource = pod.template.resource
-    labels = Labels(pod.labels, stem=resource.name_or_prefix[:30])  # controllers cut long names
+    stem = resource.name_or_prefix[:30]  # controllers cut long names
+    labels = Labels(pod.labels, pod.never_labels is not None, pod.never_labels or (), stem)
     return Peer(index.namespace_of(resource), labels, pod.spec)
 
 

@@ -40,6 +40,8 @@ class WorkloadModel:
     own_labels: tuple[str, ...] = ()
     client_annotation = ""  # makes another workload's pods its clients
     lists_all_ports = False  # whether its pods listen on no port that the model lacks
+    # Whether its kinds also hold other manifests, and callers that only `containers` can yield.
+    holds_more_than_pods = False
 
     def endpoints(self, catalog: Catalog) -> Iterable[Endpoint]:
         """Yield the ports that its resources serve, where no Service and container show them."""
@@ -156,7 +158,12 @@ class Servers:
     @cached_property
     def unlisted_containers(self) -> list[Container]:
         """The containers of resources in which no workload finds a pod template or a server."""
-        ours = {k for model in self.models.values() for k, known in model.kinds.items() if known}
+        ours = {
+            kind
+            for model in self.models.values()
+            for kind, versions in model.kinds.items()
+            if versions or model.holds_more_than_pods
+        }
         podless = (each for each, pods in self.catalog.pods_of.items() if not pods)
         others = (each for each in podless if (each.group, each.kind) not in ours)
         never = self.stranger.labels.never
@@ -174,8 +181,8 @@ class Servers:
             never = tuple(label for labels in others for label in labels)
             for each in model.containers(self.catalog):
                 labels = each.peer.labels._replace(never=each.peer.labels.never + never)
-                peer = replace(each.peer, labels=labels)
-                yield Container(each.node, each.template, self.catalog, peer)
+                each.peer = replace(each.peer, labels=labels)
+                yield each
 
     def of(self, resource: Resource) -> list[Endpoint]:
         """Return the endpoints that a resource's workload declared for it."""

@@ -4,14 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from render import codes
 from render.identity import ResourceId
 from render.manifests.kinds import HASH_SUFFIX
-from render.manifests.pods import TEMPLATE, Pod
+from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.scopes import is_cluster_scoped
-from render.manifests.shapes import require
-from render.problems import Problems, failure
+from render.problems import Problems
 
 Key = tuple[str, str, str, str]  # group, kind, namespace, name
 _HASHED = re.compile(f"(.*){HASH_SUFFIX}")
@@ -97,11 +95,7 @@ class Index:
         problems, pods = Problems(), self.pods(resource)
         for pod in pods:
             with problems.collect():
-                if not pod.template:
-                    raise failure(
-                        codes.MISSING_FIELD, pod.template, "is missing", "Add a pod template."
-                    )
-                require(TEMPLATE, pod.template)
+                pod.make_editable()
         problems.stop_on_error()
         return pods
 

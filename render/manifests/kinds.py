@@ -18,7 +18,8 @@ _RANK = {kind: rank - 100 for rank, kind in enumerate(_FIRST.split())} | {
     kind: rank + 1 for rank, kind in enumerate(_LAST.split())
 }
 
-BATCH_KINDS = ("Job", "CronJob")  # their pods end, and each new one reads its Secrets anew
+# The pods of these kinds end, and each new one reads its Secrets anew.
+BATCH_KINDS = ("Job", "CronJob", "Workflow", "WorkflowTemplate", "CronWorkflow")
 
 
 def apply_order(resource: Resource) -> tuple[int, str, str, str, str, str]:

@@ -1,35 +1,36 @@
 """Pod templates, and how to add to them without overwriting what the user wrote."""
 
-import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from render import codes
+from render.manifests.inheriting import item_id
 from render.manifests.resource import Json, Node, clone
-from render.manifests.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial
-from render.problems import Problems
+from render.manifests.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial, require
+from render.problems import Problems, failure
 
 NAMED = list_of(partial({"name": TEXT}, "name"))
 MOUNTS = list_of(partial({"name": TEXT, "mountPath": TEXT}, "name mountPath"))
 SECURITY_CONTEXT = partial({"runAsUser": INTEGER})
 CONTAINER_FIELDS = {"env": NAMED, "envFrom": MAPPINGS, "volumeMounts": MOUNTS}
-_CONTAINER = partial(
+CONTAINER = partial(
     CONTAINER_FIELDS
     | {"name": TEXT, "image": TEXT, "ports": MAPPINGS, "securityContext": SECURITY_CONTEXT}
 )
-_POD_SPEC = {
-    "containers": list_of(_CONTAINER).checked(
-        lambda node: None if node.value else "needs at least one container"
-    ),
-    "initContainers": list_of(_CONTAINER),
+_CONTAINERS = list_of(CONTAINER).checked(
+    lambda node: None if node.value else "needs at least one container"
+)
+METADATA_FIELDS = {"labels": MAPPING, "annotations": MAPPING}
+POD_FIELDS = {
+    "initContainers": list_of(CONTAINER),
     "volumes": NAMED,
     "serviceAccountName": TEXT,
     "securityContext": SECURITY_CONTEXT,
 }
 TEMPLATE = partial(
     {
-        "metadata": partial({"labels": MAPPING, "annotations": MAPPING}),
-        "spec": partial(_POD_SPEC, "containers"),
+        "metadata": partial(METADATA_FIELDS),
+        "spec": partial({"containers": _CONTAINERS} | POD_FIELDS, "containers"),
     },
     "spec",
 )
@@ -69,7 +70,11 @@ def job_labels(name: str | None) -> Json:
 
 @dataclass(eq=False)
 class Pod:
-    """A pod template. Edits take a fragment: a template's output, with the keys used below."""
+    """A pod template. Edits take a fragment: a template's output, with the keys used below.
+
+    A kind that describes its pods in another shape has a subclass, so ask a Pod and not its
+    `template` for containers, volumes and labels.
+    """
 
     template: Node
     sidecars: tuple[str, ...] = ()  # containers of ours, which run no code of the user's
@@ -77,17 +82,39 @@ class Pod:
     is_immutable: bool = False  # then a hash in it would make every new certificate fail to apply
     has_metadata: bool = True  # if not, its controller gives the pod the resource's labels
     init_feature: str = ""  # what must be enabled before it may have init containers
+    # How the labels start that it surely lacks, if its controller may add any others.
+    never_labels: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         self.spec = self.template["spec"]
 
     @property
+    def metadata(self) -> list[Node]:
+        """The fields that hold its `labels` and `annotations`. An earlier one beats a later."""
+        return [self._labelled["metadata"]]
+
+    @property
     def labels(self) -> Json:
-        return self._labelled.at("metadata", "labels").mapping | (self.added_labels or {})
+        written = (each["labels"].mapping for each in reversed(self.metadata))
+        return {k: v for each in (*written, self.added_labels or {}) for k, v in each.items()}
+
+    def label(self, key: str) -> Node:
+        """Return the field that gives the pod a label, which is empty if none does."""
+        fields = [each.at("labels", key) for each in self.metadata]
+        return next(filter(None, fields), fields[0])
+
+    @property
+    def service_account(self) -> str:
+        name = self.spec["serviceAccountName"].text or self.spec["serviceAccount"].text
+        return name or "default"
 
     @property
     def main_container(self) -> Node:
-        return self.spec.at("containers", 0)
+        return next(iter(self.containers), self.spec.at("containers", 0))
+
+    @property
+    def init_containers(self) -> list[Node]:
+        return list(self.spec["initContainers"])
 
     @property
     def containers(self) -> list[Node]:
@@ -95,7 +122,7 @@ class Pod:
 
     @property
     def all_containers(self) -> list[Node]:
-        return [*self.spec["initContainers"], *self.spec["containers"]]
+        return [*self.init_containers, *self.containers]
 
     @property
     def our_containers(self) -> list[Node]:
@@ -105,6 +132,16 @@ class Pod:
     def users_containers(self) -> list[Node]:
         return [each for each in self.all_containers if each.name not in self.sidecars]
 
+    def has_defaults(self, container: Node) -> bool:
+        """Say whether its controller gives a container variables that the resource doesn't show."""
+        return False
+
+    def make_editable(self) -> None:
+        """Raise unless the pod has the shape that edits rely on."""
+        if not self.template:
+            raise failure(codes.MISSING_FIELD, self.template, "is missing", "Add a pod template.")
+        require(TEMPLATE, self.template)
+
     def add(self, fragment: Json, containers: list[Node], problems: Problems) -> None:
         """Add the fragment's pod fields, and give its `env` and `volumeMounts` to `containers`."""
         for container in containers:
@@ -112,7 +149,7 @@ class Pod:
         add_items(self.spec, "volumes", fragment, problems)
         for key in ("labels", "annotations") if self.has_metadata else ("labels",):
             if key in fragment:
-                add_entries(self._labelled.ensure("metadata", {}), key, fragment[key], problems)
+                self._add_metadata(key, fragment[key], problems)
         if not self.has_metadata:
             add_to_container(self.main_container, hashes_as_variables(fragment), problems)
         for key in ("initContainers", "containers"):
@@ -122,6 +159,16 @@ class Pod:
     @property
     def _labelled(self) -> Node:
         return self.template if self.has_metadata else self.template.resource.root
+
+    def _own_metadata(self) -> Node:
+        return self._labelled.ensure("metadata", {})
+
+    def _add_metadata(self, key: str, added: Json, problems: Problems) -> None:
+        add_entries(self._own_metadata(), key, added, problems)
+        for name, value in added.items():
+            for field in (each.at(key, name) for each in self.metadata[1:]):
+                if field and field.value != value:
+                    _clash(field, f"value for {name}", problems)
 
     def _add_containers(self, key: str, added: list[Json], problems: Problems) -> None:
         names = {container.get("name") for container in added}
@@ -163,14 +210,14 @@ def add_items(holder: Node, key: str, fragment: Json, problems: Problems) -> Non
     """Append the fragment's list `key` to the holder's. A different namesake is an error."""
     if not (added := fragment.get(key)):
         return
-    items = holder.ensure(key, [])
-    present = {_item_id(key, item): index for index, item in enumerate(items.value)}
+    present = {item_id(key, each): each for each in holder[key]}  # with those that it inherits
     for item in added:
-        index = present.get(name := _item_id(key, item))
-        if index is None:
-            items.value.append(clone(item))
-        elif items.value[index] != item:
-            _clash(items[index], f"{_NOUNS[key]} {name}", problems)
+        found = present.get(name := item_id(key, Node(holder.resource, (), item)))
+        if found and found.value != item:
+            _clash(found, f"{_NOUNS[key]} {name}", problems)
+        # A second mount at one path is refused. The others must not depend on what is inherited.
+        elif not found or (key != "volumeMounts" and item not in holder.ensure(key, []).value):
+            holder.ensure(key, []).value.append(clone(item))
 
 
 def add_entries(holder: Node, key: str, added: Json, problems: Problems) -> None:
@@ -179,10 +226,6 @@ def add_entries(holder: Node, key: str, added: Json, problems: Problems) -> None
     for name, value in added.items():
         if entries.ensure(name, value).value != value:
             _clash(entries[name], f"value for {name}", problems)
-
-
-def _item_id(key: str, item: Json) -> str:
-    return str(posixpath.normpath(item["mountPath"]) if key == "volumeMounts" else item["name"])
 
 
 def _clash(at: Node, what: str, problems: Problems) -> None:

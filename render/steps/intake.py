@@ -265,8 +265,9 @@ def _check_annotations(
         else:
             with problems.collect():
                 require(shape, node)
-    for template in (pod.template for pod in workloads.pods(resource)):
-        for key, node in template["metadata"]["annotations"].entries() if template.path else ():
+    holders = {each.path: each for pod in workloads.pods(resource) for each in pod.metadata}
+    for path, metadata in holders.items():
+        for key, node in metadata["annotations"].entries() if path != ("metadata",) else ():
             if key in requests:
                 remedy = "Move it to the resource's own metadata.annotations."
                 problems.add(codes.WRONG_ANNOTATION, node, "does nothing on a pod template", remedy)

@@ -109,7 +109,7 @@ def _find(root: Node, path: str) -> list[Node]:
     found = [root]
     for step in re.sub(r"\[\*?]", "", path).split("."):
         found = [each for node in found for each in _step(node, step) if each]
-    return [each for node in found for each in _items(node)]
+    return [each for node in found for each in _items(node) if each]
 
 
 def _step(node: Node, step: str) -> list[Node]:

@@ -6,9 +6,11 @@ from render import annotations
 from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Resource
+from render.workloads.argo import Argo
 from render.workloads.changes import RestartCost
 from render.workloads.custom import Custom
 from render.workloads.feast.workload import Feast
+from render.workloads.kserve import KServe
 from render.workloads.plain import Plain
 from render.workloads.protocol import Workload
 from render.workloads.ray.workload import Ray
@@ -24,7 +26,8 @@ class Workloads:
     """All workloads, in the order in which they render. `listed` is `podTemplates`."""
 
     def __init__(self, listed: Iterable[Json] = ()) -> None:
-        self._all, self._none = [Custom(listed), *REGISTRY], Workload()
+        never = tuple(label for each in REGISTRY for label in each.own_labels)
+        self._all, self._none = [Custom(listed), KServe(never), Argo(never), *REGISTRY], Workload()
         self._by_kind = {kind: workload for workload in self._all for kind in workload.kinds}
 
     def __iter__(self) -> Iterator[Workload]:

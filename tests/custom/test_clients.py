@@ -9,19 +9,12 @@ from tests.custom.specs import (
     template,
     templates_in,
 )
-from tests.feast.specs import store
+from tests.custom.support import SERVERS, SETTINGS, wired
 from tests.ray.specs import ray
 from tests.support import config, dump, errors, render, run
 from tests.trust.support import CORP, LAB, TRUST, only, variables, workload
 
-SERVERS = [ray(), store(services={"registry": {"local": {"server": {}}}})]
-SETTINGS = {"trust": only(CORP), "ray": {"tokenAuth": True}}
 IMMUTABLE = ("JobSet", *TRAINING)
-
-
-def wired(resource, **settings):
-    objects = render(SERVERS, resource, **SETTINGS | settings)
-    return objects.one(resource["kind"], "app")
 
 
 def comparable(pod):
@@ -112,6 +105,22 @@ def test_a_listed_kind(spec, paths):
         names = [each["name"] for each in pod["spec"]["containers"][0]["env"]]
         for name in ("RAY_USE_TLS", "FEAST_FS_YAML_FILE_PATH", "SSL_CERT_FILE"):
             assert names.count(name) == 1
+
+
+def test_a_listed_path_may_be_absent_in_some_objects():
+    shapes = {
+        "both": {"leader": template(), "pools": [{"pod": template()}, {"size": 0}, None]},
+        "leader": {"leader": template(), "pools": None},
+        "pools": {"leader": None, "pools": [{"pod": template()}], "spares": [None]},
+        "neither": {},
+    }
+    widgets = [custom("Widget", EVERYTHING, "example.com/v1", spec) for spec in shapes.values()]
+    for name, each in zip(shapes, widgets, strict=True):
+        each["metadata"] = {"name": name, "annotations": {} if name == "neither" else EVERYTHING}
+    settings = SETTINGS | listed("spec.leader", "spec.pools.pod", "spec.spares")
+    made = render(SERVERS, widgets, **settings)
+    counts = [dump(made.one("Widget", name)).count("RAY_USE_TLS") for name in shapes]
+    assert counts == [2, 1, 1, 0]
 
 
 def test_a_listed_kind_may_share_its_name_with_one_that_we_know():

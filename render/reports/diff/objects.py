@@ -40,8 +40,8 @@ class ObjectChanges:
         self._told: set[Resource] = set()
         self._readers: dict[tuple[str, str, str], dict[Resource, None]] = defaultdict(dict)
         for resource in index:
-            for template in index.pod_templates(resource):
-                for volume in template["spec"]["volumes"]:
+            for pod in index.pods(resource):
+                for volume in pod.spec["volumes"]:
                     for kind, name, _ in pods.volume_sources(volume):
                         self._readers[kind, index.namespace_of(resource), name][resource] = None
 

@@ -189,7 +189,7 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     labelled = [
         (container, label)
         for pod in catalog.pods
-        if (label := pod.template["metadata"]["labels"][CLIENT_LABEL])
+        if (label := pod.label(CLIENT_LABEL))
         for container in catalog.containers_of(pod.template)
     ]
     near, far = {}, {}
