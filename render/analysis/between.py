@@ -83,7 +83,7 @@ def _shared_objects(app: App, first: dict[Key, tuple[App, Resource]]) -> Iterato
         message = f"is also in {name}" + ("" if is_equal else ", with other content")
         if more := len(objects) - 1:
             message += f"; they share {counted(more, 'more object')}"
-        remedy = f"Leave it to one app, or each sync takes it from the other. {_OWN_DOMAIN}"
+        remedy = f"Keep it in one app only, since each sync takes it from the other. {_OWN_DOMAIN}"
         severity: Severity = "warning" if is_equal else "error"
         yield problem(codes.SHARED_OBJECT, resource, message, remedy, severity=severity)
 

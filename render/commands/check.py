@@ -77,7 +77,8 @@ def _as_written(config_file: Path | None, inputs: Inputs, renderer: Renderer, na
         message = "this input has a config, but is not rendered yet"
         problems.add(codes.NOT_RENDERED, Place(), message, "Add --render.")
     if not inputs.resources and not problems.failed:
-        problems.add(codes.EMPTY_INPUT, Place(), "the input holds no Kubernetes objects")
+        message = "the input holds no Kubernetes objects"
+        problems.add(codes.EMPTY_INPUT, Place(), message, "Check the path.")
     problems.stop_on_error()
     # A render leaves the namespace out of what it does not edit, but all go to the same one.
     ours = {each.namespace for each in inputs.resources if annotations.is_rendered(each)} - {""}

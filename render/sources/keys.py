@@ -47,7 +47,7 @@ class Keys(NamedTuple):
         seed = Seed.read(data, origin)
         if fingerprint and seed.fingerprint != fingerprint:
             message = f"is {fingerprint}, but the seed in {origin} is {seed.fingerprint}"
-            remedy = "Use the right seed: this one would replace every key."
+            remedy = "Use the seed that this app was set up with. Another would replace every key."
             raise _wrong_seed(_FINGERPRINT, message, remedy)
         return seed
 

@@ -55,7 +55,7 @@ def inject(caller: CABundleRequest, serving: ServingCertificates, ctx: Context) 
                 codes.CONFLICTING_SETTINGS,
                 config["caBundle"],
                 message,
-                f"Remove it, or {annotations.INJECT_CA}.",
+                f"Remove either this field or the annotation {annotations.INJECT_CA}.",
             )
         elif injection.ca_pem:
             config.value["caBundle"] = to_base64(injection.ca_pem)
@@ -78,8 +78,10 @@ def _secret_behind(config: Node, serving: ServingCertificates, ctx: Context) -> 
         return namespace, secret
     at, service = config["service"], f"Service {namespace}/{name}"
     or_name_it = f"or set {annotations.INJECT_CA} to its Secret, as namespace/name."
-    if ctx.index.find("", "Service", namespace, name):
+    if found := ctx.index.find("", "Service", namespace, name):
         remedy = f"Annotate it {annotations.SERVING_CERT}, {or_name_it}"
+        if annotations.is_skipped(found):
+            remedy = f"Remove its {annotations.SKIP}, {or_name_it}"
         raise failure(
             codes.UNSUPPORTED_REQUEST, at, f"{service} gets no certificate from this issuer", remedy
         )

@@ -198,7 +198,7 @@ def _warn_of_shared_prefixes(ctx: Context) -> None:
     for resource, owner in ctx.managed.owners.items():
         if kinds.is_ray(resource) and not resource.name:
             if owner.id in seen:
-                message = "is another's too, so the two share a CA and trust each other"
+                message = "is also that of another resource, so the two share a CA"
                 ctx.problems.add(
                     codes.SHARED_CA, resource["metadata"]["generateName"], message, "Change one."
                 )
