@@ -58,8 +58,6 @@ FRAMEWORKS = [
     *("sklearn", "xgboost", "tensorflow", "pytorch", "triton", "onnx", "huggingface"),
     *("pmml", "lightgbm", "paddle"),
 ]
-    ["sklearn", "xgboost", "tensorflow", "pytorch", "triton", "onnx", "huggingface", "pmml", "lightgbm", "paddle"]
-)
 OWN = {"name": "OWN", "value": "kept"}
 DATA = {"name": "data", "mountPath": "/data"}
 
