@@ -11,6 +11,23 @@ from .certs import self_signed
 from .tools import need
 from .waiting import wait_for
 
+# These name the files of `write_credentials`. The real node's API server has them too.
+API_SERVER_FLAGS = (
+    "--tls-cert-file=tls.crt",
+    "--tls-private-key-file=tls.key",
+    "--token-auth-file=tokens.csv",
+    "--authorization-mode=RBAC",
+    "--service-account-issuer=https://kubernetes.default.svc",
+    "--service-account-key-file=tls.key",
+    "--service-account-signing-key-file=tls.key",
+    # Both serve large clusters, and cost CPU time even in an idle one.
+    "--enable-priority-and-fairness=false",
+    "--watch-cache=false",
+)
+ETCD_FLAGS = "--heartbeat-interval=500", "--election-timeout=2500", "--backend-batch-interval=5s"
+# Go programs collect garbage less often with these. Tests are short of CPU time, not of memory.
+GO_VARIABLES = {"GOGC": "400", "GOMEMLIMIT": "1500MiB"}
+
 
 @contextmanager
 def running_api_server(folder, names=()):
@@ -31,6 +48,7 @@ def _running_on(store_port, peer_port, port, folder, names):
     token = write_credentials(folder, port, names)
     etcd_command = [
         etcd,
+        *ETCD_FLAGS,
         "--data-dir=etcd",
         f"--listen-client-urls={store}",
         f"--advertise-client-urls={store}",
@@ -44,13 +62,7 @@ def _running_on(store_port, peer_port, port, folder, names):
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         f"--secure-port={port}",
-        "--tls-cert-file=tls.crt",
-        "--tls-private-key-file=tls.key",
-        "--token-auth-file=tokens.csv",
-        "--authorization-mode=RBAC",
-        "--service-account-issuer=https://kubernetes.default.svc",
-        "--service-account-key-file=tls.key",
-        "--service-account-signing-key-file=tls.key",
+        *API_SERVER_FLAGS,
         # The server dials a webhook's ClusterIP, and that must not leave this machine.
         "--service-cluster-ip-range=127.77.0.0/16",
         "--endpoint-reconciler-type=none",
@@ -90,8 +102,9 @@ def write_credentials(folder, port, names):
 
 @contextmanager
 def running(command, folder, output, env=None):
-    # An empty environment keeps the host's proxy settings away from webhook calls.
-    process = subprocess.Popen(command, cwd=folder, env=env or {}, stdout=output, stderr=output)
+    # This machine's variables stay out, or webhook calls would go to its proxy.
+    env = GO_VARIABLES | (env or {})
+    process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
     try:
         yield process
     finally:

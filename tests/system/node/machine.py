@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.system.harness.apiserver import GO_VARIABLES
 from tests.system.harness.network import entered
 from tests.system.harness.tools import TOOLS, need
 
@@ -101,5 +102,6 @@ class Machine:
 
     def _inside(self, command):
         enter = "nsenter", f"--target={self.pid}", "--user", *keeper.NAMESPACES
-        environment = "env", "-i", "-C", HOME, f"HOME={HOME}", f"PATH={_PATH}"
+        variables = {"HOME": HOME, "PATH": _PATH, **GO_VARIABLES}
+        environment = "env", "-i", "-C", HOME, *map("=".join, variables.items())
         return keeper.in_cgroup(self.cgroup, *enter, *environment, *map(str, command))

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.system.harness.apiserver import API_SERVER_FLAGS, ETCD_FLAGS
+
 from .images import PAUSE
 from .machine import DEBIAN, HOME, INSIDE_TOOLS, TOOLS
 
@@ -118,19 +120,13 @@ def prepare(machine):
 
 def start_api_server(machine):
     """The machine must already have tls.crt, tls.key and tokens.csv."""
-    machine.start("etcd", "--data-dir=/var/lib/etcd")  # It listens on loopback by default.
+    machine.start("etcd", "--data-dir=/var/lib/etcd", *ETCD_FLAGS)  # It listens on loopback.
     machine.start(
         "kube-apiserver",
         "--etcd-servers=http://127.0.0.1:2379",
         f"--advertise-address={ADDRESS}",
         f"--secure-port={API_PORT}",
-        "--tls-cert-file=tls.crt",
-        "--tls-private-key-file=tls.key",
-        "--token-auth-file=tokens.csv",
-        "--authorization-mode=RBAC",
-        "--service-account-issuer=https://kubernetes.default.svc",
-        "--service-account-key-file=tls.key",
-        "--service-account-signing-key-file=tls.key",
+        *API_SERVER_FLAGS,
         f"--service-cluster-ip-range={SERVICES}",
         "--kubelet-client-certificate=tls.crt",
         "--kubelet-client-key=tls.key",
