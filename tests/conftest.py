@@ -1,5 +1,6 @@
 """What every test can rely on: a neutral environment, repeatable runs and no silent skips."""
 
+import gc
 import os
 import tempfile
 
@@ -50,6 +51,11 @@ def pytest_collection_modifyitems(config, items):
     # In a parallel run, no worker should end alone on a slow file.
     if hasattr(config, "workerinput"):
         items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST_FIRST)].index(True))
+
+
+def pytest_collection_finish():
+    # What exists now lasts to the end. Searching it for garbage would slow each test and fork.
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -3,6 +3,7 @@
 import copy
 import http.client
 import json
+import socket
 import ssl
 import subprocess
 import threading
@@ -18,7 +19,7 @@ class ApiClient:
         self.port = port
         self.kubeconfig = folder / "kubeconfig"
         self._token = token
-        trust = ssl.create_default_context(cafile=folder / "tls.crt")
+        self._trust = trust = ssl.create_default_context(cafile=folder / "tls.crt")
         trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         self._connection = http.client.HTTPSConnection("127.0.0.1", port, context=trust, timeout=60)
         self._lock = threading.Lock()  # Threads take turns on the one connection.
@@ -51,7 +52,7 @@ class ApiClient:
             capture_output=True,
             text=True,
             env={"HOME": str(self._folder)},
-            timeout=120,
+            timeout=300,
         )
 
     def is_ready(self):
@@ -66,7 +67,9 @@ class ApiClient:
         assert result.returncode == 0, result.stderr
         # It fails at once for a CRD that has no conditions yet.
         wait = ("wait", "--for=condition=Established", "crd", "--all")
-        wait_for(lambda: not self.kubectl(*wait).returncode, 60, lambda: self.kubectl(*wait).stderr)
+        wait_for(
+            lambda: not self.kubectl(*wait).returncode, 300, lambda: self.kubectl(*wait).stderr
+        )
 
     def apply(self, objects, *, dry_run=True, namespace="default"):
         """Server-side apply with strict validation. Returns a message per refused object."""
@@ -91,6 +94,15 @@ class ApiClient:
         status, body = self.request("GET", path)
         assert status == 200, body
         return [identity | item for item in body["items"]]
+
+    def watch(self, api_version, kind):
+        """Return a socket on which bytes arrive whenever an object of this kind changes."""
+        plural = self._resource({"apiVersion": api_version, "kind": kind})["name"]
+        plain = socket.create_connection(("127.0.0.1", self.port), 60)
+        stream = self._trust.wrap_socket(plain, server_hostname="127.0.0.1")
+        request = f"GET {_prefix(api_version)}/{plural}?watch=true HTTP/1.0"
+        stream.sendall(f"{request}\r\nAuthorization: Bearer {self._token}\r\n\r\n".encode())
+        return stream
 
     def patch_status(self, item, status):
         """Merges fields into the object's status. False if the object is gone."""

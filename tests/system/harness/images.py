@@ -4,8 +4,37 @@ from dataclasses import dataclass
 
 from .tools import TOOLS, WORKLOADS
 
-# Feast's run-time argument checks take two thirds of each start, and no test is about them.
-SKIP_TYPE_CHECKS = "import typeguard\ntypeguard.typechecked = lambda target: target\n"
+# Each Python process runs this first. It spares work that no test is about.
+_STARTUP = """
+import gc, sys
+
+gc.set_threshold(100_000)  # Most of a start is imports, which leave no garbage.
+if "".join(sys.orig_argv[1:2]).endswith("/ray") and sys.orig_argv[2:3] != ["serve"]:
+    sys.modules["ray.serve.scripts"] = None  # This subcommand takes half of the command's start.
+"""
+# Feast's run-time argument checks take two thirds of each start.
+_SKIP_TYPE_CHECKS = "import typeguard\ntypeguard.typechecked = lambda target: target\n"
+_VARIABLES = {
+    "LANG": "C.UTF-8",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray reports even that its reports are off. This port, in the pod, is closed.
+    "RAY_USAGE_STATS_REPORT_URL": "http://localhost:9/",
+    # Ray starts no worker in advance, and looks at itself less often.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_raylet_report_resources_period_milliseconds": "500",
+    "RAY_DASHBOARD_AGENT_CHECK_PARENT_INTERVAL_S": "5",
+    "METRICS_RECORD_INTERVAL_S": "60",
+    "REPORTER_UPDATE_INTERVAL_MS": "20000",
+    # Ray is patient with its own parts, and does not lower their priority, on a busy machine.
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "300",
+    "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "300",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_worker_register_timeout_seconds": "300",
+    "RAY_worker_niceness": "0",
+}
 
 
 @dataclass(frozen=True)
@@ -20,13 +49,9 @@ class Image:
     def variables(self):
         return {
             "HOME": self.home,
-            "LANG": "C.UTF-8",
             "PATH": f"{WORKLOADS}/bin:{TOOLS}/programs/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-            **({"PYTHONPATH": self.home} if self.python_startup else {}),
-            "PYTHONUNBUFFERED": "1",
-            "RAY_USAGE_STATS_ENABLED": "0",
-            # Ray reports even that its reports are off. This port, in the pod, is closed.
-            "RAY_USAGE_STATS_REPORT_URL": "http://localhost:9/",
+            "PYTHONPATH": self.home,
+            **_VARIABLES,
         }
 
     def files(self):
@@ -38,13 +63,13 @@ class Image:
             "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
             # For resolvers that ignore nsswitch.conf: refused at once, inside the pod.
             "/etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n",
-            f"{self.home}/sitecustomize.py": self.python_startup,
+            f"{self.home}/sitecustomize.py": _STARTUP + self.python_startup,
             # Without this file Ray asks cloud metadata services where it runs.
             f"{self.home}/ray_bootstrap_config.yaml": "{}\n",
         }
 
 
-FEAST = Image("default", 1001, 0, "/opt/app-root/src", SKIP_TYPE_CHECKS)
+FEAST = Image("default", 1001, 0, "/opt/app-root/src", _SKIP_TYPE_CHECKS)
 RAY = Image("ray", 1000, 100, "/home/ray")
 
 

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import threading
+import time
 import traceback
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -22,8 +23,10 @@ from .namespaces import NamespaceRemover
 from .pod import Pod
 from .policies import NetworkPlugin
 from .storage import Provisioner
+from .watches import Watches
 
 PATIENCE = 400  # seconds
+RETRY_PERIOD = 10  # seconds after which the stand-ins run, even if nothing has changed
 _CTR = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
 
 
@@ -204,13 +207,19 @@ class Node:
     @contextmanager
     def running_stand_ins(self):
         stopping = threading.Event()
+        kinds = {kind for each in self._stand_ins for kind in each.WATCHES}
 
         def loop():
-            while not stopping.wait(0.5):
-                try:
-                    self._reconcile()
-                except Exception:  # As a controller does, it tries again. A failed test shows why.
-                    traceback.print_exc()
+            retried = time.monotonic()
+            with closing(Watches(self.api, kinds)) as watches:
+                while not stopping.wait(0.1):
+                    changed = watches.changed(timeout=1)
+                    if time.monotonic() > retried + RETRY_PERIOD:
+                        changed, retried = kinds, time.monotonic()
+                    try:
+                        self._reconcile(changed)
+                    except Exception:  # As a controller does, it tries again later.
+                        traceback.print_exc()
 
         thread = threading.Thread(target=loop, daemon=True)
         thread.start()
@@ -220,10 +229,11 @@ class Node:
             stopping.set()
             thread.join()
 
-    def _reconcile(self):
+    def _reconcile(self, changed=None):
         with self._reconciling:
             for each in self._stand_ins:
-                each.reconcile()
+                if changed is None or changed & each.WATCHES:
+                    each.reconcile()
 
     def _variables(self, env):
         cache = self.kubeconfig.with_name("kubectl-cache")
@@ -263,6 +273,10 @@ class _Api(ApiClient):
     def kubectl(self, *args, stdin=None):
         with self._machine.entered():
             return super().kubectl(*args, stdin=stdin)
+
+    def watch(self, api_version, kind):
+        with self._machine.entered():
+            return super().watch(api_version, kind)
 
     def _send(self, *request):
         with self._machine.entered():

@@ -9,6 +9,7 @@ from tests.system.harness import kuberay
 from .pod import is_ready
 
 RBAC = "rbac.authorization.k8s.io"
+_KINDS = "RayCluster", "RayJob", "RayService"
 _AUTOSCALER_RULES = [
     {"apiGroups": [""], "resources": ["pods"], "verbs": ["get", "list", "watch", "patch"]},
     {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["get", "patch"]},
@@ -16,11 +17,13 @@ _AUTOSCALER_RULES = [
 
 
 class KubeRay:
+    WATCHES = {("v1", "Pod"), ("v1", "ServiceAccount"), *(("ray.io/v1", kind) for kind in _KINDS)}
+
     def __init__(self, api):
         self._api = api
 
     def reconcile(self):
-        for kind in ("RayCluster", "RayJob", "RayService"):
+        for kind in _KINDS:
             for resource in self._api.list("ray.io/v1", kind):
                 if not resource["spec"].get("suspend"):
                     self._create(resource, self._missing(resource))

@@ -29,6 +29,8 @@ class _Endpoint:
 
 
 class NetworkPlugin:
+    WATCHES = {("networking.k8s.io/v1", "NetworkPolicy"), ("v1", "Namespace"), ("v1", "Pod")}
+
     def __init__(self, machine, api):
         self._machine, self._api = machine, api
         self._loaded = None

@@ -4,6 +4,8 @@ _ON_THE_NODE = {"key": "kubernetes.io/hostname", "operator": "Exists"}
 
 
 class Provisioner:
+    WATCHES = {("v1", "PersistentVolumeClaim")}
+
     def __init__(self, machine, api):
         self._machine, self._api = machine, api
 
