@@ -187,6 +187,9 @@ class RaySettings(NamedTuple):
         bool | str, either(FLAG, choice("auto")), "Ray's token. auto: wherever Ray has tokens."
     ] = "auto"
     https: Annotated[bool, FLAG, "TLS in front of the dashboard, job API and Serve."] = False
+    https_certificate: Annotated[
+        str, choice("auto pod"), "pod: under cert-manager too, ray.https asks no issuer."
+    ] = "auto"
     peers: Annotated[
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."
     ] = ()

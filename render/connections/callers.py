@@ -128,7 +128,7 @@ class ClientCAs:
 
     def added_to(self, call: Call) -> Call:
         """Give a call the CA that verifies its server, or record that the container has none."""
-        served = call.server.certificate if call.server else None
+        served = call.served
         if not call.uses_tls or call.anchors or not served or not served.is_readable:
             return call
         if served.ref not in self._answers:

@@ -232,7 +232,7 @@ class IngressControllers:
 
 def trusting(call: Call, files: list[CertificateFile]) -> Call:
     """Give a router's call the best of its files of CAs. With none, it has only public CAs."""
-    served = call.server.certificate if call.server else None
+    served = call.served
     if not served:
         return call
     usable = [each for each in files if each.is_readable or not each.is_empty]

@@ -72,6 +72,14 @@ class Endpoint(NamedTuple):
     started_at: Node | None = None  # the container, if a user's own pod runs one of our servers
     unmounted: Node | None = None  # its Service's request for a certificate that no pod reads
     has_no_key: bool = False  # whether its pod shows no way at all to get a private key
+    named_certificate: CertificateFile | None = None  # for callers that ask for one of its names
+
+    def certificate_for(self, name: str) -> CertificateFile | None:
+        """Return the certificate that a caller gets if it asks for this name."""
+        named = self.named_certificate
+        return (
+            named if named and name.lower().removesuffix(".") in named.names else self.certificate
+        )
 
     @property
     def is_encrypted(self) -> bool:
@@ -146,6 +154,12 @@ class Call(NamedTuple):
     @property
     def client(self) -> Resource:
         return self.at.resource
+
+    @property
+    def served(self) -> CertificateFile | None:
+        """The certificate that the server presents to this call."""
+        name = self.host if self.server_name is None else self.server_name
+        return self.server.certificate_for(name) if self.server else None
 
     @property
     def is_public(self) -> bool:

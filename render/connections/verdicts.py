@@ -161,7 +161,7 @@ def wrong_protocol(attempt: Attempt) -> Finding | None:
 
 def name_not_in_certificate(attempt: Attempt) -> Finding | None:
     """Find a call that verifies a name which the certificate lacks."""
-    call, served = attempt.call, attempt.server.certificate
+    call, served = attempt.call, attempt.call.served
     name = call.host if call.server_name is None else call.server_name
     if not call.uses_tls or not name or not served or not _shows_names(served):
         return None
@@ -198,7 +198,7 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
 
 def no_ca(attempt: Attempt) -> Finding | None:
     """Find a caller that has only public CAs, for a certificate that none of those signed."""
-    call, served = attempt.call, attempt.server.certificate
+    call, served = attempt.call, attempt.call.served
     if not call.has_no_ca or not served or not served.is_readable or not _is_private(served):
         return None
     message = f"{attempt.action} over TLS, but has no CA that verifies {served.ref}"
@@ -234,7 +234,7 @@ CHECKS = (
 
 def trust_between(call: Call) -> list[tuple[CertificateFile, CertificateFile]]:
     """Pair each end's CAs with the other's certificate, where the input tells of both."""
-    served = call.server.certificate if call.server and call.uses_tls else None
+    served = call.served if call.uses_tls else None
     pairs = ((call.anchors, served), (served, call.certificate))
     return [(a, b) for a, b in pairs if a and b and a.is_readable and b.is_readable]
 

@@ -162,9 +162,12 @@ class Issuer(ABC):
     def cluster_ca(self, owner: Owner, secret: str) -> ClusterCA:
         """Have a Secret appear with the owner's own self-signed CA."""
 
-    def cluster_anchor(self, owner: Owner, ca_secret: str, name: str) -> Anchor | None:
-        """Have a cluster's CA appear apart from its key, if only the cluster will know that CA."""
-        return None
+    @abstractmethod
+    def cluster_anchor(self, owner: Owner, cluster: Owner, ca_secret: str, name: str) -> Anchor:
+        """Have a cluster's CA appear in the owner's namespace, apart from its key.
+
+        Only an issuer that `holds_keys` can do so outside the cluster's namespace.
+        """
 
     @abstractmethod
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:

@@ -54,7 +54,7 @@ class CertManagerIssuer(Issuer):
         revision = annotations.digest("cert-manager", secret)
         return ClusterCA("tls.crt", "tls.key", revision, key_id_changes=True)  # as in its 1.19
 
-    def cluster_anchor(self, owner: Owner, ca_secret: str, name: str) -> Anchor:
+    def cluster_anchor(self, owner: Owner, cluster: Owner, ca_secret: str, name: str) -> Anchor:
         return self._ca_of({"kind": "Issuer", "name": ca_secret}, owner, name)
 
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:

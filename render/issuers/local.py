@@ -65,6 +65,11 @@ class LocalIssuer(Issuer):
         self._secret(owner, secret, "Opaque", public, "ca.key", certificates.key_pem(authority.key))
         return ClusterCA("ca.crt", "ca.key", annotations.digest(pem.public_key_id(authority.key)))
 
+    def cluster_anchor(self, owner: Owner, cluster: Owner, ca_secret: str, name: str) -> Anchor:
+        chain = list(self._cluster_authority(cluster, self._issue_date(owner)).chain)
+        self._emit(owner, "tls/ca-configmap", name=name, ca=pem.to_pem(chain))
+        return Anchor("ConfigMap", name, "ca.crt", _identity(chain))
+
     def cluster_client(self, owner: Owner, cluster: Owner, ca_secret: str, secret: str) -> str:
         authority = self._cluster_authority(cluster, self._issue_date(owner))
         subject = Subject(secret, usages=("client",))

@@ -79,8 +79,11 @@ def _add_policy(
     name = f"{service}-{call.port}"
     owner = Owner("Service", namespace, service, call.client.root, {}, {}, wave_of(call.client))
     served = server.certificate
-    host = served and _host(served, service_names(service, namespace, ctx.settings.cluster_domain))
-    ca = served and host and _anchor(served, owner, f"{name}-ca", ctx)
+    names = service_names(service, namespace, ctx.settings.cluster_domain)
+    # A second certificate may be yet to come, so the Gateway asks for the one that is always there.
+    names = tuple(each for each in names if server.certificate_for(each) is served)
+    host = served and _host(served, names)
+    ca = served and host and _anchor(served, server.workload, owner, f"{name}-ca", ctx)
     if not ca:
         if served and served.source == "service-ca":
             reason = "service-ca publishes its CA under a key that no such policy can name"
@@ -107,13 +110,16 @@ def _host(served: CertificateFile, names: tuple[str, ...]) -> str:
     return next((name for name in (*reversed(names), *own) if covers(served, name)), "")
 
 
-def _anchor(served: CertificateFile, owner: Owner, name: str, ctx: Context) -> Anchor | None:
+def _anchor(
+    served: CertificateFile, server: Resource, owner: Owner, name: str, ctx: Context
+) -> Anchor | None:
     """Return the CA to verify with: a ConfigMap if we can, since every Gateway reads those."""
     if not served.holder or served.source not in ("inline", "cert-manager"):
         return None
     if served.source == "cert-manager":
         if served.holder["spec"]["isCA"].value:  # no Gateway should be led to a CA's key
-            return ctx.issuer.cluster_anchor(owner, served.ref.name, name)
+            cluster = owner._replace(kind=server.kind, name=server.name_or_prefix)
+            return ctx.issuer.cluster_anchor(owner, cluster, served.ref.name, name)
         return Anchor("Secret", served.ref.name, "ca.crt")
     roots = pem.certificates_in(served.holder.file("ca.crt"))
     roots = roots or [each for each in served.certificates if chains.signed(each, each)]

@@ -132,6 +132,7 @@ DECISIONS: dict[str, list[Decision]] = {
     "ray/pod-https": [
         _needs("ray.https", "containers.*.command*", "containers.https-proxy.name"),
         _gives("ray.https", "dashboard", "serve"),
+        _if_set(Decision("ray.httpsCertificate", lambda _: {"issued": None})),
         _if_set(_gives("images.httpsProxy", "images.https_proxy")),
     ],
     "ray/pod-mtls": [

@@ -84,7 +84,10 @@ class _Output:
             for item in value:
                 name = item.get("name") if isinstance(item, dict) else None
                 step = name if isinstance(name, str) else _ANY_ITEM
-                self._add(item, (*path, step), is_in_item=is_in_item)
+                # A sidecar may be written in either list of containers.
+                is_sidecar = step != _ANY_ITEM and item.get("restartPolicy") == "Always"
+                holder = (*path[:-1], "containers") if is_sidecar else path
+                self._add(item, (*holder, step), is_in_item=is_in_item)
 
     def lacking_from(self, other: "_Output") -> Iterator[tuple[Path, Any]]:
         """Yield each of its values that another output does not have in the same field."""

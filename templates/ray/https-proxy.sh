@@ -20,8 +20,10 @@ server() {
     echo "server $ip:$3 max_fails=0 $rank;"
     rank=backup
   done
-  echo "keepalive 32; keepalive_timeout 4s; }"
+  echo "keepalive 512; keepalive_requests 1000000; keepalive_timeout 4s; }"
   echo "server { listen $any:$2 ssl $both; include $1.conf; }"
+  [ -z "$ISSUED_NAMES" ] || echo "server { listen $any:$2; server_name $ISSUED_NAMES;
+    ssl_certificate issued.pem; ssl_certificate_key issued.pem; include $1.conf; }"
 }
 {
   # Serve asks for no token, so one that listens on loopback stays private.
@@ -61,6 +63,7 @@ cat >nginx.conf <<'END'
 daemon off;
 pid nginx.pid;
 error_log stderr warn;
+worker_rlimit_nofile 8192;
 events { worker_connections 4096; }
 http {
   access_log off;
@@ -75,19 +78,33 @@ http {
   ssl_certificate_key ../tls/server.key;
   ssl_protocols TLSv1.2 TLSv1.3;
   ssl_ciphers ECDHE+AESGCM:ECDHE+CHACHA20;
+  server_names_hash_bucket_size 512;
 
   # Uploads and replies stream through, so nothing is stored. Ray has its own limits.
   client_max_body_size 0;
   proxy_request_buffering off;
   proxy_buffering off;
-  proxy_buffer_size 16k;
-  proxy_buffers 4 16k;
+  proxy_buffer_size 64k;
+  proxy_buffers 4 64k;
   # A job may print nothing for days while its log is followed.
   proxy_read_timeout 24d;
   proxy_send_timeout 1h;
+  client_body_timeout 1h;
+  send_timeout 1h;
+  keepalive_timeout 1h;
+  keepalive_requests 1000000;
 
-  # Serve picks a model by the header serve_multiplexed_model_id.
-  underscores_in_headers on;
+  # Serve takes a URL of 64 kB and any header name, such as serve_multiplexed_model_id.
+  large_client_header_buffers 8 128k;
+  ignore_invalid_headers off;
+  # These headers of a reply are meant for a proxy of the user's, further out.
+  proxy_ignore_headers X-Accel-Buffering X-Accel-Charset X-Accel-Expires X-Accel-Limit-Rate X-Accel-Redirect;
+  proxy_pass_header X-Accel-Buffering;
+  proxy_pass_header X-Accel-Charset;
+  proxy_pass_header X-Accel-Expires;
+  proxy_pass_header X-Accel-Limit-Rate;
+  proxy_pass_header X-Accel-Redirect;
+  proxy_pass_header Server;
   map $http_upgrade $hop { default upgrade; "" ""; }
   proxy_http_version 1.1;
   proxy_set_header Upgrade $http_upgrade;
@@ -99,4 +116,24 @@ http {
   include servers.conf;
 }
 END
-exec nginx -e stderr -p "$PWD" -c "$PWD/nginx.conf"
+set -- nginx -e stderr -p "$PWD" -c "$PWD/nginx.conf"
+
+# take_issued NGINX... succeeds if the Secret has a new pair that nginx can load, and installs it.
+take_issued() {
+  pair=$(cat ../issued/tls.crt 2>/dev/null && echo && cat ../issued/tls.key) || return
+  [ "$pair" != "$seen" ] || return
+  seen=$pair
+  mv issued.pem last.pem && echo "$pair" >issued.pem && "$@" -qt && return
+  echo "The issuer's certificate can't be loaded, so the last one stays in use." >&2
+  mv last.pem issued.pem && return 1
+}
+if [ -n "$ISSUED_NAMES" ]; then
+  rm -f nginx.pid
+  cat ../tls/server.crt ../tls/server.key >issued.pem
+  take_issued "$@" || echo "Until the issuer's certificate comes, the pod's own stands in." >&2
+  # A reload lets open requests and streams finish.
+  while sleep 2 || :; do
+    if take_issued "$@"; then until "$@" -s reload; do sleep 2; done; fi
+  done &
+fi
+exec "$@"

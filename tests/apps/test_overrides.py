@@ -17,6 +17,7 @@ CHANGES = {
         {"networkPolicy": False},
         {"tokenAuth": True},
         {"https": True, "oauth": False, "tokenAuth": True},
+        {"https": True, "httpsCertificate": "pod"},
         {"operatorNamespace": "kuberay"},
         PEERS,
     ],

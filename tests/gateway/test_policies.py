@@ -164,7 +164,7 @@ def test_feasts_policy_admits_the_gateway_only_as_a_peer():
 @pytest.mark.parametrize("options", [{}, CERT_MANAGER], ids=["local", "cert-manager"])
 def test_the_copy_of_a_clusters_ca_is_not_taken_for_stale_output(options):
     options = options | ON | {"ray": HTTPS}
-    [https] = render(ray(), **options).names("Service")
+    [https] = [name for name in render(ray(), **options).names("Service") if "-https-" in name]
     first = render(ray(), route(https), **options)
     again = render(first.text, **options)
     assert first.all(POLICY) and (again.text, again.warnings) == (first.text, "")

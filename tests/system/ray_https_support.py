@@ -10,11 +10,14 @@ assert call_serve(notebook, "https://demo-serve-svc:8444/").json
 
 import json
 
-from tests.system.harness import kuberay
+from tests.system.harness import certs, kuberay
 from tests.system.harness.tools import need
 from tests.system.ray_support import PATIENCE, start_ray
 
 HTTPS = {"https": True, "tokenAuth": True}
+COMPANY = {
+    "issuer": {"type": "cert-manager", "issuerRef": {"kind": "ClusterIssuer", "name": "corp"}}
+}
 GREETING = "the job ran"
 # The comment is in no output, so only the upload itself can carry it.
 SECRET_CODE = "# the recipe that only this job knows"
@@ -65,6 +68,18 @@ def start_https_ray(cluster, objects, resource=None, **options):
     if running.resource["kind"] == "RayService":
         cluster.add([kuberay.serve_service(running.resource)])
     return running
+
+
+def issued_secret(objects, authority):
+    """The Secret of the proxy's Certificate, signed by a pair from `certs.self_signed`."""
+    [request] = [c for c in objects.all("Certificate") if "-https-tls-" in c["metadata"]["name"]]
+    certificate, key = certs.signed_by(authority, *request["spec"]["dnsNames"])
+    metadata = {
+        "name": request["spec"]["secretName"],
+        "namespace": request["metadata"]["namespace"],
+    }
+    files = {"tls.crt": certificate, "tls.key": key, "ca.crt": authority[0]}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": files}
 
 
 def submit_job(pod, code=JOB, *, ca='"$RAY_TLS_CA_CERT"', env=None):

@@ -146,11 +146,13 @@ def run_client(pod, address, *, env=None):
 
 
 def issue_certificates(objects):
-    """Plays cert-manager for self-signed and CA Issuers: the Secrets of their Certificates."""
+    """Plays cert-manager for self-signed and CA Issuers. A ClusterIssuer gives no answer."""
     issuers = {each["metadata"]["name"]: each["spec"] for each in objects.all("Issuer")}
     issued, secrets = {}, []
     for request in sorted(objects.all("Certificate"), key=lambda each: "isCA" not in each["spec"]):
         spec = request["spec"]
+        if spec["issuerRef"].get("kind") == "ClusterIssuer":
+            continue
         issuer = issuers[spec["issuerRef"]["name"]]
         signer = None if "selfSigned" in issuer else issued[issuer["ca"]["secretName"]]
         certificate, key = issued[spec["secretName"]] = _issue(spec, signer)

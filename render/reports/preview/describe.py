@@ -127,7 +127,9 @@ class _Describer:
                 yield Ref("Secret", self._catalog.index.namespace_of(resource), name, key)
 
     def _port(self, endpoint: Endpoint) -> Port:
-        exposure, served = self._group.connections.exposure(endpoint), endpoint.certificate
+        exposure = self._group.connections.exposure(endpoint)
+        namespace = self._catalog.index.namespace_of(endpoint.workload)
+        served = endpoint.certificate_for(f"{endpoint.service}.{namespace}.svc")
         cost = self._workloads.restart_cost(endpoint.workload, self._catalog.index)
         notes = list(filter(None, [endpoint.note, *_access_notes(endpoint, exposure)]))
         is_plain = endpoint.security == Security.PLAINTEXT
@@ -145,8 +147,7 @@ class _Describer:
         )
 
     def _dial(self, call: Call) -> Dial:
-        server, anchors = call.server, call.anchors
-        served = server.certificate if server else None
+        server, anchors, served = call.server, call.anchors, call.served
         return Dial(
             call.host,
             call.port,

@@ -127,5 +127,5 @@ def idle(workload, *, run=(), labels=None):
 
 
 def _asleep(container):
-    kept = {key: value for key, value in container.items() if not key.endswith("Probe")}
+    kept = {k: v for k, v in container.items() if not k.endswith(("Probe", "restartPolicy"))}
     return kept | {"command": ["sleep", "infinity"], "args": []}

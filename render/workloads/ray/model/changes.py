@@ -32,7 +32,8 @@ _SERVE_ROLES = (RayRole.SERVE, RayRole.SERVE_GRPC)
 
 
 def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
-    """Name the plain ports of Serve that close, and the callers that move to HTTPS too early."""
+    """Name the ports of Serve that close or change their CA, and callers that move too early."""
+    yield from _other_certificates(old, new)
     before, index = _plain_ports(old), new.connections.catalog.index
     for key, plain in _plain_ports(new).items():
         earlier = before.get(key)
@@ -52,6 +53,31 @@ def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
                     "own that admits it there. Move it in a later sync.",
                     cuts_off=True,
                 )
+
+
+def _other_certificates(old: AppState, new: AppState) -> Iterator[Consequence]:
+    """Name each Serve Service that changes between the pod's certificate and the issuer's."""
+    before = _presents_issued(old)
+    for (owner, host), is_issued in _presents_issued(new).items():
+        if before.get((owner, host), is_issued) != is_issued:
+            was, now = ("cluster's", "issuer's") if is_issued else ("issuer's", "cluster's")
+            message = (
+                f"its new pods answer for {host} under the {now} CA, so a caller that trusts only "
+                f"the {was} is refused"
+            )
+            remedy = "First have those callers trust both CAs."
+            if is_issued:
+                remedy += " Or keep the pod's certificate, with ray.httpsCertificate: pod."
+            yield Consequence(owner, message, remedy, cuts_off=True)
+
+
+def _presents_issued(side: AppState) -> dict[tuple[ResourceId, str], bool]:
+    found, id_of = {}, side.connections.catalog.index.id_of
+    for each in (each for each in side.endpoints if each.role is RayRole.SERVE_HTTPS):
+        owner = id_of(each.workload)
+        host = f"{each.service}.{owner.namespace}.svc"
+        found[owner, host] = each.certificate_for(host) is not each.certificate
+    return found
 
 
 def _plain_ports(side: AppState) -> dict[tuple[ResourceId, int | None], Endpoint]:

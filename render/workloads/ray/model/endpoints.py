@@ -33,8 +33,11 @@ from render.workloads.ray.spec.ports import (
 from render.workloads.ray.spec.sidecars import (
     CREATE_CERT,
     DASHBOARD_TLS_PORT,
+    HTTPS_PROXY,
+    ISSUED_CERTIFICATE,
     SERVE_TLS_PORT,
     ca_file,
+    issued_names,
 )
 from render.workloads.ray.spec.start import Start
 
@@ -159,7 +162,7 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         *(on(role, port, each) for role, port, each in _serve(serve, container)),
     ]
     if has_https(resource):
-        yield from _proxied(http, grpc.certificate)
+        yield from _proxied(http, grpc.certificate, _issued(container.template, catalog))
         http = [_left_plain(each, has_jobs) for each in http]
     yield from http
 
@@ -171,16 +174,22 @@ def _is_on_loopback(start: Start) -> bool:
     return start.unread is None and hosts <= {"127.0.0.1", "localhost"}
 
 
-def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Iterator[Endpoint]:
+def _proxied(
+    http: list[Endpoint], certificate: CertificateFile | None, issued: CertificateFile | None
+) -> Iterator[Endpoint]:
     """Yield the ports of the proxy, each like the plain one that it leads to."""
 
     def secured(role: Role, behind: Role, **fields: Any) -> Endpoint:
         plain = next(each for each in http if each.role is behind)
         tls = plain._replace(security=Security.TLS, certificate=certificate, is_guess=False)
-        return tls._replace(title=role.value, role=role, leads_to=behind, note="", **fields)
+        tls = tls._replace(title=role.value, role=role, leads_to=behind, note="")
+        return tls._replace(named_certificate=issued, **fields)
 
     resource = http[0].workload
-    head: dict[str, Any] = {"service": ray_names(resource).https_service, "pods": http[0].pods}
+    names = ray_names(resource)
+    head: dict[str, Any] = {"service": names.https_service, "pods": http[0].pods}
+    if issued:
+        head["note"] = f"also at Service {names.api_service}, with the issuer's certificate"
     yield secured(
         RayRole.DASHBOARD_HTTPS,
         RayRole.DASHBOARD,
@@ -193,6 +202,14 @@ def _proxied(http: list[Endpoint], certificate: CertificateFile | None) -> Itera
     yield secured(
         RayRole.SERVE_HTTPS, RayRole.SERVE, port=SERVE_TLS_PORT, target_port=SERVE_TLS_PORT, **where
     )
+
+
+def _issued(template: Node, catalog: Catalog) -> CertificateFile | None:
+    """Return the issuer's certificate in the proxy, with the names that it is presented for."""
+    for container in catalog.containers_of(template):
+        if container.name == HTTPS_PROXY.name and (found := container.read(ISSUED_CERTIFICATE)):
+            return replace(found, asked_names=issued_names(template))
+    return None
 
 
 def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:

@@ -12,6 +12,7 @@ from render.manifests.resource import Json, Node, Resource
 from render.manifests.shapes import LABEL
 from render.workloads.ray.plan.cluster import Plan
 from render.workloads.ray.plan.hosts import dns_name, written_hosts
+from render.workloads.ray.render.https import head_services
 from render.workloads.ray.spec.cluster import Cluster
 from render.workloads.ray.spec.kinds import RayPod, pod_labels, ray_pods
 from render.workloads.ray.spec.names import clipped
@@ -60,9 +61,10 @@ def certificate_names(
     kuberays = _kuberay_services(cluster, plan)
     head = [name for each in kuberays for name in service_names(each, namespace, domain)]
 
+    proxied = head_services(cluster, ctx)
     groups = [head, *([] for _ in cluster.groups[1:])]
     if plan.https:
-        head += service_names(cluster.names.https_service, namespace, domain)
+        head += (name for each in proxied for name in service_names(each, namespace, domain))
         served = _serve_names(cluster, plan.https.serve_service, services, ctx)
         for own, names in zip(groups, served, strict=False):
             own += names

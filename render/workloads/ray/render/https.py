@@ -2,6 +2,10 @@
 
 from render import codes
 from render.context import Context
+from render.issuers.base import Request, service_names
+from render.managed import wave_of
+from render.manifests.resource import Json
+from render.manifests.shapes import LABEL
 from render.problems import Problems
 from render.workloads.ray.plan.cluster import HttpsPlan, Plan
 from render.workloads.ray.render.containers import add_sidecar
@@ -19,7 +23,7 @@ _TURN_OFF = "Or turn ray.https off."
 
 
 def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
-    """Add the proxy and its Service. The token must be written by now."""
+    """Add the proxy and its Services. The token must be written by now."""
     if not (https := plan.https):
         if ctx.settings.ray.https:
             message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
@@ -34,19 +38,48 @@ def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
 
     dashboard = {"plain": https.dashboard_port, "tls": DASHBOARD_TLS_PORT}
     serve = {"plain": https.serve_port, "tls": SERVE_TLS_PORT}
-    add_sidecar(HTTPS_PROXY, cluster, plan, 0, [], ctx, dashboard=dashboard, serve=serve)
+    issued = _ask_issuer(cluster, https, ctx) if _asks_issuer(ctx) else None
+    for number in range(len(cluster.groups) if https.serve_service else 1):
+        ports = {"dashboard": None if number else dashboard, "serve": serve}
+        add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, issued=issued, **ports)
+        # The proxy needs what create-cert writes, and no init container needs the proxy.
+        inits = cluster.pods[number].spec["initContainers"].value
+        inits.sort(key=lambda container: container.get("name") == HTTPS_PROXY.name)
     if https.serve_service:
-        for number in range(1, len(cluster.groups)):
-            add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, dashboard=None, serve=serve)
         _join_serve_service(cluster, https, ctx.problems)
-    ctx.managed.emit(
-        cluster.owner,
-        "ray/https-service",
-        name=cluster.names.https_service,
-        head=cluster.head_selector,
-        dashboard_port=DASHBOARD_TLS_PORT,
-        serve_port=None if https.serve_service else SERVE_TLS_PORT,
-    )
+    for name in head_services(cluster, ctx):
+        ctx.managed.emit(
+            cluster.owner,
+            "ray/https-service",
+            name=name,
+            head=cluster.head_selector,
+            dashboard_port=DASHBOARD_TLS_PORT,
+            serve_port=None if https.serve_service else SERVE_TLS_PORT,
+        )
+
+
+def head_services(cluster: Cluster, ctx: Context) -> list[str]:
+    """Name the Services of ours that lead to the head's proxy: one for each of its certificates."""
+    names = cluster.names
+    return [names.https_service, names.api_service] if _asks_issuer(ctx) else [names.https_service]
+
+
+def _asks_issuer(ctx: Context) -> bool:
+    """Say whether the proxy gets a second certificate, since its cluster's CA can't be shared."""
+    return not ctx.issuer.holds_keys and ctx.settings.ray.https_certificate == "auto"
+
+
+def _ask_issuer(cluster: Cluster, https: HttpsPlan, ctx: Context) -> Json:
+    """Ask for a certificate with the names that other namespaces dial. Return its context."""
+    namespace, domain = cluster.owner.namespace, ctx.settings.cluster_domain
+    services = filter(LABEL.accepts, (https.serve_service, cluster.names.api_service))
+    # A bare name resolves only in this namespace, whose callers can have the cluster's CA.
+    names = tuple(name for each in services for name in service_names(each, namespace, domain)[1:])
+    secret = cluster.names.of("https-tls")
+    # Never ahead of the cluster: Argo CD would hold it back for as long as the issuer refuses.
+    owner = cluster.owner._replace(wave=wave_of(cluster.resource))
+    ctx.issuer.serve(owner, Request(secret, names, needs_restart=False))
+    return {"secret": secret, "names": names}
 
 
 def check(cluster: Cluster, problems: Problems) -> None:

@@ -60,6 +60,11 @@ class Names(NamedTuple):
         return self.of("https")
 
     @property
+    def api_service(self) -> str:
+        """The twin of `https_service` at which the proxy presents the issuer's certificate."""
+        return self.of("api")
+
+    @property
     def dashboard_route(self) -> str:
         prefix = "ray" if self.kind == "RayCluster" else self.kind.lower()
         return f"{prefix}-dashboard-{self._in_routes}"

@@ -20,6 +20,7 @@ DASHBOARD_TLS_PORT, SERVE_TLS_PORT, SERVE_TLS_NAME = 8266, 8444, "serve-https"
 HTTPS_PROXY = Sidecar(
     "https-proxy", "ray/pod-https", "ray.https", (DASHBOARD_TLS_PORT, SERVE_TLS_PORT)
 )
+ISSUED_CERTIFICATE = "/etc/https-proxy/issued/tls.crt"
 SIDECARS = (CREATE_CERT, OAUTH_PROXY, HTTPS_PROXY)
 
 
@@ -38,6 +39,14 @@ def sidecars_in(template: Node) -> list[Sidecar]:
     """Return the sidecars that we added to a pod template."""
     names = added_containers(template)
     return [sidecar for sidecar in SIDECARS if sidecar.name in names]
+
+
+def issued_names(template: Node) -> tuple[str, ...]:
+    """Return the names for which a pod's https-proxy presents the issuer's certificate."""
+    containers = (*template["spec"]["initContainers"], *template["spec"]["containers"])
+    proxies = (each for each in containers if each.name == HTTPS_PROXY.name)
+    given = (entry for each in proxies for entry in each["env"] if entry.name == "ISSUED_NAMES")
+    return tuple(name for entry in given for name in entry["value"].text.split())
 
 
 def ca_file(create_cert: Node) -> str:

@@ -1,0 +1,137 @@
+"""Which certificate the proxy of `ray.https` presents for which name, and who can verify it."""
+
+import pytest
+
+from tests.gateway.specs import route
+from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, env, ray, variables
+from tests.reports import diff_text, outline
+from tests.support import TODAY, render, rendered
+from tests.system.harness import kuberay
+from tests.system.ray_https_support import COMPANY, HTTPS
+
+WAVE = "argocd.argoproj.io/sync-wave"
+
+
+def named(objects, kind, part):
+    return [each for each in objects.all(kind) if part in each["metadata"]["name"]]
+
+
+def issued(objects):
+    [certificate] = named(objects, "Certificate", "-https-tls-")
+    return certificate
+
+
+def test_the_issuer_is_asked_for_the_names_that_other_namespaces_dial():
+    objects = render(ray("RayService"), ray=HTTPS, **COMPANY)
+    [api], [own] = named(objects, "Service", "-api-"), named(objects, "Service", "-https-")
+    spec = issued(objects)["spec"]
+    assert (
+        spec["issuerRef"] == COMPANY["issuer"]["issuerRef"] and "client auth" not in spec["usages"]
+    )
+    assert spec["dnsNames"] == [
+        f"{service}.ml{suffix}"
+        for service in ("demo-serve-svc", api["metadata"]["name"])
+        for suffix in ("", ".svc", ".svc.cluster.local")
+    ]
+    assert api["spec"] == own["spec"] and objects.warnings == ""
+
+
+def test_only_the_proxy_gets_the_key_and_no_pod_waits_for_it():
+    objects = render(ray("RayService"), ray=HTTPS, **COMPANY)
+    spec, resource = issued(objects)["spec"], objects.one("RayService")
+    for pod in (kuberay.head_pod(resource), kuberay.worker_pod(resource)):
+        [volume] = [v for v in pod["spec"]["volumes"] if spec["secretName"] in str(v)]
+        assert volume["secret"]["optional"] is True
+        containers = by_name(pod)
+        holders = [name for name, each in containers.items() if volume["name"] in str(each)]
+        assert holders == ["https-proxy"]
+        assert variables(containers["https-proxy"])["ISSUED_NAMES"].split() == spec["dnsNames"]
+    stand_in = variables(by_name(kuberay.head_pod(resource))["create-cert"])["DNS_NAMES"]
+    assert set(spec["dnsNames"]) < set(stand_in.split())
+
+
+def test_argo_cd_does_not_hold_the_cluster_back_for_it():
+    given = ray()
+    given["metadata"]["annotations"] = {WAVE: "3", "ray.io/ft-enabled": "true"}
+    objects = render(given, ray=HTTPS, **COMPANY)
+    [ca] = named(objects, "Certificate", "-ca-secret-")
+    assert [each["metadata"]["annotations"][WAVE] for each in (ca, issued(objects))] == ["2", "3"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_neither_a_date_nor_another_issuer_restarts_ray(kind):
+    first = render(ray(kind), ray=HTTPS, **COMPANY).one(kind)["spec"]
+    later = render(ray(kind), ray=HTTPS, now=TODAY.replace(year=2033), **COMPANY)
+    short_lived = {"issuer": COMPANY["issuer"] | {"duration": "24h"}}
+    others = later, *(render(ray(kind), ray=HTTPS, **each) for each in (CERT_MANAGER, short_lived))
+    assert [each.one(kind)["spec"] for each in others] == [first] * 3
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"ray": HTTPS},
+        OPENSHIFT | {"ray": HTTPS},
+        COMPANY | {"ray": HTTPS | {"httpsCertificate": "pod"}},
+    ],
+)
+def test_otherwise_it_presents_only_the_pods_own(settings):
+    text = render(ray("RayService"), **settings).text
+    assert "-https-tls-" not in text and "demo-api-" not in text
+
+
+@pytest.mark.parametrize(
+    ("host", "certificate", "works"),
+    [
+        ("demo-serve-svc", "auto", True),
+        ("demo-serve-svc.ml.svc", "auto", False),
+        ("demo-serve-svc.ml.svc", "pod", True),
+    ],
+)
+def test_the_model_knows_who_can_do_with_the_clusters_ca(host, certificate, works):
+    caller = client(env=env(URL=f"https://{host}:8444"))
+    settings = CERT_MANAGER | {"ray": HTTPS | {"httpsCertificate": certificate}}
+    given = ray("RayService", authOptions={"mode": "token", "secretName": "mine"})
+    calls = rendered(given, caller, **settings).connections().calls
+    verdicts = {call.port: call.verdict for call in calls}
+    assert (verdicts[443], verdicts[8444]) == ("works", "works" if works else "untrusted-ca")
+
+
+def test_preview_shows_both_certificates():
+    [workload] = outline(rendered(ray("RayService"), ray=HTTPS, **COMPANY), TODAY)["workloads"]
+    ports = {each["port"]: each for each in workload["serves"]}
+    assert ports[8444]["certificate"]["issuer"] == "ClusterIssuer corp"
+    assert "demo-ca-secret" in ports[443]["certificate"]["issuer"]
+    assert "also at Service demo-api-" in ports[443]["note"]
+
+
+def test_the_proxy_starts_after_create_cert_and_outlives_ray():
+    given = ray(head={"initContainers": [{"name": "fetch", "image": "busybox"}]})
+    inits = kuberay.head_pod(render(given, ray=HTTPS).one("RayCluster"))["spec"]["initContainers"]
+    assert [(each["name"], each.get("restartPolicy")) for each in inits] == [
+        ("create-cert", None),
+        ("fetch", None),
+        ("https-proxy", "Always"),
+    ]
+
+
+def test_a_gateway_asks_for_the_certificate_that_is_always_there():
+    objects = render(
+        ray("RayService"), route("demo-serve-svc", 8444), ray=HTTPS, gateway={}, **COMPANY
+    )
+    validation = objects.one("BackendTLSPolicy")["spec"]["validation"]
+    signer = objects.one("Certificate", validation["caCertificateRefs"][0]["name"])["spec"][
+        "issuerRef"
+    ]
+    assert validation["hostname"] == "demo-serve-svc" and "-ca-secret-" in signer["name"]
+
+
+def test_diff_warns_the_callers_of_serve_of_another_ca():
+    def said(kind, *certificates):
+        sides = (HTTPS | {"httpsCertificate": each} for each in certificates)
+        text = diff_text(*(rendered(ray(kind), ray=each, **COMPANY) for each in sides))
+        return " ".join(text.split())
+
+    assert "demo-serve-svc.ml.svc under the issuer's CA" in said("RayService", "pod", "auto")
+    assert "demo-serve-svc.ml.svc under the cluster's CA" in said("RayService", "auto", "pod")
+    assert "is refused" not in said("RayCluster", "pod", "auto")
