@@ -14,7 +14,7 @@ from tests.support import run
 from tests.system.harness.tools import CHECKOUT, need
 
 MESSAGES = CHECKOUT / "docs/messages.md"
-WRITTEN = [name for name, code in BY_NAME.items() if "## Example" in pages.page_of(code).markdown]
+WITH_INPUT = sorted(BY_NAME.keys() - {"bug"})
 
 
 def blocks(markdown):
@@ -61,7 +61,7 @@ def outcome(lines, folder):
     return status, set(re.findall(r" \[([a-z-]+)\]$", said, re.M)), said
 
 
-@pytest.mark.parametrize("name", WRITTEN)
+@pytest.mark.parametrize("name", WITH_INPUT)
 def test_the_example_gets_its_code_and_the_fix_removes_it(name, tmp_path):
     example, fix = run("explain", name).stdout.partition("\n## Example\n")[2].split("\n## Fix\n")
     for program, sign in (("kustomize", "kustomization.yaml"), ("helm", "Chart.yaml")):
