@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.connections.support import Said, audited, caller, ingress, policy, service
+from tests.connections.support import Said, audited, caller, ingress, policy, resource, service
 from tests.connections.test_open_ports import DASHBOARD, HEAD, NO_POLICY, OPENED
 from tests.ray.specs import NO_TOKEN, client, ray
 from tests.support import OTHER_SEED, rendered
@@ -59,6 +59,27 @@ def test_a_server_must_trust_its_clients_certificate_too():
     assert audited(ours) == []
     own.body["data"] = other.body["data"] | {"ca.crt": own.body["data"]["ca.crt"]}
     assert any("does not verify Secret ml/notebook" in each.message for each in audited(ours))
+
+
+def test_a_call_is_unknown_if_only_its_client_is_sure_to_trust_the_other_end():
+    def verdict(*, is_issued_later):
+        resources = rendered(ray(), client()).resources
+        inputs = [each.body for each in resources]
+        [pod] = [each["spec"] for each in inputs if each["kind"] == "Pod"]
+        if is_issued_later:  # by an issuer that may or may not hold the cluster's CA
+            issuer = {"name": "corp", "kind": "ClusterIssuer"}
+            spec = {"secretName": "later", "issuerRef": issuer, "dnsNames": ["notebook"]}
+            inputs.append(resource("cert-manager.io/v1", "Certificate", "later", spec=spec))
+            pod["volumes"].append({"name": "later", "secret": {"secretName": "later"}})
+            main = pod["containers"][0]
+            main["volumeMounts"].append({"name": "later", "mountPath": "/later"})
+            [own] = [each for each in main["env"] if each["name"] == "RAY_TLS_SERVER_CERT"]
+            own["value"] = "/later/tls.crt"
+        calls = rendered(inputs).connections().calls
+        return {each.verdict for each in calls if each.certificate}
+
+    assert verdict(is_issued_later=False) == {"works"}
+    assert verdict(is_issued_later=True) == {"unknown"}
 
 
 @pytest.mark.parametrize(("spec", "is_wrong"), [({}, True), ({"clusterIP": "None"}, False)])
