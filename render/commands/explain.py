@@ -42,6 +42,8 @@ def _page(code: Code) -> str:
         effect = "A date alone never stops a sync that would renew the certificate."
     severity = f"Usual severity: {code.severity}. {effect}"
     text = pages.page_of(code).markdown.replace("\n## ", f"\n{severity}\n\n## ", 1).rstrip()
+    if "```sh" in text:  # some examples run `init` or `rotate`, which would edit a real app
+        text = text.replace("\n## Example\n", "\n## Example\n\nTry it in an empty folder.\n", 1)
     return _HEADING_OR_CODE_BLOCK.sub(lambda m: style(m[0], bold=True) if m[1] else m[0], text)
 
 
