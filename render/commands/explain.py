@@ -12,9 +12,9 @@ from render.outputs import terminal
 from render.problems import Place, failure
 
 _EFFECTS = {
-    "error": "It stops `build`, `check` and a sync.",
-    "warning": "It stops `build`, `check` and a sync only under `strict`.",
-    "note": "It stops nothing.",
+    "error": "An error makes the command fail.",
+    "warning": "A warning makes a command fail only under `strict`.",
+    "note": "A note never makes a command fail.",
 }
 _HEADING_OR_CODE_BLOCK = re.compile(r"^(#+ [^\n]*)|^```.*?^```", re.MULTILINE | re.DOTALL)
 
@@ -38,8 +38,8 @@ def _code_named(given: str) -> Code:
 
 def _page(code: Code) -> str:
     effect = _EFFECTS[code.severity]
-    if code.is_dated:
-        effect = "A date alone never stops a sync that would renew the certificate."
+    if code.is_dated and code.severity == "warning":
+        effect = "This one never makes a command fail, even under `strict`."
     severity = f"Usual severity: {code.severity}. {effect}"
     text = pages.page_of(code).markdown.replace("\n## ", f"\n{severity}\n\n## ", 1).rstrip()
     if "```sh" in text:  # some examples run `init` or `rotate`, which would edit a real app

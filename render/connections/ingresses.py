@@ -14,6 +14,7 @@ from render.connections.route_logins import TRAEFIK_GROUPS
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import annotation_lines
+from render.words import sentence
 
 # What routers verify unless they are given a name. No certificate is issued for either.
 POD_ADDRESS, NGINX_UPSTREAM = "the pod's address", "upstream_balancer"
@@ -136,12 +137,12 @@ class IngressControllers:
         # These settings are for nginx's HTTP proxy. Its gRPC proxy verifies nothing.
         if protocol == "HTTPS" and said("proxy-ssl-verify") == "on" and secret:
             anchors = self._catalog.read(Ref("Secret", namespace, secret, "ca.crt"))
-            advice = (
-                f"Set {_NGINX}proxy-ssl-name to the Service's name, "
-                "and put the server's CA in ca.crt of the Secret in proxy-ssl-secret."
-            )
             name = said("proxy-ssl-name") or NGINX_UPSTREAM
-            return call._replace(anchors=anchors, server_name=name, advice=advice)
+            return _with_advice_to_verify(
+                call._replace(anchors=anchors, server_name=name),
+                f"set {_NGINX}proxy-ssl-name to the Service's name",
+                "put the server's CA in ca.crt of the Secret in proxy-ssl-secret",
+            )
         return call
 
     def _kong(self, ingress: Resource, backend: Backend) -> Call:
@@ -171,8 +172,11 @@ class IngressControllers:
             return at.text
 
         protocol, version = said("backend-protocol"), said("backend-protocol-version")
-        advice = f"Annotate it {_ALB}backend-protocol: HTTP{'S' * _is_encrypted(backend)}"
-        advice += f", with backend-protocol-version: {'GRPC' if _is_grpc(backend) else 'HTTP1'}"
+        wanted = "HTTPS" if _is_encrypted(backend) else "HTTP"
+        versions = ("GRPC",) if _is_grpc(backend) else ("HTTP1", "HTTP2", "")
+        edits = [f"backend-protocol: {wanted}"] if (protocol or "HTTP") != wanted else []
+        edits += [f"backend-protocol-version: {versions[0]}"] if version not in versions else []
+        advice = f"Annotate it {_ALB}{', with '.join(edits)}" if edits else ""
         if protocol not in ("", "HTTP", "HTTPS") or version not in ("", "HTTP1", "HTTP2", "GRPC"):
             message = "is refused by AWS's controller, which knows no such backend protocol"
             return _refused(backend.call, message, advice)
@@ -204,7 +208,11 @@ class IngressControllers:
         # A proxy in a Ray pod has a certificate that was made as that pod started.
         unnamed = "" if server and server.leads_to else POD_ADDRESS
         call = call._replace(server_name=spec["serverName"].text or unnamed)
-        return trusting(call, self._root_cas(spec))
+        return _with_advice_to_verify(
+            trusting(call, self._root_cas(spec)),
+            "set the ServersTransport's serverName to the Service's name",
+            "list the server's CA in the ServersTransport's rootCAs",
+        )
 
     def _root_cas(self, spec: Node) -> list[CertificateFile]:
         namespace = self._catalog.index.namespace_of(spec.resource)
@@ -243,6 +251,14 @@ def trusting(call: Call, files: list[CertificateFile]) -> Call:
         default=None,
     )
     return call._replace(anchors=best, has_no_ca=not best)
+
+
+def _with_advice_to_verify(call: Call, about_name: str, about_ca: str) -> Call:
+    """Advise a router that verifies its backend of the name, the CA or both, as it lacks them."""
+    edits = [about_name] if call.server_name in (POD_ADDRESS, NGINX_UPSTREAM) else []
+    if not (call.anchors and call.served and accepts(call.anchors, call.served)):
+        edits.append(about_ca)
+    return call._replace(advice=sentence(edits))
 
 
 def _refused(call: Call, message: str, remedy: str) -> Call:

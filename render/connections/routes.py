@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from render.connections.certificates import CertificateFile, service_ca
+from render.connections.certificates import CertificateFile, accepts, service_ca
 from render.connections.gateways import BackendTLS, ReferenceGrants, refusals
 from render.connections.ingresses import (
     Backend,
@@ -20,8 +20,8 @@ from render.connections.servers import Servers
 from render.manifests.containers import Ref
 from render.manifests.resource import Node, Resource
 from render.manifests.routes import GATEWAY, backend_refs, is_passthrough
+from render.words import sentence
 
-_ROUTE_ADVICE = "Set tls.termination: reencrypt, with the CA in tls.destinationCACertificate."
 _POLICY_ADVICE = "List the server's CA in the BackendTLSPolicy's caCertificateRefs, as key ca.crt."
 _GATEWAY_ADVICE = "Give the Service a BackendTLSPolicy, as spec.gateway does, or use a TLSRoute."
 
@@ -97,7 +97,14 @@ class _Reader:
                     call = call._replace(server_name=spec["host"].text)
                 elif termination == "reencrypt":
                     call = call._replace(anchors=self._destination_ca(route))
-                yield call._replace(advice=_ROUTE_ADVICE)
+                yield call._replace(advice=self._route_advice(route, call))
+
+    def _route_advice(self, route: Resource, call: Call) -> str:
+        is_reencrypted = route["spec"]["tls"]["termination"].text == "reencrypt"
+        edits = [] if is_reencrypted else ["set tls.termination: reencrypt"]
+        if not (call.served and accepts(self._destination_ca(route), call.served)):
+            edits.append("put the server's CA in tls.destinationCACertificate")
+        return sentence(edits)
 
     def gateway_route(self, route: Resource) -> Iterator[Call]:
         refused = refusals(route, self._catalog.index)
@@ -148,7 +155,8 @@ class _Reader:
                 transport = at["serversTransport"].text
                 if transport and "@" not in transport:
                     transport = f"{self._namespace_of(resource)}-{transport}@kubernetescrd"
-                advice = "Set scheme: https, with a ServersTransport that has the CA."
+                advice = "Set scheme: https"
+                advice += "." if transport else ", with a ServersTransport that has the CA."
                 for backend in self._backend(at, at.name, at["port"].value, at["namespace"].text):
                     scheme = at["scheme"].text
                     call = self._controllers.through_traefik(backend, scheme, transport, advice)

@@ -8,7 +8,6 @@ from render.connections.servers import Servers
 from render.manifests.resource import Node, Resource
 
 _GROUP = "monitoring.coreos.com"
-_ADVICE = "Set scheme: https, with the CA and the serverName in tlsConfig."
 
 
 def calls(servers: Servers) -> Iterator[Call]:
@@ -71,6 +70,10 @@ def _scrape(at: Node, host: str, server: Endpoint | None, servers: Servers) -> C
     tls = at["tlsConfig"]
     sends_token = any(at[key] for key in ("authorization", "bearerTokenSecret", "bearerTokenFile"))
     is_refused = server and server.login == Login.TOKEN and not sends_token
+    is_set_up = tls["insecureSkipVerify"].value or (
+        tls["serverName"] and (tls["ca"] or tls["caFile"])
+    )
+    rest = "" if is_set_up else ", with the CA and the serverName in tlsConfig"
     return Call(
         at,
         host,
@@ -82,5 +85,5 @@ def _scrape(at: Node, host: str, server: Endpoint | None, servers: Servers) -> C
         server_name="" if tls["insecureSkipVerify"].value else tls["serverName"].text,
         lacks=Login.TOKEN if is_refused else None,
         is_guess=not server or bool(at["relabelings"]),  # which can change the address and scheme
-        advice=_ADVICE,
+        advice=f"Set scheme: https{rest}.",
     )

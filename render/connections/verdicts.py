@@ -52,7 +52,8 @@ def wrong_port(call: Call, service: Service) -> Finding | None:
     if not first.server or not first.server.is_encrypted or first.server.runs_code:
         return Finding(codes.WRONG_PORT, message, "Use one of those, or give the Service this one.")
     if call.via in (Via.ROUTE, Via.SCRAPE):
-        return Finding(codes.WRONG_PORT, message, f"Use port {first.number}. {call.advice}".strip())
+        scheme = "" if call.uses_tls else call.advice
+        return Finding(codes.WRONG_PORT, message, f"Use port {first.number}. {scheme}".strip())
     return Finding(codes.WRONG_PORT, message, _use_tls(call, first.server, first.number))
 
 
@@ -114,7 +115,10 @@ def published_with_mutual_tls(attempt: Attempt) -> Finding | None:
         f"{attempt.action}, where callers from outside need a client certificate, "
         "and whose own certificate names no node or load balancer"
     )
-    remedy = "Give them what `tls-render client` exports, and set ingressDomain for a host to dial."
+    remedy = (
+        "Give them what `tls-render client` exports. "
+        "They must dial the host that the certificate names under ingressDomain."
+    )
     return Finding(codes.MISSING_CREDENTIAL, message, remedy, is_certain=False)
 
 

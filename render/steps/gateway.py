@@ -66,8 +66,8 @@ def _is_for_a_mesh(route: Resource) -> bool:
 
 def _warn_of_no_login(call: Call, server: Endpoint, ctx: Context) -> None:
     rule = call.client.at(call.at.path[:-2])
-    has_login = any(each["type"].text in _LOGIN_FILTERS for each in rule["filters"])
-    if server.login in (Login.NONE, Login.UNVERIFIED) and not has_login:
+    has_filter = any(each["type"].text in _LOGIN_FILTERS for each in rule["filters"])
+    if server.login in (Login.NONE, Login.UNVERIFIED) and not (has_filter or call.has_own_login):
         message = f"publishes {server}, which does not keep strangers out"
         remedy = "Have the server or the Gateway ask for a login, such as OIDC."
         ctx.problems.add(codes.NO_LOGIN, call.at, message, remedy)

@@ -65,7 +65,12 @@ def outcome(lines, folder):
 @pytest.mark.parametrize("name", WITH_INPUT)
 def test_the_example_gets_its_code_and_the_fix_removes_it(name, tmp_path):
     example, fix = run("explain", name).stdout.partition("\n## Example\n")[2].split("\n## Fix\n")
-    for program, sign in (("kustomize", "kustomization.yaml"), ("helm", "Chart.yaml"), ("kubectl", "kubectl create"), ("flock", "flock ")):
+    for program, sign in (
+        ("kustomize", "kustomization.yaml"),
+        ("helm", "Chart.yaml"),
+        ("kubectl", "kubectl create"),
+        ("flock", "flock "),
+    ):
         if sign in example + fix:
             need(program)
 

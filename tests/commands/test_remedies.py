@@ -5,9 +5,14 @@ import json
 import pytest
 
 from render.problems import Failure
+from tests.connections.support import ONLINE, gateway_route, ingress, route
 from tests.samples import app, git, parsed
 from tests.support import dump, rendered, run
+from tests.trust.support import CORP
 
+NGINX = "nginx.ingress.kubernetes.io/"
+ALB = "alb.ingress.kubernetes.io/"
+OPEN = {"feast": {"networkPolicy": False}}
 OPERATOR = {"mode": "operator"}
 REDIS = {"persistence": {"store": {"type": "redis", "secretRef": {"name": "db"}}}}
 BUCKET = {"local": {"persistence": {"file": {"path": "s3://features/registry.db"}}}}
@@ -38,6 +43,11 @@ def caller(annotations=None, namespace="ml", **env):
     pod = resource("v1", "Pod", "web", annotations, spec=spec)
     pod["metadata"]["namespace"] = namespace
     return pod
+
+
+def own_ca():
+    found = rendered(store()).resources
+    return next(each["data"]["ca.crt"].text for each in found if each.name.endswith("client-ca"))
 
 
 def remedy(code, *inputs, **spec):
@@ -257,3 +267,62 @@ def test_no_setting_is_advised_for_a_users_own_key(tmp_path):
     [secret] = [each.body for each in rendered(store()).resources if each.kind == "Secret"]
     said = told(secret | {"metadata": {"name": "mine"}}, store(), secrets="omit")
     assert "Take that Secret out of the input" in said and "secrets:" not in said
+
+
+def test_a_route_to_the_wrong_port_is_not_told_to_use_the_tls_that_it_uses():
+    def told(annotations):
+        given = ingress(ONLINE, 80, annotations, ingressClassName="nginx")
+        return remedy("wrong-port", store(), given, **OPEN)
+
+    assert told({}).endswith("backend-protocol: HTTPS")
+    assert told({f"{NGINX}backend-protocol": "HTTPS"}) == "Use port 443."
+
+
+@pytest.mark.parametrize("has_name", [True, False])
+def test_nginx_is_told_the_name_or_the_ca_that_it_lacks(has_name):
+    asked = {"backend-protocol": "HTTPS", "proxy-ssl-verify": "on", "proxy-ssl-secret": "ml/ca"}
+    asked |= {"proxy-ssl-name": f"{ONLINE}.ml.svc"} if has_name else {}
+    given = ingress(ONLINE, 443, {NGINX + k: v for k, v in asked.items()}, ingressClassName="nginx")
+    secret = resource("v1", "Secret", "ca", stringData={"ca.crt": CORP if has_name else own_ca()})
+    code = "untrusted-ca" if has_name else "name-not-in-certificate"
+
+    said = remedy(code, store(), given, secret, **OPEN)
+
+    assert ("proxy-ssl-name" in said, "server's CA" in said) == (not has_name, has_name)
+
+
+def test_the_load_balancer_is_told_only_the_annotation_that_it_lacks():
+    given = store(registry={"local": {"server": {}}})
+    https = {f"{ALB}backend-protocol": "HTTPS"}
+    entry = ingress("feast-demo-registry", 443, https, ingressClassName="alb")
+    said = remedy("wrong-scheme", given, entry, **OPEN)
+    assert said == f"Annotate it {ALB}backend-protocol-version: GRPC"
+
+
+def test_an_openshift_route_is_told_only_the_field_that_it_lacks():
+    said = remedy("untrusted-ca", store(), route(ONLINE, termination="reencrypt"), **OPEN)
+    assert said == "Put the server's CA in tls.destinationCACertificate."
+    edge = route(ONLINE, termination="edge", destinationCACertificate=own_ca())
+    assert remedy("wrong-scheme", store(), edge, **OPEN) == "Set tls.termination: reencrypt."
+
+
+def test_a_scraper_that_has_its_ca_is_told_only_the_scheme():
+    def told(**endpoint):
+        spec = {"selector": {}, "endpoints": [{"port": "https", **endpoint}]}
+        monitor = resource("monitoring.coreos.com/v1", "ServiceMonitor", "demo", spec=spec)
+        return remedy("wrong-scheme", store(), monitor, **OPEN)
+
+    assert "tlsConfig" in told()
+    tls = {"serverName": f"{ONLINE}.ml.svc", "caFile": "/ca.crt"}
+    assert told(tlsConfig=tls) == "Set scheme: https."
+
+
+def test_a_route_whose_gateway_asks_for_a_login_is_not_told_to_get_one():
+    def codes(*more):
+        found = rendered(store(), gateway_route(ONLINE, 443), *more, gateway={}, **OPEN).problems
+        return {each.code.name for each in found}
+
+    spec = {"targetRefs": [{"kind": "HTTPRoute", "name": "it"}], "oidc": {"clientID": "ml"}}
+    policy = resource("gateway.envoyproxy.io/v1alpha1", "SecurityPolicy", "login", spec=spec)
+    policy["metadata"]["namespace"] = "ml"
+    assert "no-login" in codes() and "no-login" not in codes(policy)

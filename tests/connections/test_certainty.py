@@ -65,7 +65,9 @@ def test_a_call_is_unknown_if_only_its_client_is_sure_to_trust_the_other_end():
     def verdict(*, is_issued_later):
         resources = rendered(ray(), client()).resources
         inputs = [each.body for each in resources]
-        [pod] = [each["spec"]["template"]["spec"] for each in inputs if each["kind"] == "Deployment"]
+        [pod] = [
+            each["spec"]["template"]["spec"] for each in inputs if each["kind"] == "Deployment"
+        ]
         if is_issued_later:  # by an issuer that may or may not hold the cluster's CA
             issuer = {"name": "corp", "kind": "ClusterIssuer"}
             spec = {"secretName": "later", "issuerRef": issuer, "dnsNames": ["notebook"]}

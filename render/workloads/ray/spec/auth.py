@@ -2,6 +2,7 @@
 
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
+from render.words import sentence
 from render.workloads.ray.spec.cluster import Cluster, variables
 from render.workloads.ray.spec.images import (
     parse_version,
@@ -87,8 +88,7 @@ def how_to_upgrade(resource: Resource, since: tuple[int, int] = TOKENS_SINCE) ->
             edits.append("set rayVersion to that version")
     if resource.version != "v1":
         edits.append("set apiVersion to ray.io/v1")
-    steps = ", and ".join(edits)
-    return f"{steps[:1].upper()}{steps[1:]}."
+    return sentence(edits)
 
 
 def needs_a_choice(container: Node) -> bool:
