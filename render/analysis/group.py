@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from render import codes
 from render.analysis.app import App
+from render.analysis.architecture import architecture_problems
 from render.analysis.roots import roots_of
 from render.config.per_resource import settings_for
 from render.config.settings import Settings
@@ -70,13 +71,21 @@ class AppGroup:
     @cached_property
     def render_findings(self) -> dict[App, list[Problem]]:
         """The findings that a render reports."""
-        return self._by_app(findings.of_a_render(self.connections))
+        sure = (each for each in self._architectures if each.severity != "note")
+        return self._by_app([*findings.of_a_render(self.connections), *sure])
 
     @cached_property
     def findings(self) -> dict[App, list[Problem]]:
         """The findings that an audit reports."""
         found = self.connections
-        return self._by_app([*findings.faults_and_warnings(found), *findings.of_databases(found)])
+        of_calls = *findings.faults_and_warnings(found), *findings.of_databases(found)
+        return self._by_app([*of_calls, *self._architectures])
+
+    @cached_property
+    def _architectures(self) -> list[Problem]:
+        own = (each for app in self.apps for each in app.resources)
+        pods = (pod for each in own for pod in self.catalog.pods_of.get(each, ()))
+        return [found for pod in pods for found in architecture_problems(pod)]
 
     @cached_property
     def outside_hosts(self) -> list[str]:

@@ -248,7 +248,7 @@ class Images(NamedTuple):
     grpcurl: Annotated[str, _IMAGE, "The wait for Feast's registry."] = (
         "docker.io/fullstorydev/grpcurl:v1.9.1-alpine"
     )
-    kubectl: Annotated[str, _IMAGE, "Feast's CronJob."] = "quay.io/openshift/origin-cli:4.17"
+    kubectl: Annotated[str, _IMAGE, "Feast's CronJob."] = "registry.k8s.io/kubectl:v1.34.1"
     oauth_proxy: Annotated[str, _IMAGE, "Ray's dashboard login."] = (
         "quay.io/openshift/origin-oauth-proxy:4.17"
     )

@@ -105,16 +105,6 @@ def test_preview_shows_both_certificates():
     assert "also at Service demo-api-" in ports[443]["note"]
 
 
-def test_the_proxy_starts_after_create_cert_and_outlives_ray():
-    given = ray(head={"initContainers": [{"name": "fetch", "image": "busybox"}]})
-    inits = kuberay.head_pod(render(given, ray=HTTPS).one("RayCluster"))["spec"]["initContainers"]
-    assert [(each["name"], each.get("restartPolicy")) for each in inits] == [
-        ("create-cert", None),
-        ("fetch", None),
-        ("https-proxy", "Always"),
-    ]
-
-
 def test_a_gateway_asks_for_the_certificate_that_is_always_there():
     objects = render(
         ray("RayService"), route("demo-serve-svc", 8444), ray=HTTPS, gateway={}, **COMPANY

@@ -1,6 +1,7 @@
 """`ray.https`: a proxy in the pod that serves the dashboard, the job API and Serve over TLS."""
 
 from render import codes
+from render.config.settings import Settings
 from render.context import Context
 from render.issuers.base import Request, service_names
 from render.managed import wave_of
@@ -39,9 +40,10 @@ def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
     dashboard = {"plain": https.dashboard_port, "tls": DASHBOARD_TLS_PORT}
     serve = {"plain": https.serve_port, "tls": SERVE_TLS_PORT}
     issued = _ask_issuer(cluster, https, ctx) if _asks_issuer(ctx) else None
+    shared = {"serve": serve, "issued": issued, "is_native": _has_native_sidecars(ctx.settings)}
     for number in range(len(cluster.groups) if https.serve_service else 1):
-        ports = {"dashboard": None if number else dashboard, "serve": serve}
-        add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, issued=issued, **ports)
+        of_head = None if number else dashboard
+        add_sidecar(HTTPS_PROXY, cluster, plan, number, [], ctx, dashboard=of_head, **shared)
         # The proxy needs what create-cert writes, and no init container needs the proxy.
         inits = cluster.pods[number].spec["initContainers"].value
         inits.sort(key=lambda container: container.get("name") == HTTPS_PROXY.name)
@@ -62,6 +64,12 @@ def head_services(cluster: Cluster, ctx: Context) -> list[str]:
     """Name the Services of ours that lead to the head's proxy: one for each of its certificates."""
     names = cluster.names
     return [names.https_service, names.api_service] if _asks_issuer(ctx) else [names.https_service]
+
+
+def _has_native_sidecars(settings: Settings) -> bool:
+    """Say whether Kubernetes may be 1.29 or later. Before, no pod would get past the proxy."""
+    flow_control = "flowcontrol.apiserver.k8s.io"  # its v1 came in the same release
+    return not settings.serves(flow_control) or f"{flow_control}/v1" in settings.apis
 
 
 def _asks_issuer(ctx: Context) -> bool:
