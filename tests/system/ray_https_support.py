@@ -28,7 +28,7 @@ APP = """
 import asyncio, os, socket
 import ray
 from ray import serve
-from starlette.responses import RedirectResponse, StreamingResponse
+from starlette.responses import JSONResponse, RedirectResponse, StreamingResponse
 
 ray.init("auto", log_to_driver=False)
 [worker] = [n for n in ray.nodes() if "node:__internal_head__" not in n["Resources"]]
@@ -53,7 +53,8 @@ class App:
             return RedirectResponse(request.url.replace(path="/here"))
         if request.url.path == "/go":
             self.go.set()
-        return {"url": str(request.url), "headers": dict(request.headers)}
+        seen = {"url": str(request.url), "headers": dict(request.headers)}
+        return JSONResponse(seen, headers={"X-Accel-Buffering": "no"})
 
 serve.start(proxy_location="EveryNode", http_options={"host": "0.0.0.0"})
 serve.run(App.bind())

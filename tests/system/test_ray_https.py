@@ -1,5 +1,6 @@
 """`ray.https`, with real Ray behind real nginx, on the real node."""
 
+import json
 import shlex
 
 import pytest
@@ -56,6 +57,24 @@ session.headers["Authorization"] = "Bearer " + os.environ["RAY_AUTH_TOKEN"]
 session.verify = os.environ["RAY_TLS_CA_CERT"]
 print(session.put(url, data=bytes(100 * 2**20 - 1)).status_code, session.get(url).status_code)
 """
+# Prints Ray's answer to each request on its own port, then through the proxy.
+BOTH_WAYS = """
+import http.client, json, os, ssl, sys
+host, plain, tls, requests = json.load(sys.stdin)
+context = ssl.create_default_context(cafile=os.environ["RAY_TLS_CA_CERT"])
+def ask(connection, path, headers):
+    token = {"Authorization": "Bearer " + os.environ["RAY_AUTH_TOKEN"]}
+    connection.request("GET", path, headers=headers | token | {"Host": "ray"})
+    reply = connection.getresponse()
+    body = reply.read()
+    seen = json.loads(body) if reply.status == 200 else {}
+    kept = {name: seen.get("headers", {}).get(name) for name in headers}
+    url = seen.get("url", "").partition(":")[2]
+    return reply.status, url, kept, reply.getheader("X-Accel-Buffering")
+own = lambda: http.client.HTTPConnection(host, plain)
+proxied = lambda: http.client.HTTPSConnection(host, tls, context=context)
+print(json.dumps([[ask(connect(), *each) for each in requests] for connect in (own, proxied)]))
+"""
 IN_PLACE_OF_SERVE = """
 import http.server, os, socket, sys, threading, requests
 http.server.HTTPServer.address_family = socket.AF_INET6
@@ -95,6 +114,11 @@ def token_of(pod):
     token = pod.exec("main", ["printenv", "RAY_AUTH_TOKEN"], check=True).stdout.strip()
     assert len(token) >= 32
     return token.encode()
+
+
+def both_ways(pod, plain, tls, requests):
+    given = json.dumps([pod.ip, plain, tls, requests])
+    return json.loads(pod.exec("ray", ["python", "-c", BOTH_WAYS], stdin=given, check=True).stdout)
 
 
 class TestOneCluster:
@@ -141,6 +165,23 @@ class TestOneCluster:
         class_node.add_host("other.example.com", demo.worker.ip)
         assert call_serve(notebook, SERVE, ca="/tmp/sibling.crt").returncode == 60
         assert call_serve(notebook, "https://other.example.com:8444").returncode == 60
+
+    def test_serve_gets_the_requests_that_its_own_port_takes(self, demo, serving):
+        paths = "/" + "a" * 60_000, "/?q=" + "a" * 60_000, "//a//b", "/a%2Fb/../c?%zz", "/a;b|{c}"
+        headers = {"cookie": "a" * 100_000}, {"a.b": "c", "d_e": "f", "g!": "h"}
+        requests = [*((path, {}) for path in paths), *(("/", each) for each in headers)]
+        own, proxied = both_ways(demo.worker, 8000, 8444, requests)
+        assert proxied == own and {(each[0], each[3]) for each in own} == {(200, "no")}
+        assert [each[2] for each in own[-2:]] == list(headers)
+
+    def test_only_malformed_paths_are_refused(self, demo, serving):
+        answers = both_ways(demo.worker, 8000, 8444, [(p, {}) for p in ("/%00", "/5%", "/../a")])
+        assert [{each[0] for each in side} for side in answers] == [{200}, {400}]
+
+    def test_the_dashboard_gets_as_many_long_headers_as_it_takes(self, demo):
+        headers = {f"x.{number}": "a" * 8000 for number in range(100)}
+        own, proxied = both_ways(demo.head, 8265, 8266, [("/api/version", headers)])
+        assert proxied == own and own[0][0] == 200
 
     def test_a_reply_streams(self, notebook, serving):
         done = notebook.exec("main", ["python", "-c", STREAM, SERVE])
