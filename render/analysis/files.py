@@ -115,7 +115,8 @@ class FileAudit:
             left = (end - self._today).days
             if start > self._today:
                 message = f"{chains.subject_of(certificate)} is not valid until {start}"
-                self._problems.add(codes.NOT_YET_VALID, at, message)
+                remedy = "Check today's date, or use a certificate that is valid now."
+                self._problems.add(codes.NOT_YET_VALID, at, message, remedy)
             elif left <= self._within and certificate not in _public_roots():
                 when = f"expires in {left} days, on" if left > 0 else "expired on"
                 message = f"{chains.subject_of(certificate)} {when} {end}"

@@ -47,7 +47,7 @@ class Unread:
             self.note(ref._replace(key=""), at, "is empty" if is_empty else state)
         elif not file.is_readable:
             message = f"{ref.key} of {ref} holds no certificate"
-            self._problems.add(codes.BAD_CERTIFICATE, at, message)
+            self._problems.add(codes.BAD_CERTIFICATE, at, message, "Put a PEM certificate there.")
         return file.is_readable
 
     def note(self, subject: Subject, at: Located, state: str) -> None:

@@ -111,7 +111,8 @@ def rendered(name: str, old: Read | None, new: Read | None) -> tuple[App, App]:
     else:
         apps = [each and _rendered_alone(name, each) for each in (new, old)]
     if not (either := apps[0] or apps[1]):
-        raise failure(codes.EMPTY_INPUT, Place(), "neither revision holds that path")
+        remedy = "Check the path, and that it is committed."
+        raise failure(codes.EMPTY_INPUT, Place(), "neither revision holds that path", remedy)
     after, before = (each or _in_place_of(either) for each in apps)
     return before, after
 

@@ -35,10 +35,13 @@ class LocalIssuer(Issuer):
         authority = self._own_ca or self._root(self._settings.generation, day)
         names = tuple(name for name in request.dns_names if chains.permits(authority.chain, name))
         if refused := [name for name in request.dns_names if name not in names]:
+            message = f"the CA's name constraints leave out {', '.join(refused)}"
+            remedy = "Have callers dial another of its names, or use a CA that permits these."
             self._problems.add(
                 codes.NAME_NOT_IN_CERTIFICATE,
                 owner.at,
-                f"the CA's name constraints leave out {', '.join(refused)}",
+                message,
+                remedy,
                 severity="warning" if names else "error",
             )
         if (common_name := request.common_name) is None:
@@ -258,7 +261,8 @@ class LocalIssuer(Issuer):
         elif today < validity.not_before:
             severity: Severity = "error" if (validity.not_before - today).days > 1 else "warning"
             message = f"{what} are not valid until {validity.not_before}"
-            problems.add(codes.NOT_YET_VALID, at, message, severity=severity)
+            remedy = "Check today's date, and the date on which they start."
+            problems.add(codes.NOT_YET_VALID, at, message, remedy, severity=severity)
 
 
 def _identity(roots: list[pem.Certificate]) -> str:

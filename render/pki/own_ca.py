@@ -24,6 +24,7 @@ def read_authority(data: bytes, source: str) -> Authority:
             codes.BAD_CERTIFICATE,
             at,
             "the CA's key is neither RSA nor ECDSA, and gRPC refuses other kinds",
+            "Use a CA with an RSA or ECDSA key.",
         )
     # A file may hold a certificate beside its renewal. The later counts, wherever it stands.
     pool = sorted(pem.canonical(pool), key=chains.expiry_of, reverse=True)
@@ -40,6 +41,7 @@ def read_authority(data: bytes, source: str) -> Authority:
             codes.BAD_CERTIFICATE,
             at,
             f"{chains.subject_of(own[0])} is not allowed to sign certificates",
+            "Use a certificate with CA:TRUE and the key usage keyCertSign.",
         )
     chain = chains.path_up(own[0], pool)
     if not chains.signed(chain[-1], chain[-1]):

@@ -254,7 +254,9 @@ class SafeCopy:
 
     def _layer(self, folder: Path, at: Place, outer: Json) -> Path:
         if not (file := one_of(KUSTOMIZATION_FILES, folder)):
-            raise failure(codes.WRONG_PATH, at, f"{folder} is a folder with no kustomization.yaml")
+            message = f"{folder} is a folder with no kustomization.yaml"
+            remedy = "Add one, or list the folder's files."
+            raise failure(codes.WRONG_PATH, at, message, remedy)
         return self._copy_layer(self._disk.shortened(folder, at) / file.name, outer)
 
     def _copy_named_files(self, body: Json, folder: Path, at: Place) -> None:

@@ -219,9 +219,9 @@ class Linker:
 
     def _registry_of(self, found: StorePlan, remote: Node) -> Listener:
         if found is self._plan:
-            raise failure(
-                codes.CONFLICTING_SETTINGS, remote["feastRef"], "names this FeatureStore itself"
-            )
+            message = "names this FeatureStore itself"
+            remedy = "Name another store, or use registry.local."
+            raise failure(codes.CONFLICTING_SETTINGS, remote["feastRef"], message, remedy)
         other = found.store.resource
         if not (target := found.listener("registry")):
             remedy = how_to_serve_registry(found.store)

@@ -79,7 +79,7 @@ def add_scaling(store: Store, ctx: Context) -> None:
         )
     elif budget:
         message = "has no effect on one replica, where it would block node drains"
-        ctx.problems.add(codes.NO_EFFECT, budget, message)
+        ctx.problems.add(codes.NO_EFFECT, budget, message, "Remove it, or run more replicas.")
 
 
 def add_service_monitor(store: Store, ctx: Context) -> None:

@@ -20,7 +20,9 @@ def warn_of_own_tls(cluster: Cluster, ctx: Context) -> None:
     """Say that KubeRay or the user manages TLS, if the config asks for ours."""
     if ctx.settings.ray.mtls and (field := cluster.own_tls):
         reason = "KubeRay manages TLS here" if field.key == "enabled" else "sets RAY_USE_TLS"
-        ctx.problems.add(codes.TLS_UNMANAGED, field, f"{reason}, so tls-render leaves TLS alone")
+        message = f"{reason}, so tls-render leaves TLS alone"
+        remedy = "Remove that to have tls-render manage TLS, or accept this finding."
+        ctx.problems.add(codes.TLS_UNMANAGED, field, message, remedy)
 
 
 def add_mtls(cluster: Cluster, plan: Plan, dns_names: list[list[str]], ctx: Context) -> None:
@@ -32,7 +34,7 @@ def add_mtls(cluster: Cluster, plan: Plan, dns_names: list[list[str]], ctx: Cont
         container, is_head = pod.main_container, pod is cluster.head
         if not own_image and not container["image"].text:
             message = "is missing, and the init container create-cert needs it too"
-            ctx.problems.add(codes.MISSING_FIELD, container["image"], message)
+            ctx.problems.add(codes.MISSING_FIELD, container["image"], message, "Set it.")
         add_sidecar(
             CREATE_CERT,
             cluster,
