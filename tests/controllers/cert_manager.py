@@ -33,7 +33,7 @@ def install(plane, crds):
     controller, cainjector, webhook = (hand_built(f"cert-manager-{part}") for part in parts)
     for file in crds.glob("cert-manager.io_*.yaml"):
         plane.api.install_crds(file)
-    home = Namespace(plane, NAMESPACE)
+    home = Namespace(plane.node, NAMESPACE)
     # The kinds that only cert-manager writes go without a schema.
     home.apply(crd(group, kind, ["v1"], subresources={"status": {}}) for group, kind in OWN_KINDS)
     home.apply([manifests.service(WEBHOOK, 443, 6443), *_admission()])

@@ -10,7 +10,7 @@ from .control_plane import hand_built, running_control_plane
 
 @pytest.fixture(scope="package")
 def plane(tmp_path_factory):
-    with running_control_plane(tmp_path_factory.mktemp("api")) as running:
+    with running_control_plane(tmp_path_factory.mktemp("node")) as running:
         yield running
 
 
@@ -56,3 +56,10 @@ def other_namespace(plane):
 def dry_namespace(plane):
     with plane.namespace(dry=True) as made:
         yield made
+
+
+@pytest.fixture
+def no_policies(plane):
+    """No policy is enforced, so that only TLS or a token can refuse a caller."""
+    with plane.node.network_plugin(None):
+        yield

@@ -1,37 +1,38 @@
-"""A real API server whose pods are played, all in network namespaces with no route out."""
+"""The real node, with controllers that were built by hand running in its pods."""
 
 import itertools
 import shutil
-from contextlib import ExitStack, closing, contextmanager
+import threading
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from tests.ray.specs import env
 from tests.system.harness import manifests
-from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.cluster import Cluster
-from tests.system.harness.tools import need, search_path
+from tests.system.harness.tools import search_path
+from tests.system.node.cluster import running_node
+from tests.system.node.pod import is_ready
 
-from .kubelet import Kubelet
 from .namespace import Namespace
 
-BUILT_IN_CONTROLLERS = "deployment,replicaset,job,serviceaccount,garbagecollector"
+# No node has this label, so the pods of a namespace that asks for it never run.
+NOWHERE = {"tests.invalid/dry": "true"}
+DRY = {"scheduler.alpha.kubernetes.io/node-selector": "tests.invalid/dry=true"}
+UNUSED_ADDRESS = "198.18.255.254"
 
 
 @contextmanager
 def running_control_plane(folder):
-    """The calling thread stays in the cluster's network until the end, and can reach no other."""
-    manager = need("kube-controller-manager")
-    with ExitStack() as stack:
-        cluster = stack.enter_context(Cluster())
-        stack.enter_context(cluster.network.fabric.entered())
-        names = [cluster.api_address, "kubernetes.default"]
-        api = stack.enter_context(running_api_server(folder, names))
-        kubelet = stack.enter_context(Kubelet(api, cluster, (folder / "tls.crt").read_text()))
-        plane = ControlPlane(api, cluster, kubelet)
-        flags = [f"--controllers={BUILT_IN_CONTROLLERS}", "--leader-elect=false", "--secure-port=0"]
-        plane.run_controller(manager, *flags, namespace="kube-system")
-        yield plane
+    with running_node(folder, for_operators=True) as node:
+        stopping = threading.Event()
+        reporter = threading.Thread(target=_report_dry_pods, args=[node.api, stopping], daemon=True)
+        reporter.start()
+        try:
+            yield ControlPlane(node)
+        finally:
+            stopping.set()
+            reporter.join()
 
 
 def hand_built(program):
@@ -40,63 +41,59 @@ def hand_built(program):
 
 
 class ControlPlane:
-    def __init__(self, api, cluster, kubelet):
-        self.api, self.cluster, self.kubelet = api, cluster, kubelet
+    def __init__(self, node):
+        self.node, self.api = node, node.api
         self._numbers = itertools.count(1)
 
+    @contextmanager
     def namespace(self, *, dry=False):
-        """A context manager: a new Namespace, emptied at the end.
-
-        In a dry one, controllers make pods and see them ready, but nothing runs.
-        """
-        name = f"test-{next(self._numbers)}"
-        if dry:
-            self.kubelet.dry_namespaces.add(name)
-        return closing(Namespace(self, name))
+        """Yield a new Namespace. In a dry one, controllers see pods Ready, but nothing runs."""
+        metadata = {"name": f"test-{next(self._numbers)}", "annotations": DRY if dry else {}}
+        self.node.apply(
+            [{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}], "default"
+        )
+        made = Namespace(self.node, metadata["name"])
+        try:
+            yield made
+        finally:
+            made.close()
 
     def run_controller(self, path, *flags, namespace, labels=None):
-        """Plays a program of this machine as a cluster-admin's pod.
-
-        Whatever it listens on, it does so in that pod's own network.
-        """
-        name = path.rpartition("/")[2]
+        """Run a program of this machine as a cluster-admin's pod."""
+        name = Path(path).name
+        copy = f"/var/lib/{name}"  # The node may have no right to read the original.
+        self.node.machine.run("install", "/dev/stdin", copy, stdin=Path(path).read_bytes())
         pod = manifests.pod(
             name,
             [f"/{name}", *flags],
             namespace=namespace,
             spec={
                 "serviceAccountName": name,
-                "volumes": [{"name": "program", "hostPath": {"path": path}}],
+                "volumes": [{"name": "program", "hostPath": {"path": copy}}],
             },
             volumeMounts=[{"name": "program", "mountPath": f"/{name}", "readOnly": True}],
         )
         pod["metadata"]["labels"] |= labels or {}
-        home = Namespace(self, namespace)
-        home.apply(_administrator(name, namespace))
-        controller = Controller(home, pod)
-        controller.restart()
-        return controller
+        self.node.apply(manifests.administrator(name, namespace), namespace)
+        return Controller(self.node, pod)
 
 
 class Controller:
-    def __init__(self, home, pod):
-        self._home, self._pod = home, pod
+    def __init__(self, node, manifest):
+        self._node, self._manifest = node, manifest
+        self._pod = node.start(manifest).wait_ready()
 
     def restart(self, **variables):
-        """In a new pod, which has these variables. It looks for the cluster's APIs anew."""
-        self._pod["spec"]["containers"][0]["env"] = env(**variables)
-        self._home.api.delete([self._pod])
-        self._home.apply([self._pod])
-        self._home.ready_pod(self._pod["metadata"]["labels"])
+        """Start a new pod, which has these variables. It looks for the cluster's APIs anew."""
+        self._manifest["spec"]["containers"][0]["env"] = env(**variables)
+        self._pod.delete()
+        self._pod = self._node.start(self._manifest).wait_ready()
 
 
-def _administrator(name, namespace):
-    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}
-    binding = {
-        "apiVersion": "rbac.authorization.k8s.io/v1",
-        "kind": "ClusterRoleBinding",
-        "metadata": {"name": name},
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
-    }
-    return [account, binding]
+def _report_dry_pods(api, stopping):
+    ready = {"type": "Ready", "status": "True"}
+    status = {"phase": "Running", "conditions": [ready], "podIP": UNUSED_ADDRESS}
+    while not stopping.wait(0.5):
+        for pod in api.list("v1", "Pod"):
+            if NOWHERE.items() <= pod["spec"].get("nodeSelector", {}).items() and not is_ready(pod):
+                api.patch_status(pod, status)

@@ -4,15 +4,12 @@ import yaml
 
 from tests.samples import today
 from tests.support import render
-from tests.system.harness.waiting import wait_for
-
-PATIENCE = 200  # seconds
+from tests.system.node.pod import Pod
 
 
 class Namespace:
-    def __init__(self, plane, name):
-        self.name, self.api = name, plane.api
-        self._kubelet = plane.kubelet
+    def __init__(self, node, name):
+        self.node, self.api, self.name = node, node.api, name
         self._applied = []
 
     def render(self, *inputs, **options):
@@ -21,8 +18,7 @@ class Namespace:
     def apply(self, objects):
         objects = list(objects)
         self._applied += map(self._placed, objects)
-        refusals = self.api.apply(objects, dry_run=False, namespace=self.name)
-        assert not refusals, refusals
+        self.node.apply(objects, self.name)
 
     def delete(self, item):
         self.api.delete([self._placed(item)])
@@ -53,12 +49,7 @@ class Namespace:
 
     def until(self, condition, explain=lambda: ""):
         """The condition's first true result."""
-
-        def check():
-            assert self._kubelet.is_running()
-            return condition()
-
-        return wait_for(check, PATIENCE, explain)
+        return self.node.until(condition, explain)
 
     def status_when(self, item, condition):
         """The first status of the object that meets the condition."""
@@ -71,37 +62,29 @@ class Namespace:
         )
 
     def pod(self, labels, condition=lambda status: True):
-        """The first played pod with these labels whose status meets the condition."""
+        """The first pod with these labels whose status meets the condition."""
 
         def find():
-            pods = (each for each in self.list("v1", "Pod", labels) if condition(each["status"]))
-            played = (self._kubelet.played.get(each["metadata"]["uid"]) for each in pods)
-            return next(filter(None, played), None)
+            for each in self.list("v1", "Pod", labels):
+                if condition(each["status"]) and "deletionTimestamp" not in each["metadata"]:
+                    return Pod(self.node, each)
+            return None
 
         return self.until(find, lambda: f"no such pod has {labels}")
 
     def ready_pod(self, labels):
         return self.pod(labels, is_ready)
 
-    def errors(self, labels):
-        """Why the pods with these labels last failed to start, or ended."""
-        uids = (each["metadata"]["uid"] for each in self.list("v1", "Pod", labels))
-        return "".join(self._kubelet.errors.get(uid, "") for uid in uids)
-
     def replace(self, pod):
         """Deletes a pod, and returns the ready one that its controller makes in its place."""
-        self.api.delete([pod.manifest])
+        pod.delete()
         kept = ("app", "feast.dev/name", "ray.io/cluster", "ray.io/node-type")
         return self.ready_pod({key: pod.labels[key] for key in kept if key in pod.labels})
 
     def close(self):
-        """Deletes what was applied, and prints what pytest shows if the test failed."""
-        for uid, pod in list(self._kubelet.played.items()):
-            if pod.namespace == self.name or pod.name.endswith(("-operator", "manager-controller")):
-                print(f"=== {pod.name}\n{pod.logs()[-5000:]}")
-                print(self._kubelet.errors.get(uid, "")[-3000:])
-        self._kubelet.closed_namespaces.add(self.name)
-        self.api.delete(reversed(self._applied))
+        """Delete the namespace, and what was applied outside it."""
+        itself = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}}
+        self.api.delete([*reversed(self._applied), itself])
 
     def _placed(self, item):
         return item | {"metadata": {"namespace": self.name} | item["metadata"]}

@@ -1,13 +1,10 @@
 """Ray resources for the real KubeRay, which would size Ray for the whole machine."""
 
-from tests.ray.specs import containers, env, ray
+from tests.ray.specs import ray
+from tests.system.ray_support import PATIENCE
 from tests.system.test_ray import HANDSHAKE
 
-from .namespace import PATIENCE
-
 HEAD, WORKER = ({"ray.io/node-type": role} for role in ("head", "worker"))
-# Ray lowers the priority of its actors, which then miss their health checks on a busy machine.
-NOT_NICE = {"RAY_worker_niceness": "0"}
 # Prints the host name of the node that ran a task. Python's exit may hang on a dead channel.
 TASK = """
 import os, socket, sys, ray
@@ -20,8 +17,7 @@ os._exit(0)
 
 def small_ray(kind="RayCluster", name="demo", *, workers=1, **fields):
     """Only its worker has a CPU, so whatever asks for one runs there."""
-    head, worker = (containers(env=env(**NOT_NICE)) for _ in range(2))
-    resource = ray(kind, name, head=head, worker=worker, **fields)
+    resource = ray(kind, name, **fields)
     spec = resource["spec"]
     cluster = spec.get("rayClusterSpec") or spec.get("rayClusterConfig") or spec
     [group] = cluster["workerGroupSpecs"]
@@ -39,7 +35,7 @@ def run_task(client, **variables):
 def task_host(namespace, client):
     """Where a task ran that the client pod started."""
     head = namespace.ready_pod(HEAD)
-    namespace.until(lambda: 10001 in head.host.listening_ports(), head.logs)
+    namespace.until(lambda: 10001 in head.listening_ports(), head.logs)
     done = run_task(client)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()[-1]
@@ -47,5 +43,5 @@ def task_host(namespace, client):
 
 def handshake(pod, container, host="demo-head-svc", port=6379):
     """With the container's Ray certificate: "admitted", "refused", or why it distrusts the host."""
-    done = pod.exec(container, ["python", "-c", HANDSHAKE, host, port])
+    done = pod.exec(container, ["python", "-c", HANDSHAKE, host, str(port)])
     return (done.stdout + done.stderr).splitlines()[-1]

@@ -1,9 +1,7 @@
 """The real cert-manager issues what we ask for, and what we issue in its place."""
 
 import base64
-import os
 import re
-import subprocess
 from datetime import datetime, timedelta
 
 import pytest
@@ -207,8 +205,8 @@ def test_the_steps_of_rekey_replace_a_ray_cas_key_which_a_renewal_keeps(namespac
 
     said = run("rotate", tmp_path, "--rekey", "demo", code=1).stderr
     script = "\n".join(re.findall("(?m)^ +(kubectl .*)", said))
-    env = os.environ | {"KUBECONFIG": str(namespace.api.kubeconfig), "HOME": str(tmp_path)}
-    subprocess.run(["bash", "-eo", "pipefail", "-c", script], env=env, check=True)
+    done = namespace.node.run(["bash", "-eo", "pipefail", "-c", script])
+    assert done.returncode == 0, done.stderr
 
     namespace.until(lambda: all(namespace.get("v1", "Secret", name) for name in own))
     replaced = {name for name, key in keys().items() if key != leaked[name]}

@@ -1,6 +1,5 @@
 """The real Feast operator runs a store that was rendered in operator mode."""
 
-from functools import partial
 
 import pytest
 import yaml
@@ -20,7 +19,7 @@ from tests.webhooks.support import SERVICE_CA
 
 from .cert_manager import RSA_FOR_A_MONTH
 
-pytestmark = pytest.mark.usefixtures("with_feast_operator")
+pytestmark = pytest.mark.usefixtures("with_feast_operator", "no_policies")
 
 STORE = {"feast.dev/name": "demo"}
 
@@ -84,7 +83,7 @@ class TestEveryServer:
         host = f"feast-demo-{role}.{namespace.name}.svc"
         url = f"https://{host}/{path}"
         namespace.until(lambda: expected in curl(client, url).stdout, lambda: curl(client, url))
-        address = plane.cluster.service_ip(f"feast-demo-{role}", namespace.name)
+        address = plane.node.service_ip(f"feast-demo-{role}", namespace.name)
         assert curl(client, url.replace(host, address)).returncode == CURL_UNTRUSTED
 
     def test_another_ca_is_refused(self, namespace, other_namespace, objects):
@@ -211,5 +210,5 @@ def test_a_store_joins_a_registry_in_another_namespace(namespace, other_namespac
     assert VIEW in online.exec("online", ["feast", "feature-views", "list"], timeout=300).stdout
 
     other_namespace.apply(render(other_namespace, edge("rogue"), seed=OTHER_SEED))
-    errors = partial(other_namespace.errors, {"feast.dev/name": "rogue"})
-    other_namespace.until(lambda: UNTRUSTED.search(errors()), errors)
+    rogue = other_namespace.pod({"feast.dev/name": "rogue"})
+    other_namespace.until(lambda: UNTRUSTED.search(rogue.logs()))

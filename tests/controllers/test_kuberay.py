@@ -6,8 +6,9 @@ import shlex
 import pytest
 
 from tests.ray.specs import NO_TOKEN, OPENSHIFT, client, core, ray
+from tests.system.ray_support import PATIENCE
 
-from .namespace import PATIENCE, is_ready
+from .namespace import is_ready
 from .ray_specs import HEAD, TASK, WORKER, handshake, run_task, small_ray, task_host
 
 pytestmark = pytest.mark.usefixtures("with_kuberay")
@@ -36,7 +37,7 @@ def test_the_autoscaler_adds_a_worker_that_runs_a_task(namespace):
     assert namespace.list("v1", "Pod", WORKER) == []
 
     notebook = namespace.ready_pod({"app": "notebook"})
-    assert task_host(namespace, notebook) == namespace.ready_pod(WORKER).host.name
+    assert task_host(namespace, notebook) == namespace.ready_pod(WORKER).hostname
     refused = run_task(notebook, RAY_AUTH_TOKEN="wrong")
     assert "AuthenticationError" in refused.stderr
 
@@ -97,7 +98,7 @@ def test_a_job_finishes(namespace, settings):
     status = namespace.status_when(objects.one("RayJob"), lambda now: "endTime" in now)
     assert (status["jobStatus"], status["jobDeploymentStatus"]) == ("SUCCEEDED", "Complete")
     submitter = namespace.pod({"job-name": "demo"})
-    assert namespace.ready_pod(WORKER).host.name in submitter.logs()
+    assert namespace.ready_pod(WORKER).hostname in submitter.logs()
 
 
 def test_a_job_fails_without_our_submitter(namespace):
@@ -119,7 +120,7 @@ def serving():
         pod["volumes"] = [{"name": "code", "configMap": {"name": "code"}}]
         [container] = pod["containers"]
         container["volumeMounts"] = [{"name": "code", "mountPath": "/code"}]
-        container["env"].append({"name": "PYTHONPATH", "value": "/code"})
+        container["env"] = [{"name": "PYTHONPATH", "value": "/code:/home/ray"}]
     return [resource, core("ConfigMap", "code", data={"host.py": SERVE_APP})]
 
 
@@ -136,7 +137,7 @@ def test_a_service_answers_a_request_before_and_after_a_rekey(namespace):
         worker = namespace.ready_pod(WORKER | {"ray.io/cluster": cluster})
         get = ["curl", "-sSf", "-m", "60", "http://demo-serve-svc:8000/"]
         namespace.until(
-            lambda: neighbour.exec("main", get).stdout == worker.host.name,
+            lambda: neighbour.exec("main", get).stdout == worker.hostname,
             lambda: neighbour.exec("main", get),
         )
 
@@ -147,7 +148,8 @@ def test_a_service_answers_a_request_before_and_after_a_rekey(namespace):
     wait_for_answer(old)
     for host in ("demo-head-svc", f"{old}-head-svc"):
         assert handshake(notebook, "main", host) == "admitted"
-        assert "certificate verify failed" in handshake(neighbour, "main", host)
+        with namespace.node.network_plugin(None):
+            assert "certificate verify failed" in handshake(neighbour, "main", host)
 
     sync(issuer={"rekey": {f"RayService/{namespace.name}/demo": 1}})
     upgraded = namespace.status_when(service, lambda now: active_cluster(now) not in (False, old))

@@ -57,6 +57,11 @@ CASES = {
 }
 
 
+def own(volumes):
+    """Leave out the volume that the API server adds for the ServiceAccount's token."""
+    return [each for each in volumes if not each["name"].startswith("kube-api-access-")]
+
+
 def container_summary(container):
     script = " ".join(container.get("args", []))
     flags = set(re.findall(r"--\S+", script.partition("ray start")[2]))
@@ -71,7 +76,7 @@ def container_summary(container):
             for each in container.get("env", [])
             if not LEFT_OUT.fullmatch(each["name"])
         },
-        "mounts": {(m["name"], m["mountPath"]) for m in container.get("volumeMounts", [])},
+        "mounts": {(m["name"], m["mountPath"]) for m in own(container.get("volumeMounts", []))},
         "ports": {(p.get("name"), p["containerPort"]) for p in container.get("ports", [])},
         "securityContext": container.get("securityContext"),
         "resources": container.get("resources") or {},
@@ -87,8 +92,8 @@ def pod_summary(pod):
     return {
         "generateName": metadata["generateName"],
         "labels": {k: v for k, v in metadata["labels"].items() if k not in DRAWN_LABELS},
-        "serviceAccountName": spec.get("serviceAccountName"),
-        "volumes": {each["name"] for each in spec.get("volumes", [])},
+        "serviceAccountName": spec.get("serviceAccountName") or "default",
+        "volumes": {each["name"] for each in own(spec.get("volumes", []))},
         "initContainers": [container_summary(each) for each in spec.get("initContainers", [])],
         "containers": [container_summary(each) for each in spec["containers"]],
     }

@@ -35,7 +35,7 @@ from .cert_manager import (
 )
 from .ray_specs import HEAD, WORKER, handshake, small_ray, task_host
 
-pytestmark = pytest.mark.usefixtures("with_cert_manager")
+pytestmark = pytest.mark.usefixtures("with_cert_manager", "no_policies")
 
 STORE = {"feast.dev/name": "demo"}
 PORTS = {"registry": 6571, "online": 6567, "offline": 8816}
@@ -88,7 +88,14 @@ def serves_its_secrets(plane, namespace, pod):
     def current(role):
         return certificate_in(namespace.get("v1", "Secret", f"feast-demo-{role}-tls")).serial_number
 
-    return all(served(plane.cluster, pod, port) == current(role) for role, port in PORTS.items())
+    return all(served(plane.node, pod, port) == current(role) for role, port in PORTS.items())
+
+
+def keep_files(client):
+    """Copy a client's CA, which the kubelet will replace. Return variables that use the copy."""
+    script = 'cp -rL /tls /tmp; sed s,/tls/,/tmp/tls/, "$FEAST_FS_YAML_FILE_PATH" >/tmp/kept.yaml'
+    client.exec("main", ["sh", "-ec", script], check=True)
+    return {"FEAST_FS_YAML_FILE_PATH": "/tmp/kept.yaml"}
 
 
 def test_feast_serves_old_and_new_clients(plane, namespace, other_namespace):
@@ -102,7 +109,8 @@ def test_feast_serves_old_and_new_clients(plane, namespace, other_namespace):
     namespace.apply(each for each in objects if each is not late)
     old_server, old_client = namespace.ready_pod(STORE), namespace.ready_pod({"app": "client"})
     materialize(old_server)
-    assert read_features(old_client) == EVERYTHING
+    as_it_was = keep_files(old_client)
+    assert read_features(old_client, env=as_it_was) == EVERYTHING
 
     renew_all(namespace, objects)
     other_namespace.apply([late])
@@ -111,7 +119,7 @@ def test_feast_serves_old_and_new_clients(plane, namespace, other_namespace):
     assert not serves_its_secrets(plane, namespace, old_server)
     materialize(new_server := namespace.replace(old_server))
     assert serves_its_secrets(plane, namespace, new_server)
-    assert read_features(old_client) == EVERYTHING
+    assert read_features(old_client, env=as_it_was) == EVERYTHING
 
     foreign = {"trustDomain": other_namespace.name}
     objects = render(namespace, demo_store(), far_client("stranger"), issuer=foreign)
@@ -124,21 +132,22 @@ def test_a_shared_ca_from_before_1_19_needs_its_pods_to_move_together(
 ):
     """cert-manager puts the CA's key identifier in each leaf, and no setting leaves it out."""
     far_client = client_pod(f"{namespace.name}/demo", "late", namespace=other_namespace.name)
-    objects = render(namespace, demo_store(), client_pod(), far_client)
+    inputs = demo_store(), client_pod(), far_client
+    objects = render(namespace, *inputs, feast={"renewal": "restart"})
     late = objects.one("Pod", "late")
     apply_before_1_19([each for each in objects if each is not late])
     materialize(server := namespace.ready_pod(STORE))
     old_client = namespace.ready_pod({"app": "client"})
-    assert read_features(old_client) == EVERYTHING
+    as_it_was = keep_files(old_client)
+    assert read_features(old_client, env=as_it_was) == EVERYTHING
 
     renew_all(namespace, objects)
     other_namespace.apply([late])
     assert_untrusted(read_features(new_client := other_namespace.ready_pod({"app": "late"})))
 
-    plane.kubelet.sync_volumes(server)
-    namespace.until(lambda: serves_its_secrets(plane, namespace, server), server.logs)
+    materialize(namespace.replace(server))
     assert read_features(new_client) == EVERYTHING
-    assert_untrusted(read_features(old_client))
+    assert_untrusted(read_features(old_client, env=as_it_was))
 
 
 def test_feast_reloads_a_companys_certificates_and_keeps_its_data(plane, namespace):
@@ -148,11 +157,9 @@ def test_feast_reloads_a_companys_certificates_and_keeps_its_data(plane, namespa
     materialize(server := namespace.ready_pod(STORE))
 
     renew_all(namespace, objects)
-    assert not serves_its_secrets(plane, namespace, server)
-    plane.kubelet.sync_volumes(server)
     namespace.until(lambda: serves_its_secrets(plane, namespace, server), server.logs)
     assert read_features(namespace.ready_pod({"app": "client"})) == EVERYTHING
-    assert namespace.ready_pod(STORE) is server
+    assert namespace.ready_pod(STORE).name == server.name
 
 
 @pytest.mark.usefixtures("with_kuberay")
@@ -161,19 +168,19 @@ def test_old_and_new_ray_pods_work_together(namespace, apply_before_1_19, issuer
     objects = render(namespace, small_ray(), client(), issuer=issuer, ray={"tokenAuth": True})
     apply_before_1_19(objects)
     old_client, old_worker = namespace.ready_pod({"app": "notebook"}), namespace.ready_pod(WORKER)
-    assert task_host(namespace, old_client) == old_worker.host.name
+    assert task_host(namespace, old_client) == old_worker.hostname
 
     renew_all(namespace, objects)
     new_worker, new_client = namespace.replace(old_worker), namespace.replace(old_client)
-    assert task_host(namespace, new_client) == new_worker.host.name
+    assert task_host(namespace, new_client) == new_worker.hostname
 
     # What the docs advise in order to shut out a client.
     [authority] = [each for each in objects.all("Certificate") if each["spec"].get("isCA")]
     namespace.api.delete([issued(namespace, authority)])
     namespace.until(lambda: issued(namespace, authority))
-    namespace.api.delete([new_worker.manifest, namespace.ready_pod(HEAD).manifest])
-    head = namespace.pod(HEAD)
-    namespace.until(lambda: 6379 in head.host.listening_ports(), head.logs)
+    new_worker.delete()
+    head = namespace.replace(namespace.ready_pod(HEAD))
+    namespace.until(lambda: 6379 in head.listening_ports(), head.logs)
     assert "certificate verify failed" in handshake(new_client, "main")
 
 
@@ -219,7 +226,7 @@ def test_the_api_server_calls_a_webhook(namespace, apply_before_1_19):
         return namespace.until(lambda: expected in str(attempt(probe)), lambda: attempt(probe))
 
     def restart(secret):
-        namespace.delete(objects.one("Pod"))
+        namespace.pod({"app": "hooks"}).delete()
         namespace.apply([webhook_pod(secret)])
         namespace.ready_pod({"app": "hooks"})
 

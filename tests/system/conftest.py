@@ -5,15 +5,7 @@ import sys
 
 import pytest
 
-from tests.system.harness.cluster import Cluster
 from tests.system.node.cluster import running_node
-
-
-@pytest.fixture
-def cluster(request):
-    """An empty played cluster. Parametrize indirectly with "ipv6" or "dual" to leave IPv4."""
-    with Cluster(getattr(request, "param", "ipv4")) as played:
-        yield played
 
 
 @pytest.fixture(scope="package")

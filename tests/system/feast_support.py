@@ -77,13 +77,6 @@ def deploy_servers(node, objects):
     }
 
 
-def start_servers(cluster, objects, **options):
-    """Do what `deploy_servers` does, in a played cluster."""
-    cluster.add(objects)
-    pods = {name: cluster.start(each, **options) for name, each in _deployments(objects).items()}
-    return {name: each.wait_ready(timeout=400) for name, each in pods.items()}
-
-
 def _deployments(objects):
     return {
         each["metadata"]["name"]: each

@@ -10,9 +10,8 @@ assert call_serve(notebook, "https://demo-serve-svc:8444/").json
 
 import json
 
-from tests.system.harness import certs, kuberay
-from tests.system.harness.tools import need
-from tests.system.ray_support import PATIENCE, start_ray
+from tests.system.harness import certs
+from tests.system.ray_support import PATIENCE
 
 HTTPS = {"https": True, "tokenAuth": True}
 COMPANY = {
@@ -60,15 +59,6 @@ serve.start(proxy_location="EveryNode", http_options={"host": "0.0.0.0"})
 serve.run(App.bind())
 os._exit(0)
 """
-
-
-def start_https_ray(cluster, objects, resource=None, **options):
-    """As `start_ray`, and with KubeRay's Serve Service for a RayService."""
-    need("nginx")
-    running = start_ray(cluster, objects, resource, **options)
-    if running.resource["kind"] == "RayService":
-        cluster.add([kuberay.serve_service(running.resource)])
-    return running
 
 
 def issued_secret(objects, authority):

@@ -16,8 +16,6 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from tests.system.harness import kuberay
-from tests.system.harness.errors import PodError
-from tests.system.harness.waiting import wait_for
 
 IMAGE = "rayproject/ray:2.61.0"  # The version that scripts/setup installs.
 PATIENCE = 240  # seconds
@@ -103,37 +101,6 @@ def deploy_ray(node, objects, resource=None):
     if cluster["spec"]["workerGroupSpecs"][0].get("replicas"):
         worker = node.pod(own | {"ray.io/node-type": "worker"}).wait_ready()
     return RunningRay(resource, head, worker, kuberay.head_address(resource))
-
-
-def start_ray(cluster, objects, resource=None, **options):
-    """Do what `deploy_ray` does, in a played cluster, and always with one worker.
-
-    `options` go to `cluster.start`.
-    """
-    if resource is None:
-        [resource] = filter(is_ray, objects)
-    cluster.add([*objects, *kuberay.supporting_objects(resource)])
-    head = start_head(cluster, kuberay.head_pod(resource, cluster.domain), options)
-    worker = cluster.start(kuberay.worker_pod(resource, 0, cluster.domain), **options)
-    worker.wait_ready(PATIENCE)
-    return RunningRay(resource, head, worker, kuberay.head_address(resource, cluster.domain))
-
-
-def start_head(cluster, manifest, options):
-    head = cluster.start(manifest, **options)
-    try:
-        return _serving(head)
-    except PodError:
-        # Ray gives its own parts 30 s to come up, which a busy machine can miss.
-        if "timed out" not in head.logs().lower():
-            raise
-    head.stop()
-    return _serving(cluster.start(manifest, **options))
-
-
-def _serving(head):
-    wait_for(lambda: 10001 in head.wait_ready(PATIENCE).host.listening_ports(), PATIENCE, head.logs)
-    return head
 
 
 def run_client(pod, address, *, env=None):

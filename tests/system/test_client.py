@@ -1,98 +1,14 @@
-"""`client`: real Feast and Ray clients, on a machine that has only the exported folder."""
+"""`client`: what the exported folder holds. test_client_laptop.py has real clients use it."""
 
-import io
 import os
 import subprocess
-import tarfile
 
 import pytest
 
 from tests.hosts.support import builtin, overlay
 from tests.samples import RAY, STORE, app, client_ca, git, snapshot, today
-from tests.support import OTHER_SEED, SEED, dump, load, render, run
-from tests.system.feast_support import (
-    EVERYTHING,
-    demo_store,
-    materialize,
-    read_features,
-    start_servers,
-)
-from tests.system.harness.manifests import pod
+from tests.support import dump, load, render, run
 from tests.system.harness.tools import need
-from tests.system.ray_support import PATIENCE, TASK, ray_cluster, start_ray
-
-# No kubelet runs, so this plays `kubectl -n NAMESPACE port-forward service/NAME LOCAL:REMOTE`.
-KUBECTL = """#!/usr/bin/env python
-import asyncio, sys
-
-_, _, namespace, verb, service, ports = sys.argv
-local, remote = map(int, ports.split(":"))
-assert verb == "port-forward"
-
-async def copy(reader, writer):
-    try:
-        while data := await reader.read(65536):
-            writer.write(data)
-    finally:
-        writer.close()
-
-async def forward(reader, writer):
-    host = service.removeprefix("service/") + f".{namespace}.svc.cluster.local"
-    far_reader, far_writer = await asyncio.open_connection(host, remote)
-    await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer), return_exceptions=True)
-
-async def main():
-    server = await asyncio.start_server(forward, "127.0.0.1", local)
-    print("Forwarding", flush=True)
-    await server.serve_forever()
-
-asyncio.run(main())
-"""
-CONNECT = """
-cd /tmp && chmod +x kubectl && PATH=/tmp:$PATH
-sh "my kit/connect.sh" >log 2>&1 &
-wanted=$(grep -c port-forward "my kit/connect.sh")
-until [ "$(grep -c Forwarding log)" = "$wanted" ]; do sleep 0.1; done
-"""
-
-
-def laptop(cluster, name, folder, seed):
-    """A pod with the folder, moved and connected. Returns it, and what env.sh gives its shell."""
-    out = folder.parent / f"kit-{name}"
-    run("client", "demo", folder, "--out", out, seed=seed)
-    (folder.parent / "kubectl").write_text(KUBECTL)
-    with tarfile.open(mode="w", fileobj=(archive := io.BytesIO())) as tar:
-        tar.add(out, "my kit")
-        tar.add(folder.parent / "kubectl", "kubectl")
-    played = cluster.start(pod(name, namespace="home")).wait_ready()
-    played.exec("main", ["tar", "-xoC", "/tmp"], stdin=archive.getvalue(), check=True)
-    played.exec("main", ["sh", "-c", CONNECT], check=True)
-    shell = played.exec("main", ["bash", "-c", '. "/tmp/my kit/env.sh" && env -0'], check=True)
-    return played, dict(line.split("=", 1) for line in shell.stdout.split("\0") if line)
-
-
-def test_a_real_feast_client(cluster, tmp_path):
-    folder = app(tmp_path / "app", demo_store())
-    materialize(start_servers(cluster, load(run("build", folder).stdout))["feast-demo"])
-    played, env = laptop(cluster, "ours", folder, SEED)
-    assert read_features(played, env=env) == EVERYTHING
-    played, env = laptop(cluster, "theirs", folder, OTHER_SEED)
-    assert "CERTIFICATE_VERIFY_FAILED" in read_features(played, "registry", env=env)["registry"]
-
-
-def test_a_real_ray_client(cluster, tmp_path):
-    folder = app(tmp_path / "app", ray_cluster(), ray={"tokenAuth": True})
-    ray = start_ray(cluster, load(run("build", folder).stdout))
-
-    def run_task(name, seed):
-        played, env = laptop(cluster, name, folder, seed)
-        env["RAY_CLIENT_RECONNECT_GRACE_PERIOD"] = "0"
-        command = ["python", "-c", TASK, env["RAY_ADDRESS"]]
-        return played.exec("main", command, env=env, timeout=PATIENCE)
-
-    done = run_task("ours", SEED)
-    assert done.stdout.splitlines()[-1:] == [ray.worker.host.name], done.stderr
-    assert "CERTIFICATE_VERIFY_FAILED" in run_task("theirs", OTHER_SEED).stderr
 
 
 def test_a_ca_that_only_the_cluster_has_is_fetched_with_kubectl(api, tmp_path):

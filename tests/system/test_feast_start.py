@@ -6,10 +6,13 @@ import pytest
 import yaml
 
 from tests.feast.specs import CORPUS, containers, everything, in_database, secret, store
+from tests.ray.specs import core
 from tests.support import render
 from tests.system.harness.certs import self_signed
-from tests.system.harness.errors import InitContainerFailed
 from tests.system.harness.manifests import pod
+from tests.system.node import images
+from tests.system.node.pod import InitContainerFailed, as_user, for_pods, idle
+from tests.system.test_feast import CURL_UNTRUSTED
 
 LOAD_AS_FEAST_DOES = """
 import json, os, yaml
@@ -19,23 +22,23 @@ NASTY = "a #b: $HOME ${HOME\n\"c\" 'd' \\ é😀"
 
 
 def claim(name):
-    return {"kind": "PersistentVolumeClaim", "metadata": {"name": name, "namespace": "ml"}}
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    return core("PersistentVolumeClaim", name, spec=spec)
 
 
-def initialized(cluster, objects, *only, name="feast-demo", **options):
-    """The pod, after `only` these of its containers have run."""
-    deployment = objects.one("Deployment", name)
-    spec = deployment["spec"]["template"]["spec"]
-    names = [each["name"] for each in spec["initContainers"] + spec["containers"]]
-    cluster.add(objects)
-    skip = [each for each in names if each not in only]
-    return cluster.start(deployment, skip=skip, **options).wait_initialized()
+def initialized(node, objects, step, uid=None):
+    """Return the store's pod after this one init container. Only its online server sleeps."""
+    manifest = idle(objects.one("Deployment", "feast-demo"), run=[step], only=["online"])
+    if uid:
+        as_user(manifest["spec"], uid)
+    node.apply(for_pods(objects))
+    return node.start(manifest).wait_initialized()
 
 
-def merged(cluster, *inputs):
-    played = initialized(cluster, render(*inputs), "feast-config")
+def merged(node, *inputs):
+    server = initialized(node, render(*inputs), "feast-config")
     return json.loads(
-        played.exec("online", ["python", "-c", LOAD_AS_FEAST_DOES], check=True).stdout
+        server.exec("online", ["python", "-c", LOAD_AS_FEAST_DOES], check=True).stdout
     )
 
 
@@ -46,7 +49,7 @@ def with_postgres(**env):
     )
 
 
-def test_values_reach_feast_as_they_were_written(cluster):
+def test_values_reach_feast_as_they_were_written(node):
     settings = {
         "literal": NASTY,
         "password": "${PASSWORD}",
@@ -58,9 +61,7 @@ def test_values_reach_feast_as_they_were_written(cluster):
         "pool": {"size": 5, "ratio": 1e-05, "echo": False, "hosts": ["${NUMBER}x", None]},
     }
     spec = with_postgres(PASSWORD=NASTY, NUMBER="5432", LOGIN="a@b/%20")
-    assert merged(cluster, spec, secret("stores", postgres=yaml.dump(settings)))[
-        "online_store"
-    ] == {
+    assert merged(node, spec, secret("stores", postgres=yaml.dump(settings)))["online_store"] == {
         "type": "postgres",
         **dict.fromkeys(["literal", "password", "bare"], NASTY),
         "unset": "${NOT_SET}",
@@ -72,29 +73,27 @@ def test_values_reach_feast_as_they_were_written(cluster):
 
 
 @pytest.mark.parametrize("text", ["", "# all defaults\n"])
-def test_an_empty_secret_leaves_the_stores_defaults(cluster, text):
-    config = merged(cluster, with_postgres(), secret("stores", postgres=text))
+def test_an_empty_secret_leaves_the_stores_defaults(node, text):
+    config = merged(node, with_postgres(), secret("stores", postgres=text))
     assert config["online_store"] == {"type": "postgres"}
 
 
 @pytest.mark.parametrize("in_one_key", [False, True])
-def test_oidc_settings_stay_text(cluster, in_one_key):
+def test_oidc_settings_stay_text(node, in_one_key):
     settings = {"auth_discovery_url": "https://id.test", "client_id": "0123", "password": "no"}
     lines = "".join(f"{key}: {value}\n" for key, value in settings.items())
     given = secret("oidc", **({"all": lines} if in_one_key else settings | {"unrelated": "a"}))
     oidc = {"secretRef": {"name": "oidc"}, "secretKeyName": "all" if in_one_key else None}
-    assert merged(cluster, store(authz={"oidc": oidc}), given)["auth"] == settings | {
-        "type": "oidc"
-    }
+    assert merged(node, store(authz={"oidc": oidc}), given)["auth"] == settings | {"type": "oidc"}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [("password: hunter2: [", "not a YAML mapping"), ("type: redis", "type differs from")],
 )
-def test_a_bad_secret_stops_the_pod_and_is_not_printed(cluster, text, message):
+def test_a_bad_secret_stops_the_pod_and_is_not_printed(node, text, message):
     with pytest.raises(InitContainerFailed, match=message) as failed:
-        merged(cluster, with_postgres(), secret("stores", postgres=text))
+        merged(node, with_postgres(), secret("stores", postgres=text))
     assert "hunter2" not in str(failed.value) and "Traceback" not in str(failed.value)
 
 
@@ -123,7 +122,7 @@ def complete_configs(objects):
             yield name, text
 
 
-def test_real_feast_accepts_our_configs(cluster, shared):
+def test_real_feast_accepts_our_configs(node, shared):
     configs = {
         f"{sample.stem}/{name}": text
         for sample in CORPUS
@@ -133,12 +132,17 @@ def test_real_feast_accepts_our_configs(cluster, shared):
     database = "{host: h, database: d, user: u, password: p}"
     given = [secret("stores", postgres=database, registry="path: postgresql://h/d")]
     given += [secret("lineage", api_key="k"), secret("login"), secret("database-certs")]
-    cluster.add([*given, claim("cache")])
-    played = initialized(cluster, render(everything()), "feast-config")
-    full = played.exec("online", ["cat", "/feast-config/feature_store.yaml"], check=True).stdout
+    node.apply([*given, claim("cache")])
+    objects = render(everything())
+    spec = objects.one("Deployment", "feast-demo")["spec"]["template"]["spec"]
+    del spec["nodeSelector"]  # The node has neither these labels nor these images.
+    for each in containers(spec).values():
+        each.update(image=images.FEAST, imagePullPolicy="Never")
+    server = initialized(node, objects, "feast-config")
+    full = server.exec("online", ["cat", "/feast-config/feature_store.yaml"], check=True).stdout
     configs |= {"everything": full, "twin": full.replace("kubernetes", "nobody")}
     command = ["python", "-c", LOAD_EACH]
-    done = played.exec("online", command, stdin=json.dumps(configs), timeout=300, check=True)
+    done = server.exec("online", command, stdin=json.dumps(configs), timeout=300, check=True)
     assert done.stdout.startswith("twin "), done.stdout
 
 
@@ -151,18 +155,18 @@ git clone -q --bare . /origin/s3cret/features
 """
 
 
-def from_git(cluster, services=None, **git):
+def from_git(node, services=None, **git):
     """Clones through a `url.insteadOf` that holds a token, as upstream's sample does."""
-    cluster.add([claim("origin")])
+    node.apply([claim("origin")])
     volume = {"name": "origin", "persistentVolumeClaim": {"claimName": "origin"}}
     maker = pod(
         "maker",
         ["sh", "-ec", MAKE_ORIGIN],
         namespace="ml",
-        spec={"volumes": [volume]},
+        spec={"volumes": [volume], "restartPolicy": "Never", "securityContext": {"fsGroup": 5}},
         volumeMounts=[{"name": "origin", "mountPath": "/origin"}],
     )
-    assert cluster.start(maker).wait_exit() == 0
+    assert node.start(maker).wait_exit() == 0
     defaults = {
         "url": "https://git.test/features",
         "featureRepoPath": "repo",
@@ -172,29 +176,29 @@ def from_git(cluster, services=None, **git):
     pvc = {"ref": {"name": "origin"}, "mountPath": "/origin"}
     services = {"onlineStore": {"persistence": {"file": {"pvc": pvc}}}} | (services or {})
     objects = render(store(services=services, feastProjectDir={"git": defaults | git}))
-    return initialized(cluster, objects, "feast-init")
+    return initialized(node, objects, "feast-init")
 
 
 @pytest.mark.parametrize(("ref", "version"), [(None, "new"), ("v1", "old")])
-def test_a_git_repository_is_cloned(cluster, ref, version):
-    done = from_git(cluster, ref=ref).exec("online", ["cat", "version", "feature_store.yaml"])
+def test_a_git_repository_is_cloned(node, ref, version):
+    done = from_git(node, ref=ref).exec("online", ["cat", "version", "feature_store.yaml"])
     assert done.stdout.startswith(f"{version}\n") and "project: demo" in done.stdout
 
 
-def test_a_sample_that_is_left_on_a_claim_never_passes_for_the_git_repository(cluster):
+def test_a_sample_that_is_left_on_a_claim_never_passes_for_the_git_repository(node):
     pvc = {"create": {}, "mountPath": "/offline"}
     on_claim = {"offlineStore": {"persistence": {"file": {"pvc": pvc}}}}
-    initialized(cluster, render(store(services=on_claim)), "feast-init").stop()
+    initialized(node, render(store(services=on_claim)), "feast-init").delete()
 
-    server = from_git(cluster, on_claim)
+    server = from_git(node, on_claim)
     assert server.exec("online", ["cat", "version"]).stdout == "new\n"
     listing = ["sh", "-c", "ls -d /offline/*/feature_repo"]
     assert server.exec("online", listing).stdout.startswith("/offline/demo.before-git.")
 
 
 @pytest.mark.parametrize("variable", ["$TOKEN", "$(TOKEN)"])
-def test_a_git_url_takes_variables_as_under_the_operator(cluster, variable):
-    server = from_git(cluster, url=f"/origin/{variable}/features")
+def test_a_git_url_takes_variables_as_under_the_operator(node, variable):
+    server = from_git(node, url=f"/origin/{variable}/features")
     assert server.exec("online", ["cat", "version"]).stdout == "new\n"
 
 
@@ -202,24 +206,24 @@ def test_a_git_url_takes_variables_as_under_the_operator(cluster, variable):
     ("git", "message"),
     [({"ref": "v1; true"}, "git failed"), ({"featureRepoPath": "typo"}, "has no folder")],
 )
-def test_a_failed_clone_stops_the_pod(cluster, git, message):
+def test_a_failed_clone_stops_the_pod(node, git, message):
     with pytest.raises(InitContainerFailed, match=message):
-        from_git(cluster, **git)
+        from_git(node, **git)
 
 
-def test_a_packaged_repository_is_staged_for_any_user(cluster):
+def test_a_packaged_repository_is_staged_for_any_user(node):
     def packaged(path):
         return render(store(feastProjectDir={"packaged": {"featureRepoPath": path}}))
 
-    # Any folder of the played image will do.
-    played = initialized(cluster, packaged("/etc/skel"), "feast-init", uid=1000680000)
-    listing = played.exec("online", ["sh", "-c", "ls -A; cat feature_store.yaml"]).stdout
+    # Any folder of the image will do.
+    server = initialized(node, packaged("/etc/skel"), "feast-init", uid=1000680000)
+    listing = server.exec("online", ["sh", "-c", "ls -A; cat feature_store.yaml"]).stdout
     assert ".profile" in listing and "project: demo" in listing
     with pytest.raises(InitContainerFailed, match="the image has no folder /absent"):
-        initialized(cluster, packaged("/absent"), "feast-init")
+        initialized(node, packaged("/absent"), "feast-init")
 
 
-def test_the_lineage_server_serves_a_users_certificate(cluster):
+def test_the_lineage_server_serves_a_users_certificate(node):
     certificate, key = self_signed("feast-demo-lineage")
     consumer = {
         "enabled": True,
@@ -231,11 +235,11 @@ def test_the_lineage_server_serves_a_users_certificate(cluster):
         secret("own", **{"tls.crt": certificate, "tls.key": key}),
     ]
     objects = render(store(openlineage={"enabled": True, "consumer": consumer}), given)
-    cluster.add(objects)
-    played = cluster.start(objects.one("Deployment", "feast-demo-lineage")).wait_ready(timeout=300)
+    node.apply(each for each in objects if each is not objects.one("Deployment", "feast-demo"))
+    server = node.rolled_out("feast-demo-lineage")
+    node.wait_for_service("feast-demo-lineage")
     curl = ["curl", "-sSf", "https://feast-demo-lineage/openapi.json"]
-    assert (
-        "/api/v1/lineage"
-        in played.exec("lineage", [*curl, "--cacert", "/tls/lineage/tls.crt"]).stdout
-    )
-    assert "certificate" in played.exec("lineage", curl).stderr
+    with node.network_plugin(None):
+        trusting = server.exec("lineage", [*curl, "--cacert", "/tls/lineage/tls.crt"])
+        assert "/api/v1/lineage" in trusting.stdout, trusting.stderr
+        assert server.exec("lineage", curl).returncode == CURL_UNTRUSTED

@@ -1,8 +1,6 @@
 """Real clients call real Feast and Ray through a real Gateway, with Gateway API's own CRDs."""
 
-import io
 import json
-import tarfile
 
 import pytest
 
@@ -15,18 +13,16 @@ from tests.system.feast_support import (
     VIEW,
     client_pod,
     demo_store,
+    deploy_servers,
     materialize,
     read_features,
-    start_servers,
     today,
 )
-from tests.system.harness import kuberay
-from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.gateway import HTTPS_PORT, running_gateway
-from tests.system.harness.manifests import pod
 from tests.system.harness.waiting import wait_for
-from tests.system.ray_https_support import GREETING, start_https_ray, start_serve, submit_job
-from tests.system.ray_support import run_client
+from tests.system.laptops import laptop
+from tests.system.node.gateway import HTTPS_PORT, Gateway
+from tests.system.ray_https_support import GREETING, start_serve, submit_job
+from tests.system.ray_support import PATIENCE, deploy_ray, run_client, with_a_worker
 from tests.webhooks.support import server, service
 
 UNVERIFIED = 60  # curl's exit code
@@ -38,18 +34,18 @@ print(reply.status_code, reply.text)
 """
 
 
-@pytest.fixture(scope="module")
-def api(shared, tmp_path_factory):
-    """Its own, since these tests store what they apply."""
-    with running_api_server(tmp_path_factory.mktemp("api")) as server:
-        server.install_crds(shared / "crds/gateway-api")
-        yield server
+@pytest.fixture(scope="module", autouse=True)
+def _gateway_api(shared, shared_node):
+    shared_node.api.install_crds(crds := shared / "crds/gateway-api")
+    yield
+    shared_node.kubectl("delete", "--filename", crds)
 
 
 @pytest.fixture
-def gateway(cluster, api, tmp_path):
-    with running_gateway(cluster, api, tmp_path) as running:
-        yield running
+def gateway(node):
+    """No policy is enforced, so that only TLS can refuse a call."""
+    with node.network_plugin(None):
+        yield Gateway(node)
 
 
 def in_ml(*routes):
@@ -66,23 +62,12 @@ def wait_for_status(status, client, gateway, url, body="{}"):
         replies.append(done.stdout + done.stderr)
         return done.stdout.startswith(f"{status} ")
 
-    wait_for(has_status, 60, lambda: replies[-1])
+    wait_for(has_status, PATIENCE, lambda: replies[-1])
     return replies[-1].partition(" ")[2]
 
 
-def laptop(cluster, name, folder, seed):
-    """A pod with what `client` exports. Returns it, and what env.sh gives its shell."""
-    run("client", "demo", folder, "--out", folder.parent / name, seed=seed)
-    with tarfile.open(mode="w", fileobj=(archive := io.BytesIO())) as tar:
-        tar.add(folder.parent / name, "kit")
-    played = cluster.start(pod(name, namespace="home")).wait_ready()
-    played.exec("main", ["tar", "-xoC", "/tmp"], stdin=archive.getvalue(), check=True)
-    shell = played.exec("main", ["bash", "-c", ". /tmp/kit/env.sh && env -0"], check=True)
-    return played, dict(line.split("=", 1) for line in shell.stdout.split("\0") if line)
-
-
 @pytest.mark.parametrize("options", [{}, CERT_MANAGER, {"feast": OPERATOR}])
-def test_the_api_server_stores_each_spec_as_we_wrote_it(api, options):
+def test_the_api_server_stores_each_spec_as_we_wrote_it(node, options):
     parents = [EDGE | {"sectionName": "tls", "port": 443}, {"name": "inner"}]
     objects = render(
         [*map(ray, KINDS), route("demo-serve-svc", 8444)],
@@ -91,14 +76,13 @@ def test_the_api_server_stores_each_spec_as_we_wrote_it(api, options):
         **ATTACHED | {"gateway": {"parentRefs": parents}, "ray": HTTPS} | options,
     )
     ours = objects.all("TLSRoute") + objects.all("BackendTLSPolicy")
-    assert len(ours) == 12 and api.apply(ours, dry_run=False) == []
-    stored = [api.get(each)["spec"] for each in ours]
-    api.delete(ours)
-    assert stored == [each["spec"] for each in ours]
-    assert api.apply([ours[0] | {"spec": ours[0]["spec"] | {"hostnames": []}}])
+    assert len(ours) == 12
+    node.apply(ours)
+    assert [node.api.get(each)["spec"] for each in ours] == [each["spec"] for each in ours]
+    assert node.api.apply([ours[0] | {"spec": ours[0]["spec"] | {"hostnames": []}}])
 
 
-def test_feast(cluster, gateway):
+def test_feast(node, gateway):
     hosts = {"online": "online.example.com", "registry": "registry.example.com"}
     routes = in_ml(
         route("feast-demo-online", host="features.example.com"),
@@ -106,9 +90,9 @@ def test_feast(cluster, gateway):
     )
     inputs = demo_store(), client_pod(), routes
     objects = render(*inputs, now=today(), **ATTACHED)
-    materialize(start_servers(cluster, objects)["feast-demo"])
-    client = cluster.start(objects.one("Pod", "client")).wait_ready()
-    gateway.apply(objects)
+    materialize(deploy_servers(node, objects)["feast-demo"])
+    client = node.pod({"app": "client"}).wait_ready()
+    gateway.wait_for_routes(objects)
 
     # By the HTTPRoute, where the Gateway verifies the server.
     url = f"https://features.example.com:{HTTPS_PORT}/get-online-features"
@@ -116,7 +100,7 @@ def test_feast(cluster, gateway):
     reply = json.loads(wait_for_status(200, client, gateway, url, body))
     assert 0 <= reply["results"][1]["values"][0] <= 1
     theirs = render(*inputs, now=today(), seed=OTHER_SEED, **ATTACHED)
-    gateway.apply([theirs.one("ConfigMap", "feast-demo-online-443-ca")])
+    node.apply([theirs.one("ConfigMap", "feast-demo-online-443-ca")])
     wait_for_status(500, client, gateway, url, body)
 
     # By the TLSRoutes, where the client does.
@@ -130,22 +114,25 @@ def test_feast(cluster, gateway):
 
     assert read_through(hosts) == {"registry": "ok", "online": "ok"}
     unknown = "not-in-the-input.example.com"
-    gateway.apply(in_ml(route("feast-demo-online", 443, "TLSRoute", host=unknown, name="later")))
+    later = in_ml(route("feast-demo-online", 443, "TLSRoute", host=unknown, name="later"))
+    node.apply(later)
+    gateway.wait_for_routes(later)
     assert "Hostname mismatch" in read_through({"online": unknown})["online"]
 
 
-def test_ray(cluster, gateway, tmp_path):
+def test_ray(node, gateway, tmp_path):
     to_serve = in_ml(route("demo-serve-svc", 8444, host="serve.example.com"))
-    folder = app(tmp_path / "app", ray("RayService"), to_serve, **ATTACHED, ray=HTTPS)
+    resource = with_a_worker(ray("RayService"))
+    folder = app(tmp_path / "app", resource, to_serve, **ATTACHED, ray=HTTPS)
     objects = load(run("build", folder).stdout)
-    running = start_https_ray(cluster, objects)
-    gateway.apply([*objects, kuberay.serve_service(running.resource)])
-    ours, env = laptop(cluster, "ours", folder, SEED)
-    theirs, their_env = laptop(cluster, "theirs", folder, OTHER_SEED)
+    running = deploy_ray(node, objects)
+    gateway.wait_for_routes(objects)
+    ours, env = laptop(node, "ours", folder, SEED)
+    theirs, their_env = laptop(node, "theirs", folder, OTHER_SEED)
 
     assert env["RAY_ADDRESS"] == "ray://rayservice-client-demo-ml.apps.example.com:443"
     done = run_client(ours, env["RAY_ADDRESS"], env=env)
-    assert done.stdout.splitlines()[-1:] == [running.worker.host.name], done.stderr
+    assert done.stdout.splitlines()[-1:] == [running.worker.hostname], done.stderr
     # Ray's own client would retry for a minute.
     dial = ["curl", "--cacert", their_env["RAY_TLS_CA_CERT"], "https" + env["RAY_ADDRESS"][3:]]
     assert theirs.exec("main", dial).returncode == UNVERIFIED
@@ -162,5 +149,5 @@ def test_ray(cluster, gateway, tmp_path):
     url = f"https://serve.example.com:{HTTPS_PORT}/hello"
     assert json.loads(wait_for_status(200, ours, gateway, url))["url"].endswith("/hello")
     other = load(run("build", folder, seed=OTHER_SEED).stdout)
-    gateway.apply([other.one("ConfigMap", "demo-serve-svc-8444-ca")])
+    node.apply([other.one("ConfigMap", "demo-serve-svc-8444-ca")])
     wait_for_status(500, ours, gateway, url)

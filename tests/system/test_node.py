@@ -16,6 +16,7 @@ from tests.system.harness.waiting import wait_for
 from tests.system.node import images
 from tests.system.node.keeper import CGROUP_PREFIX, ROOT
 from tests.system.node.machine import Machine
+from tests.system.node.pod import InitContainerFailed
 
 CURL_REFUSED, CURL_TIMED_OUT = 7, 28
 FROM_FRIENDS = {
@@ -90,6 +91,13 @@ def test_policies_reject_or_drop_a_stranger_unless_nothing_enforces_them(node):
     assert get(stranger).returncode == CURL_REFUSED
 
 
+def test_a_failing_init_container_is_reported_with_its_log(node):
+    init = pod("-", ["sh", "-c", "echo no luck >&2; exit 3"])["spec"]["containers"][0]
+    spec = {"initContainers": [init | {"name": "prepare"}], "restartPolicy": "Never"}
+    with pytest.raises(InitContainerFailed, match="exited with 3:\nno luck"):
+        node.start(pod("stuck", spec=spec)).wait_initialized()
+
+
 def test_a_program_of_this_machine_runs_a_job_with_kubectl(node):
     script = f"""
     kubectl create namespace jobs
@@ -127,6 +135,10 @@ def test_a_claim_outlasts_its_pod_but_not_its_namespace(node):
 
 
 def test_the_node_has_no_way_out(node):
+    assert_no_way_out(node)
+
+
+def assert_no_way_out(node):
     run = node.machine.run
     for family in ("-4", "-6"):
         routes = json.loads(run("ip", "-json", family, "route", "show", "table", "all"))

@@ -1,22 +1,21 @@
-"""Played pods behind tinyproxy, which alone knows the way to a server with a private CA."""
+"""Pods behind tinyproxy, which alone knows the way to a server with a private CA."""
 
 import re
 from dataclasses import dataclass
 
 import pytest
 
+from tests.feast.specs import secret
 from tests.support import render
 from tests.system import feast_support as feast
 from tests.system.harness.certs import self_signed, signed_by
-from tests.system.harness.errors import InitContainerFailed
 from tests.system.harness.manifests import pod, service
-from tests.system.harness.pod import Pod
-from tests.system.harness.tools import need
-from tests.system.ray_support import PATIENCE, ray_cluster, start_ray
-from tests.trust.support import LAB, TRUST, containers_of, only, template_of, workload
+from tests.system.node.pod import InitContainerFailed, Pod, for_pods, idle
+from tests.system.ray_support import PATIENCE, deploy_ray, ray_cluster, with_a_worker
+from tests.trust.support import LAB, TRUST, only, workload
 
 HOST = "git.corp.example"
-PROXY_URL = "http://proxy.default.svc:3128"
+PROXY_URL = "http://proxy.corp.svc:3128"
 PROXY = {"http": PROXY_URL, "https": PROXY_URL}
 PASSWORD_URL = PROXY_URL.replace("//", "//robot:sesame@")
 
@@ -54,6 +53,11 @@ try:
 except grpc.RpcError as error:
     assert error.code() == grpc.StatusCode.UNIMPLEMENTED, error
 """
+GET_EACH = """
+import requests, sys
+for url in sys.argv[1:]:
+    requests.get(url, verify=False).raise_for_status()
+"""
 CLIENTS = {
     "urllib": ["python", "-c", f"import urllib.request as r; r.urlopen('{URL}')"],
     "requests": ["python", "-c", f"import requests; requests.get('{URL}').raise_for_status()"],
@@ -78,41 +82,42 @@ class Company:
         return {re.sub(r"^\w+://|(:\d+)?(/.*)?$", "", target) for target in targets}
 
 
-def listening(port):
-    return {"readinessProbe": {"tcpSocket": {"port": port}}}
+def start_server(node, name, port, command, **fields):
+    probe = {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 60}
+    return node.start(pod(name, command, namespace="corp", readinessProbe=probe, **fields))
 
 
-def start_company(cluster, *proxy_settings):
+def start_company(node, *proxy_settings):
     authority = self_signed("Corp Root")
     crt, key = signed_by(authority, HOST)
     values = {"CRT": crt, "KEY": key, "MAKE_REPOSITORY": MAKE_REPOSITORY}
     env = [{"name": name, "value": value} for name, value in values.items()]
-    origin = cluster.start(pod("origin", ["python", "-c", ORIGIN], env=env, **listening(8443)))
+    origin = start_server(node, "origin", 8443, ["python", "-c", ORIGIN], env=env)
     settings = "\n".join(["Port 3128", "LogLevel Connect", *proxy_settings])
-    script = 'echo "$1" >conf; exec "$0" -d -c conf'
+    command = ["sh", "-c", 'echo "$0" >conf; exec tinyproxy -d -c conf', settings]
     aliases = {"hostAliases": [{"ip": origin.ip, "hostnames": [HOST]}]}
-    command = ["sh", "-c", script, need("tinyproxy"), settings]
-    cluster.add([service("proxy", 3128)])
-    proxy = cluster.start(pod("proxy", command, spec=aliases, **listening(3128)))
+    node.apply([service("proxy", 3128)], "corp")
+    proxy = start_server(node, "proxy", 3128, command, spec=aliases)
     origin.wait_ready()
-    return Company(authority[0], proxy.wait_ready())
+    node.wait_for_service("proxy", "corp")
+    return Company(authority[0], proxy)
 
 
-def start(cluster, objects, name=None):
-    cluster.add(objects)
-    return cluster.start(objects.one("Pod", name)).wait_initialized()
+def start(node, objects):
+    node.apply(objects)
+    return node.pod(objects.one("Pod")["metadata"]["labels"]).wait_initialized()
 
 
-def failures(played, *names):
-    done = {name: played.exec("main", CLIENTS[name]) for name in names or CLIENTS}
+def failures(client, *names):
+    done = {name: client.exec("main", CLIENTS[name]) for name in names or CLIENTS}
     return {name: each.stderr + each.stdout for name, each in done.items() if each.returncode}
 
 
-def test_clients_need_both_the_proxy_and_the_bundle(cluster):
-    company = start_company(cluster)
+def test_clients_need_both_the_proxy_and_the_bundle(node):
+    company = start_company(node)
 
     def client(name, **changes):
-        return start(cluster, render(workload("Pod", name), **company.settings | changes))
+        return start(node, render(workload("Pod", name), **company.settings | changes))
 
     assert "resolve host" in failures(client("no-proxy", proxy=None), "curl")["curl"]
     assert company.hosts_asked_for() == set()
@@ -123,48 +128,47 @@ def test_clients_need_both_the_proxy_and_the_bundle(cluster):
         assert [name for name in CLIENTS if "certificate" not in said[name].lower()] == []
 
 
-@pytest.mark.parametrize("url", [PASSWORD_URL, PROXY_URL], ids=["password", "none"])
-def test_a_password_comes_from_a_secret(cluster, url):
-    company = start_company(cluster, "BasicAuth robot sesame")
-    secret = {"kind": "Secret", "metadata": {"name": "proxy", "namespace": "ml"}}
-    cluster.add([secret | {"stringData": {"url": url}}])
-    proxy = {"https": {"secretKeyRef": {"name": "proxy", "key": "url"}}}
-    said = failures(
-        start(cluster, render(workload("Pod"), **company.settings | {"proxy": proxy})), "curl"
-    )
-    assert said == {} if url == PASSWORD_URL else "407" in said["curl"]
+def test_a_password_comes_from_a_secret(node):
+    company = start_company(node, "BasicAuth robot sesame")
+    node.apply([secret("proxy", right=PASSWORD_URL, none=PROXY_URL)])
+
+    def client(key):
+        proxy = {"https": {"secretKeyRef": {"name": "proxy", "key": key}}}
+        return start(node, render(workload("Pod", key), **company.settings | {"proxy": proxy}))
+
+    assert failures(client("right"), "curl") == {}
+    assert "407" in failures(client("none"), "curl")["curl"]
 
 
-def test_what_bypasses_the_proxy(cluster):
-    company = start_company(cluster)
-    cluster.add([service("web", 443, 6443)])
-    web = pod("web", ["python", "-m", "http.server", "6443"], **listening(6443))
-    web["metadata"]["labels"]["component"] = "apiserver"  # it backs the kubernetes Service too
-    web = cluster.start(web).wait_ready()
+def test_what_bypasses_the_proxy(node):
+    company = start_company(node)
+    node.apply([service("web", 443, 6443)], "corp")
+    web = start_server(node, "web", 6443, ["python", "-m", "http.server", "6443"])
+    node.wait_for_service("web", "corp")
     for name in ("wiki.corp.example", "elsewhere.example"):
-        cluster.add_host(name, web.ip)
+        node.add_host(name, web.ip)
     proxy = PROXY | {"noProxy": [".corp.example"], "podNetworks": [f"{web.ip}/32"]}
     annotations = {TRUST: "true", "tls-render.dev/ray-client": "demo"}
-    client = start(cluster, render(workload("Pod", annotations=annotations), proxy=proxy))
-    services = ("web.default.svc", "web.default.svc.cluster.local", "kubernetes.default")
-    targets = [f"{host}:443" for host in (*services, cluster.api_address)]
+    client = start(node, render(workload("Pod", annotations=annotations), proxy=proxy))
+    targets = ["web.corp.svc:443", "web.corp.svc.cluster.local:443"]
     targets += [f"{host}:6443" for host in (web.ip, "wiki.corp.example", "elsewhere.example")]
     urls = [f"http://{target}" for target in targets]
-    script = "import requests, sys; [requests.get(url).raise_for_status() for url in sys.argv[1:]]"
-    client.exec("main", ["python", "-c", script, *urls], check=True)
-    client.exec("main", ["curl", "-fsS", "--fail-early", *urls], check=True)
+    api_server = "kubernetes.default", node.service_ip("kubernetes", "default")
+    urls += [f"https://{host}/healthz" for host in api_server]
+    client.exec("main", ["python", "-c", GET_EACH, *urls], check=True)
+    client.exec("main", ["curl", "-fksS", "--fail-early", *urls], check=True)
     assert company.hosts_asked_for() == {"elsewhere.example"}
 
 
-def test_feasts_init_container_clones_through_the_proxy(cluster):
-    company = start_company(cluster)
+def test_feasts_init_container_clones_through_the_proxy(node):
+    company = start_company(node)
 
     def clone(**changes):
         store = feast.demo_store(feastProjectDir={"git": {"url": REPOSITORY}})
         objects = render(store, **company.settings | changes)
-        cluster.add(objects)
-        later = containers_of(template_of(objects.one("Deployment"))).keys() - {"feast-init"}
-        return cluster.start(objects.one("Deployment"), skip=later).wait_initialized()
+        node.apply(for_pods(objects))
+        manifest = idle(objects.one("Deployment"), run=["feast-init"], only=["online"])
+        return node.start(manifest).wait_initialized()
 
     assert "Cloning into" in clone().logs()
     with pytest.raises(InitContainerFailed, match="certificate"):
@@ -182,27 +186,26 @@ os._exit(0)
 """
 
 
-def test_ray_works_and_keeps_its_traffic_from_the_proxy(cluster):
-    """The played pods lie outside the default podNetworks, so this holds at any address."""
-    company = start_company(cluster)
+def test_ray_works_and_keeps_its_traffic_from_the_proxy(node):
+    """The node's pods lie outside the default podNetworks, so this holds at any address."""
+    company = start_company(node)
     client = workload("Pod", annotations={TRUST: "true", "tls-render.dev/ray-client": "demo"})
-    objects = render(ray_cluster(), client, **company.settings)
-    ray = start_ray(cluster, objects)
-    assert ray.run_task() == ray.worker.host.name
-    client = cluster.start(objects.one("Pod")).wait_initialized()
+    ray = deploy_ray(node, render(with_a_worker(ray_cluster()), client, **company.settings))
+    assert ray.run_task() == ray.worker.hostname
+    client = node.pod({"app": "app"}).wait_initialized()
     submit = ["ray", "job", "submit", "--address=http://demo-head-svc:8265", "--", "true"]
     for command, said in ((["python", "-c", FETCH_IN_A_TASK], "hello"), (submit, "succeeded")):
         assert said in client.exec("main", command, timeout=PATIENCE, check=True).stdout
     assert company.hosts_asked_for() == {HOST}
 
 
-def test_feast_works_and_keeps_its_traffic_from_the_proxy(cluster):
-    company = start_company(cluster)
+def test_feast_works_and_keeps_its_traffic_from_the_proxy(node):
+    company = start_company(node)
     client = feast.client_pod()
     client["metadata"]["annotations"][TRUST] = "true"
     objects = render(feast.demo_store(), client, **company.settings)
-    server = feast.start_servers(cluster, objects)["feast-demo"]
+    server = feast.deploy_servers(node, objects)["feast-demo"]
     feast.materialize(server)
-    assert feast.read_features(cluster.start(objects.one("Pod"))) == feast.EVERYTHING
+    assert feast.read_features(node.pod({"app": "client"}).wait_ready()) == feast.EVERYTHING
     server.exec("online", CLIENTS["requests"], check=True)
     assert company.hosts_asked_for() == {HOST}

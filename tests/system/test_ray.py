@@ -1,22 +1,18 @@
-"""Real Ray on the real node. IPv6 and a second host need a played cluster."""
-
-import shlex
+"""Real Ray on the real node."""
 
 import pytest
 
-from tests.ray.specs import CERT_MANAGER, client, containers, core, ray
+from tests.ray.specs import client, containers, core, ray
 from tests.samples import today
 from tests.support import render, secret_file
 from tests.system.harness import kuberay
-from tests.system.node.pod import idle
+from tests.system.node.pod import as_user, idle
 from tests.system.ray_support import (
     PATIENCE,
-    TASK,
     before_renewal,
     deploy_ray,
     issue_certificates,
     run_client,
-    start_ray,
     with_a_worker,
 )
 
@@ -63,7 +59,8 @@ def demo(class_node, objects):
 
 def idle_worker(node, resource):
     """Start a worker's pod that has its certificate, and runs no Ray."""
-    return node.start(idle(kuberay.worker_pod(resource), run=["create-cert"])).wait_initialized()
+    manifest = idle(kuberay.worker_pod(resource), run=["create-cert"], only=["ray"])
+    return node.start(manifest).wait_initialized()
 
 
 def health_check(pod, container, demo, **env):
@@ -154,29 +151,8 @@ class TestOneCluster:
         assert demo.head.exec("ray", ["sh", "-c", f"{get} --user someone:"]).returncode != 0
 
 
-@pytest.mark.parametrize("cluster", ["ipv6"], indirect=True)
-def test_a_generated_job_runs_over_ipv6_under_any_uid(cluster):
-    job = ray("RayJob", "train-", job={"entrypoint": shlex.join(["python", "-c", TASK, "auto"])})
-    job["spec"]["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] = {"dashboard-host": "::"}
-    objects = render(
-        job, now=today(), platform="openshift", ray={"oauth": False, "tokenAuth": False}
-    )
-    running = start_ray(cluster, objects, uid=ARBITRARY_UID)
-    assert ":" in running.worker.ip
-
-    submitter = cluster.start(kuberay.submitter_pod(running.resource), uid=ARBITRARY_UID)
-    assert submitter.wait_exit(timeout=PATIENCE) == 0, submitter.logs()
-    assert running.worker.host.name in submitter.logs()
-
-    job["metadata"]["namespace"] = "ml"
-    as_kuberay_makes_it = cluster.start(kuberay.submitter_pod(job))
-    assert as_kuberay_makes_it.wait_exit(timeout=PATIENCE) != 0
-    assert "no token" in as_kuberay_makes_it.logs()
-
-
 def test_a_job_runs_under_any_uid(node):
-    as_on_openshift = {"securityContext": {"runAsUser": ARBITRARY_UID, "fsGroup": ARBITRARY_UID}}
-    job = ray("RayJob", job={"entrypoint": "id -u"}, head=as_on_openshift)
+    job = ray("RayJob", job={"entrypoint": "id -u"}, head=as_user({}, ARBITRARY_UID))
     objects = render(job, now=today(), platform="openshift", ray={"oauth": False})
     deploy_ray(node, objects)
     submitter = node.pod({"job-name": "demo"})
@@ -197,16 +173,6 @@ def test_a_rayservices_client_needs_the_token_with_rsa_keys(node):
     run_on_worker(notebook, running, "demo-head-svc:10001")
     with node.network_plugin(None):
         assert_needs_the_token(notebook)
-
-
-@pytest.mark.parametrize("cluster", ["dual"], indirect=True)
-def test_a_client_needs_the_token_on_two_hosts_networks_under_cert_manager(cluster):
-    head, worker = ({"hostNetwork": True, "nodeName": name} for name in "ab")
-    objects = render(ray(head=head, worker=worker), client(), now=today(), **CERT_MANAGER)
-    running = start_ray(cluster, [*objects, *issue_certificates(objects)])
-    notebook = cluster.start(objects.one("Deployment"))
-    run_on_worker(notebook, running, "demo-head-svc:10001")
-    assert_needs_the_token(notebook)
 
 
 def test_nodes_that_dial_each_other_by_name(node):

@@ -1,6 +1,5 @@
 """What the create-cert container makes, in pods as KubeRay would start them."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -10,11 +9,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, containers, ray
 from tests.samples import today
 from tests.support import render
-from tests.system.harness import images, kuberay
-from tests.system.harness.errors import InitContainerFailed
+from tests.system.harness import kuberay
+from tests.system.node import images
+from tests.system.node.pod import InitContainerFailed, as_user, for_pods, idle
 from tests.system.ray_support import before_renewal, issue_certificates
-
-ALL_BUT_CREATE_CERT = ("wait-gcs-ready", "ray", "autoscaler", "oauth-proxy")
 
 
 def tokens(resource):
@@ -22,15 +20,20 @@ def tokens(resource):
     return [each for each in kuberay.supporting_objects(resource) if each["kind"] == "Secret"]
 
 
-def rendered(cluster, resource, **settings):
+def rendered(node, resource, **settings):
     objects = render(resource, **{"now": today()} | settings)
     wired = objects.one(resource["kind"])
-    cluster.add([*objects, *issue_certificates(objects), *tokens(wired)])
+    node.apply([*for_pods(objects), *issue_certificates(objects), *tokens(wired)])
     return wired, objects
 
 
-def initialize(cluster, manifest, **options):
-    return cluster.start(manifest, skip=ALL_BUT_CREATE_CERT, **options).wait_initialized()
+def start(node, manifest, only=("ray",)):
+    """Start a pod in which create-cert runs, and the Ray container sleeps."""
+    return node.start(idle(manifest, run=["create-cert"], only=only))
+
+
+def initialize(node, manifest):
+    return start(node, manifest).wait_initialized()
 
 
 def shell(pod, script):
@@ -54,11 +57,12 @@ def verify(pod, options="", *, strict=True):
 
 @pytest.mark.parametrize("name", ["demo", "demo-"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_head_names_every_service_and_a_worker_none(cluster, kind, name):
+def test_the_head_names_every_service_and_a_worker_none(node, kind, name):
     settings = {"clusterDomain": "corp.test", "ingressDomain": "apps.example.com"}
-    resource, objects = rendered(cluster, ray(kind, name), **settings)
-    head = initialize(cluster, kuberay.head_pod(resource, "corp.test"))
-    worker = initialize(cluster, kuberay.worker_pod(resource, 0, "corp.test"))
+    resource, objects = rendered(node, ray(kind, name), **settings)
+    head = start(node, kuberay.head_pod(resource, "corp.test"))
+    worker = initialize(node, kuberay.worker_pod(resource, 0, "corp.test"))
+    head.wait_initialized()
     spellings = {
         service["metadata"]["name"] + suffix
         for service in kuberay.services(resource)
@@ -70,35 +74,35 @@ def test_the_head_names_every_service_and_a_worker_none(cluster, kind, name):
 
 
 @pytest.mark.parametrize("kind", ["RayCluster", "RayJob", "RayCronJob"])
-def test_the_head_names_the_users_own_service(cluster, kind):
+def test_the_head_names_the_users_own_service(node, kind):
     given = ray(kind)
     spec = given["spec"].get("jobTemplate", given["spec"])
     spec.get("rayClusterSpec", spec)["headGroupSpec"]["headService"] = {"metadata": {"name": "own"}}
-    resource, _ = rendered(cluster, given)
-    head = initialize(cluster, kuberay.head_pod(resource))
+    resource, _ = rendered(node, given)
+    head = initialize(node, kuberay.head_pod(resource))
     assert kuberay.head_address(resource) == "own.ml.svc.cluster.local"
     for service in kuberay.services(resource):
         assert verify(head, f"-verify_hostname {service['metadata']['name']}.ml.svc")
     assert not verify(head, "-verify_hostname other.ml.svc")
 
 
-@pytest.mark.parametrize("cluster", ["ipv4", "ipv6", "dual"], indirect=True)
 @pytest.mark.parametrize("host_network", [False, True])
-def test_a_certificate_names_every_pod_address_and_no_alias(cluster, host_network):
+def test_a_certificate_names_every_pod_address_and_no_alias(node, host_network):
     aliases = [{"ip": "198.18.200.1", "hostnames": ["db"]}]
-    resource, _ = rendered(
-        cluster, ray(worker={"hostNetwork": host_network, "hostAliases": aliases})
-    )
-    worker = initialize(cluster, kuberay.worker_pod(resource))
+    resource, _ = rendered(node, ray(worker={"hostNetwork": host_network, "hostAliases": aliases}))
+    worker = initialize(node, kuberay.worker_pod(resource))
     assert names(worker, x509.IPAddress) == {*worker.ips, "127.0.0.1", "::1"}
 
 
 @pytest.mark.parametrize(
     ("settings", "uid"), [({}, None), (OPENSHIFT, 1000680000), (CERT_MANAGER, None)]
 )
-def test_a_certificate_is_strict_and_outlasts_a_pod(cluster, settings, uid):
-    resource, _ = rendered(cluster, ray(), **settings)
-    worker = initialize(cluster, kuberay.worker_pod(resource), uid=uid)
+def test_a_certificate_is_strict_and_outlasts_a_pod(node, settings, uid):
+    resource, _ = rendered(node, ray(), **settings)
+    manifest = kuberay.worker_pod(resource)
+    if uid:
+        as_user(manifest["spec"], uid)
+    worker = initialize(node, manifest)
     now, has_key_ids = datetime.now(UTC), settings is not CERT_MANAGER
     for days, is_valid in [(-0.5, True), (4 * 365, True), (11 * 365, False)]:
         moment = int((now + timedelta(days=days)).timestamp())
@@ -111,11 +115,11 @@ def test_a_certificate_is_strict_and_outlasts_a_pod(cluster, settings, uid):
     assert files.stdout.split() == ["ca.crt", "server.crt", "server.key"]
 
 
-def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(cluster):
+def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(node):
     workers = []
     for day in (today() - timedelta(days=5 * 365 + 2), today()):
-        resource, _ = rendered(cluster, ray(), now=day)
-        workers.append(initialize(cluster, kuberay.worker_pod(resource)))
+        resource, _ = rendered(node, ray(), now=day)
+        workers.append(initialize(node, kuberay.worker_pod(resource)))
     old_ca, new_ca = (shell(each, 'cat "$RAY_TLS_CA_CERT"').stdout for each in workers)
     assert old_ca != new_ca
     for worker, ca in zip(workers, (new_ca, old_ca), strict=True):
@@ -124,55 +128,56 @@ def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(cluster
 
 
 @pytest.mark.parametrize("ignores_ids", [True, False])
-def test_they_do_when_cert_manager_gives_the_ca_another_key_identifier(cluster, ignores_ids):
+def test_they_do_when_cert_manager_gives_the_ca_another_key_identifier(node, ignores_ids):
     objects = render(ray(), now=today(), **CERT_MANAGER)
     secrets, workers = issue_certificates(objects), []
-    cluster.add([*objects, *tokens(objects.one("RayCluster"))])
+    node.apply([*for_pods(objects), *tokens(objects.one("RayCluster"))])
     for version in ([before_renewal(secrets)], secrets):
-        cluster.add(version)
+        node.apply(version)
         manifest = kuberay.worker_pod(objects.one("RayCluster"))
         if not ignores_ids:
             by_name(manifest)["create-cert"]["env"].remove({"name": "CA_ID_CHANGES", "value": "1"})
-        workers.append(initialize(cluster, manifest))
+        workers.append(initialize(node, manifest))
     for worker, other in (workers, reversed(workers)):
         ca = shell(other, 'cat "$RAY_TLS_CA_CERT"').stdout
         script = 'cat | openssl verify -CAfile /dev/stdin "$RAY_TLS_SERVER_CERT"'
         assert (worker.exec("ray", ["sh", "-c", script], stdin=ca).returncode == 0) == ignores_ids
 
 
-def test_a_pods_key_follows_the_key_type(cluster):
-    resource, _ = rendered(cluster, ray(), issuer={"keyType": "rsa"})
-    worker = initialize(cluster, kuberay.worker_pod(resource))
+def test_a_pods_key_follows_the_key_type(node):
+    resource, _ = rendered(node, ray(), issuer={"keyType": "rsa"})
+    worker = initialize(node, kuberay.worker_pod(resource))
     assert certificate(worker).public_key().key_size == 2048 and verify(worker)
 
 
-def test_the_redis_cleanup_pod_has_its_certificate(cluster):
-    resource, _ = rendered(cluster, ray(gcsFaultToleranceOptions={"redisAddress": "redis:6379"}))
-    cleanup = cluster.start(kuberay.redis_cleanup_pod(resource))
-    assert cleanup.wait_exit() == 0
-    assert verify(cleanup)
+def test_the_redis_cleanup_pod_has_its_certificate(node):
+    resource, _ = rendered(node, ray(gcsFaultToleranceOptions={"redisAddress": "redis:6379"}))
+    assert verify(initialize(node, kuberay.redis_cleanup_pod(resource)))
 
 
 @pytest.mark.parametrize(
     ("kind", "missing"),
     [("RayCluster", "POD_IPS"), ("RayCluster", "DNS_NAMES"), ("RayJob", "FQ_RAY_IP")],
 )
-def test_a_missing_value_stops_the_pod(cluster, kind, missing):
-    resource, _ = rendered(cluster, ray(kind))
+def test_a_missing_value_stops_the_pod(node, kind, missing):
+    resource, _ = rendered(node, ray(kind))
     manifest = kuberay.head_pod(resource)
     container = by_name(manifest)["create-cert"]
     container["env"] = [entry for entry in container["env"] if entry["name"] != missing]
     with pytest.raises(InitContainerFailed, match=missing):
-        initialize(cluster, manifest)
+        initialize(node, manifest)
 
 
 @pytest.mark.parametrize(("group", "enters"), [({"runAsGroup": 100}, True), ({}, False)])
-def test_create_cert_needs_no_way_into_the_home_folder(cluster, monkeypatch, group, enters):
-    monkeypatch.setattr(images, "RAY", replace(images.RAY, closed_home=True))
+def test_create_cert_needs_no_way_into_the_home_folder(node, group, enters):
     identity = {"runAsUser": 1001} | group
-    resource, _ = rendered(cluster, ray(head=containers(securityContext=identity)))
-    head = initialize(cluster, kuberay.head_pod(resource))
-    for container in ("ray", "create-cert"):
+    given = containers(image=images.RAY_WITH_CLOSED_HOME, securityContext=identity)
+    resource, _ = rendered(node, ray(head=given))
+    manifest = kuberay.head_pod(resource)
+    # An init container ends, so a sleeping copy of it shows what it can enter.
+    manifest["spec"]["containers"].append(by_name(manifest)["create-cert"] | {"name": "copy"})
+    head = start(node, manifest, only=["ray", "copy"]).wait_initialized()
+    for container in ("ray", "copy"):
         assert (head.exec(container, ["ls", "/home/ray/"]).returncode == 0) == enters
     assert verify(head) == enters
 
@@ -184,10 +189,10 @@ def test_create_cert_needs_no_way_into_the_home_folder(cluster, monkeypatch, gro
         ("RayJob", "demo-", "demo-b4n9q-raycluster-x7k2p", "demo-b4n9q-head-svc"),
     ],
 )
-def test_the_head_names_whatever_kuberay_tells_workers(cluster, kind, name, cluster_name, stable):
-    resource, _ = rendered(cluster, ray(kind, name))
+def test_the_head_names_whatever_kuberay_tells_workers(node, kind, name, cluster_name, stable):
+    resource, _ = rendered(node, ray(kind, name))
     manifest = kuberay.head_pod(resource)
     manifest["metadata"]["labels"]["ray.io/cluster"] = cluster_name
     told = {"name": "FQ_RAY_IP", "value": "cut.ml.svc.corp.test"}
     by_name(manifest)["create-cert"]["env"].append(told)
-    assert {told["value"], "cut", f"{stable}.ml.svc"} < names(initialize(cluster, manifest))
+    assert {told["value"], "cut", f"{stable}.ml.svc"} < names(initialize(node, manifest))

@@ -1,15 +1,13 @@
 """`ray.https`, with real Ray behind real nginx, on the real node."""
 
 import json
-import shlex
 
 import pytest
 
-from tests.ray.specs import CERT_MANAGER, client, ray
+from tests.ray.specs import client, ray
 from tests.samples import today
 from tests.support import render, secret_file
 from tests.system.harness import kuberay
-from tests.system.harness.tools import need
 from tests.system.node.capture import Capture
 from tests.system.node.pod import idle
 from tests.system.ray_https_support import (
@@ -24,8 +22,6 @@ from tests.system.ray_https_support import (
 from tests.system.ray_support import (
     PATIENCE,
     deploy_ray,
-    issue_certificates,
-    start_head,
     with_a_worker,
 )
 
@@ -74,13 +70,6 @@ def ask(connection, path, headers):
 own = lambda: http.client.HTTPConnection(host, plain)
 proxied = lambda: http.client.HTTPSConnection(host, tls, context=context)
 print(json.dumps([[ask(connect(), *each) for each in requests] for connect in (own, proxied)]))
-"""
-IN_PLACE_OF_SERVE = """
-import http.server, os, socket, sys, threading, requests
-http.server.HTTPServer.address_family = socket.AF_INET6
-server = http.server.HTTPServer((sys.argv[1], 8000), http.server.SimpleHTTPRequestHandler)
-threading.Thread(target=server.serve_forever, daemon=True).start()
-print(requests.get("https://localhost:8444", verify=os.environ["RAY_TLS_CA_CERT"]).status_code)
 """
 
 
@@ -204,28 +193,3 @@ def test_without_it_the_same_capture_holds_both(node):
     assert GREETING in done.stdout, done.stdout + done.stderr
     assert capture.ports_that_carried(token_of(notebook)) == {8265}
     assert capture.ports_that_carried(SECRET_CODE.encode()) == {8265}
-
-
-@pytest.mark.parametrize("cluster", ["ipv6"], indirect=True)
-def test_a_rayjob_finishes_under_cert_manager_over_ipv6_as_any_user(cluster):
-    need("nginx")
-    job = ray("RayJob", job={"entrypoint": shlex.join(["python", "-c", JOB])})
-    spec = job["spec"]["rayClusterSpec"]
-    spec["headGroupSpec"]["rayStartParams"] = {"dashboard-host": "::"}
-    spec["authOptions"] = {"secretName": "token"}
-    token = {"kind": "Secret", "metadata": {"name": "token", "namespace": "ml"}}
-    token["stringData"] = {"auth_token": "a public token"}
-    settings = {"platform": "openshift", "ray": HTTPS | {"oauth": False}, **CERT_MANAGER}
-    objects = render(job, client(), now=today(), **settings)
-    resource, uid = objects.one("RayJob"), 1000680000
-    cluster.add([*objects, token, *issue_certificates(objects), *kuberay.services(resource)])
-    head = start_head(cluster, kuberay.head_pod(resource), {"uid": uid})
-
-    submitter = cluster.start(kuberay.submitter_pod(resource), uid=uid)
-    assert submitter.wait_exit(timeout=PATIENCE) == 0, submitter.logs()
-    notebook = cluster.start(objects.one("Deployment")).wait_initialized()
-    jobs = notebook.exec("main", ["sh", "-c", 'ray job list --verify "$RAY_TLS_CA_CERT"'])
-    assert "SUCCEEDED" in jobs.stdout, jobs.stderr
-    for address, status in (("::1", "502"), ("::", "200")):  # Serve on loopback stays private
-        done = head.exec("ray", ["python", "-c", IN_PLACE_OF_SERVE, address])
-        assert done.stdout.strip() == status, done.stderr

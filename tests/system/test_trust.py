@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import dump, render
 from tests.system.feast_support import demo_store
+from tests.system.node.pod import as_user
 from tests.system.ray_support import ray_cluster
 from tests.trust.support import CORP, KINDS, LAB, bulky, only, subscription, template_of, workload
 
@@ -46,10 +47,11 @@ def test_the_container_that_joins_bundles_is_restricted(api):
     assert api.restricted_violations({"spec": alone}) == []
 
 
-def test_openshifts_bundle_is_joined_to_ours_in_the_pod(cluster):
+def test_openshifts_bundle_is_joined_to_ours_in_the_pod(node):
     objects = render(workload("Pod"), **JOINED)
     [injected] = [each for each in objects.all("ConfigMap") if "data" not in each]
     injected["data"] = {"ca-bundle.crt": LAB}  # as OpenShift's injector does
-    cluster.add(objects)
-    played = cluster.start(objects.one("Pod"), uid=1000680000).wait_initialized()
-    assert played.exec("main", ["sh", "-c", 'cat "$SSL_CERT_FILE"']).stdout == CORP + LAB
+    as_user(objects.one("Pod")["spec"], 1000680000)
+    node.apply(objects)
+    consumer = node.pod({"app": "app"}).wait_initialized()
+    assert consumer.exec("main", ["sh", "-c", 'cat "$SSL_CERT_FILE"']).stdout == CORP + LAB

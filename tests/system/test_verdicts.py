@@ -1,4 +1,4 @@
-"""Each verdict, held against what a played pod meets: real Ray and Feast, behind nftables."""
+"""Each verdict, held against what a pod meets: real Ray and Feast, behind nftables."""
 
 import json
 
@@ -10,10 +10,8 @@ from tests.ray.specs import client, env, ray
 from tests.samples import today
 from tests.support import Objects, rendered
 from tests.system.feast_support import client_pod, demo_store
-from tests.system.harness import kuberay
-from tests.system.harness.cluster import Cluster
 from tests.system.harness.manifests import pod
-from tests.system.ray_support import start_head
+from tests.system.ray_support import deploy_ray
 
 ADDRESSES = {
     "JOBS": "http://demo-head-svc.ml:8265/api/jobs/",
@@ -135,23 +133,27 @@ def render(settings, policies):
 
 
 @pytest.fixture(scope="module")
-def played():
-    """The cluster, and a function that has each caller dial each address."""
+def node(shared_node):
+    with shared_node.emptied_after():
+        yield shared_node
+
+
+@pytest.fixture(scope="module")
+def callers(node):
     _, objects = render(*POLICIES["ours for Feast too"])  # which labels its clients
-    demo = objects.one("RayCluster", "demo")
-    with Cluster(namespace="ml") as cluster:
-        cluster.add([*objects, *kuberay.supporting_objects(demo)])
-        store = cluster.start(objects.one("Deployment", "feast-demo"))
-        start_head(cluster, kuberay.head_pod(demo), {})
-        store.wait_ready(timeout=400)
-        pods = {n: cluster.start(objects.one(each["kind"], n)) for n, each in CALLERS.items()}
+    deploy_ray(node, objects, objects.one("RayCluster", "demo"))
+    node.rolled_out("feast-demo")
+    for name in ("feast-demo-online", "features", "jobs"):
+        node.wait_for_service(name)
+    return {
+        name: node.pod({"app": name}, each["metadata"].get("namespace", "ml")).wait_ready()
+        for name, each in CALLERS.items()
+    }
 
-        def dial(caller):
-            command = ["python", "-S", "-c", DIAL, *ADDRESSES]
-            done = pods[caller].wait_initialized().exec("main", command, check=True)
-            return json.loads(done.stdout)
 
-        yield cluster, dial
+def dial(caller):
+    done = caller.exec("main", ["python", "-S", "-c", DIAL, *ADDRESSES], check=True)
+    return json.loads(done.stdout)
 
 
 def predicted(result):
@@ -165,11 +167,11 @@ def predicted(result):
 
 
 @pytest.mark.parametrize("name", POLICIES)
-def test_every_caller_meets_what_was_predicted(played, name):
-    cluster, dial = played
+def test_every_caller_meets_what_was_predicted(node, callers, name):
     result, objects = render(*POLICIES[name])
-    cluster.enforce_policies(objects)
-    met = {(caller, to): outcome for caller in CALLERS for to, outcome in dial(caller).items()}
+    node.api.delete(node.api.list("networking.k8s.io/v1", "NetworkPolicy", "ml"))
+    node.apply(objects.all("NetworkPolicy"))
+    met = {(caller, to): got for caller in CALLERS for to, got in dial(callers[caller]).items()}
     for caller in CALLERS:  # a policy hides that nothing listens there
         if met[caller, "ONLINE_BY_STALE_ALIAS"] == "blocked-by-policy" and name != "none":
             met[caller, "ONLINE_BY_STALE_ALIAS"] = "wrong-port"

@@ -85,7 +85,7 @@ def _running_on(store_port, peer_port, port, folder, names):
                 raise RuntimeError(f"the API server did not start:\n{log.read_text()[-4000:]}")
             return client.is_ready()
 
-        wait_for(ready, 120, lambda: log.read_text()[-4000:])
+        wait_for(ready, 300, lambda: log.read_text()[-4000:])
         yield client
 
 

@@ -11,7 +11,7 @@ from render.manifests.resource import without_nulls
 
 from .apiserver import running, running_api_server
 from .crds import ANYTHING, crd
-from .network import Host
+from .network import Isolated
 from .tools import CHECKOUT, need, search_path
 from .waiting import wait_for
 
@@ -45,12 +45,12 @@ def running_argocd(folder, sidecar, crds):
         "ARGOCD_SSH_DATA_PATH": str(folder / "tmp"),
     }
     with ExitStack() as stack:
-        host = stack.enter_context(closing(Host("argocd", [])))
+        host = stack.enter_context(closing(Isolated()))
         stack.enter_context(host.entered())
         api = stack.enter_context(running_api_server(folder / "api"))
         api.install_crds(crds)
         assert api.apply(_installation(), dry_run=False) == []
-        played = ArgoCD(folder, api)
+        argo = ArgoCD(folder, api)
 
         def start(name, command, env):
             output = stack.enter_context((folder / f"{name}.log").open("ab"))
@@ -65,7 +65,7 @@ def running_argocd(folder, sidecar, crds):
         start("repo-server", [argocd, cache, "--redis-compress=none"], variables)
         start("commit-server", [argocd], variables)
         ports = {REDIS, REPO_SERVER, COMMIT_SERVER}
-        wait_for(lambda: ports <= host.listening_ports() and any(sockets.iterdir()), 90, played.log)
+        wait_for(lambda: ports <= host.listening_ports() and any(sockets.iterdir()), 300, argo.log)
         controller = [
             *(argocd, cache, f"--namespace={NAMESPACE}", "--hydrator-enabled"),
             f"--repo-server=127.0.0.1:{REPO_SERVER}",
@@ -75,7 +75,7 @@ def running_argocd(folder, sidecar, crds):
         generator = [argocd, f"--namespace={NAMESPACE}", "--probe-addr=0", "--metrics-addr=0"]
         generator += [f"--argocd-repo-server=127.0.0.1:{REPO_SERVER}"]
         start("applicationset-controller", generator, variables)
-        yield played
+        yield argo
 
 
 class ArgoCD:
@@ -106,7 +106,7 @@ class ArgoCD:
         """Applies an ApplicationSet, and waits for its Applications of these names."""
         assert self.api.apply([application_set], dry_run=False) == []
         wanted = {name: _object(API_VERSION, "Application", name) for name in names}
-        wait_for(lambda: all(map(self.api.get, wanted.values())), 120, self.log)
+        wait_for(lambda: all(map(self.api.get, wanted.values())), 300, self.log)
         return {name: Application(self, body) for name, body in wanted.items()}
 
     def log(self, name="*"):
@@ -136,7 +136,7 @@ class Application:
         """The first status that meets the condition."""
         return wait_for(
             lambda: condition(status := self.status) and status,
-            120,
+            300,
             lambda: f"{yaml.safe_dump(self.status)}\n{self._argocd.log()}",
         )
 

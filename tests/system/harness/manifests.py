@@ -25,5 +25,18 @@ def service(name, port, target=None, *, namespace=None, **spec):
     }
 
 
+def administrator(name, namespace):
+    """A ServiceAccount, and the binding that gives it every right."""
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": _identity(name, namespace)}
+    binding = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRoleBinding",
+        "metadata": {"name": f"{namespace}-{name}"},
+        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
+    }
+    return [account, binding]
+
+
 def _identity(name, namespace):
     return {"name": name, "namespace": namespace} if namespace else {"name": name}

@@ -7,6 +7,7 @@ import threading
 import time
 import traceback
 from contextlib import ExitStack, closing, contextmanager, suppress
+from ipaddress import ip_address
 
 import pytest
 
@@ -31,30 +32,36 @@ _CTR = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
 
 
 @contextmanager
-def running_node(folder):
-    """Yield a Ready node. `folder` gets its kubeconfig, and the logs of its programs."""
+def running_node(folder, family="ipv4", *, for_operators=False):
+    """Yield a Ready node. `folder` gets its kubeconfig, and the logs of its programs.
+
+    `family` may also be "ipv6" or "dual". A node for real operators lacks our stand-ins for their
+    CRDs and for KubeRay.
+    """
+    ranges = programs.FAMILIES[family]
     for name in ("programs", "workloads", "node-programs", "node-image"):
         if not (TOOLS / name / ".installed").exists():
             pytest.skip(f"the node needs .tools/{name}, which scripts/setup makes")
     with ExitStack() as stack:
         machine = stack.enter_context(Machine(folder))
-        token = write_credentials(folder, programs.API_PORT, programs.API_NAMES)
+        token = write_credentials(folder, programs.API_PORT, programs.api_names(ranges))
         api = stack.enter_context(closing(_Api(machine, folder, token)))
-        node = Node(machine, api)
+        node = Node(machine, api, ranges, for_operators)
         node.boot(folder)
         stack.enter_context(node.running_stand_ins())
         yield node
 
 
 class Node:
-    def __init__(self, machine, api):
-        self.machine, self.api = machine, api
+    def __init__(self, machine, api, ranges, for_operators):
+        self.machine, self.api, self.ranges = machine, api, ranges
+        self._for_operators = for_operators
         self.kubeconfig = api.kubeconfig
-        self._plugin = NetworkPlugin(machine, api)
+        self._plugin = NetworkPlugin(machine, api, [each.node for each in ranges])
         self._stand_ins = (
             NamespaceRemover(api),
             Provisioner(machine, api),
-            KubeRay(api),
+            *([] if for_operators else [KubeRay(api)]),
             self._plugin,
         )
         self._reconciling = threading.Lock()
@@ -135,6 +142,17 @@ class Node:
         """Let pods run one of `images` under another name. Both names must have a registry."""
         self.machine.run(*_CTR, "images", "tag", "--force", image, name)
 
+    def wait_for_service(self, name, namespace="ml"):
+        """Return once a Service leads to a pod, which is a moment after that pod is Ready."""
+        spec = self.api.get(_core("Service", name, namespace))["spec"]
+
+        def answers():
+            with suppress(OSError), self.connect(spec["clusterIP"], spec["ports"][0]["port"], 2):
+                return True
+            return False
+
+        self.until(answers, f"the Service {name} leads nowhere")
+
     def service_ip(self, name, namespace="ml"):
         return self.api.get(_core("Service", name, namespace))["spec"]["clusterIP"]
 
@@ -161,13 +179,17 @@ class Node:
             switch(before)
 
     def until(self, condition, failure, timeout=PATIENCE):
-        """Return the condition's first true result. A time-out shows the pods and their logs."""
+        """Return the condition's first true result. A time-out shows the pods and their logs.
+
+        `failure` says what went wrong then. It is text, or a function that returns text.
+        """
+        explain = failure if callable(failure) else lambda: failure
 
         def check():
             self.machine.check_programs()
             return condition()
 
-        return wait_for(check, timeout, lambda: f"{failure}\n{self.describe()}")
+        return wait_for(check, timeout, lambda: f"{explain()}\n{self.describe()}")
 
     def describe(self):
         tables = ["get", "pods", "-A"], ["events", "-A", "--types=Warning"]
@@ -188,21 +210,22 @@ class Node:
             self.until(lambda: not made & self._namespaces(), f"{made} are still there")
 
     def boot(self, folder):
-        machine = self.machine
-        programs.prepare(machine)
+        machine, ranges = self.machine, self.ranges
+        programs.prepare(machine, ranges)
         for name in ("tls.crt", "tls.key", "tokens.csv", "kubeconfig"):
             machine.write(name, (folder / name).read_text())
-        programs.start_api_server(machine)
-        programs.start_containerd(machine)
+        programs.start_api_server(machine, ranges)
+        programs.start_containerd(machine, ranges)
         machine.run(*_CTR, "images", "import", "-", stdin=images.archive())
         self.until(self.api.is_ready, "the API server is not ready")
-        # Upstream's CRDs take long to load. The fixture `api` holds our output against them.
-        (crds := folder / "crds").mkdir()
-        self.api.install_crds(write_stand_ins(crds))
-        programs.start_the_rest(machine)
+        if not self._for_operators:
+            # Upstream's CRDs take long to load. The fixture `api` holds our output against them.
+            (crds := folder / "crds").mkdir()
+            self.api.install_crds(write_stand_ins(crds))
+        programs.start_the_rest(machine, ranges)
         ready = ["kubectl", "wait", "--for=condition=Ready", "node/node"]
         self.until(lambda: self.run(ready).returncode == 0, "the node is not Ready")
-        self._wait_for_name("kubernetes.default.svc.cluster.local", programs.API_SERVICE)
+        self._wait_for_name("kubernetes.default.svc.cluster.local", ranges[0].api_service)
 
     @contextmanager
     def running_stand_ins(self):
@@ -241,15 +264,18 @@ class Node:
         return {**os.environ, **own, **(env or {})}
 
     def _wait_for_name(self, name, address):
-        header, type_a = bytes.fromhex("0001 0100 0001 0000 0000 0000"), bytes.fromhex("0001 0001")
+        wanted, server = ip_address(address), self.ranges[0].node
+        header = bytes.fromhex("0001 0100 0001 0000 0000 0000")
         labels = b"".join(bytes([len(each)]) + each for each in f"{name}.".encode().split(b"."))
+        record_type = bytes.fromhex({4: "0001 0001", 6: "001c 0001"}[wanted.version])
+        family = socket.AF_INET6 if ":" in server else socket.AF_INET
 
         def resolves():
-            with self.machine.entered(), socket.socket(type=socket.SOCK_DGRAM) as resolver:
+            with self.machine.entered(), socket.socket(family, socket.SOCK_DGRAM) as resolver:
                 resolver.settimeout(2)
-                resolver.sendto(header + labels + type_a, (programs.ADDRESS, 53))
+                resolver.sendto(header + labels + record_type, (server, 53))
                 with suppress(TimeoutError):
-                    return resolver.recv(512).endswith(socket.inet_aton(address))
+                    return resolver.recv(512).endswith(wanted.packed)
             return False
 
         self.until(resolves, f"{name} does not resolve")

@@ -51,7 +51,8 @@ class KubeRay:
             present = having({"ray.io/cluster": name, "ray.io/group": group["groupName"]})
             for _ in range(wanted - len(present)):
                 yield _for_a_busy_machine(kuberay.worker_pod(resource, index))
-        if resource["kind"] == "RayJob" and any(map(is_ready, heads)):
+        mode = resource["spec"].get("submissionMode", "K8sJobMode")
+        if resource["kind"] == "RayJob" and mode == "K8sJobMode" and any(map(is_ready, heads)):
             submitter = kuberay.submitter_pod(resource)
             submitter["spec"].setdefault("restartPolicy", "Never")
             if not having(submitter["metadata"]["labels"]):

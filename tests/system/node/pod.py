@@ -1,6 +1,16 @@
 """A pod on the node, seen as its user would see it: through the API server and kubectl."""
 
-from tests.system.harness.errors import InitContainerFailed, PodError
+# What a pod needs in place before it can start.
+_NEEDED_BY_PODS = "ConfigMap", "PersistentVolumeClaim", "Secret", "ServiceAccount"
+
+
+class PodError(Exception):
+    """The pod is gone, or a command in it has failed."""
+
+
+class InitContainerFailed(PodError):
+    def __init__(self, pod, container, code, log):
+        super().__init__(f"init container {container} of {pod} exited with {code}:\n{log}")
 
 
 def is_ready(manifest):
@@ -23,6 +33,10 @@ class Pod:
     @property
     def ip(self):
         return self._node.until(lambda: self.status.get("podIP"), f"{self.name} has no address")
+
+    @property
+    def ips(self):
+        return [each["ip"] for each in self.ip and self.status["podIPs"]]
 
     def wait_initialized(self):
         """Return the pod once its init containers are done, and the others have been started."""
@@ -103,17 +117,21 @@ class Pod:
         }
 
 
-def idle(workload, *, run=(), labels=None):
+def idle(workload, *, run=(), only=None, labels=None):
     """Return a Pod of a Pod or Deployment, in which only the containers named in `run` work.
 
     The others, init containers too, sleep side by side with their own variables and mounts.
-    `labels` replace the pod's own, by which Services would select it.
+    `only` names the ones to keep of those. `labels` replace the pod's own, by which Services
+    would select it.
     """
     template = workload["spec"].get("template", workload)
     spec = template["spec"]
     inits = spec.get("initContainers", [])
     containers = [*spec["containers"], *(each for each in inits if each["name"] not in run)]
+    if only is not None:
+        containers = [each for each in containers if each["name"] in (*run, *only)]
     spec = spec | {
+        "restartPolicy": "Never",  # A failed init container stays, and so does its log.
         "initContainers": [each for each in inits if each["name"] in run],
         "containers": [each if each["name"] in run else _asleep(each) for each in containers],
     }
@@ -126,6 +144,20 @@ def idle(workload, *, run=(), labels=None):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
 
 
+def for_pods(objects):
+    """Return the objects that pods mount or run as, and none that would make a pod."""
+    return [each for each in objects if each["kind"] in _NEEDED_BY_PODS]
+
+
+def as_user(spec, uid):
+    """Give a pod's spec another user, as OpenShift does. Return the spec."""
+    spec["securityContext"] = spec.get("securityContext", {}) | {"runAsUser": uid, "fsGroup": uid}
+    for each in [*spec.get("initContainers", []), *spec.get("containers", [])]:
+        each.get("securityContext", {}).pop("runAsUser", None)
+    return spec
+
+
 def _asleep(container):
-    kept = {k: v for k, v in container.items() if not k.endswith(("Probe", "restartPolicy"))}
+    dropped = "Probe", "lifecycle", "restartPolicy"
+    kept = {key: value for key, value in container.items() if not key.endswith(dropped)}
     return kept | {"command": ["sleep", "infinity"], "args": []}

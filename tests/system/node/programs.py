@@ -1,32 +1,53 @@
 """Sets up and starts Kubernetes. Whatever a program listens on, it is in the node's network."""
 
 import json
+from typing import NamedTuple
 
 from tests.system.harness.apiserver import API_SERVER_FLAGS, ETCD_FLAGS
 
 from .images import PAUSE
 from .machine import DEBIAN, HOME, INSIDE_TOOLS, TOOLS
 
-# These ranges are reserved for tests.
-PODS, ADDRESS = "198.18.0.0/17", "198.18.0.1"
-SERVICES, API_SERVICE = "198.19.0.0/16", "198.19.0.1"
 API_PORT = 6443
-API_NAMES = "127.0.0.1", ADDRESS, API_SERVICE, "kubernetes.default", "kubernetes.default.svc"
 BRIDGE = "pods"
 
+
+class Ranges(NamedTuple):
+    """The addresses of one IP version. Kubernetes' own Service has the first of `services`."""
+
+    pods: str
+    node: str
+    services: str
+    api_service: str
+
+
+# These ranges are reserved for tests and documentation.
+IPV4 = Ranges("198.18.0.0/17", "198.18.0.1", "198.19.0.0/16", "198.19.0.1")
+IPV6 = Ranges("2001:db8::/64", "2001:db8::1", "2001:db8:1::/112", "2001:db8:1::1")
+FAMILIES = {"ipv4": (IPV4,), "ipv6": (IPV6,), "dual": (IPV4, IPV6)}  # The first is the primary.
+
 # The bridge is the only link, and there is no default route.
-_NETWORK = f"""
+_BRIDGE = f"""
 hostname node
 ip link set lo up
-ip link add {BRIDGE} address 02:00:00:00:00:01 type bridge
-ip address add {ADDRESS}/17 dev {BRIDGE}
+ip link add {BRIDGE} address 02:00:00:00:00:01 type bridge mcast_snooping 0
 ip link set {BRIDGE} up
-ip route add {SERVICES} dev {BRIDGE}
 cd /proc/sys/net
-echo 1 >ipv4/ip_forward
-echo 1 >bridge/bridge-nf-call-iptables
-echo 0 >ipv4/icmp_ratemask
 """
+_NETWORKS = {
+    IPV4: f"""
+ip address add {IPV4.node}/17 dev {BRIDGE}
+ip route add {IPV4.services} dev {BRIDGE}
+echo 1 | tee ipv4/ip_forward bridge/bridge-nf-call-iptables
+echo 0 >ipv4/icmp_ratemask
+""",
+    IPV6: f"""
+ip address add {IPV6.node}/64 dev {BRIDGE} nodad
+ip route add {IPV6.services} dev {BRIDGE}
+echo 1 | tee ipv6/conf/all/forwarding bridge/bridge-nf-call-ip6tables
+echo 0 >ipv6/icmp/ratelimit
+""",
+}
 # The kubelet counts these folders. With the true number, it would refuse pods of a real size.
 _CORES = """
 mount -t tmpfs tmpfs /sys/devices/system
@@ -40,7 +61,6 @@ _CNI = {
     "bridge": BRIDGE,
     "isDefaultGateway": True,
     "hairpinMode": True,
-    "ipam": {"type": "host-local", "subnet": PODS, "gateway": ADDRESS},
 }
 _CONTAINERD = f"""
 version = 2
@@ -59,13 +79,11 @@ options = {{ NoNewKeyring = true }}
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
-    "address": ADDRESS,
     "healthzPort": 0,
     "authentication": {"x509": {"clientCAFile": "tls.crt"}},
     "authorization": {"mode": "AlwaysAllow"},
     "tlsCertFile": "tls.crt",
     "tlsPrivateKeyFile": "tls.key",
-    "clusterDNS": [ADDRESS],
     "clusterDomain": "cluster.local",
     "resolvConf": "",
     "volumePluginDir": "/var/lib/kubelet/volume-plugins",
@@ -86,17 +104,15 @@ _KUBE_PROXY = {
     "kind": "KubeProxyConfiguration",
     "clientConnection": {"kubeconfig": "kubeconfig"},
     "mode": "nftables",
-    "bindAddress": ADDRESS,
     "healthzBindAddress": "127.0.0.1:10256",
-    "clusterCIDR": PODS,
     "oomScoreAdj": 0,
     # Zero leaves each of these kernel settings as it is.
     "conntrack": {"maxPerCore": 0, "tcpCloseWaitTimeout": "0s", "tcpEstablishedTimeout": "0s"},
 }
 # No name is forwarded: `hosts` has the only ones from outside the cluster.
-_COREFILE = f"""
+_COREFILE = """
 . {{
-  bind {ADDRESS}
+  bind {address}
   hosts hosts {{
     ttl 1
     reload 200ms
@@ -114,29 +130,38 @@ _CONTROLLERS = (
 )
 
 
-def prepare(machine):
-    machine.run("bash", "-ec", _NETWORK + _CORES)
+def api_names(ranges):
+    names = "kubernetes.default", "kubernetes.default.svc"
+    return *names, *(name for each in ranges for name in (each.node, each.api_service))
 
 
-def start_api_server(machine):
+def prepare(machine, ranges):
+    machine.run("bash", "-ec", "".join([_BRIDGE, *(_NETWORKS[each] for each in ranges), _CORES]))
+    # Pods on the node's network get a copy of this file.
+    machine.write("etc-hosts", f"127.0.0.1 localhost\n::1 localhost\n{ranges[0].node} node\n")
+    machine.run("mount", "--bind", "etc-hosts", "/etc/hosts")
+
+
+def start_api_server(machine, ranges):
     """The machine must already have tls.crt, tls.key and tokens.csv."""
     machine.start("etcd", "--data-dir=/var/lib/etcd", *ETCD_FLAGS)  # It listens on loopback.
     machine.start(
         "kube-apiserver",
         "--etcd-servers=http://127.0.0.1:2379",
-        f"--advertise-address={ADDRESS}",
+        f"--advertise-address={ranges[0].node}",
         f"--secure-port={API_PORT}",
         *API_SERVER_FLAGS,
-        f"--service-cluster-ip-range={SERVICES}",
+        f"--service-cluster-ip-range={','.join(each.services for each in ranges)}",
         "--kubelet-client-certificate=tls.crt",
         "--kubelet-client-key=tls.key",
         "--kubelet-preferred-address-types=InternalIP",
+        "--enable-admission-plugins=PodNodeSelector",  # With it, a namespace can keep pods off.
         # The controllers that would take these taints and finalizers off again do not run.
         "--disable-admission-plugins=StorageObjectInUseProtection,TaintNodesByCondition",
     )
 
 
-def start_containerd(machine):
+def start_containerd(machine, ranges):
     spec = json.loads(machine.run("ctr", "oci", "spec"))
     del spec["process"]["rlimits"], spec["linux"]["cgroupsPath"]
     # Every container gets the tools, which would take a minute to copy into images. They keep
@@ -144,21 +169,25 @@ def start_containerd(machine):
     tools = {"source": INSIDE_TOOLS, "destination": str(TOOLS), "options": ["bind", "ro"]}
     spec["mounts"].append({"type": "bind", **tools})
     machine.write("container.json", json.dumps(spec))
-    machine.write("cni/pods.conf", json.dumps(_CNI))
+    subnets = [[{"subnet": each.pods, "gateway": each.node}] for each in ranges]
+    ipam = {"type": "host-local", "ranges": subnets}
+    machine.write("cni/pods.conf", json.dumps(_CNI | {"ipam": ipam}))
     machine.write("containerd.toml", _CONTAINERD)
     machine.start("containerd", "--config=containerd.toml")
 
 
-def start_the_rest(machine):
+def start_the_rest(machine, ranges):
     """The API server and containerd must be ready, and the machine must have a kubeconfig."""
     controller = "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"
-    machine.write("kubelet.json", json.dumps(_KUBELET))
-    machine.write("kube-proxy.json", json.dumps(_KUBE_PROXY))
-    machine.write("Corefile", _COREFILE)
+    address, pods = ranges[0].node, ",".join(each.pods for each in ranges)
+    kubelet = _KUBELET | {"address": address, "clusterDNS": [address]}
+    kube_proxy = _KUBE_PROXY | {"bindAddress": address, "clusterCIDR": pods}
+    machine.write("kubelet.json", json.dumps(kubelet))
+    machine.write("kube-proxy.json", json.dumps(kube_proxy))
+    machine.write("Corefile", _COREFILE.format(address=address))
     machine.write("hosts", "")
-    machine.start(
-        "kubelet", "--config=kubelet.json", "--kubeconfig=kubeconfig", f"--node-ip={ADDRESS}"
-    )
+    own = f"--node-ip={','.join(each.node for each in ranges)}"
+    machine.start("kubelet", "--config=kubelet.json", "--kubeconfig=kubeconfig", own)
     machine.start(
         "kube-controller-manager",
         *controller,
