@@ -78,9 +78,9 @@ def inference_specs():
     """Each way in which an InferenceService describes a pod."""
     stable = {"model": model(env=[OWN], volumeMounts=[DATA])}
     stable["volumes"] = [{"name": "data", "emptyDir": {}}]
-    own = {"name": "own", "model": model(env=[OWN | {"value": "new"}])}
+    own = {"name": "own", "model": model(name="", env=[OWN | {"value": "new"}])}
     own["volumes"] = [{"name": "data", "persistentVolumeClaim": {"claimName": "new"}}]
-    canaries = ({"name": "bare", "model": model(storageUri="pvc://models/b")}, own)
+    canaries = ({"name": "bare", "model": model(name="", storageUri="pvc://models/b")}, own)
     return {
         "all": {
             "predictor": {

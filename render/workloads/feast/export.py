@@ -25,7 +25,7 @@ def export(store: Resource, namespace: str, render: RenderClient) -> ClientBundl
     for section, host, port, path in stores:
         entry, call = config[section], Call(found[0][0], host, port, bool(path), None, None)
         if ref := path and container.locate(path).ref:
-            entry["cert"] = bundle.take(f"{section.removesuffix('_store')}-ca.crt", ref)
+            entry["cert"] = bundle.take_ca(f"{section.removesuffix('_store')}-ca.crt", ref)
         is_near = host.split(".")[1:3] == [namespace, "svc"]
         served = [e.certificate for e in endpoints if e.service == host.partition(".")[0]]
         if is_near and (not path or any(each and "localhost" in each.names for each in served)):
