@@ -94,16 +94,18 @@ SHAPES = {
 def test_each_object_costs_the_same(shape):
     common, make, spec = SHAPES[shape]
 
-    def calls(count):
+    def work(count):
         given = [*common, *(make(f"n{number:03}") for number in range(count))]
+        check(rendered(render(given, **spec).text, **spec).resources, TODAY, 30, "ml")
+
+    def calls(count):
         with cProfile.Profile() as profile:
-            output = render(given, **spec).text
-            check(rendered(output, **spec).resources, TODAY, 30, "ml")
+            work(count)
         return sum(entry.callcount for entry in profile.getstats())
 
     sizes = (STEP, 2 * STEP, 3 * STEP)
     for size in sizes:
-        calls(size)  # fills the caches; one too small for this many objects fails here too
+        work(size)  # fills the caches; one too small for this many objects fails here too
     few, more, most = map(calls, sizes)
     # One call for each pair of objects would make this 2 * STEP**2.
     assert (most - more) - (more - few) < STEP**2
