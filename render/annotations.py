@@ -11,6 +11,7 @@ PREFIX = f"{GROUP}/"
 SKIP = PREFIX + "skip"
 TRUST = PREFIX + "trust"
 FEAST_CLIENT = PREFIX + "feast-client"
+CALLS = PREFIX + "calls"
 REGISTRY_TLS = PREFIX + "registry-tls"
 RAY_CLIENT = PREFIX + "ray-client"
 SERVING_CERT = PREFIX + "serving-cert"
@@ -18,7 +19,7 @@ INJECT_CA = PREFIX + "inject-ca"
 WATCH_NAMESPACES = PREFIX + "watch-namespaces"
 # A stored format: digests take requests in this order, and then any others by name.
 _REQUESTS = [SKIP, TRUST, FEAST_CLIENT, REGISTRY_TLS]
-_REQUESTS += [RAY_CLIENT, SERVING_CERT, INJECT_CA, WATCH_NAMESPACES]
+_REQUESTS += [RAY_CLIENT, SERVING_CERT, INJECT_CA, WATCH_NAMESPACES, CALLS]
 OUTERMOST = "List tls-render.yaml in the outermost overlay only, so that it renders last."
 
 RENDERED_FOR = PREFIX + "rendered-for"  # [namespace/]name, to notice a later rename

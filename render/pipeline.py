@@ -23,7 +23,7 @@ from render.steps.trust.step import render_trust
 from render.steps.webhooks.step import render_webhooks
 from render.templating import IgnoredSettings, Templates
 from render.used import UsedApp, surroundings
-from render.workloads.protocol import Planned, TrustConsumer
+from render.workloads.protocol import Planned, Result
 from render.workloads.registry import Workloads
 
 
@@ -113,14 +113,13 @@ def _run(
         )
 
         warn_of_stale_output(keys, workloads, ctx)
-        results: list[TrustConsumer | Planned] = []
+        results: list[Result] = []
         for workload in workloads.asked_for(index):
             with problems.collect():
                 results += workload.render(ctx)
-        consumers = [each for each in results if isinstance(each, TrustConsumer)]
         plans = {each.resource: each.plan for each in results if isinstance(each, Planned)}
         with problems.collect():  # after the workloads, to reach the containers that they add
-            render_trust(consumers, workloads, ctx)
+            render_trust(results, workloads, ctx)
         with problems.collect():
             render_webhooks(ctx)
         assign_namespaces(index, used, settings, problems)

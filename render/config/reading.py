@@ -78,7 +78,7 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         ),
         sealing_cert=sealing_cert,
         gateway=read_section(declared.GatewaySettings, at["gateway"], is_on=bool(at["gateway"])),
-        trust=declared.TrustSettings(sources),
+        trust=read_section(declared.TrustSettings, at["trust"], sources=sources),
         templates=templates,
         overrides=per_resource.by_name(at["overrides"]),
         **per_resource.workload_sections(at, openshift=openshift),

@@ -1,7 +1,7 @@
 """Every key of tls-render.yaml, declared once: its type, shape, description and default."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from ipaddress import ip_network
 from typing import Annotated, NamedTuple
@@ -97,6 +97,10 @@ _KEY_TYPE = choice(" ".join(KEY_TYPES))
 _ISSUER_REF = record({"name": NAME, "kind": TEXT, "group": TEXT}, "name")
 _PEER = record({"podSelector": MAPPING, "namespaceSelector": MAPPING, "ipBlock": MAPPING})
 _PEERS = list_of(_PEER.checked(lambda peer: None if without_nulls(peer.value) else "is empty"))
+_SERVERS = ("online", "offline", "registry", "registry-rest", "ui", "lineage")
+_CALLERS = map_of(list_of(LABEL)).checked(
+    lambda at: None if at.mapping.keys() <= {*_SERVERS} else f"takes only {', '.join(_SERVERS)}"
+)
 _PORT = at_least(1).checked(lambda port: "must be a port number" if port.value > 65535 else None)
 _PARENT = {"name": NAME, "namespace": LABEL, "sectionName": DOMAIN, "port": _PORT}
 _PARENTS = list_of(record(_PARENT | {"group": DOMAIN, "kind": _KIND}, "name"))
@@ -109,7 +113,7 @@ _SOURCE = {
     "folder": PATH.described("Every certificate file in a folder."),
     "pem": TEXT.described("Inline PEM."),
     "configMap": matching(r"([^/]+/)?[^/]+", "[namespace/]name").described("In the input."),
-    "ownRoot": FLAG.described("The local issuer's root."),
+    "ownRoot": FLAG.described("The CA of the issuer."),
     "publicRoots": FLAG.described("Mozilla's roots. Included unless this is false."),
     "openshift": FLAG.described("The bundle that OpenShift injects."),
 }
@@ -164,6 +168,9 @@ class FeastSettings(NamedTuple):
     ] = "auto"
     ui_route: Annotated[bool, FLAG, "On OpenShift, publishes the UI, which has no login."] = False
     peers: Annotated[tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may call it."] = ()
+    callers: Annotated[
+        Mapping[str, Sequence[str]], _CALLERS, "By server: more namespaces that may use `calls`."
+    ] = {}
     cluster_rbac: Annotated[
         bool, FLAG, "false leaves the servers' ClusterRole and its binding to an admin."
     ] = True
@@ -225,6 +232,7 @@ class TrustSource(NamedTuple):
 
 class TrustSettings(NamedTuple):
     sources: Annotated[tuple[TrustSource, ...], _SOURCES, "What the CA bundle holds."]
+    java: Annotated[bool, FLAG, "A trust store for Java, in annotated workloads."] = True
 
 
 class ProxySettings(NamedTuple):
@@ -258,7 +266,12 @@ class Images(NamedTuple):
     create_cert: Annotated[str | None, _IMAGE, "Signs Ray pods' certificates. Default: Ray's."] = (
         None
     )
-    shell: Annotated[str, _IMAGE, "Joins two CA bundles."] = "docker.io/library/busybox:1.37.0"
+    shell: Annotated[str, _IMAGE, "Joins CA bundles, and makes Java's trust store."] = (
+        "docker.io/library/busybox:1.37.0"
+    )
+    roots: Annotated[str, _IMAGE, "The same for a caller, which gets its public roots."] = (
+        "docker.io/library/alpine:3.23"
+    )
 
 
 class HelmSettings(NamedTuple):

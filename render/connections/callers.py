@@ -9,6 +9,7 @@ from render.connections import service_links
 from render.connections.addresses import Address, addresses_of
 from render.connections.catalog import Container
 from render.connections.certificates import CertificateFile, accepts, service_ca
+from render.connections.joined import JAVA_OPTION, OUR_VOLUMES, joined_parts
 from render.connections.model import Call, Login, Service, Via
 from render.connections.servers import Servers
 from render.connections.verdicts import CLUSTER_IP, is_known
@@ -160,9 +161,8 @@ class ClientCAs:
             if path.endswith(_SERVICE_CA_FILE):
                 found.append(service_ca(Ref("file", "", path), container.node.resource))
             elif container.locate(path).is_mounted:
-                found.append(
-                    container.read(path) or CertificateFile(Ref("file", "", path), "hidden")
-                )
+                unread = CertificateFile(Ref("file", "", path), "hidden")
+                found += joined_parts(container, path) or [container.read(path) or unread]
         return list(filter(None, found))
 
     @cached_property
@@ -174,11 +174,14 @@ class ClientCAs:
     def _may_have_others(self) -> bool:
         """Whether the container skips verification, or may have CAs that the input can't show."""
         container = self._container
-        if _UNVERIFIED.search(self._settings) or _KEY_STORE.search(self._settings):
+        # Our own volumes hold what `_named` has read, in two forms.
+        settings = self._settings.replace(JAVA_OPTION, "")
+        if _UNVERIFIED.search(settings) or _KEY_STORE.search(settings):
             return True
-        if any(_KEY_STORE.search(ref.key) for _, ref in container.files()):
+        keys = (ref.key for mount, ref in container.files() if mount.name not in OUR_VOLUMES)
+        if any(map(_KEY_STORE.search, keys)):
             return True
-        for mount, volume in container.mounts:
+        for mount, volume in (each for each in container.mounts if each.at.name not in OUR_VOLUMES):
             is_other = not volume.node or bool(volume.node.mapping.keys() - _READABLE_VOLUMES)
             is_unread = is_other or any(
                 container.catalog.keys(r) is None for r, _ in volume.sources

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from render import annotations
-from render.connections import routes, scrapers
+from render.connections import declared, routes, scrapers
 from render.connections.callers import calls as calls_to_addresses
 from render.connections.catalog import Catalog
 from render.connections.certificates import CertificateFile, service_ca
@@ -80,8 +80,9 @@ def survey(catalog: Catalog, workloads: Iterable[WorkloadModel]) -> Connections:
 
 def _calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     configured = [c for model in servers.models.values() for c in model.calls(catalog, servers)]
-    yield from configured
-    yield from calls_to_addresses(servers, configured)
+    dialled = [*configured, *calls_to_addresses(servers, configured)]
+    yield from dialled
+    yield from declared.calls(servers, dialled)
     yield from routes.calls(servers)
     yield from scrapers.calls(servers)
     for resource in catalog.index:

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from render import annotations, codes
+from render.connections.called import how_to_call
 from render.connections.certificates import CertificateFile, accepts, misnames_anchor
 from render.connections.ingresses import NGINX_UPSTREAM, POD_ADDRESS
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Service, Via
@@ -14,6 +15,10 @@ from render.pki import chains
 from render.words import some
 
 CLUSTER_IP = "the Service's IP address"
+_OTHER_CA = (
+    f"Its {annotations.CALLS} gave it another CA. List the server's app in spec.uses, "
+    "and render both with one seed."
+)
 _VERBS = {
     Via.ROUTE: "leads to",
     Via.CLUSTER_IP: "leads to",
@@ -206,10 +211,7 @@ def no_ca(attempt: Attempt) -> Finding | None:
     if not call.has_no_ca or not served or not served.is_readable or not _is_private(served):
         return None
     message = f"{attempt.action} over TLS, but has no CA that verifies {served.ref}"
-    remedy = call.advice or (
-        f'Give it that CA: annotate it as a client, or {annotations.TRUST}: "true" '
-        "with ownRoot among trust.sources."
-    )
+    remedy = call.advice or how_to_call(call) or _OTHER_CA
     # A pod's image may hold the CA.
     return Finding(codes.UNTRUSTED_CA, message, remedy, is_certain=call.via == Via.ROUTE)
 
@@ -290,7 +292,10 @@ def _use_tls(call: Call, server: Endpoint, port: int | None) -> str:
     if served and not covers(served, host):
         host = next((n for n in reversed(served.names) if n.startswith(f"{server.service}.")), host)
     address = f"{host}:{port} over TLS" if call.uses_tls is None else f"https://{host}:{port}"
-    return f"Call {address}, and give it the CA that signs for that server."
+    if call.via not in (Via.ADDRESS, Via.CONFIG):
+        return f"Call {address}, and give it the CA that signs for that server."
+    annotate = how_to_call(call._replace(server=server))
+    return f"Call {address}." + (f" {annotate}, which gives it the CA." if annotate else "")
 
 
 def _named(policies: Collection[Resource]) -> str:

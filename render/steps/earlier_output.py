@@ -25,6 +25,7 @@ from render.manifests.routes import GATEWAY
 from render.pki import chains, pem
 from render.problems import Problems
 from render.templating import is_built_in
+from render.workloads.callers import CA_NAME
 from render.workloads.registry import Workloads
 
 _REMEDY = "Output passes through as it is. Render the original specs again."
@@ -150,7 +151,9 @@ def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: C
 
 
 def _is_a_copy(resource: Resource, ctx: Context) -> bool:
-    """Say whether it gives a Gateway some server's CA, which is judged where it comes from."""
+    """Say whether it gives a Gateway or a caller some server's CA, which is judged there."""
+    if resource.kind == "ConfigMap" and CA_NAME.search(resource.name):
+        return True
     policy = resource.name.removesuffix("-ca")
     return bool(ctx.index.find(GATEWAY, "BackendTLSPolicy", resource.namespace, policy))
 

@@ -228,6 +228,7 @@ def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
     found: dict[str, tuple[Shape, Kinds]] = {
         annotations.SKIP: (_SWITCH, []),
         annotations.TRUST: (_SWITCH, [*kinds(workloads), subscription]),
+        annotations.CALLS: (TEXT, kinds(workloads)),
         annotations.SERVING_CERT: (TEXT, [("", "Service")]),
         annotations.INJECT_CA: (TEXT, [(None, kind) for kind in CALLER_KINDS]),
         annotations.WATCH_NAMESPACES: (TEXT, [("apps", "Deployment"), ("apps", "StatefulSet")]),
@@ -249,10 +250,11 @@ def _check_annotations(
             continue
         shape, kinds = requests.get(key, (None, []))
         is_client = any(key == each.client_annotation for each in workloads)
+        is_client |= key == annotations.CALLS and workloads.of(resource).has_pods
         if not shape:
             problems.add(codes.WRONG_ANNOTATION, node, "unknown annotation", suggest(key, requests))
         elif kinds and not {(resource.group, resource.kind), (None, resource.kind)} & set(kinds):
-            is_for_pods = is_client or key == annotations.TRUST
+            is_for_pods = is_client or key in (annotations.TRUST, annotations.CALLS)
             problems.add(codes.WRONG_ANNOTATION, node, *_misplaced(resource, kinds, is_for_pods))
         elif is_client and not workloads.pods(resource):
             remedy = workloads.of(resource).without_pods(resource)

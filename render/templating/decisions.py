@@ -94,6 +94,7 @@ DECISIONS: dict[str, list[Decision]] = {
         _gives("feast.networkPolicy", "users", "own_namespace", "linked"),
         Decision("feast.networkPolicy", lambda _: {"dashboard_port": None, "router_port": None}),
         _gives("feast.peers", "peers"),
+        _if_set(_gives("feast.callers", "callers")),
     ],
     "feast/pod-volumes": [_gives("issuer", "secrets")],
     "feast/reload": [_needs("feast.renewal", "command*", "env.*", "volume*.name")],
@@ -174,10 +175,20 @@ DECISIONS: dict[str, list[Decision]] = {
     "tls/sealed-secret": [_needs("secrets", "SealedSecret.kind")],
     "tls/service-ca-configmap": [_needs("issuer.type", "*.annotations.*")],
     "trust/bundle": [_needs("trust.sources", "*.name", "*.data.*", "*.labels.*")],
+    "trust/java-store": [_gives("trust.java", "name", "store")],
     "trust/pod-bundle": [
         _needs("trust.sources", "env.SSL_CERT_FILE.name", "volumeMounts.*.name"),
         _gives("trust.sources", "own", "injected"),
         _if_set(_gives("images.shell", "images.shell")),
+    ],
+    "trust/pod-ca": [_gives("issuer.type", "ca")],
+    "trust/pod-java": [
+        _needs("trust.java", "volumeMounts.*.name", "volumes.*.name"),
+        *(_if_set(_gives(each, "image")) for each in ("images.shell", "images.roots")),
+    ],
+    "trust/pod-joined": [
+        _gives("issuer.type", "parts", "variables"),
+        *(_if_set(_gives(each, "image")) for each in ("images.shell", "images.roots")),
     ],
     "trust/pod-proxy": [
         _gives("proxy", "urls"),

@@ -6,12 +6,14 @@ from typing import NamedTuple
 from render.connections.catalog import Catalog
 from render.connections.servers import WorkloadModel
 from render.context import Context
+from render.issuers.base import Anchor
 from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.pods import Pod
 from render.manifests.references import Fields
 from render.manifests.resource import Node, Resource
 from render.problems import Problem, Problems
+from render.workloads.callers import CallableService
 from render.workloads.changes import Changes
 from render.workloads.client_bundle import ClientExport
 
@@ -26,7 +28,7 @@ class OperatorFields(NamedTuple):
 
 
 class TrustConsumer(NamedTuple):
-    """A resource that gets the CA bundle and the proxy."""
+    """A resource whose pods can get CAs and the proxy. `owner` is the user's resource."""
 
     resource: Resource
     owner: Owner
@@ -40,6 +42,16 @@ class Planned(NamedTuple):
 
     resource: Resource
     plan: object  # of a type that only its workload knows
+
+
+class ExtraCA(NamedTuple):
+    """A CA that a client's pods must trust beside the public ones, with no flag."""
+
+    resource: Resource  # the user's: one with pods, or one that a `TrustConsumer` is made for
+    anchor: Anchor
+
+
+Result = TrustConsumer | ExtraCA | Planned
 
 
 class Workload(WorkloadModel):
@@ -75,8 +87,14 @@ class Workload(WorkloadModel):
         """List this workload's hosts that a resource calls, and that NO_PROXY must name."""
         return []
 
-    def render(self, ctx: Context) -> Iterable[TrustConsumer | Planned]:
+    def render(self, ctx: Context) -> Iterable[Result]:
         """Wire its resources and their clients. Return what gets the CA bundle, and any plans."""
+        return ()
+
+    def callable_services(
+        self, index: Index, plans: Mapping[Resource, object]
+    ) -> Iterable[CallableService]:
+        """Yield its Services that `calls` may name, given an app's output and plans."""
         return ()
 
     def finish(self, ctx: Context) -> None:

@@ -191,6 +191,7 @@ CHANGES = [
     ({}, "ray.operatorNamespace", "ops"),
     ({}, "ray.peers", PEERS),
     ({"feast": {"networkPolicy": True}}, "feast.peers", PEERS),
+    ({}, "feast.callers", {"online": ["shop"]}),
     ({}, "feast.clusterRbac", False),
     ({}, "feast.version", "0.67.0"),
     (GATEWAY, "gateway.parentRefs", [{"name": "two"}]),

@@ -1,6 +1,5 @@
 """The real Feast operator runs a store that was rendered in operator mode."""
 
-
 import pytest
 import yaml
 

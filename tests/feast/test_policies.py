@@ -253,7 +253,7 @@ def test_callers_that_it_cuts_off_are_named():
     del caller["metadata"]["annotations"]
     warnings = render(HUB, caller, feast=ON).warnings
     assert warnings.count("[blocked-by-policy]") == 1
-    assert "Annotate it tls-render.dev/feast-client" in warnings
+    assert "Annotate it tls-render.dev/calls: feast-demo-online" in warnings
 
     assert "[blocked-by-policy]" not in render(HUB, caller).warnings
     caller["metadata"]["namespace"] = "apps"

@@ -6,7 +6,17 @@ from tests.support import dump, render
 from tests.system.feast_support import demo_store
 from tests.system.node.pod import as_user
 from tests.system.ray_support import ray_cluster
-from tests.trust.support import CORP, KINDS, LAB, bulky, only, subscription, template_of, workload
+from tests.trust.support import (
+    BUNDLE,
+    CORP,
+    KINDS,
+    LAB,
+    bulky,
+    only,
+    subscription,
+    template_of,
+    workload,
+)
 
 PROXY = {"http": "http://proxy:3128", "https": {"secretKeyRef": {"name": "proxy", "key": "url"}}}
 JOINED = {"trust": only(CORP, {"openshift": True}), "platform": "openshift"}
@@ -34,7 +44,7 @@ def test_a_job_can_be_applied_again_with_a_new_bundle(api):
 
 @pytest.mark.parametrize(("count", "is_large"), [(8, False), (10, True), (34, True)])
 def test_server_side_apply_is_asked_for_when_client_side_fails(api, count, is_large):
-    bundle = render(workload(), trust=only(bulky(count))).one("ConfigMap")
+    bundle = render(workload(), trust=only(bulky(count))).one("ConfigMap", BUNDLE)
     assert api.apply([bundle]) == []
     done = api.kubectl("apply", "--dry-run=server", "-f", "-", stdin=dump(bundle))
     assert ("Too long" in done.stderr) == bool(done.returncode) == is_large

@@ -3,9 +3,10 @@
 from datetime import date
 
 from tests.system.harness.certs import self_signed
-from tests.system.harness.manifests import pod
+from tests.system.harness.manifests import pod, service
 
 TRUST, HASH = "tls-render.dev/trust", "tls-render.dev/trust-hash"
+CALLS = "tls-render.dev/calls"
 BUNDLE = "tls-render-trust-test"
 CORP, CORP_KEY = self_signed("corp.example", expires=date(2060, 1, 1))
 LAB, _ = self_signed("lab.example", expires=date(2060, 1, 1))
@@ -38,6 +39,13 @@ def workload(kind="Deployment", name="app", *, namespace=None, annotations=None,
         return made | {"apiVersion": "batch/v1", "kind": kind, "spec": spec}
     spec["selector"] = {"matchLabels": dict(labels)}
     return made | {"apiVersion": "apps/v1", "kind": kind, "spec": spec}
+
+
+def served(name, *, namespace=None):
+    """A Service that asks for a certificate in NAME-tls."""
+    made = service(name, 8443, namespace=namespace)
+    made["metadata"]["annotations"] = {"tls-render.dev/serving-cert": f"{name}-tls"}
+    return made
 
 
 def subscription(**spec):

@@ -166,8 +166,6 @@ def test_every_bad_source_is_named_and_none_is_echoed(tmp_path):
         ([], {}, "give no certificate"),
         ([{"publicRoots": True}], {}, "sources[1].publicRoots: contradicts"),
         ([{"openshift": True}], {}, "needs OpenShift"),
-        ([{"ownRoot": True}], {"issuer": {"type": "cert-manager"}}, "known only in the cluster"),
-        ([{"ownRoot": True}], {"platform": "openshift"}, "known only in the cluster"),
         ([{"file": "absent.pem"}], {}, "can't read"),
         ([{"configMap": "absent"}], {}, "ConfigMap absent is not in the input"),
         ([{"configMap": "ml/cas"}], {}, "ConfigMap ml/cas is not in the input"),
@@ -181,10 +179,27 @@ def test_sources_that_cannot_work(sources, options, message):
     assert message in errors(workload(), holders, trust=only(*sources), **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "key"),
+    [
+        ({"issuer": {"type": "cert-manager"}}, "ca.crt"),
+        ({"platform": "openshift"}, "service-ca.crt"),
+    ],
+)
+def test_a_root_that_only_the_cluster_knows_is_joined_in_the_pod(options, key):
+    objects = render(workload(), trust=only(CORP, {"ownRoot": True}), **options)
+    spec = objects.one("Deployment")["spec"]["template"]["spec"]
+    [sources] = [each["projected"]["sources"] for each in spec["volumes"] if "projected" in each]
+    keys = [source["items"][0]["key"] for each in sources for source in each.values()]
+    assert keys == ["ca-bundle.crt", key]
+    assert spec["initContainers"][0]["command"][-2:] == ["/parts/1.crt", "/parts/2.crt"]
+
+
 def test_sizes():
     small, large = (render(workload(), trust=only(bulky(count))) for count in (1, 10))
-    assert SYNC_OPTIONS not in small.one("ConfigMap")["metadata"]["annotations"]
-    assert large.one("ConfigMap")["metadata"]["annotations"][SYNC_OPTIONS] == "ServerSideApply=true"
+    assert SYNC_OPTIONS not in small.one("ConfigMap", BUNDLE)["metadata"]["annotations"]
+    options = large.one("ConfigMap", BUNDLE)["metadata"]["annotations"][SYNC_OPTIONS]
+    assert options == "ServerSideApply=true"
     assert "kubectl apply --server-side" in large.warnings
     assert "a ConfigMap ends at 1 MiB" in errors(workload(), trust=only(bulky(40)))
 
@@ -204,7 +219,8 @@ def test_one_bundle_for_each_namespace_that_needs_it_and_in_time():
 
 def test_a_bundle_from_an_earlier_render_is_shared_only_if_it_is_the_same():
     earlier = render(workload(), trust=only(CORP)).text
-    assert render(earlier, workload(name="new"), trust=only(CORP)).names("ConfigMap") == [BUNDLE]
+    objects = render(earlier, workload(name="new"), trust=only(CORP))
+    assert objects.names("ConfigMap") == [BUNDLE, f"{BUNDLE}-java"]
     assert "from other sources" in errors(earlier, workload(name="new"), trust=only(LAB))
 
 

@@ -60,7 +60,7 @@ def test_every_container_of_an_annotated_workload(kind):
 
 
 def test_every_variable_names_the_same_file():
-    found = main_variables(render(workload(), trust=only(CORP)))
+    found = main_variables(render(workload(), trust=only(CORP) | {"java": False}))
     assert len(set(found.values())) == 1
     assert found.keys() == {
         *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),

@@ -11,14 +11,14 @@ from render.manifests.resource import Json, Node, Resource
 from render.pki import chains, pem
 from render.problems import Problems, failure, suggest
 
-_CONFIG_MAP_LIMIT = 2**20
+CONFIG_MAP_LIMIT = 2**20
 
 
 class Bundle(NamedTuple):
     pem: str  # empty if OpenShift's is the only source
     revision: str
     config_maps: Json  # the names of our `own` and of OpenShift's `injected`, or None for each
-    large: bool  # whether it needs server-side apply
+    lacks_root: bool = False  # whether pods must add the issuer's CA, which only the cluster has
 
 
 def read_bundle(ctx: Context) -> Bundle:
@@ -34,30 +34,38 @@ def read_bundle(ctx: Context) -> Bundle:
     if _switch(sources, "publicRoots", ctx.problems) or not (
         injected or _mentions(sources, "publicRoots")
     ):
-        given += _public_roots()
+        given += public_roots()
     own_root = _switch(sources, "ownRoot", ctx.problems)
     own = _own_roots(own_root, ctx) if own_root else []
 
     text = pem.to_pem(pem.canonical(given + own))
-    size = f"give a bundle of {len(text):,} bytes"
-    if not text and not injected and not ctx.problems.failed:
+    lacks_root = bool(own_root) and not own
+    if not (text or injected or lacks_root or ctx.problems.failed):
         ctx.problems.add(
             codes.BAD_CERTIFICATE, at, "give no certificate", "Add a source, or remove spec.trust."
         )
-    large = len(text) > annotations.CLIENT_SIDE_LIMIT
-    if len(text) > _CONFIG_MAP_LIMIT:
-        ctx.problems.add(
-            codes.LIMIT, at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources."
-        )
-    elif large:
-        remedy = "Argo CD is told so. Give kubectl apply --server-side."
-        ctx.problems.add(codes.LARGE_OBJECT, at, f"{size}, which needs server-side apply", remedy)
+    report_size(text, at, ctx.problems)
     # A reissued root of ours verifies the same leaves, so no pod restarts for a date.
     own_keys = sorted(map(pem.public_key_id, own))
     revision = annotations.digest(pem.to_pem(pem.canonical(given)) if own else text, *own_keys)
     name = f"tls-render-trust-{ctx.settings.name}"
     names = {"own": name if text else None, "injected": f"{name}-openshift" if injected else None}
-    return Bundle(text, revision, names, large)
+    return Bundle(text, revision, names, lacks_root)
+
+
+def is_large(text: str) -> bool:
+    """Say whether a ConfigMap with this text needs server-side apply."""
+    return len(text) > annotations.CLIENT_SIDE_LIMIT
+
+
+def report_size(text: str, at: Node, problems: Problems) -> None:
+    """Report a bundle that no ConfigMap holds, or that client-side apply refuses."""
+    size = f"give a bundle of {len(text):,} bytes"
+    if len(text) > CONFIG_MAP_LIMIT:
+        problems.add(codes.LIMIT, at, f"{size}, and a ConfigMap ends at 1 MiB", "Remove sources.")
+    elif is_large(text):
+        remedy = "Argo CD is told so. Give kubectl apply --server-side."
+        problems.add(codes.LARGE_OBJECT, at, f"{size}, which needs server-side apply", remedy)
 
 
 def _mentions(sources: tuple[TrustSource, ...], key: str) -> list[Node]:
@@ -150,7 +158,8 @@ def _config_map(at: Node, ctx: Context) -> Resource:
     )
 
 
-def _public_roots() -> list[pem.Certificate]:
+def public_roots() -> list[pem.Certificate]:
+    """Return Mozilla's roots, as this release has them."""
     import certifi
 
     return pem.read_certificates(certifi.contents().encode())
@@ -158,10 +167,5 @@ def _public_roots() -> list[pem.Certificate]:
 
 def _own_roots(at: Node, ctx: Context) -> list[pem.Certificate]:
     owner = Owner(config.KIND, "", "trust", at, {}, {}, 0)
-    if text := ctx.issuer.injection(owner, "").ca_pem:
-        return pem.read_certificates(text.encode())
-    message = f"the {ctx.settings.issuer.type} issuer's root is known only in the cluster"
-    ctx.problems.add(
-        codes.UNSUPPORTED_REQUEST, at, message, "Use the local issuer, or give that CA as a file."
-    )
-    return []
+    text = ctx.issuer.injection(owner, "").ca_pem
+    return pem.read_certificates(text.encode()) if text else []

@@ -42,9 +42,7 @@ def render_feast(ctx: Context) -> list[TrustConsumer | Planned]:
         with ctx.problems.collect():
             plan = Linker(unlinked[key], own).link(unlinked)
             stores[key] = plan = plan._replace(client_config=client_config(plan, own))
-            made = render(plan, own)
-            results += made if plan.store.wants_trust else ()
-            results.append(Planned(resource, plan))
+            results += [*render(plan, own), Planned(resource, plan)]
 
     clients: Clients = defaultdict(set)
     for workload, request in ctx.requests(annotations.FEAST_CLIENT):

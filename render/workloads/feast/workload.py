@@ -1,6 +1,6 @@
 """Feast, as the rest of tls-render knows it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from render import annotations
 from render.connections.catalog import Catalog, Container
@@ -9,7 +9,9 @@ from render.connections.model import Call
 from render.connections.servers import Servers
 from render.context import Context
 from render.manifests.containers import Ref
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
+from render.workloads.callers import CallableService
 from render.workloads.changes import RESTARTS, Changes, Effect
 from render.workloads.client_bundle import ClientExport
 from render.workloads.feast import export, references
@@ -61,6 +63,13 @@ class Feast(Workload):
         from render.workloads.feast.step import render_feast  # only if the input has Feast
 
         return render_feast(ctx)
+
+    def callable_services(
+        self, index: Index, plans: Mapping[Resource, object]
+    ) -> Iterable[CallableService]:
+        from render.workloads.feast.called import callable_services
+
+        return callable_services(index, plans)
 
     def calls(self, catalog: Catalog, servers: Servers) -> Iterable[Call]:
         return *calls.calls(catalog, servers), *engines.calls(catalog, servers)

@@ -1,12 +1,13 @@
 """Ray, as the rest of tls-render knows it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from render import annotations
 from render.context import Context
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.manifests.target import Target
+from render.workloads.callers import CallableService
 from render.workloads.changes import Changes
 from render.workloads.client_bundle import ClientExport
 from render.workloads.protocol import TrustConsumer, Workload
@@ -63,6 +64,13 @@ class Ray(Workload):
         from render.workloads.ray.step import render_ray  # only if the input has Ray
 
         return render_ray(ctx)
+
+    def callable_services(
+        self, index: Index, plans: Mapping[Resource, object]
+    ) -> Iterable[CallableService]:
+        from render.workloads.ray.called import callable_services
+
+        return callable_services(index, plans)
 
     def finish(self, ctx: Context) -> None:
         from render.workloads.ray.step import record_plans

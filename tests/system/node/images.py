@@ -8,11 +8,14 @@ import io
 import json
 import platform
 import tarfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import certifi
 
 from render.config.settings import DEFAULT_FEAST_VERSION, Images
 from tests.system.harness import images as played
 from tests.system.harness import manifests
+from tests.system.harness.certs import self_signed
 from tests.system.harness.tools import TOOLS
 
 _RENDERED = Images(f"quay.io/feastdev/feature-server:{DEFAULT_FEAST_VERSION}")
@@ -20,9 +23,14 @@ FEAST = _RENDERED.feast
 RAY = "rayproject/ray:2.61.0"
 PYTHON = manifests.IMAGE  # For the pods that stand around what is tested.
 PAUSE = "tests.invalid/pause:1"
+RUNTIMES = "tests.invalid/runtimes:1"  # curl, Python, kubectl for Go, Node and Java
+# No public server is in reach, so this CA stands among the public roots of `images.roots`.
+PUBLIC_CA = self_signed("public-ca.example")
 BASE_LAYER = TOOLS / "node-image/base.tar"
 
 _PATH = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+_ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+_TRIPLET = f"{platform.machine()}-linux-gnu"
 _ALPINE = {"/bin/sh": "/bin/busybox"}
 
 
@@ -48,7 +56,29 @@ def _program(name):
     return {f"/usr/local/bin/{name}": f"{TOOLS}/programs/bin/{name}"}
 
 
+def _runtimes():
+    root, python = TOOLS / "callers", _python(played.FEAST)
+    java = f"{root}/usr/lib/jvm/java-17-openjdk-{_ARCHITECTURE}/bin/java"
+    variables = python.variables | {
+        "JAVA_TOOL_OPTIONS": "-Dmine=by-image",
+        "LD_LIBRARY_PATH": f"/usr/lib/{_TRIPLET}:{root}/usr/lib/{_TRIPLET}",
+    }
+    # Debian's packages look for their other files at these paths.
+    links = {path: f"{root}{path}" for path in ("/etc/java-17-openjdk", "/usr/share/nodejs")}
+    links |= {"/usr/local/bin/java": java, "/usr/local/bin/node": f"{root}/usr/bin/node"}
+    return replace(python, variables=variables, links=links | _program("kubectl"))
+
+
+_BUSYBOX = {
+    f"/usr/local/bin/{name}": "/bin/busybox" for name in ("awk", "base64", "grep", "ln", "sed")
+}
 IMAGES = {
+    RUNTIMES: _runtimes(),
+    _RENDERED.shell: Image(links=_ALPINE | _BUSYBOX),
+    _RENDERED.roots: Image(
+        files={"/etc/ssl/certs/ca-certificates.crt": certifi.contents() + PUBLIC_CA[0]},
+        links=_ALPINE | _BUSYBOX,
+    ),
     PAUSE: Image("65535", ("sleep", "infinity")),
     FEAST: _python(played.FEAST),
     RAY: _python(played.RAY),
@@ -82,7 +112,7 @@ def archive():
 def _config(image, layers):
     return {
         "os": "linux",
-        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+        "architecture": _ARCHITECTURE,
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{each}" for each in layers]},
         "config": {
             "User": image.user,

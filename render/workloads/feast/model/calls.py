@@ -3,14 +3,22 @@
 from collections.abc import Iterator, Sequence
 
 from render import annotations
+from render.connections.called import how_to_call
 from render.connections.callers import ClientCAs
 from render.connections.catalog import Catalog, Container
+from render.connections.joined import joined_parts
 from render.connections.model import Call, CommonRole, Endpoint, Login, Security, Via
 from render.connections.servers import Servers
 from render.manifests.resource import Json, Node, unbase64
 from render.workloads.feast.model import logins, operated
 from render.workloads.feast.spec.config import names_other_config, read_config, remote_stores
-from render.workloads.feast.spec.names import CONFIG_FILE, CONTAINER_PORTS, GROUP, KIND
+from render.workloads.feast.spec.names import (
+    CONFIG_FILE,
+    CONTAINER_PORTS,
+    GROUP,
+    KIND,
+    SERVERS_THAT_RUN_CODE,
+)
 
 _MERGER = "feast-config"
 
@@ -50,7 +58,8 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
                 anchors = container.read(path) if path else None
                 mounted.add((call.host, call.port, call.uses_tls))
                 made = call._replace(anchors=anchors, source=container.peer)
-                yield made if path else ClientCAs(container).added_to(made)
+                is_read = path and not joined_parts(container, path)
+                yield made if is_read else ClientCAs(container).added_to(made)
         if has_operated_stores:
             yield from operated.client_calls(container, servers)
     for holder in catalog.index.of_kind("", "ConfigMap"):
@@ -72,7 +81,22 @@ def advice(call: Call, catalog: Catalog) -> str:
         return "List the pods or addresses that it calls from in feast.peers."
     if call.client.annotation(annotations.FEAST_CLIENT):
         return "List its namespace in feast.peers, in the store's app."
-    return f"Annotate it {annotations.FEAST_CLIENT}, or list it in feast.peers."
+    server = call.server
+    if not server or server.role.value not in CONTAINER_PORTS or call.client.is_a(GROUP, KIND):
+        return "List it in feast.peers."  # the operator's pods take no label
+    role, as_client = server.role.value, f"annotate it {annotations.FEAST_CLIENT}"
+    if role in SERVERS_THAT_RUN_CODE and server.login != Login.OIDC:
+        reason = f"The registry runs code and has no login, so {annotations.CALLS} is not enough"
+        return f"{reason}: {as_client}, or list it in feast.peers."
+    if call.via == Via.CONFIG:
+        return f"{as_client.capitalize()}, or list it in feast.peers."
+    admit = f"its namespace in feast.callers.{role}, in the store's app"
+    if not (annotate := how_to_call(call)):
+        return f"List {admit}."
+    is_apart = server.workload in catalog.used
+    return (
+        f"{annotate}, and list {admit}." if is_apart else f"{annotate}, or list it in feast.peers."
+    )
 
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:

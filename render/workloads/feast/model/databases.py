@@ -193,6 +193,9 @@ def _with_ca_checked(verdict: Verdict, container: Container) -> Verdict:
         return verdict
     found = container.locate(verdict.ca_file)
     if found.lacking or (not found.is_mounted and verdict.ca_file.startswith(_BUNDLES)):
-        remedy = "Put that CA in trust.sources and name the bundle's path, or mount the file."
+        remedy = (
+            f"Name the database's Service in {annotations.CALLS}, or put its CA in trust.sources. "
+            "Then name the bundle's path. Or mount the file."
+        )
         return Verdict(Protection.UNKNOWN, "no volume has the CA file that it names", remedy)
     return verdict

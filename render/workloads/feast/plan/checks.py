@@ -28,7 +28,9 @@ def advise(store: Store, ctx: Context) -> None:
         )
     if ctx.settings.feast.version < versions.NO_CLIENT_CERTIFICATES:
         _warn_of_client_check(store, ctx)
-    if ctx.settings.trust.sources and store.wants_trust:
+    asked = store.resource.annotation
+    has_bundle = ctx.settings.trust.sources and asked(annotations.TRUST).text != "false"
+    if has_bundle or asked(annotations.CALLS):
         _warn_of_second_bundle(store, ctx)
 
 

@@ -1,14 +1,17 @@
 """`feast.networkPolicy`. No Feast server verifies its clients, so the network has to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
-from render import codes
+from render import annotations, codes
 from render.config.per_resource import settings_for
+from render.connections.called import ServiceName, called_services
 from render.context import Context
 from render.managed import Owner
 from render.manifests.resource import Json
+from render.problems import Failure
 from render.workloads.feast.plan.links import StorePlan, Stores
 from render.workloads.feast.plan.listeners import Listener
 from render.workloads.feast.spec.config import may_ignore_spec
@@ -16,6 +19,7 @@ from render.workloads.feast.spec.names import (
     KIND,
     METRICS_PORT,
     NAME_LABEL,
+    SERVERS_THAT_RUN_CODE,
     SERVERS_WITHOUT_AUTH,
     client_labels,
     object_name,
@@ -35,6 +39,7 @@ class PolicyPlan(NamedTuple):
     own_namespace: bool
     peers: tuple[Json, ...]
     linked: list[Json]  # the stores that use its registry, and their clients
+    callers: list[Json]  # for each Service: the pods that `calls` labels, and its port
     registry_port: int | None
     metrics_port: int | None
     dashboard_port: int | None
@@ -61,9 +66,11 @@ def plan_policies(
             ctx.problems.add(
                 codes.NOT_IN_INPUT, remote["feastRef"], message, remedy, severity="note"
             )
+    called = _called_from(ctx)
     for key, plan in stores.items():
         _report_oidc(plan, contexts[key])
-        for policy in _policies(plan, list(_users(key, clients)), linked[key], contexts[key]):
+        users = list(_users(key, clients))
+        for policy in _policies(plan, users, linked[key], called, contexts[key]):
             yield plan.store.owner, policy
 
 
@@ -93,17 +100,53 @@ def _users(key: StoreKey, clients: Clients) -> Iterator[Json]:
         yield {"namespace": each, "labels": client_labels(namespace, name)}
 
 
+def _called_from(ctx: Context) -> dict[ServiceName, set[str]]:
+    """Return the namespaces of this app's workloads that name each Service in `calls`."""
+    found = defaultdict(set)
+    for caller, request in ctx.requests(annotations.CALLS):
+        namespace = ctx.index.namespace_of(caller)
+        with suppress(Failure):  # the trust step reports it
+            for service in called_services(request, namespace):
+                found[service].add(namespace)
+    return found
+
+
+def _callers(
+    plan: StorePlan, listener: Listener, called: Mapping[ServiceName, set[str]], ctx: Context
+) -> Iterator[Json]:
+    """Yield the rule that admits the label of `calls` to each Service of a server.
+
+    Any pod can label itself, so only the store's own app says from which namespaces it counts.
+    """
+    feast, owner = ctx.settings.feast, plan.store.owner
+    for role in listener.services:
+        if role in SERVERS_THAT_RUN_CODE and not _checks_oidc(plan, listener, ctx):
+            if listed := ctx.settings.at["feast"]["callers"][role]:
+                message = f"does nothing: the registry of {owner.id} runs code with no login"
+                remedy = "Give the store OIDC, or list those who may run code in feast.peers."
+                ctx.problems.add(codes.NO_EFFECT, listed, message, remedy)
+            continue
+        service = ServiceName(owner.namespace, object_name(owner.name, role))
+        namespaces = {owner.namespace, *called.get(service, ()), *(feast.callers.get(role) or ())}
+        if feast.network_policy == "auto":  # which admits every pod there
+            namespaces.remove(owner.namespace)
+        if namespaces:
+            pods = [{"namespace": e, "labels": {service.label: "true"}} for e in sorted(namespaces)]
+            yield {"pods": pods, "port": listener.container_port(role)}
+
+
+def _checks_oidc(plan: StorePlan, listener: Listener, ctx: Context) -> bool:
+    if plan.store.auth != "oidc" or listener.role in SERVERS_WITHOUT_AUTH:
+        return False
+    is_operated = not ctx.settings.feast.is_standalone
+    return not may_ignore_spec(plan.store.spec, listener.server, ctx.index, is_operated=is_operated)
+
+
 def _guarded(plan: StorePlan, ctx: Context) -> list[Listener]:
     """Return the servers whose callers a policy should choose."""
-    feast, spec = ctx.settings.feast, plan.store.spec
-    if feast.network_policy != "auto" or plan.store.auth != "oidc":
-        return plan.listeners if feast.network_policy else []
-    return [
-        each
-        for each in plan.listeners
-        if each.role in SERVERS_WITHOUT_AUTH
-        or may_ignore_spec(spec, each.server, ctx.index, is_operated=not feast.is_standalone)
-    ]
+    if (setting := ctx.settings.feast.network_policy) != "auto":
+        return plan.listeners if setting else []
+    return [each for each in plan.listeners if not _checks_oidc(plan, each, ctx)]
 
 
 def _report_oidc(plan: StorePlan, ctx: Context) -> None:
@@ -151,7 +194,11 @@ def _ports(listeners: Iterable[Listener]) -> list[int]:
 
 
 def _policies(
-    plan: StorePlan, users: list[Json], linked: list[Json], ctx: Context
+    plan: StorePlan,
+    users: list[Json],
+    linked: list[Json],
+    called: Mapping[ServiceName, set[str]],
+    ctx: Context,
 ) -> Iterator[PolicyPlan]:
     store, feast, guarded = plan.store, ctx.settings.feast, _guarded(plan, ctx)
     is_on_dashboard = store.resource.labels.get("feature-store-ui") == "enabled"
@@ -171,6 +218,7 @@ def _policies(
             own_namespace=feast.network_policy == "auto",
             peers=feast.peers,
             linked=linked if "registry" in ports else [],
+            callers=[rule for each in closed for rule in _callers(plan, each, called, ctx)],
             registry_port=ports.get("registry"),
             metrics_port=METRICS_PORT if store.spec.has_metrics and not is_lineage else None,
             dashboard_port=ports.get("registry-rest") if is_on_dashboard else None,

@@ -59,10 +59,6 @@ class Store(NamedTuple):
     def batch_driver(self) -> str:
         return f"{self.prefix}-batch-driver"
 
-    @property
-    def wants_trust(self) -> bool:
-        return self.resource.annotation(annotations.TRUST).text != "false"
-
     def needs_account(self, name: str, index: Index) -> bool:
         """Say whether to make an account. The user's own, with a cloud identity, replaces ours."""
         found = index.find("", "ServiceAccount", self.owner.namespace, name)

@@ -7,6 +7,7 @@ NAME_LABEL, TYPE_LABEL = "feast.dev/name", "feast.dev/service-type"
 STORES = ("registry", "offline", "online")
 SECTIONS = {"registry": "registry", "online": "online_store", "offline": "offline_store"}
 SERVERS_WITHOUT_AUTH = ("ui", "lineage")  # `authz` does not cover them
+SERVERS_THAT_RUN_CODE = ("registry", "registry-rest")  # it holds pickled functions, and loads them
 DATA_PATH = "/feast-data"
 CONFIG_FILE = "feature_store.yaml"
 ISSUED = "-issued-tls"  # ends a server's Secret where service-ca may own the one that ends in -tls

@@ -1,0 +1,65 @@
+"""The Services that the annotation `calls` names, and the label that it gives for each."""
+
+from typing import NamedTuple
+
+from render import annotations, codes
+from render.connections.model import Call
+from render.manifests.resource import Node
+from render.manifests.shapes import LABEL
+from render.problems import failure
+
+LABEL_PREFIX = f"{annotations.CALLS}."
+_MAX_NAME = 63 - len("calls.")  # of a label's key, after its slash
+
+
+class ServiceName(NamedTuple):
+    """A Service's namespace and name."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def label(self) -> str:
+        """The key of its callers' label. One key for each Service lets a pod call several."""
+        name = f"{self.namespace}.{self.name}"
+        if len(name) > _MAX_NAME:
+            name = f"{name[: _MAX_NAME - 17]}-{annotations.digest(name)}"
+        return LABEL_PREFIX + name
+
+    def written_in(self, namespace: str) -> str:
+        """Return the name as the annotation of a workload in `namespace` would have it."""
+        return self.name if namespace == self.namespace else str(self)
+
+
+def called_services(request: Node, namespace: str) -> list[ServiceName]:
+    """Return each Service that a workload in `namespace` asks for, once and sorted."""
+    found = set()
+    for entry in filter(None, map(str.strip, request.text.split(","))):
+        parts = entry.split("/")
+        if len(parts) > 2 or not all(map(LABEL.accepts, parts)):
+            remedy = "Write [namespace/]SERVICE with no port or domain, and commas between several."
+            raise failure(codes.INVALID_FIELD, request, f"{entry} is not a Service's name", remedy)
+        found.add(ServiceName(*[namespace, *parts][-2:]))
+    if not found:
+        remedy = "Write [namespace/]SERVICE, or remove it."
+        raise failure(codes.INVALID_FIELD, request, "names no Service", remedy)
+    return sorted(found)
+
+
+def how_to_call(call: Call) -> str:
+    """Say how a caller names its server in `calls`. It is empty if its pods have that label."""
+    caller, server = call.client, call.server
+    namespace = server and next((pod.namespace for pod in server.pods), None)
+    service = ServiceName(namespace or caller.namespace, (server and server.service) or "SERVICE")
+    if call.source and service.label in call.source.labels.known:
+        return ""
+    name = service.written_in(caller.namespace)
+    if annotations.is_skipped(caller):
+        return f"Replace its {annotations.SKIP} with {annotations.CALLS}: {name}"
+    if caller.annotation(annotations.CALLS):
+        return f"Add {name} to its {annotations.CALLS}"
+    # A store's Deployment is not in the repository, and its FeatureStore is.
+    return f"Annotate {annotations.owner_of(caller) or 'it'} {annotations.CALLS}: {name}"

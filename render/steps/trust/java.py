@@ -1,0 +1,66 @@
+"""Give Java the bundle as a PKCS#12 trust store, without touching any option of the user's."""
+
+import base64
+import re
+from functools import lru_cache
+
+from render import annotations, codes
+from render.connections.joined import JAVA_OPTION
+from render.context import Context
+from render.managed import Owner
+from render.manifests.containers import Environment
+from render.manifests.index import Index
+from render.manifests.pods import add_items
+from render.manifests.resource import Node
+from render.pki import pem, pkcs12
+from render.problems import Problems
+from render.steps.trust.bundle import CONFIG_MAP_LIMIT, is_large
+
+# Not JAVA_TOOL_OPTIONS: ours would replace one that the image sets, and no manifest shows that.
+# A JVM reads these as well. Every version knows the first, and 9 and later know the second.
+_VARIABLES = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
+_OWN_STORE = re.compile(r"javax\.net\.ssl\.trustStore=")
+
+
+def publish_store(name: str, bundle: str, owner: Owner, ctx: Context, *, shared: bool) -> str:
+    """Make the ConfigMap with the trust store of the bundle `name`, and return its name."""
+    store, name = _encoded(bundle), f"{name}-java"
+    if len(store) * 3 // 4 > CONFIG_MAP_LIMIT:
+        message = "needs a Java trust store of more than 1 MiB, where a ConfigMap ends"
+        ctx.problems.add(
+            codes.LIMIT, owner.at, message, "Remove sources, or set trust.java: false."
+        )
+    elif is_large(store) and not is_large(bundle):
+        message = "gets a Java trust store that needs server-side apply"
+        remedy = "Argo CD is told so. Give kubectl apply --server-side."
+        ctx.problems.add(codes.LARGE_OBJECT, owner.at, message, remedy)
+    context = {"name": name, "store": store, "large": is_large(store)}
+    ctx.managed.emit(owner, "trust/java-store", shared=shared, **context)
+    return name
+
+
+@lru_cache(maxsize=8)  # the apps of a repository mostly share one bundle
+def _encoded(bundle: str) -> str:
+    return base64.b64encode(pkcs12.trust_store(pem.certificates_in(bundle.encode()))).decode()
+
+
+def point_to_store(container: Node, index: Index, problems: Problems) -> None:
+    """Set a variable that the container leaves free, unless it names a trust store itself."""
+    read = Environment(container, index)
+    given = [*((each.at, each.revealed or "") for each in read.variables.values())]
+    given += read.command_line
+    if any(JAVA_OPTION in text for _, text in given):
+        return
+    own = next((at for at, text in given if _OWN_STORE.search(text)), None)
+    free = next((name for name in _VARIABLES if name not in read.variables), None)
+    if own:
+        message = "names a Java trust store, so Java does not use tls-render's"
+        remedy = (
+            f'Move its CAs into trust.sources, with {annotations.TRUST}: "true", and remove it.'
+        )
+        problems.add(codes.BUNDLE_IGNORED, own, message, remedy)
+    elif free:
+        add_items(container, "env", {"env": [{"name": free, "value": JAVA_OPTION}]}, problems)
+    else:
+        message = f"sets {' and '.join(_VARIABLES)}, so Java is not told of the trust store"
+        problems.add(codes.BUNDLE_IGNORED, container, message, f"Add {JAVA_OPTION} to one of them.")

@@ -1,0 +1,49 @@
+"""A cluster's Services, for workloads that name them in the annotation `calls`.
+
+The policies need no rule for such callers. The proxy's ports are open to anyone: Serve runs none
+of its callers' code, and the job API asks for the token.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from render import annotations, codes
+from render.connections.called import ServiceName
+from render.issuers.base import Anchor
+from render.manifests.index import Index
+from render.manifests.resource import Resource
+from render.problems import failure
+from render.used import UsedApp
+from render.workloads.callers import CallableService, Caller
+from render.workloads.ray.https_callers import https_anchors, https_services
+from render.workloads.ray.spec import kinds
+from render.workloads.ray.spec.names import head_service, ray_names, serve_service
+
+
+def callable_services(index: Index, plans: Mapping[Resource, object]) -> Iterator[CallableService]:
+    """Yield the Services of each cluster. Those that lead to no proxy refuse their callers."""
+    for cluster in filter(kinds.ray_groups, index.of_kind(kinds.GROUP, *kinds.CLUSTER_SPECS)):
+        services = [head_service(cluster), serve_service(cluster), *https_services(cluster)]
+        for service in filter(None, dict.fromkeys(services)):
+            name = ServiceName(index.namespace_of(cluster), service)
+            yield CallableService(name, cluster, partial(_anchors, name, cluster))
+
+
+def _anchors(
+    name: ServiceName, cluster: Resource, caller: Caller, app: UsedApp | None
+) -> list[Anchor]:
+    owner, at, names = caller.owner, caller.request, ray_names(cluster)
+    if name.name in (offered := https_services(cluster)):
+        server = owner._replace(kind=names.kind, namespace=name.namespace, name=names.name)
+        ctx = caller.ctx.for_client(owner, server, app)
+        return https_anchors(cluster, name.name, owner, caller.name_for(name), at, ctx)
+    if name.name != head_service(cluster):
+        message = f"{name} serves plaintext, so this gets no CA for it"
+        remedy = f"Give {cluster} a token and ray.https, which add a port with TLS."
+        caller.ctx.problems.add(codes.PLAINTEXT, at, message, remedy)
+        return []
+    remedy = f"Use {annotations.RAY_CLIENT} to run code there."
+    if offered:
+        remedy = f"Name Service {offered[0]} instead. {remedy}"
+    message = f"{name} leads to Ray's own ports, which a CA alone does not open"
+    raise failure(codes.WRONG_ANNOTATION, at, message, remedy)
