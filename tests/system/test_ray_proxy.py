@@ -12,6 +12,7 @@ from tests.ray.specs import by_name, ray, variables
 from tests.samples import today
 from tests.support import render
 from tests.system.harness import certs, kuberay
+from tests.system.node.pod import PodError
 from tests.system.ray_https_support import COMPANY, HTTPS, issued_secret
 from tests.system.ray_support import issue_certificates
 
