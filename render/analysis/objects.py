@@ -22,6 +22,7 @@ _IN_THE_IMAGE = (
 _MOUNT = (
     f'Mount it. If the image or an injector brings it, annotate this {annotations.SKIP}: "true".'
 )
+_ASK = f'Annotate this {annotations.CALLS}, or {annotations.TRUST}: "true", which mount that file.'
 Subject = Ref | str  # a Secret or ConfigMap, or else a host
 
 
@@ -91,7 +92,8 @@ def _check_paths(
             if annotations.is_skipped(at.resource):
                 problems.add(codes.MISSING_FILE, at, message, severity="note")
             else:
-                problems.add(codes.MISSING_FILE, at, message, _MOUNT)
+                remedy = _ASK if path.startswith("/etc/tls-render/") else _MOUNT
+                problems.add(codes.MISSING_FILE, at, message, remedy)
         elif location.lacking:
             message = f"{reads}, which {location.lacking} does not provide"
             problems.add(codes.MISSING_FILE, at, message, "Correct the path, or add that file.")

@@ -11,10 +11,11 @@ from enum import StrEnum
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from render import codes
+from render import annotations, codes
 from render.codes import Code
 from render.manifests.resource import Node
 
+_WHICH_CA = f"spec.trust provides one, and so does {annotations.CALLS} for a Service."
 _VARIABLE = re.compile(r"\$\{\w+\}|^\$\w+$")
 _LIBPQ = ("postgres", "postgresql", "postgresql+psycopg", "postgresql+psycopg2")
 _LOCAL = re.compile(r"localhost|127\.[\d.]+|\[?::1\]?|/.*")
@@ -74,14 +75,15 @@ def _of_sslmode(options: Mapping[str, str], variables: Mapping[str, str], ca_key
     default = "verify-full" if root == "system" else "prefer"
     mode = options.get("sslmode") or variables.get("PGSSLMODE") or default
     remedy = "Set sslmode to verify-full"
-    remedy += "." if root else f", and {ca_key} to a CA file such as the trust bundle."
+    remedy += "." if root else f", and {ca_key} to a CA file. {_WHICH_CA}"
     if _VARIABLE.search(mode):
         return BY_VARIABLE
     if mode == "verify-full" and root:
         return Verdict(Protection.VERIFIED, "sslmode is verify-full", ca_file=root)
     if mode == "verify-full":
         reason = "verify-full names no CA, so it fails unless the image has ~/.postgresql/root.crt"
-        return Verdict(Protection.UNKNOWN, reason, f"Set {ca_key}: libpq ignores SSL_CERT_FILE.")
+        remedy = f"Set {ca_key}: libpq ignores SSL_CERT_FILE. {_WHICH_CA}"
+        return Verdict(Protection.UNKNOWN, reason, remedy)
     if _LOCAL.fullmatch(options.get("host", "")):
         return _BY_PROXY
     if mode == "verify-ca" or (mode == "require" and root):
@@ -189,7 +191,9 @@ def _of_redis_options(text: str, hosts: list[str]) -> Verdict:
         return BY_VARIABLE
     ca_file = written.get("ssl_ca_certs", "")
     unset = ",".join(f"{key}=true" for key in ("ssl", "ssl_check_hostname") if not options.get(key))
-    remedy = f"Set {unset}" + ("." if ca_file else ", and ssl_ca_certs for a private CA.")
+    remedy = f"Set {unset}" + (
+        "." if ca_file else f", and ssl_ca_certs for a private CA. {_WHICH_CA}"
+    )
     if not options.get("ssl"):
         plain = Verdict(Protection.PLAINTEXT, "ssl is off", remedy)
         return _BY_PROXY if _are_local(hosts) else plain

@@ -1,36 +1,64 @@
 """The calls that the annotation `calls` declares, read from the labels that it leaves on pods."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from render import annotations
-from render.connections.called import LABEL_PREFIX, ServiceName
+from render.connections.called import LABEL_PREFIX, ServiceName, called_services
 from render.connections.callers import ClientCAs
+from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, Login, Port, Service, Via
 from render.connections.servers import Servers
+from render.manifests.resource import Node
+from render.problems import Failure
 
 
 def calls(servers: Servers, found: Sequence[Call]) -> Iterator[Call]:
     """Yield a call to each named Service, unless one of `found` shows how it is dialled."""
-    catalog = servers.catalog
-    labelled = [(p, key) for p in catalog.pods for key in p.labels if key.startswith(LABEL_PREFIX)]
-    if not labelled:
+    if not (declared := [*_labelled(servers.catalog), *_operated(servers)]):
         return
     by_label = {ServiceName(*key).label: key for key in servers.services}
     seen = {(call.client, id(servers.service_of(call))) for call in found}
-    for pod, key in labelled:
-        resource, service = pod.template.resource, servers.services.get(by_label.get(key, ("", "")))
-        main = catalog.containers_of(pod.template, init=False)[:1]
+    for at, container, label in declared:
+        namespace, name = by_label.get(label, ("", ""))
+        service = servers.services.get((namespace, name))
         port = service and _likeliest_port(service)
-        if not (service and port and port.server and main) or (resource, id(service)) in seen:
+        if not (port and (server := port.server)) or (at.resource, id(service)) in seen:
             continue
-        at = resource.annotation(annotations.CALLS) or pod.label(key)
-        server, usual = port.server, f"{service.name}.{by_label[key][0]}.svc"
+        seen.add((at.resource, id(service)))
         # The program chooses how it spells the name, so any that is in the certificate will do.
-        names = server.certificate.names if server.certificate else ()
+        names, usual = (
+            server.certificate.names if server.certificate else (),
+            f"{name}.{namespace}.svc",
+        )
         host = min((each for each in names if each.startswith(usual)), default=usual)
         uses_tls = server.is_encrypted or bool(server.unmounted)
-        call = Call(at, host, port.number, uses_tls, server, via=Via.ADDRESS, source=main[0].peer)
-        yield ClientCAs(main[0]).added_to(call)
+        call = Call(at, host, port.number, uses_tls, server, via=Via.ADDRESS, source=container.peer)
+        yield ClientCAs(container).added_to(call)
+
+
+def _labelled(catalog: Catalog) -> Iterator[tuple[Node, Container, str]]:
+    """Yield each label of `calls`, after the field that asks for it and its main container."""
+    for pod in catalog.pods:
+        for key in (key for key in pod.labels if key.startswith(LABEL_PREFIX)):
+            at = pod.template.resource.annotation(annotations.CALLS) or pod.label(key)
+            for main in catalog.containers_of(pod.template, init=False)[:1]:
+                yield at, main, key
+
+
+def _operated(servers: Servers) -> Iterator[tuple[Node, Container, str]]:
+    """Yield what `_labelled` would for pods that an operator makes, which take no label."""
+    catalog = servers.catalog
+    asking = {
+        e for e, pods in catalog.pods_of.items() if not pods and e.annotation(annotations.CALLS)
+    }
+    for container in servers.containers if asking else ():
+        if (resource := container.node.resource) in asking and annotations.is_rendered(resource):
+            at = resource.annotation(annotations.CALLS)
+            with suppress(Failure):  # an edit after the render is reported as that
+                yield from (
+                    (at, container, e.label) for e in called_services(at, resource.namespace)
+                )
 
 
 def _likeliest_port(service: Service) -> Port | None:

@@ -202,7 +202,10 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
     if not found:
         return None
     message = ", and ".join(each.message for each in found)
-    return found[0]._replace(message=message, remedy=call.advice or found[0].remedy)
+    remedy = found[0].remedy
+    if call.source and call.via in (Via.CONFIG, Via.ADDRESS) and not call.certificate:
+        remedy += f" {annotations.CALLS} gives a pod the CA of a Service."
+    return found[0]._replace(message=message, remedy=call.advice or remedy)
 
 
 def no_ca(attempt: Attempt) -> Finding | None:

@@ -10,7 +10,7 @@ _PEM = r"-----BEGIN [A-Z ]+-----\n[A-Za-z0-9+/=\s]+-----END [A-Z ]+-----"
 _PEM_BLOCKS = re.compile(rf"{_PEM}(?:\s+{_PEM})*")
 _BASE64_VALUE = re.compile(r"(?<=: )(?:[A-Za-z0-9+/]{4}){7,}[A-Za-z0-9+/=]{4}$", re.MULTILINE)
 _TOKEN = re.compile(r"^[\w-]{32,}$", re.MULTILINE)
-_SCRIPT = re.compile(r"(?<=- \|\n)( +).*\n(?:\1.*\n|\n){9,}")
+_SCRIPT = re.compile(r"(?<=- \|\n)( ++).*\n(?:\1.*\n|\n){9,}")
 _CIPHERTEXT = re.compile(r"(?<=: )AQ[A-Za-z0-9+/=]{340,}$", re.MULTILINE)
 MAX_NAMED = 4  # a longer run of certificates is only counted
 

@@ -57,7 +57,8 @@ def _from_config_maps(wanted: Wanted, bundle: Bundle, ctx: Context, *, shared: b
         "trust/pod-bundle", revision=bundle.revision, optional=optional, **names
     )
     if not wanted.is_asked:
-        mounted["env"] = [each for each in mounted["env"] if each["name"] in _USUAL_VARIABLES]
+        usual = [each for each in mounted.get("env", ()) if each["name"] in _USUAL_VARIABLES]
+        mounted = mounted | {"env": usual}
     if wanted.java and not names["injected"] and bundle.pem:
         name = java.publish_store(names["own"], bundle.pem, wanted.owner, ctx, shared=shared)
         store = ctx.templates.fragment(

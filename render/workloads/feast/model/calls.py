@@ -84,12 +84,10 @@ def advice(call: Call, catalog: Catalog) -> str:
     server = call.server
     if not server or server.role.value not in CONTAINER_PORTS or call.client.is_a(GROUP, KIND):
         return "List it in feast.peers."  # the operator's pods take no label
-    role, as_client = server.role.value, f"annotate it {annotations.FEAST_CLIENT}"
+    role = server.role.value
     if role in SERVERS_THAT_RUN_CODE and server.login != Login.OIDC:
         reason = f"The registry runs code and has no login, so {annotations.CALLS} is not enough"
-        return f"{reason}: {as_client}, or list it in feast.peers."
-    if call.via == Via.CONFIG:
-        return f"{as_client.capitalize()}, or list it in feast.peers."
+        return f"{reason}: annotate it {annotations.FEAST_CLIENT}, or list it in feast.peers."
     admit = f"its namespace in feast.callers.{role}, in the store's app"
     if not (annotate := how_to_call(call)):
         return f"List {admit}."

@@ -171,12 +171,13 @@ def _report_oidc(plan: StorePlan, ctx: Context) -> None:
 
 
 def _warn_of_idle_peers(stores: Stores, contexts: dict[StoreKey, Context], ctx: Context) -> None:
-    given = {key: own.settings.at["feast"]["peers"] for key, own in contexts.items()}
-    applied = {given[key].path for key, each in stores.items() if _guarded(each, contexts[key])}
-    for peers in given.values():
-        if peers and peers.path not in applied:
-            message = "does nothing, since no store gets a NetworkPolicy"
-            ctx.problems.add(codes.NO_EFFECT, peers, message, "Set feast.networkPolicy: true.")
+    for setting in ("peers", "callers"):
+        given = {key: own.settings.at["feast"][setting] for key, own in contexts.items()}
+        applied = {given[key].path for key, each in stores.items() if _guarded(each, contexts[key])}
+        for at in given.values():
+            if at and at.path not in applied:
+                message = "does nothing, since no store gets a NetworkPolicy"
+                ctx.problems.add(codes.NO_EFFECT, at, message, "Set feast.networkPolicy: true.")
 
 
 def _may_be_shut_out(plan: StorePlan, ctx: Context) -> bool:
