@@ -27,6 +27,7 @@ CHANGES = {
         {"renewal": "restart"},
         {"uiRoute": True},
         {"clusterRbac": False},
+        {"callers": {"online": ["shop"]}},
         {"networkPolicy": True} | PEERS,
     ],
 }
