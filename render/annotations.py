@@ -28,6 +28,7 @@ PLAN = PREFIX + "plan"  # digests of what was decided for a spec, for the same
 SETTINGS = PREFIX + "settings"  # digests of the settings, to notice a render under others
 OWNER = PREFIX + "owner"
 SEALED = PREFIX + "sealed-hash"
+VERIFY = PREFIX + "verify"  # a label of the Jobs that make trials, and of their pods
 
 # On pod templates. Each changes when, and only when, its pods must restart.
 TLS_HASH = PREFIX + "tls-hash"
@@ -80,6 +81,11 @@ def is_skipped(resource: Resource) -> bool:
 def is_ours(resource: Resource) -> bool:
     """Say whether we made the object, and did not just edit it."""
     return resource.annotations.get(OWNER) is not None
+
+
+def is_trial(resource: Resource) -> bool:
+    """Say whether a resource is a Job or pod that tries an app's calls, and is no part of it."""
+    return resource.kind in ("Job", "Pod") and VERIFY in resource.labels
 
 
 def owner_of(resource: Resource) -> ResourceId | None:

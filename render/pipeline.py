@@ -69,6 +69,7 @@ def render_used(
     """Render an app for one that uses it. Its errors are kept, and not raised."""
     problems = Problems()
     problems.extend(earlier)
+    settings = settings._replace(verify=settings.verify._replace(is_on=False))  # never written
     ctx, plans = _run(resources, settings, keys, today, problems, iter, used)
     if not problems.failed:
         _finish(ctx)
@@ -130,6 +131,11 @@ def _run(
         if settings.gateway.is_on:
             with problems.collect():
                 render_gateway(workloads, ctx)
+        if settings.verify.is_on:
+            from render.steps.verify.step import render_hooks  # slow to import, and few apps ask
+
+            with problems.collect():
+                render_hooks(workloads, ctx)
     return ctx, plans
 
 

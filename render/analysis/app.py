@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from render import annotations
 from render.config.settings import Settings
 from render.connections.catalog import Catalog
 from render.identity import ResourceId
@@ -44,6 +45,12 @@ class App:
     likely_namespace: str = ""  # where such a folder was put, if it names none
     may_differ: bool = False  # whether it may be synced with values or patches that were not read
     _audits: dict[int, "ObjectAudit"] = field(default_factory=dict, init=False, repr=False)
+    hooks: list[Resource] = field(init=False)  # of `spec.verify`, which no analysis looks at
+
+    def __post_init__(self) -> None:
+        self.hooks = list(filter(annotations.is_trial, self.resources))
+        if self.hooks:
+            self.resources = [each for each in self.resources if not annotations.is_trial(each)]
 
     @classmethod
     def of(

@@ -79,6 +79,9 @@ def read_settings(source: Resource | None, overrides: Overrides, files: Files) -
         sealing_cert=sealing_cert,
         gateway=read_section(declared.GatewaySettings, at["gateway"], is_on=bool(at["gateway"])),
         trust=read_section(declared.TrustSettings, at["trust"], sources=sources),
+        verify=read_section(
+            declared.VerifySettings, at["verify"], is_on=at["verify"].value not in (None, False)
+        ),
         templates=templates,
         overrides=per_resource.by_name(at["overrides"]),
         **per_resource.workload_sections(at, openshift=openshift),

@@ -212,6 +212,17 @@ class GatewaySettings(NamedTuple):
     ] = ()
 
 
+class VerifySettings(NamedTuple):
+    is_on: bool  # by true, or by any mapping
+    image: Annotated[str, _IMAGE, "Has Python 3.8 or later. Default: one that the input runs."] = ""
+    stranger_namespace: Annotated[
+        str, LABEL, "Where a stranger calls from, if a policy admits its own namespace."
+    ] = ""
+
+
+_VERIFY = either(FLAG, shape_of(VerifySettings))
+
+
 def _sets_something(entry: Node) -> str | None:
     return None if entry["ray"] or entry["feast"] else "needs ray or feast"
 
@@ -299,6 +310,9 @@ class Settings(NamedTuple):
     proxy: ProxySettings
     images: Images
     helm: HelmSettings
+    verify: Annotated[
+        VerifySettings, _VERIFY, "Try the calls after each sync, as Argo CD hooks or Helm tests."
+    ]
     templates: Annotated[
         Mapping[str, str], PATH, "A folder whose files replace the built-in templates."
     ]

@@ -142,6 +142,44 @@ def check(**given: Any) -> None:
 
 
 @cli.command()
+@options.paths
+@options.formats("text", "json")
+@click.option(
+    "--wait",
+    metavar="SECONDS",
+    type=click.IntRange(0, 3600),
+    default=120,
+    help="How long pods get to be ready, and a trial to pass. Default: 120.",
+)
+@click.option(
+    "--expires-within",
+    metavar="DAYS",
+    type=click.IntRange(0, 99999),
+    default=config.EXPIRES_WITHIN,
+    help=f"A certificate that ends this soon fails. Default: {config.EXPIRES_WITHIN}.",
+)
+@click.option("--image", help="For the Jobs. Default: one that the input runs.")
+@click.option(
+    "--stranger-namespace",
+    metavar="NAME",
+    help="Where a stranger calls from, if a policy admits its own namespace. Default: default.",
+)
+@click.option("--strict", is_flag=True, default=None, help="Fail if a trial could not be made.")
+@options.common
+def verify(**given: Any) -> None:
+    """Try the predicted calls in the cluster.
+
+    It runs short-lived Jobs in the current kubectl context, needs no seed, and exits with 1 if
+    a trial fails.
+
+    \b
+      tls-render verify overlays/prod
+      tls-render verify rendered/prod -o json
+    """
+    _run("verify", given)
+
+
+@cli.command()
 @click.argument("path", metavar="[DIR]", required=False, type=options.PATH)
 @click.option("--renew", is_flag=True, help="Move issuedAt to today.")
 @click.option("--rekey", metavar="NAME", help="Give one resource new keys.")

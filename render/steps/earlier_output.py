@@ -33,7 +33,7 @@ _REMEDY = "Output passes through as it is. Render the original specs again."
 _NOT_RECORDED = (
     # These choose the input, or what becomes of the result.
     *("resources", "helm.", "uses", "namespace", "podTemplates", "overrides"),
-    *("strict", "accept", "secrets", "sealingCert"),
+    *("strict", "accept", "secrets", "sealingCert", "verify"),
     # The certificates show these, and a rotation should change nothing else.
     *("issuer.seedFingerprint", "issuer.caFingerprint", "issuer.generation"),
     *("issuer.alsoTrust", "issuer.rekey", "issuer.issuedAt"),

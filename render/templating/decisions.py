@@ -195,4 +195,5 @@ DECISIONS: dict[str, list[Decision]] = {
         _gives("proxy.noProxy", "no_proxy"),
         _if_set(_gives("clusterDomain", "cluster_domain")),
     ],
+    "verify/job": [_needs("verify", "Job.metadata.annotations.*", "*.env.PLAN.value")],
 }

@@ -16,6 +16,7 @@ from render.problems import Problem, Problems
 from render.workloads.callers import CallableService
 from render.workloads.changes import Changes
 from render.workloads.client_bundle import ClientExport
+from render.workloads.probing import Probing
 
 
 class OperatorFields(NamedTuple):
@@ -66,6 +67,7 @@ class Workload(WorkloadModel):
     settings: tuple[str, ...] = ()  # how the keys start that concern only this workload
     switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
     changes = Changes()
+    probing = Probing()  # for `verify`
     export: ClientExport | None = None
 
     def selects(self, resource: Resource) -> bool:

@@ -13,6 +13,7 @@ from render.identity import ResourceId
 from render.issuers import issuer_class
 from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET
 from render.manifests.containers import Ref
+from render.manifests.kinds import apply_order
 from render.manifests.resource import Resource
 from render.pki import chains
 from render.pki.validity import RENEWAL_DAYS, period_start
@@ -47,7 +48,7 @@ def describe(analysed: AppAnalysis, settings: Settings) -> AppPreview:
         describer.workloads(),
         describer.certificates(),
         list(dict.fromkeys(describer.links())),
-        app.resources,
+        sorted([*app.resources, *app.hooks], key=apply_order),
     )
 
 

@@ -16,6 +16,7 @@ from render.workloads.changes import RESTARTS, Changes, Effect
 from render.workloads.client_bundle import ClientExport
 from render.workloads.feast import export, references
 from render.workloads.feast.model import calls, changes, databases, engines, operated, plain
+from render.workloads.feast.model.probing import FeastProbing
 from render.workloads.feast.spec.config import remote_stores
 from render.workloads.feast.spec.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
 from render.workloads.protocol import Planned, TrustConsumer, Workload
@@ -49,6 +50,7 @@ class Feast(Workload):
     own_labels = (NAME_LABEL, annotations.PREFIX)
     lists_all_ports = True
     changes = FeastChanges()
+    probing = FeastProbing()
     export = ClientExport(export.FILE_NAMES, lambda _: True, export.export)
 
     endpoints = staticmethod(operated.endpoints)

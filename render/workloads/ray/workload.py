@@ -13,6 +13,7 @@ from render.workloads.client_bundle import ClientExport
 from render.workloads.protocol import TrustConsumer, Workload
 from render.workloads.ray import export, references
 from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
+from render.workloads.ray.model.probing import RayProbing
 from render.workloads.ray.spec.kinds import (
     CLUSTER_SPECS,
     GROUP,
@@ -46,6 +47,7 @@ class Ray(Workload):
     charts = ("ray", "ray-cluster", "ray-service", "ray-job")
     own_labels = calls.OWN_LABELS
     changes = RayChanges()
+    probing = RayProbing()
     export = ClientExport(export.FILE_NAMES, ray_groups, export.export)
 
     pods = staticmethod(ray_pods)

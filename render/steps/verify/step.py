@@ -1,0 +1,72 @@
+"""The last step of the pipeline: with `spec.verify`, the trials as Argo CD hooks and Helm tests."""
+
+import json
+
+from render import annotations, codes, config
+from render.connections.catalog import Catalog
+from render.connections.survey import survey
+from render.context import Context
+from render.managed import Owner
+from render.manifests.index import Index
+from render.steps.verify.jobs import TEMPLATE, Jobs, Options, name_of
+from render.steps.verify.trials import Untried, plan_trials
+from render.templating import scripts
+from render.used import surroundings
+from render.workloads.registry import Workloads
+
+# Seconds. A kubelet takes a minute or two to bring a renewed Secret, and `helm test` waits five.
+_WAIT = 240
+_LIFETIME = 86400  # seconds for which a finished Job keeps its log
+_MAX_NOTES = 20
+_STRANGERS_NOTE = "These refusals count only if the tls-verify-client Jobs had passed before."
+
+
+def render_hooks(workloads: Workloads, ctx: Context) -> None:
+    """Add a Job for each set of clients, and a wave later one for each set of strangers."""
+    earlier = [e for e in ctx.index if annotations.is_trial(e) and annotations.is_ours(e)]
+    if earlier and not ctx.managed.owners:  # our own output, which passes through
+        return
+    for each in earlier:
+        ctx.index.remove(each)
+    settings = ctx.settings
+    catalog = Catalog(
+        Index(settings.namespace, workloads.pods, ctx.index), settings, dict(surroundings(ctx.used))
+    )
+    jobs = Jobs(catalog, workloads, settings.verify.image)
+    plan = plan_trials(survey(catalog, workloads), workloads, settings.verify.stranger_namespace)
+    trials, untried = jobs.feasible(plan)
+    if not trials:
+        reason = untried[0].reason if untried else "the input shows no call"
+        message = f"renders no hook, since nothing can be tried: {reason}"
+        ctx.problems.add(
+            codes.NO_EFFECT, settings.at["verify"], message, "Mend that, or remove it."
+        )
+    for number, job in enumerate(jobs.of(trials)):
+        notes = (_STRANGERS_NOTE,) if job.is_stranger else () if number else _notes(untried)
+        context = jobs.context(job, Options(_WAIT, notes=notes))
+        wave = int(job.is_stranger)
+        ctx.managed.emit(
+            Owner(config.KIND, job.namespace, settings.name, settings.at, {}, {}, wave),
+            TEMPLATE,
+            shared=True,
+            # A Job can't be changed, so where it is applied as a plain object it needs a new name.
+            name=name_of(
+                job, json.dumps([context, settings.openshift]), scripts()["verify/probe.py"]
+            ),
+            labels={annotations.VERIFY: "hook"},
+            annotations={
+                "argocd.argoproj.io/hook": "PostSync",
+                "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
+                annotations.HELM_HOOK: "test",
+                "helm.sh/hook-weight": str(wave),
+                "helm.sh/hook-delete-policy": "before-hook-creation",
+            },
+            lifetime=_LIFETIME,
+            **context,
+        )
+
+
+def _notes(untried: list[Untried]) -> tuple[str, ...]:
+    lines = [f"not tried: {e.caller} -> {e.target}: {e.reason}" for e in sorted(untried)]
+    more = [f"not tried: {len(lines) - _MAX_NOTES} more"] if lines[_MAX_NOTES:] else []
+    return *lines[:_MAX_NOTES], *more

@@ -1,0 +1,211 @@
+"""`verify` on the real node: a healthy app passes, and each breakage is caught and named."""
+
+import json
+import signal
+import subprocess
+from datetime import timedelta
+
+import pytest
+import yaml
+
+from tests.docs import examples
+from tests.samples import app, today
+from tests.support import OTHER_SEED, render
+from tests.system.feast_support import demo_store
+from tests.system.ray_support import ray_cluster
+from tests.verify.specs import VERIFY, client, hooks, pod_of, web
+
+PINNED = {"issuer": {"issuedAt": str(today() - timedelta(days=350))}}
+ROLE = yaml.safe_load(examples("docs/verify.md", "yaml", "## Rights")[0])
+ONLINE = "feast-demo-online.ml:443"
+# A store with just its registry and online server, and a cluster with just its head.
+HEALTHY = [demo_store(services={"offlineStore": None}), ray_cluster(), client(), *web()]
+
+
+@pytest.fixture(scope="module")
+def node(shared_node):
+    with shared_node.emptied_after():
+        yield shared_node
+
+
+@pytest.fixture(scope="module")
+def synced(node):
+    """The healthy app as `spec.verify` renders it. All but its hooks is applied."""
+    objects = render(HEALTHY, now=today(), verify={"strangerNamespace": "elsewhere"})
+    unstarted = objects.one("Deployment", "app")  # A Job stands in for it.
+    node.apply(each for each in objects if each not in (*hooks(objects), unstarted))
+    return objects
+
+
+@pytest.fixture(scope="module")
+def user(node, synced, tmp_path_factory):
+    """Variables for a user with no seed, who has the manual's role in ml and default only."""
+    identity = {"kind": "ServiceAccount", "name": "verifier", "namespace": "ml"}
+    binding = {
+        "apiVersion": ROLE["apiVersion"],
+        "kind": "RoleBinding",
+        "roleRef": {"kind": "ClusterRole", "name": ROLE["metadata"]["name"]},
+        "subjects": [identity],
+    }
+    bindings = [binding | {"metadata": {"name": "v", "namespace": n}} for n in ("ml", "default")]
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "verifier"}}
+    node.apply([ROLE, account, *bindings])
+    config = yaml.safe_load(node.kubeconfig.read_text())
+    config["users"][0]["user"] = {"token": node.kubectl("create", "token", "verifier", "-n", "ml")}
+    home = tmp_path_factory.mktemp("user")
+    (home / "config").write_text(yaml.safe_dump(config))
+    yield {"KUBECONFIG": home / "config", "HOME": home, "XDG_CONFIG_HOME": ""}
+    node.api.delete([ROLE, *bindings])
+
+
+def verify(node, folder, *options, env=None, code):
+    done = node.run(["tls-render", "verify", folder, "-o", "json", *options], env=env)
+    assert done.returncode == code, done.stderr + done.stdout + node.describe()
+    assert not our_jobs(node)
+    return json.loads(done.stdout), done.stderr
+
+
+def our_jobs(node):
+    return [
+        each
+        for each in node.api.list("batch/v1", "Job")
+        if each["metadata"]["labels"].get(VERIFY) not in (None, "hook")
+    ]
+
+
+def having(result, status):
+    return {(e["caller"], e["target"]): e for e in result["trials"] if e["status"] == status}
+
+
+def test_missing_rights_are_named_and_nothing_is_made(node, user, tmp_path):
+    done = node.run(["tls-render", "verify", app(tmp_path, web(), namespace="other")], env=user)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "in namespace other, you may not: create jobs.batch, list jobs.batch" in done.stderr
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_removes_its_jobs(node, user, tmp_path, ending):
+    command = ["tls-render", "verify", app(tmp_path, web())]
+    with node.popen(command, env=user, stdout=subprocess.PIPE) as process:
+        node.until(lambda: our_jobs(node), "it made no Job")
+        process.send_signal(ending)
+        assert process.wait() and not process.stdout.read()
+    assert not our_jobs(node)
+    node.until(lambda: not any(VERIFY in each.labels for each in node.pods()), "a pod is left")
+
+
+def test_a_healthy_app_passes_with_the_rights_of_the_manual(node, synced, user, tmp_path):
+    with node.network_plugin("drop"):  # and it is the command that waits for Feast and Ray
+        result, progress = verify(node, app(tmp_path, HEALTHY), "--wait=400", env=user, code=0)
+
+    assert progress.startswith(f"Verifying in the cluster of context {result['context']}.\n")
+    passed = having(result, "passed")
+    [https] = {target for _, target in passed if "-https-" in target}
+    said = {key: (each["expected"], each["happened"]) for key, each in passed.items()}
+    assert "verified feast-demo-online.ml.svc.cluster.local" in said["Deployment ml/app", ONLINE][1]
+    assert "its certificate was accepted" in said["Deployment ml/app", "demo-head-svc.ml:10001"][1]
+    assert "its token was accepted" in said["Deployment ml/app", https][1]
+    assert "checked 1 pod" in said["any client", "web.ml:443"][1]
+    assert said["a stranger in default", ONLINE][0] == "refused by NetworkPolicy feast-demo"
+    assert said["a stranger", "demo-head-svc.ml:10001"][0] == "refused for want of a certificate"
+    assert said["a stranger", https][0] == "refused for want of a token"
+    assert ("each pod", "RayCluster ml/demo") in passed
+    assert {caller for caller, _ in having(result, "untried")} == {
+        "each worker of RayCluster ml/demo"
+    }
+
+
+def test_the_hooks_of_a_healthy_app_succeed(node, synced):
+    node.rolled_out("feast-demo")
+    node.apply(jobs := hooks(synced))
+    for job in jobs:
+        pod = node.pod({"job-name": job["metadata"]["name"]}, job["metadata"]["namespace"])
+        assert pod.wait_exit() == 0 and "passed: " in pod.logs(), pod.logs()
+
+
+def test_the_jobs_meet_the_restricted_level(node, synced):
+    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+    namespace = {"name": "restricted", "labels": labels}
+    node.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}], "restricted")
+
+    def answer(spec):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
+        return node.api.request("POST", "/api/v1/namespaces/restricted/pods?dryRun=All", pod)[0]
+
+    for spec in (pod_of(job)["spec"] for job in hooks(synced)):
+        assert (answer(spec), answer(spec | {"securityContext": {}})) == (201, 403)
+
+
+@pytest.fixture(scope="module")
+def broken(node, synced, tmp_path_factory):
+    """What one run says of many breakages, each in a workload of its own."""
+    no_tls, no_token = ray_cluster("no-tls"), ray_cluster("no-token")
+    plain = {"https": False, "tokenAuth": False}
+    node.apply(render(no_tls, now=today(), ray=plain | {"mtls": False}))
+    node.apply(render(no_token, now=today(), ray=plain))
+    node.apply(render(web("ending"), web("half-old", replicas=2), now=today(), **PINNED))
+    node.apply(render(web("old-ca"), now=today(), seed=OTHER_SEED))
+    for name in ("half-old", "old-ca", "ending"):
+        node.rolled_out(name)
+    for name in ("no-tls", "no-token"):
+        head = node.pod({"ray.io/cluster": name}).wait_ready()
+        node.until(lambda head=head: 10001 in head.listening_ports(), "ray:// is closed")
+
+    inputs = [no_tls, no_token, *web("half-old", replicas=2), *web("old-ca")]
+    spec = {"overrides": [{"target": "no-token", "ray": {"https": False}}]}
+    renewed = render(inputs, now=today(), **spec)
+    node.apply(each for each in renewed if each["kind"] != "Deployment")
+    old, replaced = node.pods({"app": "half-old"})
+    replaced.delete()
+    node.rolled_out("half-old")
+
+    folder = app(tmp_path_factory.mktemp("app"), HEALTHY, inputs, web("ending"), web("gone"), **spec)
+    with node.network_plugin(None):
+        return verify(node, folder, "--wait=3", code=1)[0], old.name
+
+
+def failure(broken, target, caller="any client"):
+    return having(broken[0], "failed")[caller, target]
+
+
+def test_a_network_plugin_that_enforces_nothing(broken):
+    found = failure(broken, ONLINE, "a stranger in default")
+    assert (found["code"], found["happened"]) == ("policy-not-enforced", "it connected")
+    assert failure(broken, "demo-head-svc.ml:8265", "a stranger")["code"] == "policy-not-enforced"
+    assert ("a stranger", "demo-head-svc.ml:10001") in having(broken[0], "passed")
+
+
+def test_one_of_two_pods_serves_an_old_certificate(broken):
+    found = failure(broken, "half-old.ml:443")
+    assert found["code"] == "old-certificate" and f"pod {broken[1]} serves" in found["happened"]
+    assert found["remedy"].endswith("kubectl rollout restart -n ml deployment/half-old")
+
+
+def test_a_pod_serves_under_an_old_ca(broken):
+    assert failure(broken, "old-ca.ml:443")["code"] == "old-ca"
+
+
+def test_a_certificate_is_close_to_its_end(broken):
+    found = failure(broken, "ending.ml:443")
+    assert found["code"] == "expires-soon"
+    assert found["happened"].endswith(f"ends on {today() + timedelta(days=15)}")
+
+
+def test_a_ray_cluster_predates_tls(broken):
+    found = failure(broken, "no-tls-head-svc.ml:10001")
+    assert found["code"] == "no-tls"
+    assert found["remedy"].endswith("kubectl delete pod -n ml -l ray.io/cluster=no-tls")
+    pods = failure(broken, "RayCluster ml/no-tls", "each pod")
+    assert pods["happened"].startswith("started without TLS and the token")
+
+
+def test_a_ray_cluster_predates_its_token(broken):
+    assert failure(broken, "no-token-head-svc.ml:8265")["code"] == "no-token"
+    pods = failure(broken, "RayCluster ml/no-token", "each pod")
+    assert pods["happened"].startswith("started without the token: no-token-head-")
+
+
+def test_a_refusal_counts_only_once_a_client_has_connected(broken):
+    found = having(broken[0], "untried")["a stranger", "no-tls-head-svc.ml:10001"]
+    assert found["happened"] == "no client connected, so a refusal would prove nothing"
+    assert failure(broken, "gone.ml:443")["code"] == "not-ready"
