@@ -126,10 +126,10 @@ class _Verifier:
                 unfounded.append(_outcome(Status.UNTRIED, trial, reason))
         refusals = self._tried(strangers, "stranger", options)
         still = self._ready_pods({each.target for each in strangers}, wait=0)
-        for each in [e for e in refusals if not e.code and not still[e.trial.target]]:
-            refusals.remove(each)
-            reason = "the server went down meanwhile, so its refusal proves nothing"
-            unfounded.append(_outcome(Status.UNTRIED, each.trial, reason))
+        doubtful = [each for each in refusals if not each.code and not still[each.trial.target]]
+        reason = "the server went down meanwhile, so its refusal proves nothing"
+        unfounded += (_outcome(Status.UNTRIED, each.trial, reason) for each in doubtful)
+        refusals = [each for each in refusals if each.code or still[each.trial.target]]
         results += _with_policies_compared(refusals)
         return [*map(self._judged, results), *self._of_kept_pods(own), *unfounded]
 

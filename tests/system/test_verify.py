@@ -159,7 +159,9 @@ def broken(node, synced, tmp_path_factory):
     replaced.delete()
     node.rolled_out("half-old")
 
-    folder = app(tmp_path_factory.mktemp("app"), HEALTHY, inputs, web("ending"), web("gone"), **spec)
+    folder = app(
+        tmp_path_factory.mktemp("app"), HEALTHY, inputs, web("ending"), web("gone"), **spec
+    )
     with node.network_plugin(None):
         return verify(node, folder, "--wait=3", code=1)[0], old.name
 

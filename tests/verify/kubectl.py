@@ -1,0 +1,55 @@
+"""A mock of kubectl for a cluster in which every Job ends at once.
+
+The folder $KUBE_MOCK has its `settings`, and gets each call in `calls` and each Job in `jobs`.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+folder = Path(os.environ["KUBE_MOCK"])
+settings = json.loads((folder / "settings").read_text())
+flags = dict(each[2:].partition("=")[::2] for each in sys.argv[1:] if each.startswith("--"))
+words, namespace = [each for each in sys.argv[1:] if each[:2] != "--"], flags.get("namespace")
+with (folder / "calls").open("a") as calls:
+    print(*sys.argv[1:], file=calls)
+made = map(json.loads, (folder / "jobs").read_text().splitlines())
+jobs = {e["metadata"]["name"]: e for e in made if e["metadata"]["namespace"] == namespace}
+
+
+def listed(items):
+    print(json.dumps({"items": list(items)}))
+
+
+if reason := settings.get("errors", {}).get(words[0]):
+    sys.exit(reason)
+match words:
+    case ["config", "current-context"]:
+        print("mock")
+    case ["auth", "can-i", *_]:
+        print("no" if namespace in settings.get("closed", ()) else "yes")
+    case ["create"]:
+        with (folder / "jobs").open("a") as file:
+            file.writelines(f"{json.dumps(each)}\n" for each in json.load(sys.stdin)["items"])
+    case ["get", "endpointslices.discovery.k8s.io"]:
+        pod = {"addresses": ["192.0.2.1"], "targetRef": {"name": "server"}}
+        labels = ({"kubernetes.io/service-name": name} for name in settings["services"])
+        if settings.get("dies") and "tls-verify-stranger" in (folder / "jobs").read_text():
+            labels = ()
+        listed({"metadata": {"labels": each}, "endpoints": [pod]} for each in labels)
+    case ["get", "pods"]:
+        status = {"containerStatuses": [{"state": settings.get("state", {"terminated": {}})}]}
+        names = jobs if flags["selector"].startswith("tls-render.dev/verify=") else ()
+        listed(
+            {"metadata": {"name": n, "labels": {"job-name": n}}, "status": status} for n in names
+        )
+    case ["logs", name] if "log" not in settings:
+        plan = json.loads(
+            jobs[name]["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]
+        )
+        failing = settings.get("failing", {}).items()
+        causes = (next((v for k, v in failing if k in e["title"]), "") for e in plan["trials"])
+        print("outcomes:", json.dumps([[cause, "so it went"] for cause in causes]))
+    case ["logs", _]:
+        print(settings["log"])

@@ -1,0 +1,152 @@
+"""`verify` against a mock of kubectl. tests/system/test_verify.py has the real cluster."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.docs import examples
+from tests.samples import STORE, app
+from tests.support import run
+from tests.system.ray_support import ray_cluster
+from tests.verify.specs import VERIFY, plan_of, pod_of
+
+SERVICES = [f"feast-example-{role}" for role in ("online", "offline", "registry")]
+
+
+@pytest.fixture(autouse=True)
+def no_pause(monkeypatch):
+    monkeypatch.setattr("render.commands.trial_run.POLL", 0)
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        source = Path(__file__).with_name("kubectl.py").read_text()
+        (folder / "kubectl").write_text(f"#!{sys.executable} -IS\n{source}")
+        (folder / "kubectl").chmod(0o755)
+        self.app = app(folder / "app", STORE)
+
+    def verify(self, *options, code=0, path=None, **settings):
+        (self.folder / "settings").write_text(json.dumps({"services": SERVICES} | settings))
+        for name in ("jobs", "calls"):
+            (self.folder / name).write_text("")
+        env = {"PATH": self.folder, "KUBE_MOCK": self.folder}
+        return run("verify", path or self.app, "--wait=0", *options, seed=None, env=env, code=code)
+
+    def trials(self, **settings):
+        return json.loads(self.verify("-o", "json", **settings).stdout)["trials"]
+
+    @property
+    def calls(self):
+        return (self.folder / "calls").read_text().splitlines()
+
+    @property
+    def jobs(self):
+        return list(map(json.loads, (self.folder / "jobs").read_text().splitlines()))
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
+    return Cluster(tmp_path)
+
+
+def test_it_names_the_context_keeps_to_it_and_reads_no_secret(cluster):
+    done = cluster.verify()
+    assert done.stderr.splitlines() == [
+        line.replace("prod", "mock")
+        for line in examples("docs/verify.md", "text")[0].split("\n")[:3]
+    ]
+    assert done.stdout.endswith("Context mock: 6 passed, 0 failed, 0 not tried.\n")
+    assert all(each.startswith("--context=mock ") for each in cluster.calls[1:])
+    assert not [each for each in cluster.calls if "secret" in each.lower()]
+    [run_id] = {job["metadata"]["labels"][VERIFY] for job in cluster.jobs}
+    for namespace in ("ml", "default"):
+        deletion = f"--namespace={namespace} delete jobs.batch --selector={VERIFY}={run_id}"
+        assert any(deletion in each for each in cluster.calls)
+
+
+def test_a_failure_reads_as_in_the_manual(cluster):
+    said = cluster.verify(code=1, failing={"stranger": "policy-not-enforced"}).stdout
+    assert examples("docs/verify.md", "text")[1] in said.replace("so it went", "it connected")
+
+
+def test_the_plugin_is_not_blamed_if_another_policy_holds(cluster):
+    failing = {"default -> feast-example-online": "policy-not-enforced"}
+    trials = cluster.trials(code=1, failing=failing)
+    assert [each["code"] for each in trials if each["status"] == "failed"] == ["policy-missing"]
+
+
+def test_no_stranger_is_tried_where_no_client_connected(cluster):
+    trials = cluster.trials(code=1, failing={"client -> feast-example-online": "unreachable"})
+    assert [each["status"] for each in trials if "-online" in each["target"]] == [
+        "failed",
+        "untried",
+    ]
+    assert "-online" not in json.dumps(plan_of(cluster.jobs[-1])["trials"])
+
+
+def test_a_refusal_by_a_server_that_has_gone_down_does_not_pass(cluster):
+    assert "3 passed, 0 failed, 3 not tried" in cluster.verify(dies=True).stdout
+
+
+@pytest.mark.parametrize("issuer", ["local", "cert-manager", "openshift"])
+def test_a_rendered_folder_gets_the_jobs_of_its_source(cluster, tmp_path, issuer):
+    def specs(path):
+        assert "demo-head-svc has no ready pod" in cluster.verify(path=path, code=1).stdout
+        return [pod_of(job)["spec"] for job in cluster.jobs]
+
+    spec = {"issuer": {"type": issuer}, "verify": True, "secrets": "omit"}
+    source = app(tmp_path / "source", STORE, ray_cluster(), **spec)
+    run("build", source, "--out", tmp_path / "rendered")
+    (tmp_path / "rendered/kustomization.yaml").unlink()  # The mock is no kustomize.
+    assert specs(tmp_path / "rendered") == specs(source) != []
+
+
+def test_without_rights_in_default_the_stranger_is_listed_and_not_passed(cluster):
+    assert "3 passed, 0 failed, 3 not tried" in cluster.verify(closed=["default"]).stdout
+    cluster.verify("--strict", closed=["default"], code=1)
+    done = cluster.verify("--stranger-namespace=far", closed=["far"], code=1)
+    assert "in namespace far, you may not: create jobs.batch" in done.stderr and not cluster.jobs
+
+
+def test_a_job_that_breaks_fails_its_trials(cluster):
+    state = {"terminated": {"reason": "StartError", "message": "python: not found"}}
+    trials = cluster.trials(code=1, state=state, log="")
+    assert {(each["status"], each["code"]) for each in trials} == {
+        ("failed", "job-failed"),
+        ("untried", None),
+    }
+    assert trials[0]["happened"] == "its Job did not finish: python: not found"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("config", "kubectl has no current context: it broke"),
+        ("auth", "kubectl can't reach context mock: it broke"),
+        ("create", "kubectl create failed in ml: it broke"),
+        ("logs", "kubectl logs failed in ml: it broke"),
+    ],
+)
+def test_an_error_of_kubectl_is_shown_and_leaves_no_job(cluster, command, message):
+    done = cluster.verify(code=1, errors={command: "error: it broke"})
+    assert message in done.stderr and not done.stdout
+    assert ("delete jobs.batch" in cluster.calls[-1]) is (command in ("create", "logs"))
+
+
+def test_jobs_that_can_not_be_deleted_are_named(cluster):
+    assert "Run: kubectl delete jobs -n ml -l " in cluster.verify(errors={"delete": "no"}).stderr
+
+
+def test_a_missing_kubectl(cluster):
+    (cluster.folder / "kubectl").unlink()
+    assert "this needs kubectl on PATH" in cluster.verify(code=1).stderr
+
+
+def test_nothing_to_try_is_no_success(cluster, tmp_path):
+    other = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other"}}
+    assert "nothing is verified" in cluster.verify(path=app(tmp_path / "b", other), code=1).stderr

@@ -1,0 +1,89 @@
+"""`spec.verify` adds hooks, and changes nothing else."""
+
+import pytest
+
+from tests.samples import app
+from tests.support import OTHER_SEED, TODAY, dump, errors, load, render, run
+from tests.system.feast_support import demo_store
+from tests.system.ray_support import ray_cluster
+from tests.verify.specs import client, hooks, plan_of, web
+
+APP = [demo_store(), ray_cluster(), client(), *web()]
+
+
+def test_strangers_run_after_clients_under_argo_cd_and_helm():
+    objects = render(APP, verify=True)
+    for role, wave in (("client", "0"), ("stranger", "1")):
+        assert hooks(objects, role)
+        for notes in (job["metadata"]["annotations"] for job in hooks(objects, role)):
+            assert (notes["argocd.argoproj.io/hook"], notes["helm.sh/hook"]) == ("PostSync", "test")
+            assert notes.get("argocd.argoproj.io/sync-wave", "0") == wave
+            assert notes["helm.sh/hook-weight"] == wave
+
+
+def test_no_other_object_changes():
+    objects, without = render(APP, verify=True), render(APP)
+    assert [each for each in objects if each not in hooks(objects)] == without
+    assert objects.warnings == without.warnings and render(APP, verify=False) == without
+
+
+def test_the_hooks_depend_on_no_seed_date_or_order():
+    other = render(APP[::-1], verify=True, seed=OTHER_SEED, now=TODAY.replace(year=2028))
+    assert hooks(other) == hooks(render(APP, verify=True))
+
+
+@pytest.mark.parametrize("spec", [{"verify": True}, {}])
+def test_a_second_render_changes_nothing(spec):
+    first = render(APP, verify=True)
+    second = render(first.text, **spec)
+    assert (second.text, second.warnings) == (first.text, "")
+
+
+def test_an_outer_layer_replaces_the_hooks_of_its_base():
+    layered = render(render(demo_store(), verify=True).text, web(), verify=True)
+    assert hooks(layered) == hooks(render(demo_store(), web(), verify=True))
+
+
+def test_a_changed_job_has_a_new_name():
+    [before], [after] = (hooks(render(web(replicas=n), verify=True)) for n in (1, 2))
+    assert (
+        before["spec"] != after["spec"] and before["metadata"]["name"] != after["metadata"]["name"]
+    )
+
+
+def test_the_log_lists_what_is_not_tried():
+    [job] = hooks(render(demo_store(), verify=True))
+    assert "not tried: a stranger in another namespace -> feast-demo-" in plan_of(job)["notes"][0]
+    jobs = hooks(render(demo_store(), verify={"strangerNamespace": "far"}), "stranger")
+    assert [each["metadata"]["namespace"] for each in jobs] == ["far"]
+
+
+def test_the_reports_do_not_change(tmp_path):
+    plain, hooked = app(tmp_path / "a", APP), app(tmp_path / "b", APP, verify=True)
+    for command in (["preview", "-o", "json"], ["check", "--render"]):
+        assert run(*command, cwd=hooked).stdout == run(*command, cwd=plain).stdout
+    run("diff", plain, hooked)
+    outputs = [run("build", each).stdout for each in (plain, hooked)]
+    assert len({run("check", "-", stdin=each).stdout for each in outputs}) == 1
+    assert (
+        load(run("preview", hooked, "-o", "yaml").stdout).names("Job")
+        == load(outputs[1]).names("Job")
+        != []
+    )
+
+
+def test_a_client_of_a_used_app_is_tried_and_that_apps_hooks_are_not_added(tmp_path):
+    peers = [{"namespaceSelector": {}}]
+    app(tmp_path / "platform", demo_store(), verify=True, feast={"peers": peers})
+    caller = dump(client(feast="ml/demo", ray=None))
+    own = app(tmp_path / "team", caller, namespace="team", uses=["../platform"], verify=True)
+    [job] = hooks(load(run("build", own).stdout))
+    assert job["metadata"]["namespace"] == "team"
+    assert {each["address"] for each in plan_of(job)["trials"]} == {
+        f"feast-demo-{role}.ml.svc" for role in ("online", "offline", "registry")
+    }
+
+
+@pytest.mark.parametrize("value", ["yes please", {"imag": "x"}, {"strangerNamespace": "A_b"}])
+def test_a_wrong_setting_is_an_error(value):
+    assert "spec.verify" in errors(APP, verify=value)

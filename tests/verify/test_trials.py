@@ -1,0 +1,183 @@
+"""Which trials an app gets, and what their Jobs are given."""
+
+import json
+
+import pytest
+
+from render.steps.verify.trials import plan_trials
+from render.workloads.registry import Workloads
+from tests.ray.specs import ray
+from tests.support import render, rendered, secret_file
+from tests.system.feast_support import demo_store
+from tests.system.ray_support import ray_cluster
+from tests.verify.specs import VERIFY, client, deployment, hooks, plan_of, pod_of, web
+
+APP = [demo_store(), ray_cluster(), client(), *web()]
+ISSUERS = [{"type": name} for name in ("local", "cert-manager", "openshift")]
+ONLINE = "feast-demo-online.ml:443"
+
+
+def plan(*inputs, elsewhere="default", **spec):
+    """Each trial by its caller, target and expectation, and each reason why one is not made."""
+    found = plan_trials(rendered(*inputs, **spec).connections(), Workloads(), elsewhere)
+    trials = {(e.caller, str(e.target), e.expects.value): e for e in found.trials}
+    return trials, {(e.caller, e.target): e.reason for e in found.untried}
+
+
+def mounted(job):
+    volumes = pod_of(job)["spec"].get("volumes", [])
+    sources = [source for each in volumes for source in each["projected"]["sources"]]
+    return [
+        (kind, each["name"], item["key"])
+        for source in sources
+        for kind, each in source.items()
+        for item in each.get("items", ())
+    ]
+
+
+def policy(name, selector, **spec):
+    spec |= {"podSelector": {"matchLabels": selector}}
+    identity = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
+    return identity | {"metadata": {"name": name}, "spec": spec}
+
+
+@pytest.mark.parametrize("mode", ["standalone", "operator"])
+@pytest.mark.parametrize("issuer", ISSUERS, ids=str)
+def test_every_server_and_client_is_tried_under_each_issuer(issuer, mode):
+    trials, untried = plan(APP, issuer=issuer, feast={"mode": mode})
+    for target in (ONLINE, "demo-head-svc.ml:10001"):
+        assert trials["Deployment ml/app", target, "connect"].cas
+        assert trials["any client", target, "connect"].current
+    assert trials["any client", "web.ml:443", "connect"].current[2:] == ("web", "tls.crt")
+    assert ("a stranger in default", ONLINE, "policy") in trials
+    assert ("a stranger", "demo-head-svc.ml:10001", "certificate") in trials
+    assert [each for each in trials if each[2] == "token"]
+    assert not [each for each in untried if each[0] in ("Deployment ml/app", "any client")]
+
+
+@pytest.mark.parametrize("issuer", ISSUERS, ids=str)
+def test_a_job_mounts_no_key_but_its_clients(issuer):
+    objects = render(APP, issuer=issuer, verify=True)
+    keys = {each for job in hooks(objects) for each in mounted(job) if each[2].endswith(".key")}
+    assert [name.startswith("app-ray-client-") for _, name, _ in keys] == [True]
+    assert [mounted(job) for job in hooks(objects, "stranger")] in ([[]], [[], []])
+
+
+def test_a_job_holds_no_secret():
+    objects = render(APP, verify=True)
+    [token] = [each for each in objects.all("Secret") if "auth_token" in each["data"]]
+    assert secret_file(token, "auth_token").decode() not in json.dumps(hooks(objects))
+    assert "secretKeyRef" not in json.dumps(hooks(objects))
+
+
+def test_a_token_that_is_written_in_the_manifest_is_not_copied():
+    own = [
+        {"name": "RAY_AUTH_MODE", "value": "token"},
+        {"name": "RAY_AUTH_TOKEN", "value": "xyzzy"},
+    ]
+    inputs = ray_cluster(), client(feast=None, env=own)
+    assert "xyzzy" not in json.dumps(hooks(render(*inputs, verify=True, ray={"https": True})))
+    untried = plan(*inputs, ray={"https": True})[1]
+    assert "Deployment ml/app, with its token" in {caller for caller, _ in untried}
+
+
+def test_a_job_has_no_label_of_an_app_or_of_a_server():
+    serving = ray("RayService")  # Its pods have a label of ours, which its HTTPS Service selects.
+    serving["metadata"]["annotations"] = {"tls-render.dev/feast-client": "demo"}
+    objects = render(demo_store(), serving, client(ray=None), verify=True, ray={"https": True})
+    keys = {key for job in hooks(objects) for key in pod_of(job)["metadata"]["labels"]}
+    assert keys == {VERIFY, "tls-render.dev/feast-client-of", "tls-render.dev/ray-client-of"}
+    assert "RayService ml/demo -> feast-demo-online" in json.dumps(hooks(objects))
+
+
+@pytest.mark.parametrize(
+    ("setting", "elsewhere", "strangers"),
+    [
+        ("auto", "default", ["a stranger in default"]),
+        ("auto", "ml", []),
+        ("auto", "", []),
+        (True, "default", ["a stranger"]),
+        (False, "default", []),
+    ],
+)
+def test_where_a_stranger_calls_from(setting, elsewhere, strangers):
+    trials, untried = plan(demo_store(), elsewhere=elsewhere, feast={"networkPolicy": setting})
+    assert [caller for caller, *rest in trials if rest == [ONLINE, "policy"]] == strangers
+    assert bool(untried) is not bool(strangers)
+
+
+def test_a_stranger_that_its_own_policy_keeps_in_proves_nothing():
+    closed = policy("closed", {}, policyTypes=["Egress"])
+    trials, untried = plan(demo_store(), closed, feast={"networkPolicy": True})
+    assert not trials and ("a stranger", ONLINE) in untried
+
+
+def test_a_stranger_copies_the_label_to_reach_a_login():
+    trials, _ = plan(ray_cluster(), ray={"https": False})
+    assert not trials["a stranger", "demo-head-svc.ml:8265", "policy"].labels
+    assert trials["a stranger with a client's label", "demo-head-svc.ml:8265", "token"].labels
+
+
+def test_no_token_goes_to_the_plain_port_behind_the_proxy():
+    trials, _ = plan(ray_cluster(), ray={"https": True})
+    assert [each[2] for each in trials if each[1].endswith(":8265")] == ["policy"]
+
+
+def test_oidc():
+    store = demo_store(authz={"oidc": {"secretRef": {"name": "oidc"}}})
+    trials, untried = plan(store, client(ray=None))
+    assert trials["a stranger", ONLINE, "token"].request == ("POST", "/get-online-features")
+    assert ("Deployment ml/app, with its token", ONLINE) in untried
+    assert ("a stranger", "feast-demo-registry.ml:443") in untried
+
+
+def test_a_client_that_only_its_own_labels_admit_is_not_tried():
+    address = [{"name": "RAY_ADDRESS", "value": "http://demo-head-svc:8265"}]
+    peers = [{"podSelector": {"matchLabels": {"app": "cron"}}}]
+    spec = {"tokenAuth": False, "https": False, "peers": peers}
+    trials, untried = plan(ray_cluster(), deployment("cron", env=address), ray=spec)
+    assert "the app's own labels" in untried["Deployment ml/cron", "demo-head-svc:8265"]
+    assert "Deployment ml/cron" not in {caller for caller, *_ in trials}
+
+
+@pytest.mark.parametrize("resource", [ray("RayJob"), ray(suspend=True)], ids=["job", "suspended"])
+def test_a_cluster_that_may_not_run_is_not_tried(resource):
+    trials, untried = plan(resource)
+    assert not trials and "its cluster " in untried["any client", "demo-head-svc.ml:10001"]
+
+
+def test_only_services_of_the_input_are_dialled():
+    remote = {"remote": {"hostname": "registry.example.com:443"}}
+    trials, untried = plan(demo_store(services={"registry": remote}))
+    assert all(each.target.host.endswith(".ml.svc") for each in trials.values())
+    assert "registry.example.com:443" in {target for _, target in untried}
+
+
+def test_a_job_is_pulled_and_placed_as_the_pod_whose_image_it_has():
+    own = {
+        "imagePullSecrets": [{"name": "pull"}],
+        "nodeSelector": {"pool": "ray"},
+        "tolerations": [{"key": "pool", "operator": "Exists"}],
+    }
+    cluster = ray_cluster(head=own | {"securityContext": {"runAsUser": 4242}})
+    for job in hooks(render(cluster, verify=True)):
+        spec = pod_of(job)["spec"]
+        assert own.items() <= spec.items() and spec["securityContext"]["runAsUser"] == 4242
+        assert spec["containers"][0]["image"] == "rayproject/ray:2.61.0"
+    for job in hooks(render(cluster, verify=True, platform="openshift")):
+        assert "runAsUser" not in pod_of(job)["spec"]["securityContext"]
+
+
+def test_an_app_with_no_python_needs_an_image():
+    server = web(image="example.com/web:1")
+    objects = render(server, verify=True)
+    assert not hooks(objects) and "no image of the input surely has Python" in objects.warnings
+    [job] = hooks(render(server, verify={"image": "example.com/tools:1"}))
+    assert pod_of(job)["spec"]["containers"][0]["image"] == "example.com/tools:1"
+
+
+def test_many_clients_share_jobs_whose_plans_fit_a_variable():
+    clients = [client(f"app-{number}", ray=None) for number in range(30)]
+    jobs = hooks(render(demo_store(), clients, verify=True))
+    assert len(jobs) == 3 and sum(len(plan_of(job)["trials"]) for job in jobs) == 93
+    assert all(len(json.dumps(plan_of(job))) < 2**16 for job in jobs)
