@@ -204,6 +204,37 @@ def test_a_failed_sync_is_tried_again_with_no_new_commit(argocd, repo):
     assert alerting() & {"patient", "hasty"} == {"hasty"}
 
 
+@pytest.mark.parametrize(("ending", "phase"), [("Complete", "Succeeded"), ("Failed", "Failed")])
+def test_the_hooks_of_verify_decide_a_sync_and_strangers_come_last(argocd, repo, ending, phase):
+    name, api = f"verify-{phase.lower()}", argocd.api
+    commit(repo, store(), verify=True, feast={"mode": "standalone", "networkPolicy": True})
+    policy = EXAMPLE["spec"]["syncPolicy"] | {"retry": {"limit": 0}}
+    application = argocd.create(name, repo, "app", syncPolicy=policy)
+
+    def made(kind, version, count):
+        application.until(lambda _: len(api.list(version, kind, name)) == count)
+        return api.list(version, kind, name)
+
+    def end(job, how):
+        first = {"Complete": "SuccessCriteriaMet", "Failed": "FailureTarget"}[how]
+        times = ["startTime", "completionTime"] if how == "Complete" else ["startTime"]
+        status = {"conditions": [{"type": each, "status": "True"} for each in (first, how)]}
+        api.patch_status(job, status | dict.fromkeys(times, job["metadata"]["creationTimestamp"]))
+
+    [server] = made("Deployment", "apps/v1", 1)
+    assert not api.list("batch/v1", "Job", name)
+    counts = ("observedGeneration", "replicas", "updatedReplicas", "readyReplicas")
+    api.patch_status(server, dict.fromkeys((*counts, "availableReplicas"), 1))
+    [client] = made("Job", "batch/v1", 1)
+    assert "-client-" in client["metadata"]["name"]
+    end(client, ending)
+    if ending == "Complete":
+        end(made("Job", "batch/v1", 2)[1], ending)
+
+    application.until(lambda status: status["operationState"]["phase"] == phase)
+    assert len(api.list("batch/v1", "Job", name)) == (2 if ending == "Complete" else 1)
+
+
 def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, repo):
     commit(repo, ray())
     seed = {"name": "TLS_RENDER_SEED", "value": "an Application must not choose its own seed"}

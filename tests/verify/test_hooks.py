@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.hosts.charts import CHART, Helm
 from tests.samples import app
 from tests.support import OTHER_SEED, TODAY, dump, errors, load, render, run
 from tests.system.feast_support import demo_store
@@ -19,6 +20,15 @@ def test_strangers_run_after_clients_under_argo_cd_and_helm():
             assert (notes["argocd.argoproj.io/hook"], notes["helm.sh/hook"]) == ("PostSync", "test")
             assert notes.get("argocd.argoproj.io/sync-wave", "0") == wave
             assert notes["helm.sh/hook-weight"] == wave
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("major", [3, 4])
+def test_only_helm_4_takes_the_jobs_for_tests(tmp_path, major):
+    helm, folder = Helm(tmp_path / "home", major), app(tmp_path / "app", verify=True)
+    arguments = ("a", CHART, "--namespace=ml", *helm.flags())
+    assert hooks(helm.template(*arguments, cwd=folder))
+    assert bool(hooks(helm.template(*arguments, "--skip-tests", cwd=folder))) is (major == 3)
 
 
 def test_no_other_object_changes():
