@@ -51,7 +51,8 @@ def user(node, synced, tmp_path_factory):
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "verifier"}}
     node.apply([ROLE, account, *bindings])
     config = yaml.safe_load(node.kubeconfig.read_text())
-    config["users"][0]["user"] = {"token": node.kubectl("create", "token", "verifier", "-n", "ml")}
+    token = node.kubectl("create", "token", "verifier", "--namespace=ml").strip()
+    config["users"][0]["user"] = {"token": token}
     home = tmp_path_factory.mktemp("user")
     (home / "config").write_text(yaml.safe_dump(config))
     yield {"KUBECONFIG": home / "config", "HOME": home, "XDG_CONFIG_HOME": ""}
@@ -85,9 +86,11 @@ def test_missing_rights_are_named_and_nothing_is_made(node, user, tmp_path):
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_removes_its_jobs(node, user, tmp_path, ending):
-    command = ["tls-render", "verify", app(tmp_path, web())]
+    # A shell's background job, which pytest may be, passes on that it ignores SIGINT.
+    command = ["env", "--default-signal", "tls-render", "verify", app(tmp_path, web())]
     with node.popen(command, env=user, stdout=subprocess.PIPE) as process:
-        node.until(lambda: our_jobs(node), "it made no Job")
+        node.until(lambda: our_jobs(node) or process.poll() is not None, "it made no Job")
+        assert process.returncode is None
         process.send_signal(ending)
         assert process.wait() and not process.stdout.read()
     assert not our_jobs(node)
