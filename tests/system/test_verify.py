@@ -13,13 +13,14 @@ from tests.samples import app, today
 from tests.support import OTHER_SEED, render
 from tests.system.feast_support import demo_store
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, client, hooks, pod_of, web
+from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, web
 
 PINNED = {"issuer": {"issuedAt": str(today() - timedelta(days=350))}}
 ROLE = yaml.safe_load(examples("docs/verify.md", "yaml", "## Rights")[0])
 ONLINE = "feast-demo-online.ml:443"
 # A store with just its registry and online server, and a cluster with just its head.
 HEALTHY = [demo_store(services={"offlineStore": None}), ray_cluster(), client(), *web()]
+HEALTHY += [deployment("caller", {"tls-render.dev/calls": "feast-demo-online, web"})]
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +33,8 @@ def node(shared_node):
 def synced(node):
     """The healthy app as `spec.verify` renders it. All but its hooks is applied."""
     objects = render(HEALTHY, now=today(), verify={"strangerNamespace": "elsewhere"})
-    unstarted = objects.one("Deployment", "app")  # A Job stands in for it.
-    node.apply(each for each in objects if each not in (*hooks(objects), unstarted))
+    unstarted = [objects.one("Deployment", name) for name in ("app", "caller")]  # Jobs stand in.
+    node.apply(each for each in objects if each not in (*hooks(objects), *unstarted))
     return objects
 
 
@@ -53,6 +54,7 @@ def user(node, synced, tmp_path_factory):
     config = yaml.safe_load(node.kubeconfig.read_text())
     token = node.kubectl("create", "token", "verifier", "--namespace=ml").strip()
     config["users"][0]["user"] = {"token": token}
+    config["clusters"][0]["cluster"]["certificate-authority"] = str(node.kubeconfig.parent / "tls.crt")
     home = tmp_path_factory.mktemp("user")
     (home / "config").write_text(yaml.safe_dump(config))
     yield {"KUBECONFIG": home / "config", "HOME": home, "XDG_CONFIG_HOME": ""}
@@ -108,6 +110,7 @@ def test_a_healthy_app_passes_with_the_rights_of_the_manual(node, synced, user, 
     assert "verified feast-demo-online.ml.svc.cluster.local" in said["Deployment ml/app", ONLINE][1]
     assert "its certificate was accepted" in said["Deployment ml/app", "demo-head-svc.ml:10001"][1]
     assert "its token was accepted" in said["Deployment ml/app", https][1]
+    assert "verified web.ml.svc" in said["Deployment ml/caller", "web.ml:443"][1]
     assert "checked 1 pod" in said["any client", "web.ml:443"][1]
     assert said["a stranger in default", ONLINE][0] == "refused by NetworkPolicy feast-demo"
     assert said["a stranger", "demo-head-svc.ml:10001"][0] == "refused for want of a certificate"

@@ -123,6 +123,18 @@ def test_no_token_goes_to_the_plain_port_behind_the_proxy():
     assert [each[2] for each in trials if each[1].endswith(":8265")] == ["policy"]
 
 
+@pytest.mark.parametrize("issuer", ISSUERS, ids=str)
+def test_a_caller_in_another_namespace_has_its_own_ca_and_label(issuer):
+    service = {"tls-render.dev/calls": "ml/feast-demo-online, ml/web, ml/demo-serve-svc"}
+    caller = deployment("caller", service, namespace="team")
+    serving = ray("RayService")
+    trials, _ = plan(demo_store(), web(), serving, caller, issuer=issuer, ray={"https": True})
+    for target in (ONLINE, "web.ml:443", "demo-serve-svc.ml:8444"):
+        trial = trials["Deployment team/caller", target, "connect"]
+        assert trial.labels and trial.credentials == (None, None)
+        assert {each.namespace for each in trial.cas} == {"team"}
+
+
 def test_oidc():
     store = demo_store(authz={"oidc": {"secretRef": {"name": "oidc"}}})
     trials, untried = plan(store, client(ray=None))
