@@ -54,7 +54,9 @@ def user(node, synced, tmp_path_factory):
     config = yaml.safe_load(node.kubeconfig.read_text())
     token = node.kubectl("create", "token", "verifier", "--namespace=ml").strip()
     config["users"][0]["user"] = {"token": token}
-    config["clusters"][0]["cluster"]["certificate-authority"] = str(node.kubeconfig.parent / "tls.crt")
+    config["clusters"][0]["cluster"]["certificate-authority"] = str(
+        node.kubeconfig.parent / "tls.crt"
+    )
     home = tmp_path_factory.mktemp("user")
     (home / "config").write_text(yaml.safe_dump(config))
     yield {"KUBECONFIG": home / "config", "HOME": home, "XDG_CONFIG_HOME": ""}
