@@ -35,7 +35,7 @@ spec:
 _DEFAULTS = """\
   # auto is on wherever it can work. true fails where it can't.
   # feast: {mode: standalone, networkPolicy: auto, renewal: reload}  # or mode: operator
-  # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: auto}"""
+  # ray: {mtls: true, oauth: auto, networkPolicy: true, tokenAuth: auto, https: auto}"""
 HARDENED = """\
   strict: true  # a warning fails the render, until you mend it or list it under `accept`
   # With these, a render fails where a protection can't work, and does not go without it.

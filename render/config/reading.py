@@ -157,7 +157,7 @@ def _check_together(settings: Settings, problems: Problems) -> None:
     if settings.ray.oauth and not settings.openshift:
         remedy = "Remove it; ray.tokenAuth protects the dashboard elsewhere."
         problems.add(codes.MISSING_API, at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
-    if settings.ray.https and not settings.ray.mtls:
+    if settings.ray.https is True and not settings.ray.mtls:
         message = "needs ray.mtls, which gives each pod the certificate that it serves"
         problems.add(
             codes.CONFLICTING_SETTINGS, at["ray"]["https"], message, "Remove ray.mtls: false."

@@ -193,13 +193,20 @@ class RaySettings(NamedTuple):
     token_auth: Annotated[
         bool | str, either(FLAG, choice("auto")), "Ray's token. auto: wherever Ray has tokens."
     ] = "auto"
-    https: Annotated[bool, FLAG, "TLS in front of the dashboard, job API and Serve."] = False
+    https: Annotated[
+        bool | str,
+        either(FLAG, choice("auto")),
+        "TLS for the dashboard, jobs and Serve. auto: wherever there is a token.",
+    ] = "auto"
     https_certificate: Annotated[
         str, choice("auto pod"), "pod: under cert-manager too, ray.https asks no issuer."
     ] = "auto"
     peers: Annotated[
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."
     ] = ()
+    cluster_rbac: Annotated[
+        bool, FLAG, "false leaves the ClusterRoleBinding of enableK8sTokenAuth to an admin."
+    ] = True
     operator_namespace: Annotated[
         str | None, LABEL, "Where KubeRay runs. A cluster with no token needs it."
     ] = None

@@ -86,7 +86,11 @@ def _addresses(container: Container, servers: Servers) -> Iterator[tuple[Node, A
     """Yield a container's addresses. A host alone counts only if no port is given for it."""
     more = [at for model in servers.models.values() for at in model.settings_of(container)]
     links = service_links.variables_of(container, servers)
-    found = list(addresses_of(container, (*more, *container.settings), links))
+    found = [
+        (at, address)
+        for at, address in addresses_of(container, (*more, *container.settings), links)
+        if not any(model.overrides(address, container) for model in servers.models.values())
+    ]
     with_port = {address.host.partition(".")[0] for _, address in found if address.port}
     return ((at, a) for at, a in found if a.port or a.host.partition(".")[0] not in with_port)
 

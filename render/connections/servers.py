@@ -90,6 +90,10 @@ class WorkloadModel:
         """Yield the database connections that this workload's resources and configs make."""
         return ()
 
+    def overrides(self, address: Address, container: Container) -> bool:
+        """Say whether this workload's clients dial another of the container's addresses instead."""
+        return False
+
     def with_client_settings(self, call: Call, address: Address, container: Container) -> Call:
         """Complete a call with the TLS and the login that this workload's clients would use."""
         return call

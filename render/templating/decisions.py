@@ -108,6 +108,7 @@ DECISIONS: dict[str, list[Decision]] = {
     "gateway/backend-tls-policy": [
         _needs("gateway", "*.spec.targetRefs.*", "*.spec.validation.*"),
     ],
+    "ray/client-binding": [_gives("ray.tokenAuth", "role", "subjects")],
     "ray/client-route": [_HOST],
     "ray/dashboard": [
         _HOST,
@@ -124,6 +125,7 @@ DECISIONS: dict[str, list[Decision]] = {
         Decision("ray.operatorNamespace", lambda _: _ANY_NAMESPACE),
         _gives("ray.peers", "peers"),
     ],
+    "ray/pod-account": [_needs("ray.tokenAuth", "env.*", "volumeMounts.*.mountPath")],
     "ray/pod-client": [
         _gives("ray.https", "job_address"),
         _gives("ray.tokenAuth", "auth"),
@@ -134,8 +136,10 @@ DECISIONS: dict[str, list[Decision]] = {
         _needs("ray.https", "containers.*.command*", "containers.https-proxy.name"),
         _gives("ray.https", "dashboard", "serve"),
         _if_set(Decision("ray.httpsCertificate", lambda _: {"issued": None})),
+        _if_set(Decision("clusterDomain", lambda _: {"issued": None}, ("*.ISSUED_NAMES.value",))),
         _if_set(_gives("images.httpsProxy", "images.https_proxy")),
     ],
+    "ray/pod-job-ca": [_needs("ray.https", "env.RAY_TLS_CA_CERT.name")],
     "ray/pod-mtls": [
         _needs("ray.mtls", "env.RAY_USE_TLS.*", "env.RAY_TLS_*.name", "*.create-cert.name"),
         _gives("ray.mtls", "dns_names", "ca.secret", "ca.revision"),
@@ -157,6 +161,10 @@ DECISIONS: dict[str, list[Decision]] = {
     "ray/pod-token": [
         _needs("ray.tokenAuth", "env.RAY_AUTH_MODE.*", "env.*.name"),
         _gives("ray.tokenAuth", "secret"),
+    ],
+    "ray/rbac": [
+        _gives("ray.tokenAuth", "nodes", "reviewers"),
+        _if_set(_gives("ray.clusterRbac", "cluster_rbac")),
     ],
     "ray/tls-route": [_HOST, _gives("gateway.parentRefs", "parent_refs")],
     "tls/ca-configmap": [_gives("issuer.type", "ca")],

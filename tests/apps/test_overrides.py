@@ -18,6 +18,7 @@ CHANGES = {
         {"tokenAuth": True},
         {"https": True, "oauth": False, "tokenAuth": True},
         {"https": True, "httpsCertificate": "pod"},
+        {"clusterRbac": False},
         {"operatorNamespace": "kuberay"},
         PEERS,
     ],

@@ -50,7 +50,7 @@ def test_an_admitted_client_gets_a_certificate_and_no_key_of_the_cluster(repo, k
     keys = sorted(sorted(each["data"]) for each in objects.all("Secret"))
     assert keys == [["auth_token"], ["ca.crt", "tls.crt", "tls.key"]] and not objects.warnings
     assert is_signed(certificate(objects), authority(repo.build("ml")))
-    assert verdicts(repo) == ["works"]
+    assert verdicts(repo) == ["works", "works"]
     together = render(ray(kind), caller, namespace="team", ray=ADMITS, **settings)
     assert objects == [each for each in together if each["metadata"].get("namespace") == "team"]
 
@@ -80,7 +80,7 @@ def test_a_namespace_is_admitted_by_labels_that_an_input_shows(repo):
 
     repo.app("ml", ray(), ray=BY_LABEL)
     repo.app("team", client("ml/demo"), namespace(ray="yes"), **USES)
-    assert verdicts(repo) == ["works"]
+    assert verdicts(repo) == ["works", "works"]
     repo.app("ml", ray(), namespace(ray="no"), ray=BY_LABEL)
     assert "does not admit" in repo.errors("team")
 
@@ -169,14 +169,14 @@ def test_cert_manager_serves_another_app_in_the_clusters_namespace_only(repo):
     issuer = repo.build("near", seed=None).one("Certificate")["spec"]["issuerRef"]
     assert issuer["name"] in repo.build("ml").names("Issuer")
     repo.app("team", client("ml/demo"), **USES)
-    assert "cert-manager can't sign for this namespace" in repo.errors("team")
+    assert "ray:// can't cross namespaces under cert-manager" in repo.errors("team")
 
 
-@pytest.mark.parametrize("https", [False, True])
+@pytest.mark.parametrize("https", [False, "auto", True])
 def test_peers_admit_kuberay_for_another_apps_job_unless_https_closes_the_port(repo, https):
     labels = {"app.kubernetes.io/component": "kuberay-operator"}
     peers = [{"podSelector": {"matchLabels": labels}, "namespaceSelector": {}}]
     repo.app("ml", ray(), ray={"tokenAuth": True, "https": https, "peers": peers})
     job = specs.selecting_job(submissionMode="HTTPMode")
     repo.app("team", job, **USES | {"namespace": "ml"})
-    assert ("KubeRay's operator calls" in repo.build("team").warnings) == https
+    assert ("KubeRay's operator calls" in repo.build("team").warnings) == (https is True)

@@ -148,7 +148,7 @@ def test_a_side_with_no_config_is_what_runs_without_us(tmp_path):
     (off / "tls-render.yaml").unlink()
     said = diff(off, on)
     assert "TLS goes on for FeatureStore ml/example: offline, online, registry." in said
-    assert "TLS goes on for RayCluster ml/training: gRPC and ray://." in said
+    assert "for RayCluster ml/training: dashboard and jobs over HTTPS, gRPC and ray://." in said
     ceasing = said.partition("Calls that cease to work\n")[2]
     assert "Pod ml/caller: calls port 80" in ceasing and "Pod ml/portal: calls dash" in ceasing
     back = diff(on, off)

@@ -122,7 +122,7 @@ def test_what_is_open_or_not_clearly_ours_gets_silence(calling):
 
 
 def test_each_remedy_lets_the_caller_in():
-    addresses = env(URL=JOBS, RAY_ADDRESS="ray://demo-head-svc.ml:10001")
+    addresses = env(RAY_ADDRESS=JOBS, DRIVER="ray://demo-head-svc.ml:10001")
     said = Said(ray(), client(env=addresses), ray={"tokenAuth": True})
     verdicts = {c["verdict"] for w in said.outline["workloads"] for c in w["calls"]}
     assert said.found == [] and verdicts == {"works"}
@@ -159,7 +159,7 @@ def test_the_token_must_be_that_clusters_unless_the_call_is_a_health_check():
 
 
 def test_the_dashboard_does_not_speak_tls():
-    said = Said(ray(), client(env=env(URL="https://demo-head-svc:8265")))
+    said = Said(ray(), client(env=env(URL="https://demo-head-svc:8265")), ray={"https": False})
     assert said.found == ["error wrong-scheme"]
 
 

@@ -80,7 +80,7 @@ def test_a_groups_labels_override_those_of_its_template(selects, found):
 )
 def test_a_policy_that_opens_little_gets_silence(theirs):
     said = Said(ray(), theirs)
-    assert said.found == [] and said.served(DASHBOARD)["note"].startswith("behind a NetworkPolicy")
+    assert said.found == [] and "behind a NetworkPolicy" in said.served(DASHBOARD)["note"]
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_what_only_mentions_one_does_not(other):
     ],
 )
 def test_serve_is_listed_whatever_its_port_is_called(cluster, served):
-    [workload] = Said(cluster).outline["workloads"]
+    [workload] = Said(cluster, ray={"https": False}).outline["workloads"]
     assert {e["port"]: e["security"] for e in workload["serves"] if "Serve" in e["title"]} == served
 
 

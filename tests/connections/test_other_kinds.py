@@ -68,7 +68,9 @@ def test_its_pods_lack_our_label_but_may_be_peers():
     calling = custom("Workflow", KINDS["Workflow"](JOBS))
     assert "error blocked-by-policy" in Said(ray(), calling).found
     peers = [{"podSelector": {"matchLabels": {"workflows.example/run": "yes"}}}]
-    assert "blocked-by-policy" not in Said(ray(), calling, ray={"peers": peers}).text
+    assert (
+        "blocked-by-policy" not in Said(ray(), calling, ray={"peers": peers, "https": False}).text
+    )
 
 
 def test_a_parameter_may_never_reach_a_container():

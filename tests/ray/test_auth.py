@@ -33,7 +33,8 @@ def ray_programs(resource):
     """Every container that runs Ray's own code."""
     pods = [kuberay.head_pod(resource), kuberay.worker_pod(resource)]
     pods += [kuberay.submitter_pod(resource)] if resource["kind"].endswith("Job") else []
-    return [each for pod in pods for name, each in by_name(pod).items() if name != "create-cert"]
+    ours = ("create-cert", "https-proxy")
+    return [each for pod in pods for name, each in by_name(pod).items() if name not in ours]
 
 
 def running(image, version, kind="RayCluster"):

@@ -33,7 +33,7 @@ def client_env(objects):
 
 
 def client_secret(objects):
-    [volume] = template(objects)["spec"]["volumes"]
+    [volume] = [each for each in template(objects)["spec"]["volumes"] if "secret" in each]
     return volume["secret"]["secretName"]
 
 
@@ -47,7 +47,7 @@ def test_a_client_gets_a_certificate_of_its_clusters_ca_and_no_ca_key(kind, sett
     objects = render([ray(each) for each in KINDS], client(f"{kind}/demo"), **settings)
     secret = objects.one("Secret", client_secret(objects))
     assert set(secret["data"]) == {"tls.crt", "tls.key", "ca.crt"}
-    [mount] = template(objects)["spec"]["containers"][0]["volumeMounts"]
+    mount = template(objects)["spec"]["containers"][0]["volumeMounts"][0]
     paths = {value for name, value in client_env(objects).items() if name.startswith("RAY_TLS_")}
     assert paths == {f"{mount['mountPath']}/{key}" for key in secret["data"]}
 
@@ -142,7 +142,6 @@ def test_a_token_in_a_secret_with_a_random_name_gets_advice():
         ({"head": containers(env=env(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="t"))}, False),
         ({"head": containers(env=env(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN_PATH="/t"))}, True),
         ({"head": containers(envFrom=[{"secretRef": {"name": "auth"}}])}, True),
-        ({"authOptions": {"mode": "token", "enableK8sTokenAuth": True}}, True),
     ],
 )
 def test_a_client_gets_the_token_or_a_warning(cluster, warns):

@@ -97,7 +97,7 @@ def test_a_clusters_objects_have_codeflares_names():
         "Secret": ("ca-secret", "oauth-config", "auth-token"),
         "NetworkPolicy": ("head", "workers"),
         "ServiceAccount": ("oauth-proxy",),
-        "Service": ("oauth", "client"),
+        "Service": ("oauth", "client", "https"),
         "ClusterRoleBinding": ("ml-auth",),
     }.items():
         assert set(objects.names(kind)) == hashed(*purposes)
@@ -175,7 +175,9 @@ def test_kubernetes_gets_an_ingress_for_the_client_port_alone():
     objects = render(ray(), ingressDomain="apps.example.com")
     annotations = objects.one("Ingress")["metadata"]["annotations"]
     assert annotations["nginx.ingress.kubernetes.io/ssl-passthrough"] == "true"
-    assert [port["targetPort"] for port in objects.one("Service")["spec"]["ports"]] == [10001]
+    [path] = objects.one("Ingress")["spec"]["rules"][0]["http"]["paths"]
+    service = objects.one("Service", path["backend"]["service"]["name"])
+    assert [port["targetPort"] for port in service["spec"]["ports"]] == [10001]
     assert objects.all("Route") == [] and "oauth" not in objects.text
 
 

@@ -40,7 +40,8 @@ def test_a_service_that_selects_the_head_by_any_label_that_it_will_have(kind):
     head, worker, _ = names(ray(kind), services)
     suffixes = ("", ".ml", ".ml.svc", ".ml.svc.cluster.local")
     assert {f"s{n}{suffix}" for n in range(len(keys)) for suffix in suffixes} <= set(head)
-    assert worker == [] and names(ray(kind), services[::-1])[0] == head
+    assert bool(worker) == (kind == "RayService")  # whose workers answer for Serve
+    assert names(ray(kind), services[::-1])[0] == head
 
 
 @pytest.mark.parametrize(

@@ -224,10 +224,11 @@ def test_an_override_turns_it_on_for_one_cluster_and_its_distant_client():
     distant = client("ml/demo")
     distant["metadata"]["namespace"] = "lab"
     inputs = ray(), ray(name="other"), distant, client("other", "near")
-    found = rendered(*inputs, overrides=overrides).connections()
+    settings = {"ray": {"https": False}, "overrides": overrides}
+    found = rendered(*inputs, **settings).connections()
     [call] = [each for each in found.calls if each.port == 443]
     assert (call.client.namespace, call.verdict) == ("lab", "works")
-    assert call.host == f"{ours(render(*inputs, overrides=overrides))['metadata']['name']}.ml.svc"
+    assert call.host == f"{ours(render(*inputs, **settings))['metadata']['name']}.ml.svc"
     wrong = [{"target": "demo", "ray": {"mtls": False}}]
     assert "needs ray.mtls" in errors(ray(), ray=HTTPS, overrides=wrong)
 

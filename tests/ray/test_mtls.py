@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from render.annotations import OWNER
 from render.manifests.resource import clone
 from tests.ray.specs import (
     CERT_MANAGER,
@@ -105,7 +106,7 @@ def test_kinds_with_one_name_share_no_object_even_when_rendered_apart(settings):
         for kind in KINDS
         for name in ("demo", "demo-")
         for each in render(ray(kind, name), **{"ingressDomain": "example.com"} | settings)
-        if each["kind"] != kind
+        if each["kind"] != kind and each["metadata"]["annotations"][OWNER] != "shared"
     ]
     assert len(set(made)) == len(made) >= 40
 

@@ -16,6 +16,7 @@ def pod(labels=None, namespace="ml", ip="10.0.0.1"):
 
 
 STRANGER, OPERATOR = pod(), pod(kuberay.operator_labels(), "ray-system")
+HTTPS = 8266  # the dashboard's port on the proxy
 PEER = {"podSelector": {"matchLabels": {"role": "peer"}}}
 
 
@@ -136,9 +137,9 @@ def test_only_the_clusters_own_clients_are_admitted():
         pod(objects.one("Deployment", name)["spec"]["template"]["metadata"]["labels"])
         for name in ("notebook", "second")
     )
-    assert reachable(objects, ours, head) == ALL - {RAYLET, AGENT}
+    assert reachable(objects, ours, head, HTTPS) == ALL - {RAYLET, AGENT, DASHBOARD} | {HTTPS}
     assert reachable(objects, ours, worker) == {METRICS, SERVE}
-    assert reachable(objects, theirs, head) == OPEN
+    assert reachable(objects, theirs, head, HTTPS) == OPEN
 
 
 def test_configured_peers_are_admitted():
@@ -146,7 +147,7 @@ def test_configured_peers_are_admitted():
     peers = [in_ci, {"ipBlock": {"cidr": "192.0.2.0/24"}}]
     objects, head, _ = played(ray(), ray={"peers": peers})
     sources = (pod(namespace="ci"), pod(ip="192.0.2.7"), STRANGER)
-    assert [admits(objects, each, head, DASHBOARD) for each in sources] == [True, True, False]
+    assert [admits(objects, each, head, HTTPS) for each in sources] == [True, True, False]
 
 
 def test_the_operator_can_be_held_to_its_namespace():
@@ -238,7 +239,7 @@ def test_declared_ports_stay_open_but_never_rays_own():
 def test_a_moved_dashboard_is_guarded_where_it_is(parameters):
     given = ray(head=containers(ports=[{"name": "dashboard", "containerPort": 9265}]))
     given["spec"]["headGroupSpec"]["rayStartParams"] = parameters | {"metrics-export-port": "9090"}
-    objects, head, _ = played(given, ray={"peers": [PEER]}, **OPENSHIFT)
+    objects, head, _ = played(given, ray={"peers": [PEER], "https": False}, **OPENSHIFT)
     assert reachable(objects, STRANGER, head, 9265, 9090, 8443) == {CLIENT, SERVE, 9090, 8443}
     assert admits(objects, pod({"role": "peer"}), head, 9265)
     assert "--upstream=http://localhost:9265" in head["spec"]["containers"][1]["args"]

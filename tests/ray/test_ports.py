@@ -47,7 +47,8 @@ def scripts(**files):
 def assert_the_dashboard_moved(*inputs):
     objects, head, _ = played(*inputs, ray={"peers": [PEER]}, **OPENSHIFT)
     assert [admits(objects, STRANGER, head, port) for port in (MOVED, OTHER)] == [False, True]
-    assert admits(objects, pod({"role": "peer"}), head, MOVED)
+    assert not admits(objects, pod({"role": "peer"}), head, MOVED)
+    assert {"name": "DASHBOARD", "value": str(MOVED)} in by_name(head)["https-proxy"]["env"]
     assert f"--upstream=http://localhost:{MOVED}" in by_name(head)["oauth-proxy"]["args"]
 
 

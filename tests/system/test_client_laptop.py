@@ -35,6 +35,7 @@ def test_a_real_ray_client(node, tmp_path):
     connect(ours)
     done = run_client(ours, env["RAY_ADDRESS"], env=env)
     assert done.stdout.splitlines()[-1:] == [ray.worker.hostname], done.stderr
+    assert ray.worker.ip in ours.exec("main", ["ray", "list", "nodes"], env=env, check=True).stdout
 
     theirs, env = laptop(node, "theirs", folder, OTHER_SEED)
     connect(theirs)

@@ -38,13 +38,15 @@ def status(pod, url, *options):
 def test_ray_asks_for_the_token_under_a_kuberay_that_drops_auth_options(node):
     open_metrics = containers(envFrom=DEFAULTS, env=env(RAY_AUTH_SKIP_METRICS="1"))
     given = ray(head=BEFORE_2_61, worker=open_metrics, enableInTreeAutoscaling=True)
-    objects = render(with_a_worker(given), client(), now=today(), ray={"https": True})
+    objects = render(with_a_worker(given), client(), now=today())
     stored = kuberay.before_tokens(objects.one("RayCluster"))
     running = deploy_ray(node, [*objects, OFF_BY_DEFAULT], stored)
     notebook = node.rolled_out("notebook")
 
     assert status(notebook, PLAIN_JOBS) == status(notebook, JOBS) == "401"
     assert status(notebook, JOBS, TOKEN) == "200"
+    listed = notebook.exec("main", ["ray", "job", "list"], check=True)
+    assert "https://demo-https-" in listed.stdout
     assert status(notebook, f"http://{running.worker.ip}:8080/metrics") == "200"
     assert status(notebook, f"http://{running.head.ip}:8080/metrics") == "401"
     assert running.run_task() == running.worker.name

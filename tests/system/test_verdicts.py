@@ -127,7 +127,7 @@ POLICIES = {
 
 
 def render(settings, policies):
-    settings = settings | {"ray": settings.get("ray", {}) | {"tokenAuth": True}}
+    settings = settings | {"ray": settings.get("ray", {}) | {"tokenAuth": True, "https": False}}
     result = rendered(INPUTS, policies, now=today(), **settings)
     return result, Objects(each.body for each in result.resources)
 

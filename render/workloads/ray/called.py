@@ -1,7 +1,7 @@
 """A cluster's Services, for workloads that name them in the annotation `calls`.
 
-The policies need no rule for such callers. The proxy's ports are open to anyone: Serve runs none
-of its callers' code, and the job API asks for the token.
+The policies need no rule for such callers. The proxy's port for Serve is open to anyone, since
+Serve runs none of its callers' code. The job API is for clients and `ray.peers`.
 """
 
 from collections.abc import Iterator, Mapping

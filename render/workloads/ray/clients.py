@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 
 from render import annotations, codes
+from render.config.per_resource import settings_for
+from render.config.settings import RaySettings
+from render.connections.catalog import Catalog, Container
 from render.connections.labels import Labels
 from render.connections.policies import NAMESPACE_LABEL, Network, Peer
 from render.context import Context
+from render.issuers.base import Anchor, service_names
 from render.managed import Owner
 from render.manifests.index import Index
 from render.manifests.pods import Pod
@@ -14,13 +18,22 @@ from render.manifests.shapes import LABEL
 from render.manifests.target import Target
 from render.problems import failure, suggest
 from render.used import UsedApp, find_used
+from render.workloads.protocol import ExtraCA
+from render.workloads.ray.client_addresses import address_variables
+from render.workloads.ray.client_tokens import token_variables
+from render.workloads.ray.https_callers import https_anchors, job_service
+from render.workloads.ray.render.accounts import bind_client
+from render.workloads.ray.render.hosts import told_names
 from render.workloads.ray.render.mtls import keep_ca_key_private
 from render.workloads.ray.spec import auth, kinds
-from render.workloads.ray.spec.cluster import variables
 from render.workloads.ray.spec.kinds import has_https, has_mtls, selects_existing_cluster
-from render.workloads.ray.spec.names import CLIENT_LABEL, JOB_ADDRESS, Names, ray_names
+from render.workloads.ray.spec.names import CLIENT_LABEL, Names
+from render.workloads.ray.spec.rbac import takes_accounts
 
-_NO_TOKEN = "tls-render can't tell where clients find the token"
+_IF_PLAIN = (
+    "List the folder of its app in spec.uses. Or, if that cluster gets no HTTPS, set "
+    "ray.https: false for it here."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,114 +47,123 @@ class _Server:
     app: UsedApp | None = None  # unless that is this one
 
 
-def add_client(workload: Resource, request: Node, ctx: Context) -> None:
+def add_clients(ctx: Context) -> list[ExtraCA]:
+    """Wire each annotated workload, and return the CAs that its HTTPS calls need."""
+    requests, needed = list(ctx.requests(annotations.RAY_CLIENT)), list[ExtraCA]()
+    if not requests:
+        return needed
+    catalog = Catalog(ctx.index)
+    for workload, request in requests:
+        with ctx.problems.collect():
+            pods = ctx.index.editable_pods(workload)
+            needed += add_client(workload, request, pods, catalog, ctx)
+    return needed
+
+
+def add_client(
+    workload: Resource, request: Node, pods: list[Pod], catalog: Catalog, ctx: Context
+) -> list[ExtraCA]:
     """Give a workload's pods a certificate and token for the cluster that `request` names."""
-    owner, pods = ctx.managed.take_ownership(workload), ctx.index.editable_pods(workload)
+    owner = ctx.managed.take_ownership(workload)
     server = _server(request, owner.namespace, ctx)
     names, target, is_near = server.names, server.resource, server.namespace == owner.namespace
     cluster = owner._replace(kind=names.kind, namespace=server.namespace, name=names.name)
     ctx = ctx.for_client(owner, cluster, server.app)
     labels = {CLIENT_LABEL: names.client_label("" if is_near else server.namespace)}
-    with_mtls = has_mtls(target) if target else ctx.settings.ray.mtls
     if not is_near:
-        _require_admission(request, pods, labels, cluster, server.index, ctx, mtls=with_mtls)
+        _require_admission(request, pods, labels, cluster, server.index, ctx)
     secret = revision = None
-    if with_mtls:
+    anchors: list[Anchor] = []
+    with_https = has_https(target) if target else _assumes_https(ctx.settings.ray)
+    if not (has_mtls(target) if target else ctx.settings.ray.mtls):
+        ctx.problems.add(
+            codes.PLAINTEXT, request, "tls-render adds no TLS to that cluster, so none here either"
+        )
+    elif target and not is_near and not ctx.issuer.holds_keys:
+        anchors = _wire_for_jobs_only(pods, owner, target, request, ctx)
+    else:
         for pod in pods:
             keep_ca_key_private(pod, names.ca_secret, ctx.problems)
         secret = Names(owner.kind, owner.name).of("ray-client")
         revision = ctx.issuer.cluster_client(owner, cluster, names.ca_secret, secret)
-    else:
-        ctx.problems.add(
-            codes.PLAINTEXT, request, "tls-render adds no TLS to that cluster, so none here either"
-        )
-    address = None
-    if has_https(target) if target else ctx.settings.ray.https:
-        address = f"https://{names.https_service}.{server.namespace}.svc"
+        anchors = [Anchor("Secret", secret, "ca.crt")] if with_https else []
+
+    service = job_service(target, owner.namespace) if target else names.https_service
+    address, hosts = f"https://{service}.{server.namespace}.svc", _hosts(server, is_near, ctx)
+    accounts = set()
     for pod in pods:
-        ctx.patch(
-            pod,
-            pod.all_containers,
-            "ray/pod-client",
-            labels=labels,
-            secret=secret,
-            revision=None if pod.is_immutable else revision,
-            auth=_token_variables(pod, owner, server, request, ctx),
-            job_address=None if _has_own_address(pod, ctx) else address,
+        token: list[Json] = []
+        has_own = any(auth.has_own_auth(each, ctx.index) for each in pod.all_containers)
+        if not has_own and target and takes_accounts(target):
+            ctx.patch(pod, pod.all_containers, "ray/pod-account")
+            accounts.add(pod.service_account)
+        elif not has_own:
+            token = token_variables(owner, cluster, target, server.index, request, ctx)
+        for node in pod.all_containers:
+            addresses: Json = {"job_address": None, "serve_address": None}
+            if with_https:
+                container = Container(node, pod.template, catalog)
+                addresses = address_variables(container, address, hosts, ctx.problems)
+            ctx.patch(
+                pod,
+                [node],
+                "ray/pod-client",
+                labels=labels,
+                secret=secret,
+                revision=None if pod.is_immutable else revision,
+                auth=token,
+                **addresses,
+            )
+    if accounts:
+        bind_client(owner, accounts, cluster, server.app.index if server.app else None, ctx)
+    return [ExtraCA(workload, each) for each in anchors]
+
+
+def _wire_for_jobs_only(
+    pods: list[Pod], client: Owner, cluster: Resource, at: Node, ctx: Context
+) -> list[Anchor]:
+    """Give the job API's CA to a client that cert-manager can't sign for, and return that CA."""
+    if not takes_accounts(cluster):
+        remedy = (
+            "To submit jobs from here as this workload's ServiceAccount, set authOptions: {mode: "
+            "token, enableK8sTokenAuth: true} on the cluster."
         )
-
-
-def _has_own_address(pod: Pod, ctx: Context) -> bool:
-    return any(JOB_ADDRESS in variables(container, ctx.index) for container in pod.all_containers)
-
-
-def _token_variables(
-    pod: Pod, owner: Owner, server: _Server, request: Node, ctx: Context
-) -> list[Json]:
-    if any(auth.has_own_auth(container, ctx.index) for container in pod.all_containers):
+        if cluster.kind != "RayCluster":
+            remedy = (
+                "Only a RayCluster with enableK8sTokenAuth takes jobs from other namespaces. To "
+                f"call Serve, use {annotations.CALLS} instead."
+            )
+        raise failure(
+            codes.MISSING_CREDENTIAL,
+            at,
+            f"ray:// can't cross namespaces under cert-manager: the CA of {cluster} is an Issuer "
+            "of its own, since anyone could ask a ClusterIssuer for a certificate that runs code",
+            f"{remedy} For ray://, move this workload to {cluster.namespace}.",
+        )
+    if not has_https(cluster):
+        message = "sends its ServiceAccount's token in the clear, since that cluster has no HTTPS"
+        ctx.problems.add(codes.PLAINTEXT, at, message, "Turn ray.https on for that cluster.")
         return []
-    if not server.resource:
-        return _assumed_variables(server.names, request, ctx)
-    if server.namespace != owner.namespace:
-        return _distant_variables(server.resource, server.index, owner, request, ctx)
-    return _near_variables(server.resource, server.index, request, ctx)
+    service, name = job_service(cluster, client.namespace), Names(client.kind, client.name)
+    [anchor] = https_anchors(cluster, service, client, name.of("ray-ca"), at, ctx)
+    for pod in pods:
+        ctx.patch(pod, pod.all_containers, "ray/pod-job-ca", ca=anchor.context)
+    return [anchor]
 
 
-def _near_variables(resource: Resource, index: Index, at: Node, ctx: Context) -> list[Json]:
-    """Return what a client needs in order to authenticate as the cluster's own pods do."""
-    options = kinds.cluster_spec(resource)["authOptions"]
-    if options["mode"].text == "token" and not options["enableK8sTokenAuth"].value:
-        secret = auth.token_secret(resource) or auth.kuberay_secret(ray_names(resource))
-        return _from_secret(secret, at, ctx)
-    copied = auth.head_variables(resource)
-    given = variables(kinds.head_container(resource), index)
-    elsewhere = given.keys() - {entry["name"] for entry in copied}
-    if options["mode"].text == "token" or not elsewhere.isdisjoint(auth.VARIABLES):
-        remedy = "Set the RAY_AUTH_ variables here yourself."
-        ctx.problems.add(codes.TOKEN_UNMANAGED, at, _NO_TOKEN, remedy)
-    return copied
+def _assumes_https(ray: RaySettings) -> bool:
+    """Say whether a cluster that we can't see has HTTPS, if its Ray has tokens."""
+    return ray.https is True or (ray.https == "auto" and ray.mtls and ray.token_auth is not False)
 
 
-def _distant_variables(
-    resource: Resource, index: Index, client: Owner, at: Node, ctx: Context
-) -> list[Json]:
-    """Return the variables for a client in another namespace, which needs a copy of the token."""
-    names, head = ray_names(resource), kinds.head_container(resource)
-    holder = index.find("", "Secret", resource.namespace, auth.token_secret(resource))
-    cluster = client._replace(kind=names.kind, namespace=resource.namespace, name=names.name)
-    has_token = auth.mode_of(head, index) == "token"
-    if has_token and holder and annotations.owner_of(holder) == cluster.id:
-        secret = Names(client.kind, client.name).of("ray-token")
-        ctx.issuer.password(client, secret, auth.TOKEN_KEY, of=cluster)
-        return _from_secret(secret, at, ctx)
-    if auth.head_declines(resource):
-        return [auth.DISABLED]
-    if has_token or auth.has_own_auth(head, index):
-        message = "that cluster's token is not derived from the seed, and stays in its namespace"
-        remedy = "Copy it to this one, and set the RAY_AUTH_ variables here yourself."
-        ctx.problems.add(codes.TOKEN_UNMANAGED, at, message, remedy)
-    return []
-
-
-def _assumed_variables(names: Names, at: Node, ctx: Context) -> list[Json]:
-    """Return the variables for a cluster that we can't see, if it has these same settings."""
-    if ctx.settings.ray.token_auth is False:
-        return [auth.DISABLED]
-    secret = names.token_secret if ctx.issuer.holds_keys else auth.kuberay_secret(names)
-    # Under `auto` an older Ray has no such Secret, and the client's pod would wait for it for ever.
-    return _from_secret(secret, at, ctx, is_optional=ctx.settings.ray.token_auth == "auto")
-
-
-def _from_secret(secret: str, at: Node, ctx: Context, *, is_optional: bool = False) -> list[Json]:
-    if not secret:
-        remedy = "Set the cluster's authOptions.secretName, or give clients their token yourself."
-        ctx.problems.add(codes.TOKEN_UNMANAGED, at, _NO_TOKEN, remedy)
-        return []
-    source = {"name": secret, "key": auth.TOKEN_KEY} | ({"optional": True} if is_optional else {})
-    return [
-        {"name": auth.MODE, "value": "token"},
-        {"name": auth.TOKEN, "valueFrom": {"secretKeyRef": source}},
-    ]
+def _hosts(server: _Server, is_near: bool, ctx: Context) -> set[str]:
+    """Return the names by which a client dials its cluster."""
+    services = f"{server.names.name}-head-svc", server.names.https_service
+    domain = ctx.settings.cluster_domain
+    hosts = {name for each in services for name in service_names(each, server.namespace, domain)}
+    if server.resource:
+        hosts.update(told_names(kinds.head_group(server.resource), server.index))
+    return {host for host in hosts if is_near or "." in host}
 
 
 def _server(request: Node, own_namespace: str, ctx: Context) -> _Server:
@@ -170,11 +192,11 @@ def _server(request: Node, own_namespace: str, ctx: Context) -> _Server:
             message += " or in an app that this one uses, and only its own settings can admit this"
             remedy = "Check the name, and list the folder of its app in spec.uses."
             raise failure(codes.NOT_IN_INPUT, request, message, remedy)
-        ctx.problems.add(
-            codes.NOT_IN_INPUT,
-            request,
-            f"{message}; it must be rendered with the same config and seed",
-        )
+        remedy = ""
+        if (ray := settings_for(ctx.settings, names.kind, namespace, name).ray).https == "auto":
+            remedy = _IF_PLAIN if _assumes_https(ray) else ""
+        message += "; it must be rendered with the same config and seed"
+        ctx.problems.add(codes.NOT_IN_INPUT, request, message, remedy)
         return _Server(names, namespace, None, ctx.index)
     [(app, resource)] = found
     if annotations.is_skipped(resource):
@@ -203,29 +225,14 @@ def _parsed(request: Node) -> Target:
 
 
 def _require_admission(
-    at: Node,
-    pods: list[Pod],
-    labels: Json,
-    cluster: Owner,
-    index: Index,
-    ctx: Context,
-    *,
-    mtls: bool,
+    at: Node, pods: list[Pod], labels: Json, cluster: Owner, index: Index, ctx: Context
 ) -> None:
-    """Raise unless the cluster's `ray.peers` select every pod, and its issuer can serve them.
+    """Raise unless the cluster's `ray.peers` select every pod.
 
-    A certificate lets a client in another namespace run code, so the cluster has the say.
+    A certificate or a RoleBinding lets such a client run code, so the cluster has the say.
 
     `labels` are those that the pods will get. `index` and the settings of `ctx` are the cluster's.
     """
-    if mtls and not ctx.issuer.holds_keys:
-        raise failure(
-            codes.MISSING_CREDENTIAL,
-            at,
-            f"cert-manager can't sign for this namespace: the CA of {cluster} is an Issuer of its "
-            "own, since anyone could ask a ClusterIssuer for a certificate that runs code there",
-            f"Move this workload to {cluster.namespace}, or give that app the local issuer.",
-        )
     namespace = at.resource.namespace
     # The cluster's own app is the first to say what labels a namespace has.
     defined = (each.find("", "Namespace", "", namespace) for each in (ctx.index, index))

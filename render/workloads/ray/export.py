@@ -5,15 +5,22 @@ from shlex import quote
 from render import annotations, codes
 from render.connections.catalog import Catalog
 from render.connections.model import Call
+from render.connections.servers import Servers
 from render.issuers.base import CERT_MANAGER
 from render.manifests.containers import Ref
 from render.manifests.resource import Resource
 from render.manifests.routes import GATEWAY
 from render.problems import failure
 from render.workloads.client_bundle import ClientBundle, RenderClient
-from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
+from render.workloads.ray.model.endpoints import RayRole
+from render.workloads.ray.spec.commands import SERVE_ADDRESS
+from render.workloads.ray.spec.kinds import insists_on_https
+from render.workloads.ray.spec.names import JOB_ADDRESS, head_service, ray_names
+from render.workloads.ray.spec.ports import DEFAULT_PORTS
+from render.workloads.ray.spec.rbac import USES_ACCOUNT
 from render.workloads.ray.spec.sidecars import DASHBOARD_TLS_PORT
 
+_DASHBOARD_PORT = DEFAULT_PORTS["dashboard-port"]
 _RAY_FILES = {"CA_CERT": "ca.crt", "SERVER_CERT": "tls.crt", "SERVER_KEY": "tls.key"}
 FILE_NAMES = ("ray_auth_token", *_RAY_FILES.values())
 
@@ -21,6 +28,7 @@ FILE_NAMES = ("ray_auth_token", *_RAY_FILES.values())
 def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBundle:
     """Export a client pod's certificate and variables, with an address for outside callers."""
     request = {annotations.RAY_CLIENT: f"{cluster.kind}/{cluster.name}"}
+    request[annotations.TRUST] = "false"  # a laptop keeps its own roots
     container, connections = render(namespace, request)
     catalog, bundle = container.catalog, ClientBundle(container.catalog, namespace)
     calls = [call for call in connections.calls if call.client is container.node.resource]
@@ -37,8 +45,17 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
             bundle.export(name, f'"{bundle.take(file, secret._replace(key=file))}"')
         elif name == JOB_ADDRESS:
             call = next(c for c in calls if c.at.path == entry.path)
-            _export_job_address(
-                call, _gateway_address(names.dashboard_route, namespace, catalog), bundle
+            outside = _gateway_address(names.dashboard_route, namespace, catalog)
+            address = _job_address(call, outside, connections.servers, bundle)
+            for each in (JOB_ADDRESS, SERVE_ADDRESS):
+                bundle.export(each, quote(address))
+        elif name == SERVE_ADDRESS:
+            continue
+        elif name == USES_ACCOUNT:
+            bundle.notes.append(
+                f"This cluster asks RBAC. Log in as an account that is bound to Role "
+                f"{names.user_role}:\n"
+                f'  export RAY_AUTH_TOKEN="$(kubectl -n {namespace} create token ACCOUNT)"'
             )
         elif source:
             ref = Ref("Secret", namespace, source.name, source["key"].text)
@@ -69,8 +86,24 @@ def _gateway_address(route: str, namespace: str, catalog: Catalog) -> str:
     return f"{found['spec']['hostnames'][0].text}:{next(ports, 443)}"
 
 
-def _export_job_address(call: Call, outside: str, bundle: ClientBundle) -> None:
+def _job_address(call: Call, outside: str, servers: Servers, bundle: ClientBundle) -> str:
+    """Return where the laptop finds the job API, and forward that port unless it is `outside`."""
+    if plain := _plain_dashboard(call, servers):
+        # The tunnel is encrypted and ends in the head's pod, so Ray's commands need no CA.
+        bundle.forward(plain, _DASHBOARD_PORT)
+        return f"http://localhost:{_DASHBOARD_PORT}"
     if not outside:
         bundle.forward(call, DASHBOARD_TLS_PORT)
-    bundle.export(JOB_ADDRESS, quote(f"https://{outside or f'localhost:{DASHBOARD_TLS_PORT}'}"))
     bundle.notes.append('Run a job with: ray job submit --verify "$RAY_TLS_CA_CERT" -- COMMAND')
+    return f"https://{outside or f'localhost:{DASHBOARD_TLS_PORT}'}"
+
+
+def _plain_dashboard(call: Call, servers: Servers) -> Call | None:
+    """Return the call as made to the head's own Service, if `ray.https` is only `auto`."""
+    if not call.server or insists_on_https(cluster := call.server.workload):
+        return None
+    service = servers.service(head_service(cluster), cluster.namespace)
+    for port in service.ports if service else ():
+        if port.server and port.server.role is RayRole.DASHBOARD:
+            return call._replace(host=head_service(cluster), port=port.number)
+    return None

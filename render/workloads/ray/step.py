@@ -11,12 +11,12 @@ from render.context import Context
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.problems import Problems
-from render.workloads.protocol import TrustConsumer
-from render.workloads.ray.clients import add_client
+from render.workloads.protocol import ExtraCA, TrustConsumer
+from render.workloads.ray.clients import add_clients
 from render.workloads.ray.plan import record
 from render.workloads.ray.plan.cluster import Plan, plan_cluster
 from render.workloads.ray.plan.options import Options
-from render.workloads.ray.render import exposure, https, mtls, policies, predecessors
+from render.workloads.ray.render import accounts, exposure, https, mtls, policies, predecessors
 from render.workloads.ray.render.containers import check_overrides, write_submitter
 from render.workloads.ray.render.edits import report_edits
 from render.workloads.ray.render.hosts import UsersServices, certificate_names, told_names
@@ -24,6 +24,7 @@ from render.workloads.ray.render.token_findings import (
     may_have_gaps,
     report_token_case,
     warn_of_gaps,
+    warn_of_plain_token,
 )
 from render.workloads.ray.render.tokens import write_token
 from render.workloads.ray.spec import kinds
@@ -49,7 +50,7 @@ class _Surroundings(NamedTuple):
     operator_namespaces: list[str]
 
 
-def render_ray(ctx: Context) -> list[TrustConsumer]:
+def render_ray(ctx: Context) -> list[TrustConsumer | ExtraCA]:
     """Read, plan and wire every Ray resource of the input, and then its clients."""
     resources, consumers = list(filter(kinds.is_ray, ctx.inputs)), []
     services = UsersServices(ctx.index)
@@ -67,11 +68,9 @@ def render_ray(ctx: Context) -> list[TrustConsumer]:
                 _apply(cluster, options, plan_cluster(cluster, options), around, own)
     _warn_of_shared_prefixes(ctx)
     _warn_of_multikueue(ctx)
-    for workload, request in ctx.requests(annotations.RAY_CLIENT):
-        with ctx.problems.collect():
-            add_client(workload, request, ctx)
+    results: list[TrustConsumer | ExtraCA] = [*consumers, *add_clients(ctx)]
     _check_rendered_before(services, ctx)
-    return consumers
+    return results
 
 
 def record_plans(ctx: Context) -> None:
@@ -130,6 +129,7 @@ def _apply(
     predecessors.report_openshift_ai(cluster, plan, ctx)
     if not plan.is_left_to_platform and not predecessors.report(cluster, ctx):
         mtls.warn_of_own_tls(cluster, ctx)
+        warn_of_plain_token(cluster, options, plan, ctx)
     has_gaps, is_token_refused = may_have_gaps(cluster, options, plan.token), True
     with ctx.problems.collect():
         report_token_case(cluster, options, plan.token, ctx)
@@ -160,6 +160,7 @@ def _apply(
     report_refusals(cluster.resource, ctx.problems)
     check_overrides(cluster, plan, ctx.problems)
     exposure.protect_dashboard(cluster, plan, ctx)
+    accounts.add_rbac(cluster, plan, ctx)
     policies.add_policies(cluster, plan, selecting, around.operator_namespaces, ctx)
 
 
@@ -182,7 +183,7 @@ def _warn_of_unseen_clusters(jobs: dict[tuple[str, str], list[Node]], ctx: Conte
         if key[1] and settings.network_policy and not is_found:
             message = "is not in the input, so a NetworkPolicy that tls-render gave it refuses this"
             remedy = "Render the two together, or list those in that cluster's ray.peers."
-            if settings.https:
+            if settings.https is True:
                 remedy = "Render the two together: ray.https closes the port that KubeRay calls."
             ctx.problems.add(
                 codes.BLOCKED_BY_POLICY,

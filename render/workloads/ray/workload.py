@@ -10,7 +10,7 @@ from render.manifests.target import Target
 from render.workloads.callers import CallableService
 from render.workloads.changes import Changes
 from render.workloads.client_bundle import ClientExport
-from render.workloads.protocol import TrustConsumer, Workload
+from render.workloads.protocol import ExtraCA, TrustConsumer, Workload
 from render.workloads.ray import export, references
 from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
 from render.workloads.ray.model.probing import RayProbing
@@ -56,13 +56,14 @@ class Ray(Workload):
     is_spec = staticmethod(endpoints.is_spec)
     endpoints = staticmethod(endpoints.endpoints)
     settings_of = staticmethod(calls.settings_of)
+    overrides = staticmethod(calls.overrides)
     with_client_settings = staticmethod(calls.with_client_settings)
     advice = staticmethod(calls.advice)
     calls = staticmethod(calls.calls)
     databases = staticmethod(databases.connections)
     audit = staticmethod(audit.audit)
 
-    def render(self, ctx: Context) -> Iterable[TrustConsumer]:
+    def render(self, ctx: Context) -> Iterable[TrustConsumer | ExtraCA]:
         from render.workloads.ray.step import render_ray  # only if the input has Ray
 
         return render_ray(ctx)

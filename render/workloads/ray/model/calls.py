@@ -14,7 +14,8 @@ from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
-from render.workloads.ray.model import token_callers, token_senders
+from render.workloads.ray.https_callers import job_service
+from render.workloads.ray.model import accounts, token_callers, token_senders
 from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.auth import (
@@ -25,19 +26,29 @@ from render.workloads.ray.spec.auth import (
     asks_for_token,
 )
 from render.workloads.ray.spec.cluster import KUBERAY_CONTAINERS
-from render.workloads.ray.spec.kinds import has_https, has_submitter_pod, is_operator
+from render.workloads.ray.spec.commands import SERVE_ADDRESS, yields_to_job_address
+from render.workloads.ray.spec.kinds import (
+    has_https,
+    has_submitter_pod,
+    insists_on_https,
+    is_operator,
+)
 from render.workloads.ray.spec.names import (
     CLIENT_LABEL,
     JOB_ADDRESS,
     has_known_serve_service,
     ray_names,
 )
+from render.workloads.ray.spec.rbac import takes_accounts
 from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
 
 _COMPONENT = "app.kubernetes.io/component"
 _OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
 _RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
+_DIALS_AS_TOLD = re.compile(
+    rf"^(?:curl|wget|serve) |requests\.|httpx\.|urlopen|{SERVE_ADDRESS}|{JOB_ADDRESS}"
+)
 _USUAL_OPERATOR = Peer(
     None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
 )
@@ -67,6 +78,16 @@ def settings_of(container: Container) -> list[Node]:
     return [job["entrypoint"], job["runtimeEnvYAML"], resource["spec"]["serveConfigV2"]]
 
 
+def overrides(address: Address, container: Container) -> bool:
+    """Say whether RAY_API_SERVER_ADDRESS stands in for an address, or repeats it."""
+    if not (chosen := container.value_of(JOB_ADDRESS)):
+        return False
+    if address.purpose == SERVE_ADDRESS:
+        return container.value_of(SERVE_ADDRESS) == chosen
+    # ray.init() still follows RAY_ADDRESS, but takes no URL.
+    return yields_to_job_address(address) and address.uses_tls is not None
+
+
 def with_client_settings(call: Call, address: Address, container: Container) -> Call:
     """Complete a call with the TLS and the token that Ray's clients take from variables."""
     if not (server := call.server):
@@ -82,12 +103,20 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
     if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
         call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
+    if server.role is RayRole.DASHBOARD and container.value_of(JOB_ADDRESS).startswith("https:"):
+        # The program may hand this address to Ray's client, which then takes the HTTPS one.
+        is_dialled = (
+            address.only_connects or address.uses_tls or _DIALS_AS_TOLD.search(address.purpose)
+        )
+        call = call._replace(is_guess=call.is_guess or not is_dialled)
     if not _asks_for_token(call, server, container.catalog) or token_callers.is_public(
         address.path
     ):
         return call
     if server.workload is call.client:
         return token_callers.of_sidecar(call, address, container)
+    if takes_accounts(server.workload) and not _is_submitter(container):
+        return accounts.with_account(call, server.workload, container)
     is_given = _is_submitter(container) and token_senders.has_auth_options(server.workload)
     if not is_given and _lacks_token(container, server):
         call = call._replace(lacks=Login.TOKEN)
@@ -132,8 +161,11 @@ def advice(call: Call, catalog: Catalog) -> str:
     server = call.server
     if call.via == Via.ADDRESS and call.advice:
         return call.advice
-    if server and not server.is_encrypted and has_https(server.workload):
+    if server and not server.is_encrypted and insists_on_https(server.workload):
         return _instead_of_plaintext(call, server)
+    is_closed = server and server.role is RayRole.DASHBOARD and has_https(server.workload)
+    if server and is_closed and call.via != Via.OPERATOR:
+        return _instead_of_plain_dashboard(call, server, catalog)
     if server and not server.runs_code and call.lacks == Login.TOKEN:
         return METRICS_REMEDY
     if not server or not server.runs_code:
@@ -152,7 +184,22 @@ def advice(call: Call, catalog: Catalog) -> str:
         return "List the router in ray.peers once the cluster has a token, or use ray.oauth."
     if call.via in (Via.SERVICE, Via.SCRAPE):
         return "List those who may run code in ray.peers."
-    cluster, namespace_of = server.workload, catalog.index.namespace_of
+    return _how_to_become_a_client(call, server.workload, catalog)
+
+
+def _is_client_of(client: Resource, cluster: Resource) -> bool:
+    target = Target.parse(client.annotation(annotations.RAY_CLIENT).text)
+    return (target.namespace or client.namespace, target.name) == (cluster.namespace, cluster.name)
+
+
+def _how_to_become_a_client(call: Call, cluster: Resource, catalog: Catalog) -> str:
+    namespace_of = catalog.index.namespace_of
+    is_far = namespace_of(call.client) != namespace_of(cluster)
+    if is_far and _is_client_of(call.client, cluster) and call.lacks == Login.CERTIFICATE:
+        return (
+            "ray:// can't cross namespaces under cert-manager. Submit a job with `ray job submit`, "
+            f"or move this workload to {namespace_of(cluster)}."
+        )
     if kinds.is_ray(call.client):
         if call.lacks:
             return "List it in ray.peers, and give it what `tls-render client` exports."
@@ -164,6 +211,24 @@ def advice(call: Call, catalog: Catalog) -> str:
     return (
         f"List it in that cluster's ray.peers, and annotate it {annotations.RAY_CLIENT}: {target}"
     )
+
+
+def _instead_of_plain_dashboard(call: Call, server: Endpoint, catalog: Catalog) -> str:
+    """Advise a caller of the port that `ray.https: auto` closes. Its proxy admits no stranger."""
+    resource, namespace = server.workload, catalog.index.namespace_of(server.workload)
+    service = job_service(resource, catalog.index.namespace_of(call.client))
+    address = f"https://{service}.{namespace}.svc"
+    if call.via in (Via.ROUTE, Via.SERVICE, Via.SCRAPE, Via.CLUSTER_IP):
+        caller = "router" if call.via == Via.ROUTE else "callers"
+        return (
+            f"ray.https closes it. Use port 443 of Service {service}, over TLS, with the {caller} "
+            "in ray.peers. Or set ray.https: false."
+        )
+    if _is_client_of(call.client, resource):
+        return (
+            f"ray.https closes it. Call {address}, which Ray's commands do when given no address."
+        )
+    return f"Call {address} instead. {_how_to_become_a_client(call, resource, catalog)}"
 
 
 def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
@@ -208,6 +273,10 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
         call = _with_certificates(call._replace(server_name=""), container)
         # Each of a client's containers is wired, whether or not it calls Ray.
         call = token_senders.of_program(call, container.node, catalog, is_sure=False)
+        if container.variable("RAY_USE_TLS") is None and container.value_of("RAY_TLS_CA_CERT"):
+            continue  # it has that CA for the job API alone
+        if server and call.uses_tls and takes_accounts(server.workload):
+            call = accounts.with_account(call, server.workload, container)
         if ca is not None or call.findings:
             yield call
 

@@ -7,7 +7,7 @@ pods, and a RayService's Serve Service gains its port only when the new cluster 
 from collections.abc import Iterator
 
 from render import annotations
-from render.connections.model import Endpoint, Opening
+from render.connections.model import Endpoint, Opening, Role
 from render.connections.survey import Connections
 from render.identity import ResourceId
 from render.manifests.resource import Json, Resource
@@ -19,40 +19,75 @@ from render.workloads.changes import (
     Effect,
     manual_restart,
 )
-from render.workloads.ray.model.endpoints import RayRole
+from render.workloads.ray.model.endpoints import RayRole, peers_at
 from render.workloads.ray.spec import kinds
-from render.workloads.ray.spec.kinds import has_https
-from render.workloads.ray.spec.names import ray_names
+from render.workloads.ray.spec.kinds import has_https, insists_on_https
+from render.workloads.ray.spec.names import CLIENT_LABEL, ray_names
 from render.workloads.ray.spec.ports import serve_http_port
 from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
 
 # KubeRay applies these to a running cluster.
 _SCALING = ("replicas", "minReplicas", "maxReplicas", "scaleStrategy", "suspend")
 _SERVE_ROLES = (RayRole.SERVE, RayRole.SERVE_GRPC)
+_TOO_EARLY: dict[Role, str] = {  # the remedy for a call to a proxy that no running pod has yet
+    RayRole.SERVE_HTTPS: (
+        "Leave the caller on the plain port in this sync, with a NetworkPolicy of your own that "
+        "admits it there. Move it in a later sync."
+    ),
+    RayRole.DASHBOARD_HTTPS: (
+        "Sync when it can do without the job API for that long. Until then, set ray.https: false."
+    ),
+}
 
 
 def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
-    """Name the ports of Serve that close or change their CA, and callers that move too early."""
+    """Name the ports that close or change their CA, and callers that move too early."""
     yield from _other_certificates(old, new)
+    yield from _closed_dashboards(old, new)
     before, index = _plain_ports(old), new.connections.catalog.index
     for key, plain in _plain_ports(new).items():
         earlier = before.get(key)
-        if not earlier or not earlier.is_listed or not has_https(plain.workload):
+        if not earlier or not earlier.is_listed or not insists_on_https(plain.workload):
             continue
         if _closes(earlier, old.connections, plain, new.connections):
             yield _closed(key[0], plain, has_proxy=has_https(earlier.workload))
+    early: dict[Consequence, None] = {}  # each container of a client makes the call
     for call in new.calls:
         server = call.server
-        if server and server.role is RayRole.SERVE_HTTPS:
+        if server and server.role in _TOO_EARLY:
             running = old.connections.catalog.index.find(*index.key(server.workload))
-            if running and not has_https(running):
-                yield Consequence(
-                    index.id_of(call.client),
-                    f"calls {server}, which answers only {_when_served(server)}",
-                    "Leave the caller on the plain port in this sync, with a NetworkPolicy of your "
-                    "own that admits it there. Move it in a later sync.",
-                    cuts_off=True,
-                )
+            if running and not has_https(running) and _is_outage(server):
+                message = f"calls {server}, which answers only {_when_served(server)}"
+                remedy = _TOO_EARLY[server.role]
+                early[Consequence(index.id_of(call.client), message, remedy, cuts_off=True)] = None
+    yield from early
+
+
+def _is_outage(proxy: Endpoint) -> bool:
+    """Say whether a new proxy's callers wait for longer than the restart that `diff` names."""
+    is_recreated = proxy.workload["spec"]["upgradeStrategy"]["type"].text == "Recreate"
+    return proxy.role is RayRole.SERVE_HTTPS or not is_recreated
+
+
+def _closed_dashboards(old: AppState, new: AppState) -> Iterator[Consequence]:
+    """Name each plain dashboard that closes to `ray.peers`, whose callers no input need show."""
+    earlier, index = old.catalog.index, new.catalog.index
+    for plain in (each for each in new.endpoints if each.role is RayRole.DASHBOARD):
+        running = earlier.find(*index.key(plain.workload))
+        if not running or has_https(running) or not has_https(plain.workload):
+            continue
+        kept = [each.value for each in peers_at(plain.workload, plain.target_port, index)]
+        lost = (e for e in peers_at(running, plain.target_port, earlier) if e.value not in kept)
+        if any(not each["podSelector"]["matchLabels"][CLIENT_LABEL] for each in lost):
+            service = ray_names(plain.workload).https_service
+            yield Consequence(
+                index.id_of(plain.workload),
+                f"port {plain.port} closes at once to ray.peers, and HTTPS on port 443 of Service "
+                f"{service} answers only {_when_served(plain)}",
+                f"First admit them to port {plain.port} in a NetworkPolicy of your own. When HTTPS "
+                "answers, move them to it, and remove that policy. Or set ray.https: false.",
+                cuts_off=True,
+            )
 
 
 def _other_certificates(old: AppState, new: AppState) -> Iterator[Consequence]:
@@ -126,6 +161,8 @@ def _when_served(endpoint: Endpoint) -> str:
     resource = endpoint.workload
     if resource.kind == "RayService" and resource["spec"]["upgradeStrategy"]["type"].text != "None":
         return "once the new cluster takes over"
+    if resource.kind.endswith("Job"):
+        return "from the job's next run"
     return "once the cluster's pods are replaced"
 
 

@@ -11,6 +11,7 @@ from render.connections.certificates import CertificateFile
 from render.connections.model import CommonRole, Endpoint, Login, Role, Security
 from render.connections.policies import peer_of
 from render.manifests.containers import Ref
+from render.manifests.index import Index
 from render.manifests.resource import Node, Resource
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.auth import asks_for_token, guards_metrics
@@ -26,10 +27,12 @@ from render.workloads.ray.spec.ports import (
     AUTOSCALER_METRICS_PORT,
     DASHBOARD_METRICS_PORT,
     SERVE_GRPC_PORT,
+    is_dashboard_on_loopback,
     serve_config,
     serve_http_port,
     unknown_ports,
 )
+from render.workloads.ray.spec.rbac import takes_accounts
 from render.workloads.ray.spec.sidecars import (
     CREATE_CERT,
     DASHBOARD_TLS_PORT,
@@ -39,7 +42,6 @@ from render.workloads.ray.spec.sidecars import (
     ca_file,
     issued_names,
 )
-from render.workloads.ray.spec.start import Start
 
 
 class RayRole(Role):
@@ -150,7 +152,7 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
     dashboard = on(RayRole.DASHBOARD, ports["dashboard-port"], jobs)
     if any(unknown_ports(head, starts[0])):
         dashboard = dashboard._replace(note="the input does not show whether this is its port")
-    elif _is_on_loopback(starts[0]):
+    elif is_dashboard_on_loopback(starts[0]):
         dashboard = dashboard._replace(target_port=None, runs_code=False, note="on loopback only")
     serve = plain._replace(service=serve_service(resource), login=Login.UNKNOWN, pods=pods)
     http = [
@@ -162,16 +164,20 @@ def _endpoints(resource: Resource, catalog: Catalog, has_jobs: bool) -> Iterator
         *(on(role, port, each) for role, port, each in _serve(serve, container)),
     ]
     if has_https(resource):
-        yield from _proxied(http, grpc.certificate, _issued(container.template, catalog))
+        proxied = _proxied(http, grpc.certificate, _issued(container.template, catalog))
+        yield from map(_with_rbac_note, proxied)
+        has_jobs = has_jobs or _admits_kuberay(dashboard, catalog)
         http = [_left_plain(each, has_jobs) for each in http]
-    yield from http
+    yield from map(_with_rbac_note, http)
 
 
-def _is_on_loopback(start: Start) -> bool:
-    hosts = {
-        each["dashboard-host"].value if "dashboard-host" in each else "" for each in start.commands
-    }
-    return start.unread is None and hosts <= {"127.0.0.1", "localhost"}
+def _with_rbac_note(endpoint: Endpoint) -> Endpoint:
+    """Note on the port that clients call whether it takes ServiceAccount tokens."""
+    role = RayRole.DASHBOARD_HTTPS if has_https(endpoint.workload) else RayRole.DASHBOARD
+    if endpoint.role is not role or not takes_accounts(endpoint.workload):
+        return endpoint
+    notes = endpoint.note, "takes the token of any ServiceAccount that RBAC admits"
+    return endpoint._replace(note="; ".join(filter(None, notes)))
 
 
 def _proxied(
@@ -212,10 +218,26 @@ def _issued(template: Node, catalog: Catalog) -> CertificateFile | None:
     return None
 
 
+def _admits_kuberay(dashboard: Endpoint, catalog: Catalog) -> bool:
+    """Say whether our policy keeps the plain dashboard open to KubeRay or to its submitters."""
+    peers = peers_at(dashboard.workload, dashboard.target_port, catalog.index)
+    return any(kinds.selects_kuberay(each.mapping) for each in peers)
+
+
+def peers_at(resource: Resource, port: int | None, index: Index) -> list[Node]:
+    """Return the peers that our policy for a cluster's head admits by a rule for this port."""
+    name, namespace = ray_names(resource).of("head"), index.namespace_of(resource)
+    policy = index.find("networking.k8s.io", "NetworkPolicy", namespace, name)
+    rules = policy["spec"]["ingress"] if policy else ()
+    for_port = (rule for rule in rules if any(e["port"].value == port for e in rule["ports"]))
+    return [peer for rule in for_port for peer in rule["from"]]
+
+
 def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
-    """Note on a plain port why `ray.https` can't do without it, and who may still call it."""
+    """Note on a plain port why it stays, and under `ray.https: true` who may still call it."""
     is_service, callers = endpoint.workload.kind == "RayService", "the cluster's pods"
-    if not endpoint.target_port:
+    closes_all = kinds.insists_on_https(endpoint.workload)
+    if not endpoint.target_port or not (closes_all or endpoint.role is RayRole.DASHBOARD):
         return endpoint
     if endpoint.role is RayRole.DASHBOARD and (has_jobs or is_service):
         reason = "KubeRay calls it only in plain HTTP, and so sends the token in the clear"
@@ -226,7 +248,7 @@ def _left_plain(endpoint: Endpoint, has_jobs: bool) -> Endpoint:
         reason = "https-proxy leads to it"
     else:
         reason = "Ray has no TLS for it"
-    return endpoint._replace(note=reason, meant_for=callers)
+    return endpoint._replace(note=reason, meant_for=callers if closes_all else "")
 
 
 def _secured(plain: Endpoint, head: Container) -> Endpoint:

@@ -17,7 +17,12 @@ from render.manifests.resource import Node, Resource
 from render.workloads.ray.model.endpoints import RayRole
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.cluster import KUBERAY_CONTAINERS, read_cluster
-from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
+from render.workloads.ray.spec.commands import (
+    ADDRESS_VARIABLES,
+    DASHBOARD_COMMANDS,
+    calls_dashboard,
+)
+from render.workloads.ray.spec.names import ray_names
 from render.workloads.ray.spec.ports import DEFAULT_PORTS
 from render.workloads.ray.spec.sidecars import DASHBOARD_TLS_PORT, added_containers
 
@@ -28,11 +33,6 @@ _TITLES: dict[Role, str] = {
     CommonRole.METRICS: "metrics",
 }
 _PUBLIC_PATH = re.compile(r".*healthz|/favicon\.ico|/api/authentication_mode|/static/.*")
-_DASHBOARD_COMMANDS = {  # of Ray's own programs
-    "ray": ("job", "list", "get", "summary", "logs"),
-    "serve": ("deploy", "status", "config", "shutdown"),
-}
-_ADDRESS_VARIABLES = ("RAY_ADDRESS", "RAY_DASHBOARD_ADDRESS", JOB_ADDRESS)
 _SENDS_TOKEN = re.compile(r"auth[-_]token|authorization|cookie|bearer|--headers", re.IGNORECASE)
 _CURL_FAILS = re.compile("-[a-zA-Z]*f[a-zA-Z]*|--fail(?:-with-body)?")
 
@@ -145,12 +145,12 @@ class _Sidecar:
     @property
     def command_with_no_address(self) -> Command | None:
         """The first of Ray's commands, if any, that calls the dashboard of its own pod unasked."""
-        if any(name in self._container.variables for name in _ADDRESS_VARIABLES):
+        if any(name in self._container.variables for name in ADDRESS_VARIABLES):
             return None
         exported = {name for each in self._commands for name, _ in each.exported}
         calling = filter(calls_dashboard, self._commands)
         found = (each for each in calling if not each.option("--address", "-a"))
-        return next(found, None) if exported.isdisjoint(_ADDRESS_VARIABLES) else None
+        return next(found, None) if exported.isdisjoint(ADDRESS_VARIABLES) else None
 
     @property
     def _may_have_token(self) -> bool:
@@ -175,8 +175,8 @@ class _Sidecar:
         if self._may_have_token:
             return None
         # Only Ray's own commands surely fail. A proxy may pass on a token that its caller sends.
-        is_rays = rest.partition(" ")[0] in _DASHBOARD_COMMANDS.get(program, ()) or (
-            address.purpose in _ADDRESS_VARIABLES and any(map(calls_dashboard, self._commands))
+        is_rays = rest.partition(" ")[0] in DASHBOARD_COMMANDS.get(program, ()) or (
+            address.purpose in ADDRESS_VARIABLES and any(map(calls_dashboard, self._commands))
         )
         is_certain = is_rays and not address.is_guess and self._surely_has_no_token
         message = f"the sidecar {self._container.name} calls Ray's {_TITLES[role]}"
@@ -202,7 +202,7 @@ class _Sidecar:
             f"{source}. A program that is not Ray's must send the token as "
             "`Authorization: Bearer TOKEN`."
         )
-        if role is RayRole.DASHBOARD and kinds.has_https(self._cluster):
+        if role is RayRole.DASHBOARD and kinds.insists_on_https(self._cluster):
             remedy += (
                 f" If it is a login proxy: port {DASHBOARD_TLS_PORT} of ray.https bypasses it and"
                 " asks only for the token, and its own ports get no TLS and are open to anyone."
@@ -242,13 +242,6 @@ def _is_within(field: Node, holder: Node) -> bool:
 def _mentions_token(command: Command) -> bool:
     texts = [word.text for word in (*command.arguments, *command.documents)]
     return any(map(_SENDS_TOKEN.search, (*texts, *command.files)))
-
-
-def calls_dashboard(command: Command) -> bool:
-    """Say whether a command is one of Ray's own that call the dashboard."""
-    first = command.arguments[0].text if command.arguments else ""
-    is_help = command.option("--help") is not None
-    return first in _DASHBOARD_COMMANDS.get(command.program, ()) and not is_help
 
 
 def _local(at: Node, server: Endpoint, container: Container, finding: Finding) -> Call:

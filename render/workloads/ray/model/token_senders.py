@@ -5,9 +5,9 @@ from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, Finding
 from render.connections.shell import Shell
 from render.manifests.resource import Node, Resource
-from render.workloads.ray.model.token_callers import calls_dashboard
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.cluster import variables
+from render.workloads.ray.spec.commands import calls_dashboard
 
 
 def of_program(call: Call, program: Node, catalog: Catalog, *, is_sure: bool = True) -> Call:

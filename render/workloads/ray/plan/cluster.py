@@ -10,6 +10,7 @@ from render.manifests.fitting import run_as
 from render.manifests.pods import Pod
 from render.manifests.resource import Json, Node
 from render.workloads.ray.plan.hosts import dns_name, written_hosts
+from render.workloads.ray.plan.https import gets_https
 from render.workloads.ray.plan.options import Options
 from render.workloads.ray.plan.ports import OpenPorts, PolicyPlan, open_ports, plan_policy
 from render.workloads.ray.plan.tokens import TokenPlan, has_login, plan_token
@@ -18,6 +19,7 @@ from render.workloads.ray.spec.cluster import Cluster, variables
 from render.workloads.ray.spec.images import RAY_UID, tag_of_ray_image
 from render.workloads.ray.spec.names import has_known_serve_service, serve_service
 from render.workloads.ray.spec.ports import serve_http_port
+from render.workloads.ray.spec.rbac import account_of
 
 FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
 
@@ -71,6 +73,7 @@ class Plan(NamedTuple):
     head_service: str  # a name of the user's, which certificates and NO_PROXY must hold
     client_port: int | None  # that of ray://, if it is published
     token: TokenPlan | None
+    accounts: list[str] | None  # that the groups name, if Ray asks RBAC. "" stands for ours.
     autoscaler: Caller | None
     https: HttpsPlan | None
     oauth: OAuthPlan | None
@@ -90,13 +93,13 @@ def plan_cluster(cluster: Cluster, options: Options) -> Plan:
         options = options._replace(mtls=False, oauth=False, policies=False)
     has_mtls = options.mtls and cluster.own_tls is None
     token = plan_token(cluster, options)
-    https = _https(cluster) if options.https and has_mtls else None
+    https = _https(cluster) if gets_https(cluster, options, token, has_mtls) else None
     oauth = _oauth(cluster) if options.oauth else None
     has_policies = options.policies and cluster.policy_obstacle is None
     policy = head_ports = worker_ports = None
     if has_policies:
-        policy = plan_policy(cluster, options, has_mtls, has_login(cluster, token))
-        head_ports, worker_ports = open_ports(cluster, options, has_mtls)
+        policy = plan_policy(cluster, options, bool(https), has_login(cluster, token))
+        head_ports, worker_ports = open_ports(cluster, options, has_mtls, bool(https))
 
     def caller(container: Node) -> Caller:
         own = {entry.name for entry in container["env"]} & auth.VARIABLES
@@ -122,6 +125,7 @@ def plan_cluster(cluster: Cluster, options: Options) -> Plan:
         # Only with mutual TLS, since ray:// has no other lock.
         client_port=cluster.client_port if has_mtls and options.publishes else None,
         token=token,
+        accounts=_accounts(cluster, token),
         autoscaler=caller(cluster.spec["autoscalerOptions"]) if is_autoscaled else None,
         https=https,
         oauth=oauth,
@@ -132,6 +136,13 @@ def plan_cluster(cluster: Cluster, options: Options) -> Plan:
         groups=groups,
         worker_ports=worker_ports,
     )
+
+
+def _accounts(cluster: Cluster, token: TokenPlan | None) -> list[str] | None:
+    asks_rbac = cluster.spec["authOptions"]["enableK8sTokenAuth"].value is True
+    if not (asks_rbac and token and token.mode == "token" and cluster.names.is_plain_cluster):
+        return None
+    return sorted(set(map(account_of, cluster.groups)))
 
 
 def _https(cluster: Cluster) -> HttpsPlan:

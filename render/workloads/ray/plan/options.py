@@ -9,7 +9,8 @@ class Options(NamedTuple):
     """The settings and the facts about the app that a Ray resource is planned with."""
 
     mtls: bool
-    https: bool
+    https: bool  # ray.https is auto or true
+    insists_on_https: bool  # it is true, which also closes Serve's plain ports and the metrics
     oauth: bool
     policies: bool
     token: bool  # ray.tokenAuth is auto or true
@@ -28,7 +29,8 @@ class Options(NamedTuple):
         has_routes = settings.gateway.parent_refs or settings.openshift or settings.ingress_domain
         return cls(
             mtls=ray.mtls,
-            https=bool(ray.https),
+            https=ray.https is not False,
+            insists_on_https=ray.https is True,
             oauth=ray.oauth,
             policies=ray.network_policy,
             token=ray.token_auth is not False,

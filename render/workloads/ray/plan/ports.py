@@ -22,7 +22,7 @@ from render.workloads.ray.spec.ports import (
     target,
     worker_range,
 )
-from render.workloads.ray.spec.sidecars import HTTPS_PROXY, OAUTH_PROXY, SERVE_TLS_PORT
+from render.workloads.ray.spec.sidecars import DASHBOARD_TLS_PORT, OAUTH_PROXY, SERVE_TLS_PORT
 from render.workloads.ray.spec.start import Start
 
 _METRICS = "metrics-export-port"
@@ -41,25 +41,31 @@ class PolicyPlan(NamedTuple):
     trusts_label: bool  # whether KubeRay's label is enough in any namespace, as a token allows
 
 
-def plan_policy(cluster: Cluster, options: Options, has_mtls: bool, has_login: bool) -> PolicyPlan:
+def plan_policy(cluster: Cluster, options: Options, has_https: bool, has_login: bool) -> PolicyPlan:
     """Plan the rules of the head's policy that name their callers."""
     jobs = sorted(_listed(cluster.ports[:1], *JOB_PORTS))
     drivers = sorted(_listed(cluster.ports[:1], *DRIVER_PORTS))
-    has_https = options.https and has_mtls
+    is_closed = has_https and options.insists_on_https
     operator = jobs if is_called_by_kuberay(cluster, options) else []
-    if has_https and cluster.names.kind == "RayService":  # KubeRay probes the head's Serve proxy
+    if is_closed and cluster.names.kind == "RayService":  # KubeRay probes the head's Serve proxy
         operator = [*operator, serve_http_port(cluster.resource)]
-    clients = drivers if has_https else jobs + drivers
+    clients = jobs + drivers
+    if has_https:  # under `true`, anyone may reach the proxy
+        clients = drivers if is_closed else [DASHBOARD_TLS_PORT, *drivers]
     return PolicyPlan(jobs, drivers, clients, operator, has_login and bool(operator))
 
 
-def open_ports(cluster: Cluster, options: Options, has_mtls: bool) -> tuple[OpenPorts, OpenPorts]:
+def open_ports(
+    cluster: Cluster, options: Options, has_mtls: bool, has_https: bool
+) -> tuple[OpenPorts, OpenPorts]:
     """Return the ports that anyone may reach on the head, and those on the workers."""
-    listening, has_https = cluster.ports, options.https and has_mtls
+    listening, is_closed = cluster.ports, has_https and options.insists_on_https
     # The inner ports are for the cluster's own pods alone. The kubelet's probes pass any policy.
     unlocked = _listed(listening, *JOB_PORTS, "port", *INNER_PORTS)
     guarded = unlocked | _listed(listening, *DRIVER_PORTS)
     if has_https:
+        guarded.add(DASHBOARD_TLS_PORT)
+    if is_closed:
         guarded |= _plain_ports(cluster) | _listed(listening, _METRICS)
 
     serve = _tcp(_serve_ports(cluster))
@@ -69,7 +75,8 @@ def open_ports(cluster: Cluster, options: Options, has_mtls: bool) -> tuple[Open
     # These are encrypted, and ask for a login before they run code.
     head |= _without(_tcp([cluster.client_port] if has_mtls else ()), unlocked)
     head |= _tcp(OAUTH_PROXY.ports if options.oauth else ())
-    head |= _tcp(HTTPS_PROXY.ports if has_https else ())
+    head |= _tcp([DASHBOARD_TLS_PORT] if is_closed else ())
+    head |= _tcp([SERVE_TLS_PORT] if has_https else ())
     if has_https and has_known_serve_service(cluster.resource) and of_workers:
         workers |= _tcp([SERVE_TLS_PORT])
     return _ports(head), _ports(workers)
@@ -98,7 +105,7 @@ def _serve_ports(cluster: Cluster) -> set[int]:
 
 
 def _plain_ports(cluster: Cluster) -> set[int]:
-    """Return Serve's ports and the metrics', which are open unless `ray.https` is on."""
+    """Return Serve's ports and the metrics', which are open unless `ray.https` is true."""
     declared = (port for container in cluster.ray_containers() for port in container["ports"])
     named = (target(port) for port in declared if SERVE_OR_METRICS.fullmatch(port.name))
     return _serve_ports(cluster) | _HEAD_METRICS | set(filter(None, named))

@@ -39,8 +39,9 @@ _TITLES = {  # what a message calls each field of a plan
     "head_service": "the name of the head's Service",
     "client_port": "the published ray:// port",
     "token": "Ray's authentication",
+    "accounts": "a ServiceAccount that RBAC must admit",
     "autoscaler": "autoscaling",
-    "https": "a port or Service that ray.https leads to",
+    "https": "whether ray.https applies, or a port or Service that it leads to,",
     "oauth": "the dashboard's port or the head's ServiceAccount",
     "has_policies": "whether NetworkPolicies can apply",
     "policy": "what the head's NetworkPolicy must admit",
@@ -72,12 +73,14 @@ def record_plan(resource: Resource, original: Resource, options: Options, index:
     additions = (each for scope in scopes for each in scope.additions)
     record: Record = defaultdict(set)
     record["format"] = {_FORMAT}
+    cluster = _as_written(resource, users, index)
+    plan = plan_cluster(cluster, options)
+    # Where `auto` found no HTTPS, output stays sound if a later edit would have allowed it.
+    options = options._replace(https=bool(plan.https))
     record["options"] = {name for name, is_on in options._asdict().items() if is_on}
     record["added"] = added
     # Flux fills these in after the render, so their values are not ours to hold.
     record["open"] = {path_id(s) for s, value in additions if _has_placeholder(_content(value))}
-    cluster = _as_written(resource, users, index)
-    plan = plan_cluster(cluster, options)
     if held := [ref for _, ref in _sources(cluster) if _is_held(ref, index)]:
         alone = read_cluster(cluster.resource, Index(None, index.pods, []))
         if plan_cluster(alone, options) != plan:

@@ -47,10 +47,10 @@ def expose_client_port(cluster: Cluster, port: int, ctx: Context) -> list[str]:
 
 
 def expose_https_dashboard(cluster: Cluster, ctx: Context) -> list[str]:
-    """Pass the port of `ray.https` through too. No cluster gets that port without a token."""
+    """Pass the dashboard through too, under `ray.https: true`. No default publishes it."""
     settings, names = ctx.settings, cluster.names
     # With oauth-proxy, its Route has the dashboard's host.
-    if not settings.gateway.parent_refs or not settings.ray.https or settings.ray.oauth:
+    if not settings.gateway.parent_refs or settings.ray.https is not True or settings.ray.oauth:
         return []
     return _attach_to_gateway(cluster, names.dashboard_route, names.https_service, 443, ctx)
 

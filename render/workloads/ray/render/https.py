@@ -26,13 +26,14 @@ _TURN_OFF = "Or turn ray.https off."
 def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
     """Add the proxy and its Services. The token must be written by now."""
     if not (https := plan.https):
-        if ctx.settings.ray.https:
+        if ctx.settings.ray.https is True:
             message = "manages its own TLS, so its pods lack the certificate that ray.https serves"
             remedy = f"Leave TLS to tls-render. {_TURN_OFF}"
             ctx.problems.add(codes.CONFLICTING_SETTINGS, cluster.spec, message, remedy)
         return
     check(cluster, ctx.problems)
-    _warn_of_incremental_upgrade(cluster, ctx.problems)
+    if ctx.settings.ray.https is True:
+        _warn_of_incremental_upgrade(cluster, ctx.problems)
     if https.serve_port == https.dashboard_port:  # Serve's side of the proxy checks for no login
         message = "gives Serve the dashboard's port, which ray.https would open to anyone"
         ctx.problems.add(codes.CLASH, cluster.groups[0], message, "Give Serve a port of its own.")

@@ -41,6 +41,7 @@ def add_policies(
         submitters=[dict(labels) for labels in sorted(submitters)],
         clients={CLIENT_LABEL: cluster.names.of()},
         peers=ctx.settings.ray.peers,
+        plain_peers=_plain_peers(plan, policy, ctx),
         job_ports=policy.job_ports,
         driver_ports=policy.driver_ports,
         client_ports=policy.client_ports,
@@ -48,6 +49,21 @@ def add_policies(
         open_head_ports=plan.groups[0].open_ports,
         open_worker_ports=plan.worker_ports,
     )
+
+
+def _plain_peers(plan: Plan, policy: PolicyPlan, ctx: Context) -> list[Json]:
+    """Return the peers to which `ray.https: auto` leaves the plain dashboard.
+
+    KubeRay and its submitters speak no TLS. An address range may be the API server, through which
+    KubeRay calls under --use-kubernetes-proxy.
+    """
+    if not plan.https or ctx.settings.ray.https is True:
+        return []
+    return [
+        peer
+        for peer in ctx.settings.ray.peers
+        if kinds.selects_kuberay(peer) or (peer.get("ipBlock") and policy.operator_ports)
+    ]
 
 
 def _warn_of_obstacle(field: Node, ctx: Context) -> None:

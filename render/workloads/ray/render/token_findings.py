@@ -4,6 +4,8 @@ from render import codes
 from render.context import Context
 from render.manifests.resource import Node
 from render.problems import failure
+from render.workloads.ray.plan.cluster import Plan
+from render.workloads.ray.plan.https import Obstacle, obstacles, wants_https
 from render.workloads.ray.plan.options import Options
 from render.workloads.ray.plan.tokens import (
     TokenCase,
@@ -52,6 +54,22 @@ def report_token_case(
         _warn_of_configs_choice(cluster, token, ctx)
     elif obstacle := auth.obstacle(cluster):
         _warn_of_old_ray(cluster, obstacle, ctx)
+
+
+def warn_of_plain_token(cluster: Cluster, options: Options, plan: Plan, ctx: Context) -> None:
+    """Say why `ray.https: auto` is off for a cluster that has a token. Call this before editing."""
+    if plan.https or options.insists_on_https or not wants_https(cluster, options, plan.token):
+        return
+    no_certificate = "leaves the HTTPS proxy no certificate to serve"
+    if not options.mtls:
+        found = [Obstacle(ctx.settings.at["ray"]["mtls"], no_certificate, "Remove it.")]
+    elif own := cluster.own_tls:
+        found = [Obstacle(own, no_certificate, "Leave TLS to tls-render.")]
+    else:
+        found = list(obstacles(cluster))
+    for at, reason, remedy in found:
+        message = f"{reason}, so ray.https is off, and Ray's token crosses the network in the clear"
+        ctx.problems.add(codes.HTTPS_OFF, at, message, f"{remedy} Or set ray.https: false.")
 
 
 def may_have_gaps(cluster: Cluster, options: Options, token: TokenPlan | None) -> bool:
@@ -146,6 +164,8 @@ def _warn_of_ignored_token(cluster: Cluster, ctx: Context) -> None:
         "shows no version of Ray, and rayVersion shows none with tokens. It gets a token, but a "
         "Ray from before 2.52 would ignore that and have no login"
     )
+    if ctx.settings.ray.https == "auto":
+        message += ". The HTTPS proxy would shut such a Ray's clients out, so ray.https is off"
     ctx.problems.add(codes.TOKEN_AUTH_OFF, head["image"], message, _NAME_THE_VERSION)
 
 

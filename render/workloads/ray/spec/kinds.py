@@ -2,7 +2,7 @@
 
 import re
 
-from render.annotations import TLS_HASH, is_rendered, recorded_settings
+from render.annotations import SETTINGS, TLS_HASH, is_rendered, recorded_settings
 from render.manifests.pods import Pod, job_labels
 from render.manifests.resource import Json, Node, Path, Resource
 from render.workloads.ray.spec.sidecars import HTTPS_PROXY, added_containers
@@ -15,6 +15,7 @@ CLUSTER_SPECS: dict[str, Path] = {
     "RayCronJob": ("spec", "jobTemplate", "rayClusterSpec"),
 }
 OPENSHIFT_AI = "odh.ray.io/secure-trusted-network"  # its KubeRay sets this on every RayCluster
+_KUBERAYS_LABEL = re.compile(r"kuberay-operator|ray\.io/originated-from|job-name|ray-submitter-of")
 _PORT = re.compile("[1-9][0-9]{0,4}")
 
 
@@ -139,6 +140,11 @@ def is_operator(pod: Pod) -> bool:
     return bool(re.search(r"kuberay[/-]operator", pod.main_container["image"].text))
 
 
+def selects_kuberay(peer: Json) -> bool:
+    """Say whether a NetworkPolicy's peer names the label of KubeRay or of a job's submitter."""
+    return bool(_KUBERAYS_LABEL.search(str(peer.get("podSelector"))))
+
+
 def selects_existing_cluster(resource: Resource) -> bool:
     """Say whether a resource is a job that has no cluster of its own."""
     return resource.kind.endswith("Job") and bool(job_spec(resource)["clusterSelector"].mapping)
@@ -169,3 +175,12 @@ def has_mtls(resource: Resource) -> bool:
 def has_https(resource: Resource) -> bool:
     """Say whether a render gave the resource's head the proxy of `ray.https`."""
     return HTTPS_PROXY.name in added_containers(head_group(resource)["template"])
+
+
+def insists_on_https(resource: Resource) -> bool:
+    """Say whether the resource has the proxy by `ray.https: true`, which closes every plain port.
+
+    Release 0.1.0 recorded no settings, and had no `auto`.
+    """
+    is_auto = SETTINGS in resource.annotations and "ray.https" not in recorded_settings(resource)
+    return has_https(resource) and not is_auto

@@ -56,13 +56,18 @@ class Names(NamedTuple):
         return self.of("auth-token")
 
     @property
+    def user_role(self) -> str:
+        """The Role whose subjects may run code, under `enableK8sTokenAuth`."""
+        return self.of("user")
+
+    @property
     def https_service(self) -> str:
-        return self.of("https")
+        return _service_name(self.of("https"))
 
     @property
     def api_service(self) -> str:
         """The twin of `https_service` at which the proxy presents the issuer's certificate."""
-        return self.of("api")
+        return _service_name(self.of("api"))
 
     @property
     def dashboard_route(self) -> str:
@@ -84,6 +89,11 @@ class Names(NamedTuple):
         return (
             {"ray.io/cluster": self.name} if self.is_plain_cluster else {CLUSTER_LABEL: self.of()}
         )
+
+
+def _service_name(name: str) -> str:
+    """Cut a name that is too long for a Service, and keep its hash."""
+    return name if len(name) <= 63 else name[:54].rstrip("-") + name[-9:]
 
 
 def ray_names(resource: Resource) -> Names:

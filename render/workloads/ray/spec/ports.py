@@ -82,6 +82,14 @@ def worker_range(start: Start) -> range:
     return range(low, high + 1) if bounds and low else range(0)
 
 
+def is_dashboard_on_loopback(start: Start) -> bool:
+    """Say whether a head's dashboard surely listens only inside its own pod."""
+    hosts = {
+        each["dashboard-host"].value if "dashboard-host" in each else "" for each in start.commands
+    }
+    return start.unread is None and hosts <= {"127.0.0.1", "localhost"}
+
+
 def report_unknown_ports(group: Node, start: Start, problems: Problems) -> None:
     """Report each port that runs code, and that a policy might open because we can't place it."""
     for at, message, remedy in unknown_ports(group, start):
