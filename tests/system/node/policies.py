@@ -6,6 +6,7 @@ The node itself is exempt, so probes, DNS and the API server work whatever a pol
 from tests.connections import naive
 
 # The hook comes after kube-proxy's, so the rules see the pod's address and port, not the Service's.
+# kube-proxy has by then refused any call to a port that a Service lacks.
 _TABLE = """
 table inet policies
 delete table inet policies
@@ -52,7 +53,7 @@ class NetworkPlugin:
                 name = f"{direction}{number}"
                 yield _chain(name, *self._rules(direction, pod, pods, objects))
                 jumps += [f"{_is(field, address)} jump {name}" for address in _addresses(pod)]
-            hook = "type filter hook forward priority 0;"
+            hook = "type filter hook forward priority 10;"
             yield _chain(direction, hook, _OTHER_PROTOCOLS, *unknown, *jumps)
 
     def _rules(self, direction, pod, pods, objects):
