@@ -27,9 +27,10 @@ collect_ignore = ["controllers"]
 IN_CI = os.environ.get("CI") == "true"
 # By the start of the path. What is not listed takes seconds, and comes last.
 SLOWEST_FIRST = (
+    "tests/system/test_argocd",
+    "tests/system/test_image",
     "tests/system/test_ray",
     "tests/system/test_feast",
-    "tests/system/test_argocd",
     "tests/system/",
     "tests/compatibility/",
     "tests/test_",
@@ -48,14 +49,29 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if {"api", "shared"} & set(item.fixturenames):
             item.add_marker("slow")
-    # In a parallel run, no worker should end alone on a slow file.
     if hasattr(config, "workerinput"):
-        items.sort(key=lambda item: [*map(item.nodeid.startswith, SLOWEST_FIRST)].index(True))
+        order_for_workers(items)
+
+
+def order_for_workers(items):
+    """Put slow files first, so that no worker ends alone on one.
+
+    System tests that need no node go before those that do. Once started, a node stays for the
+    rest of them, and `tests.support.run` can't fork beside its thread.
+    """
+    on_the_node = {item.path for item in items if "shared_node" in item.fixturenames}
+
+    def rank(item):
+        is_early = item.nodeid.startswith("tests/system/") and item.path not in on_the_node
+        return not is_early, [*map(item.nodeid.startswith, SLOWEST_FIRST)].index(True)
+
+    items.sort(key=rank)
 
 
 def pytest_collection_finish():
     # What exists now lasts to the end. Searching it for garbage would slow each test and fork.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_make_parametrize_id(val, argname):
