@@ -193,7 +193,7 @@ def test_ray_works_and_keeps_its_traffic_from_the_proxy(node):
     ray = deploy_ray(node, render(with_a_worker(ray_cluster()), client, **company.settings))
     assert ray.run_task() == ray.worker.hostname
     client = node.pod({"app": "app"}).wait_initialized()
-    submit = ["ray", "job", "submit", "--address=http://demo-head-svc:8265", "--", "true"]
+    submit = ["sh", "-c", 'ray job submit --verify "$RAY_TLS_CA_CERT" -- true']
     for command, said in ((["python", "-c", FETCH_IN_A_TASK], "hello"), (submit, "succeeded")):
         assert said in client.exec("main", command, timeout=PATIENCE, check=True).stdout
     assert company.hosts_asked_for() == {HOST}
