@@ -155,7 +155,7 @@ def _check_together(settings: Settings, problems: Problems) -> None:
         message = f"the {settings.issuer.type} issuer needs OpenShift"
         problems.add(codes.MISSING_API, at["issuer"]["type"], message, remedy)
     if settings.ray.oauth and not settings.openshift:
-        remedy = "Remove it; ray.tokenAuth protects the dashboard elsewhere."
+        remedy = "Remove it. If the cluster is OpenShift, set platform: openshift."
         problems.add(codes.MISSING_API, at["ray"]["oauth"], "oauth-proxy needs OpenShift", remedy)
     if settings.ray.https is True and not settings.ray.mtls:
         message = "needs ray.mtls, which gives each pod the certificate that it serves"

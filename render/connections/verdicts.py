@@ -205,6 +205,8 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
     remedy = found[0].remedy
     if call.source and call.via in (Via.CONFIG, Via.ADDRESS) and not call.certificate:
         remedy += f" {annotations.CALLS} gives a pod the CA of a Service."
+    elif call.via == Via.ADDRESS and call.client.annotation(annotations.RAY_CLIENT):
+        remedy = attempt.advice() or remedy  # each cluster has a CA of its own
     return found[0]._replace(message=message, remedy=call.advice or remedy)
 
 

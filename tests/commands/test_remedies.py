@@ -13,6 +13,9 @@ from tests.trust.support import CORP
 NGINX = "nginx.ingress.kubernetes.io/"
 ALB = "alb.ingress.kubernetes.io/"
 OPEN = {"feast": {"networkPolicy": False}}
+FAR_PEER = {
+    "peers": [{"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "far"}}}]
+}
 OPERATOR = {"mode": "operator"}
 REDIS = {"persistence": {"store": {"type": "redis", "secretRef": {"name": "db"}}}}
 BUCKET = {"local": {"persistence": {"file": {"path": "s3://features/registry.db"}}}}
@@ -326,3 +329,47 @@ def test_a_route_whose_gateway_asks_for_a_login_is_not_told_to_get_one():
     policy = resource("gateway.envoyproxy.io/v1alpha1", "SecurityPolicy", "login", spec=spec)
     policy["metadata"]["namespace"] = "ml"
     assert "no-login" in codes() and "no-login" not in codes(policy)
+
+
+def ray_caller(annotations=None, namespace="ml", address="ray://lab-head-svc.ml:10001"):
+    return caller(annotations, namespace, RAY_ADDRESS=address)
+
+
+def test_a_caller_that_is_among_the_peers_is_not_told_to_be():
+    given = cluster(), ray_caller(namespace="far")
+    assert remedy("missing-credential", *given).startswith("List it in that cluster's ray.peers")
+    said = remedy("missing-credential", *given, ray=FAR_PEER)
+    assert said == "Annotate it tls-render.dev/ray-client: ml/lab"
+    following = ray_caller({"tls-render.dev/ray-client": "ml/lab"}, "far")
+    assert not rendered(cluster(), following, ray=FAR_PEER).problems
+
+
+def test_a_skipped_caller_is_not_told_to_add_an_annotation_that_would_be_skipped():
+    said = remedy("missing-credential", cluster(), ray_caller({"tls-render.dev/skip": "true"}))
+    assert said == "Replace its tls-render.dev/skip with tls-render.dev/ray-client: lab"
+
+
+def test_a_client_of_another_cluster_is_not_told_to_use_the_seed_that_it_uses():
+    other = cluster() | {"metadata": {"name": "other"}}
+    client = ray_caller({"tls-render.dev/ray-client": "other"})
+    assert "a client of another cluster" in remedy("untrusted-ca", cluster(), other, client)
+
+
+def test_no_annotation_is_advised_that_cert_manager_would_refuse():
+    settings = {"issuer": {"type": "cert-manager"}, "ray": FAR_PEER}
+    said = remedy("missing-credential", cluster(), ray_caller(namespace="far"), **settings)
+    assert said.startswith("ray:// can't cross namespaces") and "nnotate" not in said
+
+    submitter = ray_caller(namespace="far", address="http://lab-head-svc.ml:8265")
+    accounts = cluster(authOptions={"mode": "token", "enableK8sTokenAuth": True})
+    assert "enableK8sTokenAuth" in remedy("blocked-by-policy", cluster(), submitter, **settings)
+    assert "enableK8sTokenAuth" not in remedy("blocked-by-policy", accounts, submitter, **settings)
+
+
+def test_a_router_is_not_told_to_wait_for_the_token_that_its_cluster_has():
+    def told(tag):
+        given = cluster(tag), ingress("lab-head-svc", 8265)
+        return remedy("blocked-by-policy", *given, ray={"https": False})
+
+    assert told("2.61.0") == "List the router in ray.peers."
+    assert told("2.46.0").startswith("Give the cluster a token or the route a login.")

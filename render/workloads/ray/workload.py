@@ -13,6 +13,7 @@ from render.workloads.client_bundle import ClientExport
 from render.workloads.protocol import ExtraCA, TrustConsumer, Workload
 from render.workloads.ray import export, references
 from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
+from render.workloads.ray.model.advice import advice
 from render.workloads.ray.model.probing import RayProbing
 from render.workloads.ray.spec.kinds import (
     CLUSTER_SPECS,
@@ -58,7 +59,7 @@ class Ray(Workload):
     settings_of = staticmethod(calls.settings_of)
     overrides = staticmethod(calls.overrides)
     with_client_settings = staticmethod(calls.with_client_settings)
-    advice = staticmethod(calls.advice)
+    advice = staticmethod(advice)
     calls = staticmethod(calls.calls)
     databases = staticmethod(databases.connections)
     audit = staticmethod(audit.audit)

@@ -74,9 +74,7 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
 def advice(call: Call, catalog: Catalog) -> str:
     """Say how a caller gets past a store's policy, or gets a config that fits it."""
     if call.lacks:
-        return (
-            f"Give it that store's kind of auth. {annotations.FEAST_CLIENT} does so for a client."
-        )
+        return "Set `auth` in its feature_store.yaml to the type that the store has."
     if call.is_public or call.via == Via.SCRAPE:
         return "List the pods or addresses that it calls from in feast.peers."
     if call.client.annotation(annotations.FEAST_CLIENT):

@@ -14,12 +14,10 @@ from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
-from render.workloads.ray.https_callers import job_service
 from render.workloads.ray.model import accounts, token_callers, token_senders
 from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.auth import (
-    METRICS_REMEDY,
     TOKEN,
     TOKEN_KEY,
     TOKEN_PATH,
@@ -28,29 +26,25 @@ from render.workloads.ray.spec.auth import (
 from render.workloads.ray.spec.cluster import KUBERAY_CONTAINERS
 from render.workloads.ray.spec.commands import SERVE_ADDRESS, yields_to_job_address
 from render.workloads.ray.spec.kinds import (
-    has_https,
     has_submitter_pod,
-    insists_on_https,
     is_operator,
 )
 from render.workloads.ray.spec.names import (
     CLIENT_LABEL,
     JOB_ADDRESS,
-    has_known_serve_service,
     ray_names,
 )
 from render.workloads.ray.spec.rbac import takes_accounts
-from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
 
-_COMPONENT = "app.kubernetes.io/component"
-_OPERATOR_LABEL = f"{_COMPONENT}=kuberay-operator"
+COMPONENT = "app.kubernetes.io/component"
+_OPERATOR_LABEL = f"{COMPONENT}=kuberay-operator"
 OWN_LABELS = ("ray.io/", annotations.PREFIX, "job-name=", _OPERATOR_LABEL)
 _RUNS_RAY = re.compile(r"RAY_\w*ADDRESS$|\bray (?:start|status|health-check)\b|\bray\.init\b")
 _DIALS_AS_TOLD = re.compile(
     rf"^(?:curl|wget|serve) |requests\.|httpx\.|urlopen|{SERVE_ADDRESS}|{JOB_ADDRESS}"
 )
 _USUAL_OPERATOR = Peer(
-    None, Labels({_COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
+    None, Labels({COMPONENT: "kuberay-operator"}, is_partial=True, never=OWN_LABELS)
 )
 
 
@@ -154,93 +148,6 @@ def _lacks_token(container: Container, server: Endpoint) -> bool:
 def _token(ref: Ref | None, catalog: Catalog) -> bytes:
     holder = catalog.holder(ref) if ref else None
     return holder.file(ref.key).strip() if ref and holder else b""
-
-
-def advice(call: Call, catalog: Catalog) -> str:
-    """Say how a caller gets past the policy and the login that we gave a cluster."""
-    server = call.server
-    if call.via == Via.ADDRESS and call.advice:
-        return call.advice
-    if server and not server.is_encrypted and insists_on_https(server.workload):
-        return _instead_of_plaintext(call, server)
-    is_closed = server and server.role is RayRole.DASHBOARD and has_https(server.workload)
-    if server and is_closed and call.via != Via.OPERATOR:
-        return _instead_of_plain_dashboard(call, server, catalog)
-    if server and not server.runs_code and call.lacks == Login.TOKEN:
-        return METRICS_REMEDY
-    if not server or not server.runs_code:
-        return "Declare the port on the Ray container, which opens it."
-    if call.via == Via.OPERATOR and not kinds.is_ray(call.client):
-        label = _OPERATOR_LABEL.replace("=", ": ")
-        return f"Label its pods {label} and check ray.operatorNamespace, or list them in ray.peers."
-    if call.via == Via.OPERATOR:
-        is_apart = server.workload in catalog.used
-        return (
-            "Render the two together, or list it in that cluster's ray.peers." if is_apart else ""
-        )
-    if call.is_public and call.lacks:
-        return "Pass TLS through to the head, and use `tls-render client` for a certificate."
-    if call.via == Via.ROUTE:
-        return "List the router in ray.peers once the cluster has a token, or use ray.oauth."
-    if call.via in (Via.SERVICE, Via.SCRAPE):
-        return "List those who may run code in ray.peers."
-    return _how_to_become_a_client(call, server.workload, catalog)
-
-
-def _is_client_of(client: Resource, cluster: Resource) -> bool:
-    target = Target.parse(client.annotation(annotations.RAY_CLIENT).text)
-    return (target.namespace or client.namespace, target.name) == (cluster.namespace, cluster.name)
-
-
-def _how_to_become_a_client(call: Call, cluster: Resource, catalog: Catalog) -> str:
-    namespace_of = catalog.index.namespace_of
-    is_far = namespace_of(call.client) != namespace_of(cluster)
-    if is_far and _is_client_of(call.client, cluster) and call.lacks == Login.CERTIFICATE:
-        return (
-            "ray:// can't cross namespaces under cert-manager. Submit a job with `ray job submit`, "
-            f"or move this workload to {namespace_of(cluster)}."
-        )
-    if kinds.is_ray(call.client):
-        if call.lacks:
-            return "List it in ray.peers, and give it what `tls-render client` exports."
-        return f"List it in ray.peers: {annotations.RAY_CLIENT} is for plain pods."
-    kind = "" if cluster.kind == "RayCluster" else f"{cluster.kind}/"
-    if namespace_of(call.client) == namespace_of(cluster):
-        return f"Annotate it {annotations.RAY_CLIENT}: {kind}{cluster.name}"
-    target = f"{kind}{namespace_of(cluster)}/{cluster.name}"
-    return (
-        f"List it in that cluster's ray.peers, and annotate it {annotations.RAY_CLIENT}: {target}"
-    )
-
-
-def _instead_of_plain_dashboard(call: Call, server: Endpoint, catalog: Catalog) -> str:
-    """Advise a caller of the port that `ray.https: auto` closes. Its proxy admits no stranger."""
-    resource, namespace = server.workload, catalog.index.namespace_of(server.workload)
-    service = job_service(resource, catalog.index.namespace_of(call.client))
-    address = f"https://{service}.{namespace}.svc"
-    if call.via in (Via.ROUTE, Via.SERVICE, Via.SCRAPE, Via.CLUSTER_IP):
-        caller = "router" if call.via == Via.ROUTE else "callers"
-        return (
-            f"ray.https closes it. Use port 443 of Service {service}, over TLS, with the {caller} "
-            "in ray.peers. Or set ray.https: false."
-        )
-    if _is_client_of(call.client, resource):
-        return (
-            f"ray.https closes it. Call {address}, which Ray's commands do when given no address."
-        )
-    return f"Call {address} instead. {_how_to_become_a_client(call, resource, catalog)}"
-
-
-def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
-    resource = server.workload
-    ours = ray_names(resource).https_service
-    if server.role is RayRole.DASHBOARD and call.via != Via.OPERATOR:
-        return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
-    if server.role is RayRole.SERVE:
-        service = server.service if has_known_serve_service(resource) else ours
-        return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
-    admit = f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
-    return f"{admit} {METRICS_REMEDY}" if call.lacks and not server.runs_code else admit
 
 
 def _with_certificates(call: Call, container: Container) -> Call:
