@@ -203,7 +203,8 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
         return None
     message = ", and ".join(each.message for each in found)
     remedy = found[0].remedy
-    if call.source and call.via in (Via.CONFIG, Via.ADDRESS) and not call.certificate:
+    has_own_ca = call.source and call.via in (Via.CONFIG, Via.ADDRESS) and not call.certificate
+    if has_own_ca and how_to_call(call):
         remedy += f" {annotations.CALLS} gives a pod the CA of a Service."
     elif call.via == Via.ADDRESS and call.client.annotation(annotations.RAY_CLIENT):
         remedy = attempt.advice() or remedy  # each cluster has a CA of its own

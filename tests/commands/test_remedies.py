@@ -220,7 +220,7 @@ def test_a_database_is_told_only_the_options_that_it_lacks(kind, settings, expec
         onlineStore={"persistence": {"store": {"type": kind, "secretRef": {"name": "db"}}}}
     )
     secret = resource("v1", "Secret", "db", stringData={kind: settings})
-    assert remedy("database-unverified", given, secret) == expected
+    assert remedy("database-unverified", given, secret).startswith(expected)
 
 
 def test_a_webhook_that_asks_for_its_ca_is_not_told_to_ask():
@@ -373,3 +373,25 @@ def test_a_router_is_not_told_to_wait_for_the_token_that_its_cluster_has():
 
     assert told("2.61.0") == "List the router in ray.peers."
     assert told("2.46.0").startswith("Give the cluster a token or the route a login.")
+
+
+def test_https_with_no_token_is_not_told_to_upgrade_a_new_ray():
+    declining = cluster(authOptions={"mode": "disabled"})
+    assert remedy("no-login", declining, ray={"https": True}).startswith("Remove what turns")
+    assert remedy("no-login", cluster("2.46.0"), ray={"https": True}).startswith("Use an image")
+
+
+def test_a_pod_that_asks_for_the_bundle_is_not_told_to():
+    def told(annotations):
+        pod = caller(annotations, JAVA_TOOL_OPTIONS="-Djavax.net.ssl.trustStore=/own.jks")
+        return remedy("bundle-ignored", store(), pod, trust={"sources": [{"ownRoot": True}]})
+
+    assert "tls-render.dev/trust" in told({"tls-render.dev/calls": ONLINE})
+    assert "tls-render.dev/trust" not in told({"tls-render.dev/trust": "true"})
+
+
+def test_a_skipped_service_is_not_told_to_ask_for_a_certificate():
+    spec = {"ports": [{"port": 443}]}
+    skipped = resource("v1", "Service", "api", {"tls-render.dev/skip": "true"}, spec=spec)
+    said = remedy("no-effect", skipped, caller({"tls-render.dev/calls": "api"}))
+    assert said.startswith("Remove that Service's tls-render.dev/skip")

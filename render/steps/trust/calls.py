@@ -80,6 +80,8 @@ class _Directory:
             if not (is_served or annotations.is_ours(service) or (app or ctx).settings.adopt):
                 message = f"{name} has no certificate from tls-render, whose CA this pod gets"
                 remedy = f"Annotate that Service {annotations.SERVING_CERT}, or remove it here."
+                if annotations.is_skipped(service):
+                    remedy = f"Remove that Service's {annotations.SKIP}, or remove its name here."
                 ctx.problems.add(codes.NO_EFFECT, at, message, remedy)
             return
         for app in ctx.used:
@@ -88,7 +90,7 @@ class _Directory:
             if errors:
                 message = f"needs the app in {app.at.text}, which does not render"
                 ctx.problems.extend(errors)
-                raise failure(codes.USED_APP_FAILS, at, message, "Mend that app first.")
+                raise failure(codes.USED_APP_FAILS, at, message, "Fix that app first.")
         namespace, meant = caller.owner.namespace, None
         if (tried := self._suggestions) < _MAX_SUGGESTIONS:
             self._suggestions = tried + 1

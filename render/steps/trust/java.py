@@ -55,9 +55,9 @@ def point_to_store(container: Node, index: Index, problems: Problems) -> None:
     free = next((name for name in _VARIABLES if name not in read.variables), None)
     if own:
         message = "names a Java trust store, so Java does not use tls-render's"
-        remedy = (
-            f'Move its CAs into trust.sources, with {annotations.TRUST}: "true", and remove it.'
-        )
+        is_asked = container.resource.annotation(annotations.TRUST).text == "true"
+        ask = "" if is_asked else f', with {annotations.TRUST}: "true"'
+        remedy = f"Move its CAs into trust.sources{ask}, and remove it."
         problems.add(codes.BUNDLE_IGNORED, own, message, remedy)
     elif free:
         add_items(container, "env", {"env": [{"name": free, "value": JAVA_OPTION}]}, problems)

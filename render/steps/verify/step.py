@@ -38,9 +38,7 @@ def render_hooks(workloads: Workloads, ctx: Context) -> None:
     if not trials:
         reason = untried[0].reason if untried else "the input shows no call"
         message = f"renders no hook, since nothing can be tried: {reason}"
-        ctx.problems.add(
-            codes.NO_EFFECT, settings.at["verify"], message, "Mend that, or remove it."
-        )
+        ctx.problems.add(codes.NO_EFFECT, settings.at["verify"], message, "Fix that, or remove it.")
     for number, job in enumerate(jobs.of(trials)):
         notes = (_STRANGERS_NOTE,) if job.is_stranger else () if number else _notes(untried)
         context = jobs.context(job, Options(_WAIT, notes=notes))

@@ -39,7 +39,9 @@ def _anchors(
         return https_anchors(cluster, name.name, owner, caller.name_for(name), at, ctx)
     if name.name != head_service(cluster):
         message = f"{name} serves plaintext, so this gets no CA for it"
-        remedy = f"Give {cluster} a token and ray.https, which add a port with TLS."
+        remedy = (
+            f"Setting ray.https: true for {cluster} adds a port with TLS, or says what it lacks."
+        )
         caller.ctx.problems.add(codes.PLAINTEXT, at, message, remedy)
         return []
     remedy = f"Use {annotations.RAY_CLIENT} to run code there."

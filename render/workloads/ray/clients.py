@@ -142,7 +142,10 @@ def _wire_for_jobs_only(
         )
     if not has_https(cluster):
         message = "sends its ServiceAccount's token in the clear, since that cluster has no HTTPS"
-        ctx.problems.add(codes.PLAINTEXT, at, message, "Turn ray.https on for that cluster.")
+        remedy = "Turn ray.https on for that cluster."
+        if ctx.settings.ray.https:
+            remedy = "Fix what keeps ray.https off there, which that cluster's own findings name."
+        ctx.problems.add(codes.PLAINTEXT, at, message, remedy)
         return []
     service, name = job_service(cluster, client.namespace), Names(client.kind, client.name)
     [anchor] = https_anchors(cluster, service, client, name.of("ray-ca"), at, ctx)

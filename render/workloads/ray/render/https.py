@@ -96,11 +96,14 @@ def check(cluster: Cluster, problems: Problems) -> None:
     head = cluster.head.main_container
     # Where only rayVersion leaves a doubt, the proxy asks Ray itself.
     if not auth.expects_token(head, cluster.index):
+        remedy = "Remove what turns the token off."
+        if auth.obstacle(cluster):
+            remedy = auth.how_to_upgrade(cluster.resource)
         problems.add(
             codes.NO_LOGIN,
             cluster.spec["authOptions"],
             "Ray asks for no token, so anyone could run code through the port of ray.https",
-            f"Use Ray 2.52 or later on ray.io/v1, and remove what turns the token off. {_TURN_OFF}",
+            f"{remedy} {_TURN_OFF}",
             severity="error",
         )
     if (config := serve_config(cluster.resource))["http_options"]["ssl_certfile"]:
