@@ -75,6 +75,17 @@ def audit_objects(
     return ObjectAudit(list(problems), frozenset(unread.subjects))
 
 
+def _how_to_mount(path: str, resource: Resource) -> str:
+    if not path.startswith("/etc/tls-render/"):
+        return _MOUNT
+    is_trusting = resource.annotation(annotations.TRUST).text == "true"
+    if not (is_trusting or resource.annotation(annotations.CALLS)):
+        return _ASK
+    if annotations.is_rendered(resource):
+        return "Its annotation mounts no such file. Correct the path."
+    return "Its annotation mounts that file in a render, if the config has the CAs to put there."
+
+
 def _check_paths(
     container: Container, workloads: Workloads, unread: Unread, problems: Problems
 ) -> None:
@@ -92,8 +103,7 @@ def _check_paths(
             if annotations.is_skipped(at.resource):
                 problems.add(codes.MISSING_FILE, at, message, severity="note")
             else:
-                remedy = _ASK if path.startswith("/etc/tls-render/") else _MOUNT
-                problems.add(codes.MISSING_FILE, at, message, remedy)
+                problems.add(codes.MISSING_FILE, at, message, _how_to_mount(path, at.resource))
         elif location.lacking:
             message = f"{reads}, which {location.lacking} does not provide"
             problems.add(codes.MISSING_FILE, at, message, "Correct the path, or add that file.")

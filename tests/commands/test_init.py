@@ -180,7 +180,7 @@ def test_kustomize_then_builds_with_tls_or_not_at_all(tmp_path, files):
         ({"kustomization.yaml": "resources: [./tls-render.yaml]"}, "under resources"),
         ({"kustomization.yaml": "transformers: a.yaml"}, "must be a list"),
         ({"kustomization.yaml": "generators: &a [x]\ntransformers: *a"}, "edited safely"),
-        ({"kustomization.yaml": START, "tls-render-guard.yaml": RAY}, "in the way"),
+        ({"kustomization.yaml": START, "tls-render-guard.yaml": RAY}, "needs for its guard file"),
     ],
 )
 def test_what_cannot_be_listed_changes_nothing(tmp_path, seed_file, files, said):

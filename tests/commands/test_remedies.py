@@ -395,3 +395,12 @@ def test_a_skipped_service_is_not_told_to_ask_for_a_certificate():
     skipped = resource("v1", "Service", "api", {"tls-render.dev/skip": "true"}, spec=spec)
     said = remedy("no-effect", skipped, caller({"tls-render.dev/calls": "api"}))
     assert said.startswith("Remove that Service's tls-render.dev/skip")
+
+
+def test_a_pod_that_is_not_rendered_yet_is_not_told_to_ask_for_its_bundle():
+    def told(annotations):
+        pod = caller(annotations, SSL_CERT_FILE="/etc/tls-render/trust/ca-bundle.crt")
+        return audited("missing-file", pod)
+
+    assert told({}).startswith("Annotate this")
+    assert told({"tls-render.dev/calls": ONLINE}).startswith("Its annotation mounts that file")

@@ -221,7 +221,7 @@ NAMED_CLIENT = certificate(usages=["client auth"], subject={"organizations": ["a
         ([certificate(secretName=None)], "local", "secretName: is missing"),
         ([NAMED_CLIENT], "local", "would be a client's groups"),
         ([ROOT], "local", "asks for a CA"),
-        ([ROOT, CA_ISSUER, server(secret="root-tls")], "local", "a CA that a pod reads"),
+        ([ROOT, CA_ISSUER, server(secret="root-tls")], "local", "a CA that a pod mounts"),
         (
             [ROOT, CA_ISSUER, certificate(issuer="ca", annotations=SKIP)],
             "local",
