@@ -404,3 +404,15 @@ def test_a_pod_that_is_not_rendered_yet_is_not_told_to_ask_for_its_bundle():
 
     assert told({}).startswith("Annotate this")
     assert told({"tls-render.dev/calls": ONLINE}).startswith("Its annotation mounts that file")
+
+
+def test_a_caller_of_serve_is_told_how_to_get_the_ca_unless_it_has_it():
+    spec = {"rayClusterConfig": cluster_spec()}
+    serving = resource("ray.io/v1", "RayService", "lab", spec=spec)
+
+    def told(annotations):
+        pod = caller(annotations, URL="http://lab-serve-svc:8000")
+        return remedy("blocked-by-policy", serving, pod, ray={"https": True})
+
+    assert "Annotate it tls-render.dev/calls: lab-serve-svc" in told({})
+    assert told({"tls-render.dev/calls": "lab-serve-svc"}).endswith("over TLS.")

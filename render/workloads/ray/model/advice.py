@@ -2,6 +2,7 @@
 
 
 from render import annotations
+from render.connections.called import how_to_call
 from render.connections.catalog import Catalog
 from render.connections.model import Call, Endpoint, Login, Via
 from render.connections.policies import Network
@@ -148,6 +149,9 @@ def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
         return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
     if server.role is RayRole.SERVE:
         service = server.service if has_known_serve_service(resource) else ours
-        return f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
+        remedy = f"ray.https closes it. Use port {SERVE_TLS_PORT} of Service {service}, over TLS."
+        annotate = how_to_call(call._replace(server=server._replace(service=service)))
+        is_a_pod = call.via in (Via.ADDRESS, Via.CONFIG)
+        return f"{remedy} {annotate}, which gives it the CA." if is_a_pod and annotate else remedy
     admit = f"ray.https closes it. Admit it to port {server.target_port} in a policy of your own."
     return f"{admit} {METRICS_REMEDY}" if call.lacks and not server.runs_code else admit
