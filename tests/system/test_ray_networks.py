@@ -8,10 +8,10 @@ from cryptography import x509
 from tests.ray.specs import CERT_MANAGER, client, core, ray
 from tests.samples import today
 from tests.support import render
-from tests.system.harness import kuberay
+from tests.system.harness import certs, kuberay
 from tests.system.node.cluster import running_node
 from tests.system.node.pod import as_user
-from tests.system.ray_https_support import HTTPS, JOB
+from tests.system.ray_https_support import HTTPS, JOB, issued_secret
 from tests.system.ray_support import TASK, deploy_ray, issue_certificates, with_a_worker
 from tests.system.test_node import assert_no_way_out
 from tests.system.test_ray import ARBITRARY_UID, assert_needs_the_token, run_on_worker
@@ -100,13 +100,28 @@ class TestIPv6(OnEachNetwork):
         settings = {"platform": "openshift", "ray": HTTPS | {"oauth": False}, **CERT_MANAGER}
         objects = render(job, client(), now=today(), **settings)
         token = core("Secret", "token", stringData={"auth_token": "a public token"})
-        resource, secrets = objects.one("RayJob"), [token, *issue_certificates(objects)]
+        issued = issued_secret(objects, company := certs.self_signed("company"))
+        resource, secrets = objects.one("RayJob"), [token, issued, *issue_certificates(objects)]
         head = deploy_ray(node, [*secrets, *objects], without_submitter(resource)).head
 
         submit_as_any_user(node, resource)
         listing = ["sh", "-c", 'ray job list --verify "$RAY_TLS_CA_CERT"']
-        jobs = node.rolled_out("notebook").exec("main", listing)
+        jobs = (notebook := node.rolled_out("notebook")).exec("main", listing)
         assert "SUCCEEDED" in jobs.stdout, jobs.stderr
+
+        [api] = [name for name in objects.names("Service") if "-api-" in name]
+        notebook.exec("main", ["tee", "/tmp/company.crt"], stdin=company[0], check=True)
+        as_from_afar = {"RAY_API_SERVER_ADDRESS": f"https://{api}.ml.svc"}
+        refused = notebook.exec("main", listing, env=as_from_afar)
+        assert "CERTIFICATE_VERIFY_FAILED" in refused.stderr
+        jobs = notebook.exec(
+            "main", listing, env=as_from_afar | {"RAY_TLS_CA_CERT": "/tmp/company.crt"}
+        )
+        assert "SUCCEEDED" in jobs.stdout, jobs.stderr
+        as_a_node = ["sh", "-c", 'openssl verify -CAfile "$RAY_TLS_CA_CERT"']
+        distrusted = head.exec("ray", as_a_node, stdin=issued["stringData"]["tls.crt"])
+        assert "unable to get local issuer" in distrusted.stdout + distrusted.stderr
+
         for address, status in (("::1", "502"), ("::", "200")):  # Serve on loopback stays private
             done = head.exec("ray", ["python", "-c", IN_PLACE_OF_SERVE, address])
             assert done.stdout.strip() == status, done.stderr
