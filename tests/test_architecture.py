@@ -25,6 +25,7 @@ def test_each_default_image_was_checked_against_its_build_files():
     """Before you change this list, see that upstream publishes the image for arm64."""
     assert set(Images("feast")) - {"feast", None} == {
         "docker.io/fullstorydev/grpcurl:v1.9.1-alpine",
+        "docker.io/library/alpine:3.23",
         "docker.io/library/busybox:1.37.0",
         "docker.io/library/nginx:1.30-alpine",
         "registry.k8s.io/kubectl:v1.34.1",

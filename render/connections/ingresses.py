@@ -138,8 +138,9 @@ class IngressControllers:
         if protocol == "HTTPS" and said("proxy-ssl-verify") == "on" and secret:
             anchors = self._catalog.read(Ref("Secret", namespace, secret, "ca.crt"))
             name = said("proxy-ssl-name") or NGINX_UPSTREAM
+            sends_name = said("proxy-ssl-server-name") == "on"
             return _with_advice_to_verify(
-                call._replace(anchors=anchors, server_name=name),
+                call._replace(anchors=anchors, server_name=name, sends_name=sends_name),
                 f"set {_NGINX}proxy-ssl-name to the Service's name",
                 "put the server's CA in ca.crt of the Secret in proxy-ssl-secret",
             )

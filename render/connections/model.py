@@ -141,6 +141,7 @@ class Call(NamedTuple):
     port_name: str = ""  # in place of `port`
     names_port: bool = True  # False if `port` is only the likeliest of its Service's
     server_name: str | None = None  # what it verifies, if not `host`; "" for nothing
+    sends_name: bool = True  # whether its handshake tells the server that name, by SNI
     lacks: Login | None = None  # what the server asks for, and it does not show
     has_no_ca: bool = False  # whether it surely trusts no more than its image does
     speaks_grpc: bool | None = None  # of a router; None if it passes bytes on, or may do either
@@ -159,7 +160,7 @@ class Call(NamedTuple):
     def served(self) -> CertificateFile | None:
         """The certificate that the server presents to this call."""
         name = self.host if self.server_name is None else self.server_name
-        return self.server.certificate_for(name) if self.server else None
+        return self.server.certificate_for(name if self.sends_name else "") if self.server else None
 
     @property
     def is_public(self) -> bool:

@@ -3,7 +3,17 @@
 import pytest
 
 from tests.gateway.specs import route
-from tests.ray.specs import CERT_MANAGER, KINDS, OPENSHIFT, by_name, client, env, ray, variables
+from tests.ray.specs import (
+    CERT_MANAGER,
+    KINDS,
+    OPENSHIFT,
+    by_name,
+    client,
+    core,
+    env,
+    ray,
+    variables,
+)
 from tests.reports import diff_text, outline
 from tests.support import TODAY, render, rendered
 from tests.system.harness import kuberay
@@ -125,3 +135,18 @@ def test_diff_warns_the_callers_of_serve_of_another_ca():
     assert "demo-serve-svc.ml.svc under the issuer's CA" in said("RayService", "pod", "auto")
     assert "demo-serve-svc.ml.svc under the cluster's CA" in said("RayService", "auto", "pod")
     assert "is refused" not in said("RayCluster", "pod", "auto")
+
+
+@pytest.mark.parametrize(("sni", "secret"), [("off", "-ca-secret-"), ("on", "-https-tls-")])
+def test_ingress_nginx_gets_the_issuers_only_if_it_sends_the_name(sni, secret):
+    said = {"backend-protocol": "HTTPS", "proxy-ssl-verify": "on", "proxy-ssl-secret": "ml/ca"}
+    said |= {"proxy-ssl-name": "demo-serve-svc.ml.svc", "proxy-ssl-server-name": sni}
+    backend = {"service": {"name": "demo-serve-svc", "port": {"number": 8444}}}
+    ingress = core("Ingress", "edge", spec={"ingressClassName": "nginx", "defaultBackend": backend})
+    ingress["apiVersion"] = "networking.k8s.io/v1"
+    ingress["metadata"]["annotations"] = {
+        f"nginx.ingress.kubernetes.io/{k}": v for k, v in said.items()
+    }
+    calls = rendered(ray("RayService"), ingress, ray=HTTPS, **COMPANY).connections().calls
+    [call] = [each for each in calls if each.port == 8444]
+    assert secret in call.served.ref.name

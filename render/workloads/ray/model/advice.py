@@ -1,6 +1,5 @@
 """What a caller that a Ray cluster refuses has to change."""
 
-
 from render import annotations
 from render.connections.called import how_to_call
 from render.connections.catalog import Catalog

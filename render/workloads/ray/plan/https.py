@@ -51,7 +51,9 @@ def obstacles(cluster: Cluster) -> Iterator[Obstacle]:
                 yield Obstacle(each["name"], "is the name of the HTTPS proxy", "Rename it.")
         for taken, field in taken_ports(pod, start, cluster.index):
             if number := next((each for each in HTTPS_PROXY.ports if each in taken), None):
-                yield Obstacle(field, f"takes port {number}, which the HTTPS proxy needs", "Move it.")
+                yield Obstacle(
+                    field, f"takes port {number}, which the HTTPS proxy needs", "Move it."
+                )
     for port in cluster.head.main_container["ports"] if has_known_serve_service(resource) else ():
         if port.name == SERVE_TLS_NAME:
             yield Obstacle(port["name"], "is the name of the HTTPS proxy's port", "Rename it.")
