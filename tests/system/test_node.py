@@ -168,6 +168,7 @@ from tests.system.harness.manifests import pod
 from tests.system.node import cluster, images
 
 with cluster.running_node(Path(sys.argv[1])) as node:
+    node.popen(["tail", "-f", "/dev/null"], process_group=0)  # The signal misses it.
     node.start(pod("idle", image=images.PYTHON)).wait_ready()
     print(node.machine.cgroup, flush=True)
     sys.stdin.read()
@@ -197,7 +198,7 @@ def test_killed_tests_leave_nothing_behind(tmp_path):
             cgroup = Path(tests.stdout.readline().decode().strip())
             assert cgroup.name.startswith(CGROUP_PREFIX)
             processes = processes_in(cgroup)
-            assert {"kubelet", "containerd", "sleep"} <= set(map(command_of, processes))
+            assert {"kubelet", "containerd", "sleep", "tail"} <= set(map(command_of, processes))
         finally:
             os.killpg(tests.pid, signal.SIGKILL)
 

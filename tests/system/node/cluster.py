@@ -18,6 +18,7 @@ from tests.system.harness.tools import TOOLS
 from tests.system.harness.waiting import wait_for
 
 from . import images, programs
+from .keeper import in_cgroup
 from .kuberay import KubeRay
 from .machine import Machine
 from .namespaces import NamespaceRemover
@@ -70,15 +71,18 @@ class Node:
     def run(self, command, *, env=None, **options):
         """Run a program of this machine to its end, with a KUBECONFIG that reaches the node.
 
-        The program sees this machine's files and the node's network. `env` adds variables, and
-        other keywords go to `subprocess.run`. The result has the output as text.
+        The program sees this machine's files and the node's network, and ends with the node at the
+        latest. `env` adds variables, and other keywords go to `subprocess.run`. The result has the
+        output as text.
         """
         options = {"input": "", "timeout": PATIENCE, "text": True} | options
+        command = in_cgroup(self.machine.cgroup, *command)
         with self.machine.entered():
             return subprocess.run(command, env=self._variables(env), capture_output=True, **options)
 
     def popen(self, command, *, env=None, **options):
         """Start a program as `run` does, and return its `subprocess.Popen`."""
+        command = in_cgroup(self.machine.cgroup, *command)
         with self.machine.entered():
             return subprocess.Popen(command, env=self._variables(env), **options)
 

@@ -37,7 +37,7 @@ cat >/dev/null
 
 def in_cgroup(cgroup, *command):
     """Return a command line that joins the cgroup, and then becomes the command."""
-    return ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup), *command]
+    return ["/bin/sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup), *command]
 
 
 def own_cgroup():
