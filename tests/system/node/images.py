@@ -13,15 +13,17 @@ from dataclasses import dataclass, field, replace
 import certifi
 
 from render.config.settings import DEFAULT_FEAST_VERSION, Images
-from tests.system.harness import images as played
 from tests.system.harness import manifests
 from tests.system.harness.certs import self_signed
-from tests.system.harness.tools import TOOLS
+from tests.system.harness.tools import TOOLS, WORKLOADS
+
+from . import python_images
 
 _RENDERED = Images(f"quay.io/feastdev/feature-server:{DEFAULT_FEAST_VERSION}")
 FEAST = _RENDERED.feast
 RAY = "rayproject/ray:2.61.0"
 PYTHON = manifests.IMAGE  # For the pods that stand around what is tested.
+RAY_WITH_CLOSED_HOME = "tests.invalid/ray:closed"  # As in the published image.
 PAUSE = "tests.invalid/pause:1"
 RUNTIMES = "tests.invalid/runtimes:1"  # curl, Python, kubectl for Go, Node and Java
 # No public server is in reach, so this CA stands among the public roots of `images.roots`.
@@ -42,14 +44,12 @@ class Image:
     home: str = "/"
     files: dict = field(default_factory=dict)
     links: dict = field(default_factory=dict)
+    home_access: dict = field(default_factory={"mode": 0o775}.copy)  # for any user of group 0
 
 
 def _python(image):
-    variables = image.variables()
-    variables["PATH"] = f"{played.WORKLOADS}/bin:{_PATH['PATH']}"
-    files = image.files()
-    files["/etc/nsswitch.conf"] = "passwd: files\ngroup: files\nhosts: files dns\n"
-    return Image(str(image.uid), (), variables, image.home, files)
+    variables = image.variables() | {"PATH": f"{WORKLOADS}/bin:{_PATH['PATH']}"}
+    return Image(str(image.uid), (), variables, image.home, image.files())
 
 
 def _program(name):
@@ -57,7 +57,7 @@ def _program(name):
 
 
 def _runtimes():
-    root, python = TOOLS / "callers", _python(played.FEAST)
+    root, python = TOOLS / "callers", _python(python_images.FEAST)
     java = f"{root}/usr/lib/jvm/java-17-openjdk-{_ARCHITECTURE}/bin/java"
     variables = python.variables | {
         "JAVA_TOOL_OPTIONS": "-Dmine=by-image",
@@ -80,9 +80,12 @@ IMAGES = {
         links=_ALPINE | _BUSYBOX,
     ),
     PAUSE: Image("65535", ("sleep", "infinity")),
-    FEAST: _python(played.FEAST),
-    RAY: _python(played.RAY),
-    PYTHON: _python(played.FEAST),
+    FEAST: _python(python_images.FEAST),
+    RAY: _python(python_images.RAY),
+    RAY_WITH_CLOSED_HOME: replace(
+        _python(python_images.RAY), home_access={"mode": 0o750, "gid": 100}
+    ),
+    PYTHON: _python(python_images.FEAST),
     _RENDERED.grpcurl: Image("1000", ("grpcurl",), links=_ALPINE | _program("grpcurl")),
     _RENDERED.https_proxy: Image(
         links=_ALPINE | {"/usr/local/bin/nginx": f"{TOOLS}/programs/sbin/nginx"}
@@ -132,7 +135,8 @@ def _layer(image):
 
     entries = []
     if image.home != "/":
-        entries.append(entry(image.home, type=tarfile.DIRTYPE, mode=0o775, uid=int(image.user)))
+        owner = int(image.user)
+        entries.append(entry(image.home, type=tarfile.DIRTYPE, uid=owner, **image.home_access))
     entries += [entry(path, text.encode()) for path, text in image.files.items()]
     entries += [entry(path, type=tarfile.SYMTYPE, linkname=to) for path, to in image.links.items()]
     return _tar(entries)

@@ -1,8 +1,8 @@
-"""The little that a container takes from its image: a user, a home and a few variables."""
+"""What the images with Python have beyond the base: a user, a home, variables and a few files."""
 
 from dataclasses import dataclass
 
-from .tools import TOOLS, WORKLOADS
+import certifi
 
 # Each Python process runs this first. It spares work that no test is about.
 _STARTUP = """
@@ -38,21 +38,15 @@ _VARIABLES = {
 
 
 @dataclass(frozen=True)
-class Image:
+class PythonImage:
     user: str
     uid: int
     gid: int
     home: str
     python_startup: str = ""
-    closed_home: bool = False  # to all but the image's user and group; else any user owns it
 
     def variables(self):
-        return {
-            "HOME": self.home,
-            "PATH": f"{WORKLOADS}/bin:{TOOLS}/programs/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-            "PYTHONPATH": self.home,
-            **_VARIABLES,
-        }
+        return {"HOME": self.home, "PYTHONPATH": self.home, **_VARIABLES}
 
     def files(self):
         return {
@@ -60,18 +54,13 @@ class Image:
             f"{self.user}:x:{self.uid}:{self.gid}::{self.home}:/bin/sh\n",
             "/etc/group": "root:x:0:\nusers:x:100:\n",
             "/etc/host.conf": "multi on\n",
-            "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
-            # For resolvers that ignore nsswitch.conf: refused at once, inside the pod.
-            "/etc/resolv.conf": "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n",
+            "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
+            "/etc/ssl/certs/ca-certificates.crt": certifi.contents(),
             f"{self.home}/sitecustomize.py": _STARTUP + self.python_startup,
             # Without this file Ray asks cloud metadata services where it runs.
             f"{self.home}/ray_bootstrap_config.yaml": "{}\n",
         }
 
 
-FEAST = Image("default", 1001, 0, "/opt/app-root/src", _SKIP_TYPE_CHECKS)
-RAY = Image("ray", 1000, 100, "/home/ray")
-
-
-def image_for(pod):
-    return RAY if "ray.io/is-ray-node" in pod.labels else FEAST
+FEAST = PythonImage("default", 1001, 0, "/opt/app-root/src", _SKIP_TYPE_CHECKS)
+RAY = PythonImage("ray", 1000, 100, "/home/ray")
