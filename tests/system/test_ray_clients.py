@@ -1,14 +1,18 @@
-"""Clients in two namespaces call real Ray as their own ServiceAccounts, with no flags."""
+"""Clients in two namespaces call real Ray as their own ServiceAccounts, with no flags.
+
+The issuer is cert-manager, under which a job is the only way in from another namespace.
+"""
 
 import json
 
 import certifi
 
 from tests.ray.specs import core, env
-from tests.ray.test_accounts import ADMITS, caller, cluster
+from tests.ray.test_accounts import ADMITS, CORP, caller, cluster
 from tests.samples import today
 from tests.support import render
-from tests.system.ray_support import PATIENCE, deploy_ray, run_client, with_a_worker
+from tests.system.harness import certs
+from tests.system.ray_support import PATIENCE, deploy_ray, issue_certificates, run_client, with_a_worker
 
 SUBMIT = "ray job submit -- echo the job ran"
 DEPLOY = 'echo "applications: []" >/tmp/app.yaml && serve deploy /tmp/app.yaml'
@@ -21,6 +25,18 @@ def sh(pod, script, **options):
     return done.returncode, done.stdout + done.stderr
 
 
+def issued_by_the_company(objects):
+    """Play the ClusterIssuer: yield the Secret of each Certificate that asks it."""
+    authority = certs.self_signed("corp")
+    for request in objects.all("Certificate"):
+        if request["spec"]["issuerRef"]["name"] == "corp":
+            certificate, key = certs.signed_by(authority, *request["spec"]["dnsNames"])
+            files = {"tls.crt": certificate, "tls.key": key, "ca.crt": authority[0]}
+            secret = core("Secret", request["spec"]["secretName"], stringData=files)
+            secret["metadata"]["namespace"] = request["metadata"]["namespace"]
+            yield secret
+
+
 def test_admitted_accounts_run_jobs_over_https_and_others_are_refused(node):
     accounts = [core("ServiceAccount", "trainer"), core("ServiceAccount", "worker")]
     accounts[1]["metadata"]["namespace"] = "airflow"
@@ -30,13 +46,14 @@ def test_admitted_accounts_run_jobs_over_https_and_others_are_refused(node):
         caller(None, "airflow", "intern"),
         caller(name="both", env=env(RAY_ADDRESS="https://batch-head-svc")),
     ]
-    objects = render(with_a_worker(cluster()), accounts, clients, now=today(), **ADMITS)
+    objects = render(with_a_worker(cluster()), accounts, clients, now=today(), **ADMITS, **CORP)
+    objects += [*issue_certificates(objects), *issued_by_the_company(objects)]
     running = deploy_ray(node, objects)
     near, both = node.rolled_out("notebook"), node.rolled_out("both")
     far, refused = node.rolled_out("dags", "airflow"), node.rolled_out("intern", "airflow")
 
     code, said = sh(far, SUBMIT)
-    assert code == 0 and "the job ran\n" in said and "https://demo-" in said, said
+    assert code == 0 and "the job ran\n" in said and "https://demo-api-" in said, said
     code, said = sh(refused, SUBMIT)
     assert code and "Authentication failed" in said, said
 

@@ -252,4 +252,7 @@ def _require_admission(
     if False not in answers:
         message += ": no input shows that its ray.peers select these pods"
     file = peers.resource.origin.source.name or "its config"
-    raise failure(codes.BLOCKED_BY_POLICY, at, message, f"In {file}, add to its ray.peers: {peer}")
+    remedy = f"In {file}, add to its ray.peers: {peer}"
+    if cluster.kind == "RayService":
+        remedy += f" To call only Serve, use {annotations.CALLS} instead."
+    raise failure(codes.BLOCKED_BY_POLICY, at, message, remedy)
