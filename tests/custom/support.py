@@ -30,6 +30,8 @@ def assert_wired(pod):
     expected = _deployments_pod()
     assert pod["metadata"]["labels"].items() >= expected["metadata"]["labels"].items()
     [wanted] = expected["spec"]["containers"]
-    for each in (*pod["spec"]["initContainers"], *pod["spec"]["containers"]):
+    ours = {each["name"] for each in expected["spec"]["initContainers"]}
+    inits = [each for each in pod["spec"]["initContainers"] if each["name"] not in ours]
+    for each in (*inits, *pod["spec"]["containers"]):
         for key in ("env", "volumeMounts"):
             assert [item for item in wanted[key] if each[key].count(item) != 1] == [], each["name"]

@@ -77,7 +77,8 @@ def test_a_workflow_may_have_a_generated_name():
     given = workflow("Workflow", CLIENT, templates=one())
     given["metadata"] = {"generateName": "run-", "annotations": CLIENT}
     objects = render(ray(), given)
-    [volume] = argo_pods(objects.one("Workflow"))["one"]["spec"]["volumes"]
+    volumes = argo_pods(objects.one("Workflow"))["one"]["spec"]["volumes"]
+    [volume] = [each for each in volumes if "secret" in each]
     assert volume["secret"]["secretName"] in objects.names("Secret")
 
 

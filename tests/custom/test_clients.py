@@ -22,7 +22,9 @@ def comparable(pod):
     for container in pod["spec"]["containers"]:
         container["env"] = [each for each in container["env"] if "_HASH" not in each["name"]]
         del container["image"]
-    text = dump({key: pod["spec"][key] for key in ("containers", "volumes")})
+    # Knative takes no init container, so its CAs are joined in another way.
+    volumes = [e for e in pod["spec"]["volumes"] if not e["name"].startswith("tls-render-")]
+    text = dump({"containers": pod["spec"]["containers"], "volumes": volumes})
     return [line for line in text.splitlines() if "secretName: app-" not in line]
 
 

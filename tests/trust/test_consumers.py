@@ -74,11 +74,14 @@ def test_feast_pods_need_no_annotation():
     assert template["spec"]["initContainers"] and unwired(template) == []
 
 
+OURS = ["create-cert", "https-proxy"]  # which call nobody outside their pod
+
+
 def test_ray_pods_need_no_annotation():
     clone = {"initContainers": [{"name": "clone", "image": "git"}]}
     spec = render(ray_cluster(worker=clone), **BOTH).one("RayCluster")["spec"]
     for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
-        assert unwired(group["template"]) == ["create-cert"]  # which calls nobody
+        assert unwired(group["template"]) in (["create-cert"], OURS)
         assert HASH in group["template"]["metadata"]["annotations"]
 
 
