@@ -3,7 +3,17 @@
 import pytest
 
 from tests.commands.test_check import audit
-from tests.ray.specs import CERT_MANAGER, OPENSHIFT, by_name, client, core, env, ray, variables
+from tests.ray.specs import (
+    CERT_MANAGER,
+    OPENSHIFT,
+    by_name,
+    client,
+    core,
+    env,
+    ray,
+    selecting_job,
+    variables,
+)
 from tests.reports import compare, outline
 from tests.support import config, dump, errors, load, render, rendered, run
 from tests.system.harness import kuberay
@@ -233,6 +243,19 @@ def test_preview_says_that_rbac_decides():
 def test_diff_names_the_client_that_loses_its_rights():
     found = compare(rendered(cluster(), caller()), rendered(cluster(), caller(None))).calls
     assert found and all(each.fails and each.client.name == "notebook" for each in found)
+
+
+def test_diff_says_that_running_pods_refuse_the_other_kind_of_token():
+    shared, own = rendered(ray(), caller()), rendered(cluster(), caller())
+    for old, new in ((shared, own), (own, shared)):
+        [found] = compare(old, new).calls
+        assert found.fails and "refuses it until the cluster's pods are replaced" in found.message
+    assert not compare(own, rendered(cluster(), caller(), caller(name="second"))).calls
+
+
+def test_kuberay_cannot_run_a_job_that_selects_the_cluster():
+    assert "so it can't run this job" in render(cluster(), selecting_job()).warnings
+    assert not render(cluster(), selecting_job(), core("Secret", "demo")).warnings
 
 
 def test_check_notices_a_binding_that_an_overlay_removed():

@@ -12,7 +12,13 @@ from tests.ray.test_accounts import ADMITS, CORP, caller, cluster
 from tests.samples import today
 from tests.support import render
 from tests.system.harness import certs
-from tests.system.ray_support import PATIENCE, deploy_ray, issue_certificates, run_client, with_a_worker
+from tests.system.ray_support import (
+    PATIENCE,
+    deploy_ray,
+    issue_certificates,
+    run_client,
+    with_a_worker,
+)
 
 SUBMIT = "ray job submit -- echo the job ran"
 DEPLOY = 'echo "applications: []" >/tmp/app.yaml && serve deploy /tmp/app.yaml'
@@ -56,6 +62,11 @@ def test_admitted_accounts_run_jobs_over_https_and_others_are_refused(node):
     assert code == 0 and "the job ran\n" in said and "https://demo-api-" in said, said
     code, said = sh(refused, SUBMIT)
     assert code and "Authentication failed" in said, said
+    can_i = ["kubectl", "-n", "ml", "auth", "can-i", "ray:write", "rayclusters.ray.io/demo", "--as"]
+    asked = (
+        node.run([*can_i, f"system:serviceaccount:airflow:{e}"]) for e in ("worker", "default")
+    )
+    assert [each.stdout for each in asked] == ["yes\n", "no\n"]
 
     code, said = sh(near, f"ray list nodes --format json --address {PLAIN}")
     assert code == 0 and {each["state"] for each in json.loads(said)} == {"ALIVE"}, said

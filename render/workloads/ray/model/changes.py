@@ -24,6 +24,7 @@ from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.kinds import has_https, insists_on_https
 from render.workloads.ray.spec.names import CLIENT_LABEL, ray_names
 from render.workloads.ray.spec.ports import serve_http_port
+from render.workloads.ray.spec.rbac import takes_accounts
 from render.workloads.ray.spec.sidecars import SERVE_TLS_PORT
 
 # KubeRay applies these to a running cluster.
@@ -44,6 +45,7 @@ def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
     """Name the ports that close or change their CA, and callers that move too early."""
     yield from _other_certificates(old, new)
     yield from _closed_dashboards(old, new)
+    yield from _other_tokens(old, new)
     before, index = _plain_ports(old), new.connections.catalog.index
     for key, plain in _plain_ports(new).items():
         earlier = before.get(key)
@@ -65,8 +67,29 @@ def consequences(old: AppState, new: AppState) -> Iterator[Consequence]:
 
 def _is_outage(proxy: Endpoint) -> bool:
     """Say whether a new proxy's callers wait for longer than the restart that `diff` names."""
-    is_recreated = proxy.workload["spec"]["upgradeStrategy"]["type"].text == "Recreate"
-    return proxy.role is RayRole.SERVE_HTTPS or not is_recreated
+    return proxy.role is RayRole.SERVE_HTTPS or not _is_recreated(proxy.workload)
+
+
+def _other_tokens(old: AppState, new: AppState) -> Iterator[Consequence]:
+    """Name each client that changes its kind of token before its cluster's pods do."""
+    index = new.connections.catalog.index
+    clients = (call for call in new.calls if call.client.annotation(annotations.RAY_CLIENT))
+    for client, cluster in {(c.client, c.server.workload): None for c in clients if c.server}:
+        running = old.connections.catalog.index.find(*index.key(cluster))
+        if not running or not kinds.is_ray(cluster) or _is_recreated(cluster):
+            continue
+        if (is_own := takes_accounts(cluster)) != takes_accounts(running):
+            token = "its ServiceAccount's token" if is_own else "no ServiceAccount's token"
+            yield Consequence(
+                index.id_of(client),
+                f"sends {token}, so {cluster} refuses it until the cluster's pods are replaced",
+                "Delete those pods right after the sync.",
+                cuts_off=True,
+            )
+
+
+def _is_recreated(resource: Resource) -> bool:
+    return resource["spec"]["upgradeStrategy"]["type"].text == "Recreate"
 
 
 def _closed_dashboards(old: AppState, new: AppState) -> Iterator[Consequence]:

@@ -8,6 +8,8 @@ from render.manifests.resource import Node, Resource
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.cluster import variables
 from render.workloads.ray.spec.commands import calls_dashboard
+from render.workloads.ray.spec.names import ray_names
+from render.workloads.ray.spec.rbac import takes_accounts
 
 
 def of_program(call: Call, program: Node, catalog: Catalog, *, is_sure: bool = True) -> Call:
@@ -39,6 +41,8 @@ def of_submitter(call: Call, job: Node, catalog: Catalog) -> Call:
 
 def of_kuberay(call: Call, resource: Resource, catalog: Catalog) -> Call:
     """Mark KubeRay's call for a job or for Serve, if the token is one that it does not know of."""
+    if call.server and takes_accounts(call.server.workload):
+        return _without_secret(call, resource, call.server.workload, catalog)
     if not call.server or has_auth_options(call.server.workload):
         return call
     head = kinds.head_container(call.server.workload)
@@ -57,6 +61,21 @@ def of_kuberay(call: Call, resource: Resource, catalog: Catalog) -> Call:
         return call._replace(at=head, findings=(finding,))
     finding = finding._replace(message=f"{head.resource} {finding.message}")
     return call._replace(at=kinds.job_spec(resource)["clusterSelector"], findings=(finding,))
+
+
+def _without_secret(call: Call, job: Resource, cluster: Resource, catalog: Catalog) -> Call:
+    """Mark KubeRay's call to a cluster that takes ServiceAccount tokens, and so has no Secret."""
+    secret = auth.kuberay_secret(ray_names(cluster))
+    if catalog.find("", "Secret", catalog.index.namespace_of(cluster), secret):
+        return call
+    finding = Finding(
+        codes.MISSING_CREDENTIAL,
+        f"KubeRay takes its token for {cluster} from a Secret of that name, which it does not make "
+        "under enableK8sTokenAuth, so it can't run this job",
+        "Submit the job from an annotated client, such as a Job that runs `ray job submit`.",
+        is_certain=False,
+    )
+    return call._replace(at=kinds.job_spec(job)["clusterSelector"], findings=(finding,))
 
 
 def has_auth_options(resource: Resource) -> bool:
