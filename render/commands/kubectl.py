@@ -1,6 +1,7 @@
 """The cluster, as `verify` sees it through kubectl. Nothing here reads a Secret."""
 
 import json
+import re
 from collections.abc import Iterable
 from typing import Self
 
@@ -14,6 +15,7 @@ JOB_RIGHTS = (
     *("get pods", "list pods", "get pods --subresource=log"),
 )
 SERVER_RIGHTS = ("list endpointslices.discovery.k8s.io",)
+_LOGGED = re.compile(r"[IWE]\d{4} |Warning: ")
 _MAX_REASON = 600  # characters of an error
 
 
@@ -42,10 +44,12 @@ class Kubectl:
         listed = self._run(namespace, "get", kind, _selector(labels), "--output=json")
         return [Resource(each).root for each in json.loads(listed)["items"]]
 
-    def create(self, namespace: str, objects: list[Json]) -> None:
-        """Create these objects."""
+    def create(self, namespace: str, objects: list[Json]) -> str:
+        """Create these objects. Return why that failed, or nothing."""
         listed = {"apiVersion": "v1", "kind": "List", "items": objects}
-        self._run(namespace, "create", "--filename=-", stdin=json.dumps(listed).encode())
+        command = *self._flags(namespace), "create", "--filename=-"
+        done = programs.kubectl(*command, stdin=json.dumps(listed).encode())
+        return (_reason(done.stderr) or "kubectl failed") if done.returncode else ""
 
     def delete_jobs(self, namespace: str, labels: Json) -> None:
         """Delete the Jobs that have these labels. Kubernetes then deletes their pods."""
@@ -72,8 +76,8 @@ class Kubectl:
     def _flags(self, namespace: str) -> list[str]:
         return [f"--context={self.context}", f"--namespace={namespace}"]
 
-    def _run(self, namespace: str, *arguments: str, stdin: bytes = b"") -> str:
-        done = programs.kubectl(*self._flags(namespace), *arguments, stdin=stdin)
+    def _run(self, namespace: str, *arguments: str) -> str:
+        done = programs.kubectl(*self._flags(namespace), *arguments)
         if done.returncode:
             # Our Jobs name Secrets and hold none, so the reason is safe to show.
             message = f"kubectl {arguments[0]} failed in {namespace}: {_reason(done.stderr)}"
@@ -86,5 +90,7 @@ def _selector(labels: Json) -> str:
 
 
 def _reason(stderr: bytes) -> str:
-    last = stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return last.removeprefix("error: ")[:_MAX_REASON]
+    """Return kubectl's error on one line, without the lines that its libraries log."""
+    lines = stderr.decode(errors="replace").splitlines()
+    words = (word for line in lines if not _LOGGED.match(line) for word in line.split())
+    return " ".join(words).removeprefix("error: ")[:_MAX_REASON]

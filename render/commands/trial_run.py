@@ -20,6 +20,7 @@ from render.templating import Templates
 POLL = 1  # seconds between two looks at the cluster
 _AT_ONCE = 10  # Jobs, so that a large app does not flood its cluster
 _LIFETIME = 300  # seconds after which Kubernetes removes a finished Job, if we were killed
+_PATIENCE = 30  # seconds for a pod that was refused, or whose image can't be pulled
 _STARTING = ("ContainerCreating", "PodInitializing")
 _OUTCOMES, _WAITING = "outcomes: ", "waiting: "  # how lines of the probe's log start
 
@@ -50,8 +51,10 @@ class TrialRun:
                 self._count += 1
                 named[name_of(job, self._id, str(self._count))] = job
             with self._removing({job.namespace for job in named.values()}):
-                for name, job in named.items():
-                    self._kubectl.create(job.namespace, self._manifests(name, job, options))
+                for name, job in list(named.items()):
+                    manifests = self._manifests(name, job, options)
+                    if refusal := self._kubectl.create(job.namespace, manifests):
+                        found += _unmade(named.pop(name), f"was refused: {refusal}")
                 found += self._watch(named, options.wait)
         return found
 
@@ -112,22 +115,26 @@ class TrialRun:
         elif pod and state and state["waiting"]["reason"].text in _STARTING:
             reason, limit = "did not start in time", START_LIMIT
         else:
-            # Only pulling an image takes long. A refused or unschedulable pod stays so.
-            reason, limit = f"did not start: {self._obstacle(name, job, pod)}", max(wait, 15)
+            obstacle = self._obstacle(name, job, pod)
+            may_pass = not obstacle or (pod and not state)  # an autoscaler may add a node
+            limit = max(wait, _PATIENCE) if may_pass else _PATIENCE
+            reason = f"did not start: {obstacle or 'it has no running pod'}"
             if elapsed > 10:
                 self._tell(f"{_WAITING}Job {job.namespace}/{name} {reason}")
-        if elapsed < limit:
-            return []
-        return [Result(each, "job-failed", f"its Job {reason}") for each in job.trials]
+        return _unmade(job, reason) if elapsed >= limit else []
 
     def _obstacle(self, name: str, job: Job, pod: Node | None) -> str:
         if not pod:
-            return self._kubectl.last_warning(job.namespace, name) or "it has no pod"
+            return self._kubectl.last_warning(job.namespace, name)
         status = pod["status"]
         states = (status["containerStatuses"][0]["state"]["waiting"], status, *status["conditions"])
-        return next(filter(None, (each["message"].text for each in states)), "its pod is pending")
+        return next(filter(None, (each["message"].text for each in states)), "")
 
     def _tell(self, line: str) -> None:
         if line not in self._told:
             self._told.add(line)
             terminal.tell(f"  {mask(line)}")
+
+
+def _unmade(job: Job, reason: str) -> list[Result]:
+    return [Result(each, "job-failed", f"its Job {reason}") for each in job.trials]

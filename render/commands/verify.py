@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -61,13 +62,15 @@ def run(
     )
     is_open = not chosen and stranger_namespace is None
     plan = planned(_ELSEWHERE if is_open else chosen)
-    if is_open and _only_strangers_need(plan) and kubectl.lacking(_ELSEWHERE, JOB_RIGHTS):
+    is_borrowed = is_open and _only_strangers_need(plan)
+    if is_borrowed and kubectl.lacking(_ELSEWHERE, JOB_RIGHTS):
         terminal.tell(f"You may not run Jobs in {_ELSEWHERE}: --stranger-namespace names another.")
         plan = planned("")
     _require_rights(plan.trials, kubectl)
 
     with closing(templates_for(settings, group.catalog.index)) as templates:
-        verifier = _Verifier(kubectl, jobs, group.workloads, TrialRun(kubectl, jobs, templates))
+        trial_run = TrialRun(kubectl, jobs, templates)
+        verifier = _Verifier(kubectl, jobs, group.workloads, trial_run, is_borrowed)
         outcomes = verifier.outcomes(plan.trials, Options(wait, expires_within))
     outcomes += (Outcome(Status.UNTRIED, *each[:2], None, each.reason) for each in plan.untried)
     result = Verification(kubectl.context, outcomes)
@@ -95,9 +98,13 @@ def _require_rights(trials: list[Trial], kubectl: Kubectl) -> None:
     problems.stop_on_error()
 
 
+@dataclass(frozen=True)
 class _Verifier:
-    def __init__(self, kubectl: Kubectl, jobs: Jobs, workloads: Workloads, run: TrialRun) -> None:
-        self._kubectl, self._jobs, self._workloads, self._run = kubectl, jobs, workloads, run
+    _kubectl: Kubectl
+    _jobs: Jobs
+    _workloads: Workloads
+    _run: TrialRun
+    _is_borrowed: bool  # whether strangers call from a namespace that the user did not choose
 
     def outcomes(self, trials: list[Trial], options: Options) -> list[Outcome]:
         """Wait for the servers, try the clients, and then the strangers of those that connected."""
@@ -195,6 +202,10 @@ class _Verifier:
 
     def _judged(self, result: Result) -> Outcome:
         trial, code, happened = result
+        if code == "job-failed" and self._is_borrowed and trial.namespace == _ELSEWHERE:
+            # Many clusters keep pods out of that namespace, and it has no pull secret.
+            advice = "--stranger-namespace names another namespace"
+            return _outcome(Status.UNTRIED, trial, f"{happened.rstrip('.')}; {advice}")
         outcome = _outcome(Status.FAILED if code else Status.PASSED, trial, happened)
         return self._explained(outcome, code, trial) if code else outcome
 

@@ -22,7 +22,8 @@ def listed(items):
     print(json.dumps({"items": list(items)}))
 
 
-if reason := settings.get("errors", {}).get(words[0]):
+errors = settings.get("errors", {})
+if reason := errors.get(words[0]) or errors.get(f"{words[0]} in {namespace}"):
     sys.exit(reason)
 match words:
     case ["config", "current-context"]:

@@ -113,6 +113,21 @@ def test_without_rights_in_default_the_stranger_is_listed_and_not_passed(cluster
     assert "in namespace far, you may not: create jobs.batch" in done.stderr and not cluster.jobs
 
 
+def test_a_namespace_that_refuses_jobs_is_a_failure_only_if_it_was_chosen(cluster):
+    errors = {"create in default": "Error from server: denied:\n\nnot in default"}
+    said = cluster.verify(errors=errors).stdout
+    assert "its Job was refused: Error from server: denied: not in default" in said
+    assert "3 passed, 0 failed, 3 not tried" in said
+    said = cluster.verify("--stranger-namespace=default", errors=errors, code=1).stdout
+    assert "3 passed, 3 failed, 0 not tried" in said
+
+
+def test_a_job_whose_image_can_not_be_pulled_fails_its_trials(cluster, monkeypatch):
+    monkeypatch.setattr("render.commands.trial_run._PATIENCE", 0)
+    state = {"waiting": {"reason": "ErrImagePull", "message": "no such image"}}
+    assert cluster.trials(code=1, state=state)[0]["happened"] == "its Job did not start: no such image"
+
+
 def test_a_job_that_breaks_fails_its_trials(cluster):
     state = {"terminated": {"reason": "StartError", "message": "python: not found"}}
     trials = cluster.trials(code=1, state=state, log="")
@@ -128,14 +143,13 @@ def test_a_job_that_breaks_fails_its_trials(cluster):
     [
         ("config", "kubectl has no current context: it broke"),
         ("auth", "kubectl can't reach context mock: it broke"),
-        ("create", "kubectl create failed in ml: it broke"),
         ("logs", "kubectl logs failed in ml: it broke"),
     ],
 )
 def test_an_error_of_kubectl_is_shown_and_leaves_no_job(cluster, command, message):
     done = cluster.verify(code=1, errors={command: "error: it broke"})
     assert message in done.stderr and not done.stdout
-    assert ("delete jobs.batch" in cluster.calls[-1]) is (command in ("create", "logs"))
+    assert ("delete jobs.batch" in cluster.calls[-1]) is (command == "logs")
 
 
 def test_jobs_that_can_not_be_deleted_are_named(cluster):

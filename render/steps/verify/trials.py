@@ -260,9 +260,9 @@ class _Planner:
             cas = (offered.ref,) if offered else (current._replace(key="ca.crt"), current)
             name = _name(served, target)
             trial = trial._replace(name=name, cas=tuple(dict.fromkeys(cas)), current=current)
-        if server.login == Login.TOKEN:
+        if server.login == Login.TOKEN and (request := probing.guarded_request(server)):
             token = Credentials(token=probing.own_token(server, self._catalog))
-            trial = trial._replace(request=probing.guarded_request(server), credentials=token)
+            trial = trial._replace(request=request, credentials=token)
         return trial
 
     def _of_strangers(self, server: Endpoint, target: Target, witness: Trial) -> Iterator[Trial]:

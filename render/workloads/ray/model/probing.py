@@ -26,11 +26,13 @@ class RayProbing(Probing):
             yield PythonImage(head["image"].text, head, pod["spec"], _USER)
 
     def absence(self, resource: Resource) -> str:
-        if resource.kind.endswith("Job"):
+        spec = resource["spec"]
+        is_deleted = spec["shutdownAfterJobFinishes"].value or spec["deletionStrategy"]
+        if resource.kind == "RayCronJob" or is_deleted or spec["deletionPolicy"]:
             return "its cluster runs only as long as a job does"
         if not resource.name:
             return "its cluster's name is generated"
-        return "its cluster is suspended" if resource["spec"]["suspend"].value else ""
+        return "its cluster is suspended" if spec["suspend"].value else ""
 
     def is_always_open(self, endpoint: Endpoint) -> bool:
         if endpoint.role is RayRole.SERVE_HTTPS:
@@ -58,7 +60,9 @@ class RayProbing(Probing):
         return own or (by_kuberay if name and options["mode"].text == "token" else None)
 
     def restart_advice(self, resource: Resource, namespace: str) -> str:
-        if resource.kind != "RayCluster":
+        if resource.kind == "RayJob":
+            return f"KubeRay changes no running job's cluster. Delete {resource}, and sync again."
+        if resource.kind == "RayService":
             return f"KubeRay replaces the cluster of {resource}: see whether that has stalled."
         return (
             "KubeRay restarts no pod for a change. Delete them all together, which ends their "
