@@ -13,14 +13,14 @@ from tests.samples import app, today
 from tests.support import OTHER_SEED, render
 from tests.system.feast_support import demo_store
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, web
+from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, web, with_rbac
 
 PINNED = {"issuer": {"issuedAt": str(today() - timedelta(days=350))}}
 ROLE = yaml.safe_load(examples("docs/verify.md", "yaml", "## Rights")[0])
 ONLINE = "feast-demo-online.ml:443"
 # A store with just its registry and online server, and a cluster with just its head.
 HEALTHY = [demo_store(services={"offlineStore": None}), ray_cluster(), client(), *web()]
-HEALTHY += [deployment("caller", {"tls-render.dev/calls": "feast-demo-online, web"})]
+HEALTHY += [deployment("caller", {"tls-render.dev/calls": "feast-demo-online, web"}), *with_rbac()]
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +31,9 @@ def node(shared_node):
 
 @pytest.fixture(scope="module")
 def synced(node):
-    """The healthy app as `spec.verify` renders it. All but its hooks is applied."""
+    """The healthy app as `spec.verify` renders it. Only its servers are started."""
     objects = render(HEALTHY, now=today(), verify={"strangerNamespace": "elsewhere"})
-    unstarted = [objects.one("Deployment", name) for name in ("app", "caller")]  # Jobs stand in.
+    unstarted = [objects.one("Deployment", name) for name in ("app", "caller", "member")]
     node.apply(each for each in objects if each not in (*hooks(objects), *unstarted))
     return objects
 
@@ -107,7 +107,9 @@ def test_a_healthy_app_passes_with_the_rights_of_the_manual(node, synced, user, 
 
     assert progress.startswith(f"Verifying in the cluster of context {result['context']}.\n")
     passed = having(result, "passed")
-    [https] = {target for _, target in passed if "-https-" in target}
+    [https] = {target for _, target in passed if target.startswith("demo-https-")}
+    [by_account] = (each for (who, to), each in passed.items() if "member" in who and ":443" in to)
+    assert "its token was accepted" in by_account["happened"]
     said = {key: (each["expected"], each["happened"]) for key, each in passed.items()}
     assert "verified feast-demo-online.ml.svc.cluster.local" in said["Deployment ml/app", ONLINE][1]
     assert "its certificate was accepted" in said["Deployment ml/app", "demo-head-svc.ml:10001"][1]
@@ -119,7 +121,8 @@ def test_a_healthy_app_passes_with_the_rights_of_the_manual(node, synced, user, 
     assert said["a stranger", https][0] == "refused for want of a token"
     assert ("each pod", "RayCluster ml/demo") in passed
     assert {caller for caller, _ in having(result, "untried")} == {
-        "each worker of RayCluster ml/demo"
+        "each worker of RayCluster ml/demo",
+        "each worker of RayCluster ml/rbac",
     }
 
 
@@ -153,9 +156,9 @@ def broken(node, synced, tmp_path_factory):
     node.apply(render(no_token, now=today(), ray=plain))
     node.apply(render(web("ending"), web("half-old", replicas=2), now=today(), **PINNED))
     node.apply(render(web("old-ca"), now=today(), seed=OTHER_SEED))
-    for name in ("half-old", "old-ca", "ending"):
+    for name in ("half-old", "old-ca", "ending", "feast-demo"):
         node.rolled_out(name)
-    for name in ("no-tls", "no-token"):
+    for name in ("no-tls", "no-token", "demo", "rbac"):
         head = node.pod({"ray.io/cluster": name}).wait_ready()
         node.until(lambda head=head: 10001 in head.listening_ports(), "ray:// is closed")
 
@@ -163,6 +166,7 @@ def broken(node, synced, tmp_path_factory):
     spec = {"overrides": [{"target": "no-token", "ray": {"https": False}}]}
     renewed = render(inputs, now=today(), **spec)
     node.apply(each for each in renewed if each["kind"] != "Deployment")
+    node.api.delete(each for each in synced.all("RoleBinding") if "member" in str(each["subjects"]))
     old, replaced = node.pods({"app": "half-old"})
     replaced.delete()
     node.rolled_out("half-old")
@@ -171,7 +175,7 @@ def broken(node, synced, tmp_path_factory):
         tmp_path_factory.mktemp("app"), HEALTHY, inputs, web("ending"), web("gone"), **spec
     )
     with node.network_plugin(None):
-        return verify(node, folder, "--wait=3", code=1)[0], old.name
+        return verify(node, folder, "--wait=5", code=1)[0], old.name
 
 
 def failure(broken, target, caller="any client"):
@@ -213,6 +217,11 @@ def test_a_ray_cluster_predates_its_token(broken):
     assert failure(broken, "no-token-head-svc.ml:8265")["code"] == "no-token"
     pods = failure(broken, "RayCluster ml/no-token", "each pod")
     assert pods["happened"].startswith("started without the token: no-token-head-")
+
+
+def test_a_clients_account_has_lost_its_right(broken):
+    failed = having(broken[0], "failed").items()
+    assert [each["code"] for (who, _), each in failed if "member" in who] == ["token-refused"]
 
 
 def test_a_refusal_counts_only_once_a_client_has_connected(broken):

@@ -3,6 +3,7 @@
 import json
 
 from tests.system.harness import manifests
+from tests.system.ray_support import ray_cluster
 
 VERIFY = "tls-render.dev/verify"
 # It reads its certificate once, as most servers do.
@@ -36,6 +37,15 @@ def client(name="app", feast="demo", ray="demo", **fields):
     wanted = {"tls-render.dev/feast-client": feast, "tls-render.dev/ray-client": ray}
     annotations = {key: value for key, value in wanted.items() if value}
     return deployment(name, annotations, **{"image": "example.com/app:1"} | fields)
+
+
+def with_rbac(namespace=None, **fields):
+    """The cluster `rbac`, which takes ServiceAccounts' tokens, and its client `member`."""
+    cluster = ray_cluster("rbac", authOptions={"mode": "token", "enableK8sTokenAuth": True})
+    own = {"namespace": namespace, "spec": {"serviceAccountName": "member"}}
+    member = client("member", feast=None, ray="ml/rbac", **own | fields)
+    metadata = {"name": "member", "namespace": namespace or "ml"}
+    return [cluster, member, {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}]
 
 
 def web(name="web", replicas=1, **fields):

@@ -10,7 +10,7 @@ from tests.ray.specs import ray
 from tests.support import render, rendered, secret_file
 from tests.system.feast_support import demo_store
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, client, deployment, hooks, plan_of, pod_of, web
+from tests.verify.specs import VERIFY, client, deployment, hooks, plan_of, pod_of, web, with_rbac
 
 APP = [demo_store(), ray_cluster(), client(), *web()]
 ISSUERS = [{"type": name} for name in ("local", "cert-manager", "openshift")]
@@ -133,6 +133,18 @@ def test_a_caller_in_another_namespace_has_its_own_ca_and_label(issuer):
         trial = trials["Deployment team/caller", target, "connect"]
         assert trial.labels and trial.credentials == (None, None)
         assert {each.namespace for each in trial.cas} == {"team"}
+
+
+@pytest.mark.parametrize("namespace", ["ml", "team"])
+@pytest.mark.parametrize("issuer", ISSUERS, ids=str)
+def test_only_the_job_that_shows_a_clients_account_runs_as_it(issuer, namespace):
+    peers = [{"namespaceSelector": {}}]
+    objects = render(with_rbac(namespace), issuer=issuer, ray={"peers": peers}, verify=True)
+    [job] = [each for each in hooks(objects) if "serviceAccountName" in pod_of(each)["spec"]]
+    [trial], spec = plan_of(job)["trials"], pod_of(job)["spec"]
+    assert (job["metadata"]["namespace"], spec["serviceAccountName"]) == (namespace, "member")
+    token = {"serviceAccountToken": {"path": trial["token"], "expirationSeconds": 600}}
+    assert token in spec["volumes"][0]["projected"]["sources"] and trial["cas"]
 
 
 def test_oidc():
