@@ -77,7 +77,7 @@ def run(
     terminal.show(FORMATS[output](result))
     if not plan.trials:
         terminal.tell("Nothing could be tried, so nothing is verified.")
-    if built.failed or not result.is_success(strict=bool(renderer.strict)):
+    if built.failed or not result.is_success:
         raise click.exceptions.Exit(1)
 
 
@@ -186,13 +186,13 @@ class _Verifier:
             labels = probing.kept_pods(resource)
             if not (pods := self._kubectl.items(namespace, "pods", labels) if labels else []):
                 continue
-            old = {
-                pod["metadata"].name: lacks
-                for pod in pods
-                if not pod["metadata"]["deletionTimestamp"]
-                if (lacks := probing.lacks(resource, pod))
-            }
-            subject = "each pod", str(resource), "has the TLS and the token of its template"
+            running = [each for each in pods if not each["metadata"]["deletionTimestamp"]]
+            old = {name: lacks for name, lacks in probing.lacks(resource, running) if lacks}
+            subject = (
+                "each pod",
+                str(resource),
+                "has the TLS and the token of its template, and all have one CA",
+            )
             if old:
                 what = " and ".join(dict.fromkeys(each for lacks in old.values() for each in lacks))
                 happened = f"started without {what}: {some(sorted(old))}"

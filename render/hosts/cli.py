@@ -164,7 +164,6 @@ def check(**given: Any) -> None:
     metavar="NAME",
     help="Where a stranger calls from, if a policy admits its own namespace. Default: default.",
 )
-@click.option("--strict", is_flag=True, default=None, help="Fail if a trial could not be made.")
 @options.common
 def verify(**given: Any) -> None:
     """Try the predicted calls in the cluster.

@@ -43,11 +43,10 @@ class Verification(NamedTuple):
     def counts(self) -> Counter[Status]:
         return Counter(each.status for each in self.outcomes)
 
-    def is_success(self, *, strict: bool) -> bool:
-        """Say whether a trial has passed, none has failed, and under `strict` none is untried."""
-        counts = self.counts
-        is_whole = not (strict and counts[Status.UNTRIED])
-        return is_whole and bool(counts[Status.PASSED]) and not counts[Status.FAILED]
+    @property
+    def is_success(self) -> bool:
+        """Whether some trial has passed, and none has failed."""
+        return bool(self.counts[Status.PASSED]) and not self.counts[Status.FAILED]
 
 
 _LABELS = {

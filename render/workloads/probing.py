@@ -71,6 +71,6 @@ class Probing:
         """Return the labels of a resource's pods, if they outlive a change to their template."""
         return {}
 
-    def lacks(self, resource: Resource, pod: Node, /) -> list[str]:
-        """Name what one of the `kept_pods` in the cluster lacks, and its template has."""
-        return []
+    def lacks(self, resource: Resource, pods: list[Node], /) -> Iterable[tuple[str, list[str]]]:
+        """Yield the name of each of the `kept_pods` in a cluster, and what a new pod has more."""
+        return ()

@@ -118,11 +118,13 @@ def test_a_healthy_app_passes_with_the_rights_of_the_manual(node, synced, user, 
     assert "checked 1 pod" in said["any client", "web.ml:443"][1]
     assert said["a stranger in default", ONLINE][0] == "refused by NetworkPolicy feast-demo"
     assert said["a stranger", "demo-head-svc.ml:10001"][0] == "refused for want of a certificate"
-    assert said["a stranger", https][0] == "refused for want of a token"
+    assert said["a stranger", https][0].startswith("refused by NetworkPolicy demo-head-")
+    assert said["a stranger with a client's label", https][0] == "refused for want of a token"
     assert ("each pod", "RayCluster ml/demo") in passed
     assert {caller for caller, _ in having(result, "untried")} == {
         "each worker of RayCluster ml/demo",
         "each worker of RayCluster ml/rbac",
+        "a stranger",  # Nothing guards the Service `web`.
     }
 
 
@@ -134,7 +136,8 @@ def test_the_hooks_of_a_healthy_app_succeed(node, synced):
         assert pod.wait_exit() == 0 and "passed: " in pod.logs(), pod.logs()
 
 
-def test_the_jobs_meet_the_restricted_level(node, synced):
+def test_the_jobs_meet_the_restricted_level(node):
+    assert (jobs := hooks(render(HEALTHY, verify=True)))
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     namespace = {"name": "restricted", "labels": labels}
     node.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}], "restricted")
@@ -143,7 +146,7 @@ def test_the_jobs_meet_the_restricted_level(node, synced):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
         return node.api.request("POST", "/api/v1/namespaces/restricted/pods?dryRun=All", pod)[0]
 
-    for spec in (pod_of(job)["spec"] for job in hooks(synced)):
+    for spec in (pod_of(job)["spec"] | {"serviceAccountName": "default"} for job in jobs):
         assert (answer(spec), answer(spec | {"securityContext": {}})) == (201, 403)
 
 

@@ -39,12 +39,11 @@ match words:
         if settings.get("dies") and "tls-verify-stranger" in (folder / "jobs").read_text():
             labels = ()
         listed({"metadata": {"labels": each}, "endpoints": [pod]} for each in labels)
+    case ["get", "pods"] if flags["selector"].startswith("ray.io/"):
+        listed(settings.get("pods", ()))
     case ["get", "pods"]:
         status = {"containerStatuses": [{"state": settings.get("state", {"terminated": {}})}]}
-        names = jobs if flags["selector"].startswith("tls-render.dev/verify=") else ()
-        listed(
-            {"metadata": {"name": n, "labels": {"job-name": n}}, "status": status} for n in names
-        )
+        listed({"metadata": {"name": n, "labels": {"job-name": n}}, "status": status} for n in jobs)
     case ["logs", name] if "log" not in settings:
         plan = json.loads(
             jobs[name]["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]

@@ -9,7 +9,8 @@ import pytest
 
 from tests.docs import examples
 from tests.samples import STORE, app
-from tests.support import run
+from tests.support import OTHER_SEED, render, run
+from tests.system.harness import kuberay
 from tests.system.ray_support import ray_cluster
 from tests.verify.specs import VERIFY, plan_of, pod_of
 
@@ -108,9 +109,27 @@ def test_a_rendered_folder_gets_the_jobs_of_its_source(cluster, tmp_path, issuer
 
 def test_without_rights_in_default_the_stranger_is_listed_and_not_passed(cluster):
     assert "3 passed, 0 failed, 3 not tried" in cluster.verify(closed=["default"]).stdout
-    cluster.verify("--strict", closed=["default"], code=1)
     done = cluster.verify("--stranger-namespace=far", closed=["far"], code=1)
     assert "in namespace far, you may not: create jobs.batch" in done.stderr and not cluster.jobs
+
+
+@pytest.mark.parametrize(
+    ("before", "happened"),
+    [
+        ({}, "compared 2 pods"),
+        ({"seed": OTHER_SEED}, "started without the newest pod's CA: worker"),
+        ({"ray": {"tokenAuth": False}}, "started without the token"),
+    ],
+)
+def test_a_worker_from_before_a_change(cluster, tmp_path, before, happened):
+    head = kuberay.head_pod(render(ray_cluster()).one("RayCluster"))
+    worker = kuberay.worker_pod(render(ray_cluster(), **before).one("RayCluster"))
+    head["metadata"] |= {"name": "head", "creationTimestamp": "2027-01-02T00:00:00Z"}
+    worker["metadata"] |= {"name": "worker", "creationTimestamp": "2027-01-01T00:00:00Z"}
+    trials = cluster.trials(path=app(tmp_path / "ray", ray_cluster()), pods=[head, worker], code=1)
+    [found] = (each for each in trials if each["caller"] == "each pod")
+    assert found["happened"].startswith(happened)
+    assert found["code"] == ("old-pods" if before else None)
 
 
 def test_a_namespace_that_refuses_jobs_is_a_failure_only_if_it_was_chosen(cluster):
@@ -125,7 +144,9 @@ def test_a_namespace_that_refuses_jobs_is_a_failure_only_if_it_was_chosen(cluste
 def test_a_job_whose_image_can_not_be_pulled_fails_its_trials(cluster, monkeypatch):
     monkeypatch.setattr("render.commands.trial_run._PATIENCE", 0)
     state = {"waiting": {"reason": "ErrImagePull", "message": "no such image"}}
-    assert cluster.trials(code=1, state=state)[0]["happened"] == "its Job did not start: no such image"
+    assert (
+        cluster.trials(code=1, state=state)[0]["happened"] == "its Job did not start: no such image"
+    )
 
 
 def test_a_job_that_breaks_fails_its_trials(cluster):

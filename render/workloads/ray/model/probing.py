@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from render import annotations
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Endpoint
 from render.manifests.containers import Ref
@@ -73,13 +74,19 @@ class RayProbing(Probing):
         names = ray_names(resource)
         return names.selector if names.is_plain_cluster else {}
 
-    def lacks(self, resource: Resource, pod: Node) -> list[str]:
-        name = pod.at("metadata", "labels", "ray.io/group").text
-        is_head = pod.at("metadata", "labels", "ray.io/node-type").text == "head"
-        groups = kinds.ray_groups(resource)
-        own = groups[:1] if is_head else [e for e in groups[1:] if e["groupName"].text == name]
-        has = _protections(pod["spec"])
-        return [e for group in own for e in _protections(group["template"]["spec"]) if e not in has]
+    def lacks(self, resource: Resource, pods: list[Node]) -> Iterator[tuple[str, list[str]]]:
+        head, *workers = kinds.ray_groups(resource)
+        groups = {("worker", each["groupName"].text): each for each in workers}
+        # With no seed, the template's own digest of the CA is not the real one.
+        by_age = sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"].text)
+        cas = [pod.at("metadata", "annotations", annotations.TLS_HASH).text for pod in by_age]
+        for pod, ca in zip(by_age, cas, strict=True):
+            labels, has = pod["metadata"]["labels"], _protections(pod["spec"])
+            role = labels["ray.io/node-type"].text
+            group = head if role == "head" else groups.get((role, labels["ray.io/group"].text))
+            wanted = _protections(group["template"]["spec"]) if group else []
+            old_ca = ["the newest pod's CA"] if ca and cas[-1] not in ("", ca) else []
+            yield pod["metadata"].name, [each for each in wanted if each not in has] + old_ca
 
 
 def _protections(spec: Node) -> list[str]:
