@@ -137,7 +137,8 @@ def test_the_hooks_of_a_healthy_app_succeed(node, synced):
 
 
 def test_the_jobs_meet_the_restricted_level(node):
-    assert (jobs := hooks(render(HEALTHY, verify=True)))
+    jobs = hooks(render(HEALTHY, verify=True))
+    assert jobs
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     namespace = {"name": "restricted", "labels": labels}
     node.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": namespace}], "restricted")

@@ -168,7 +168,8 @@ def test_a_client_that_only_its_own_labels_admit_is_not_tried():
     ("kind", "field"), [("RayJob", "shutdownAfterJobFinishes"), ("RayCluster", "suspend")]
 )
 def test_a_cluster_that_may_not_run_is_not_tried(kind, field):
-    assert plan(resource := ray(kind))[0]
+    resource = ray(kind)
+    assert plan(resource)[0]
     resource["spec"][field] = True
     trials, untried = plan(resource)
     assert not trials and "its cluster " in untried["any client", "demo-head-svc.ml:10001"]
