@@ -188,10 +188,12 @@ def test_a_job_is_pulled_and_placed_as_the_pod_whose_image_it_has():
         "nodeSelector": {"pool": "ray"},
         "tolerations": [{"key": "pool", "operator": "Exists"}],
     }
-    cluster = ray_cluster(head=own | {"securityContext": {"runAsUser": 4242}})
+    cluster = ray_cluster(
+        head=own | {"securityContext": (user := {"runAsUser": 4242, "fsGroup": 100})}
+    )
     for job in hooks(render(cluster, verify=True)):
         spec = pod_of(job)["spec"]
-        assert own.items() <= spec.items() and spec["securityContext"]["runAsUser"] == 4242
+        assert own.items() <= spec.items() and user.items() <= spec["securityContext"].items()
         assert spec["containers"][0]["image"] == "rayproject/ray:2.61.0"
     for job in hooks(render(cluster, verify=True, platform="openshift")):
         assert "runAsUser" not in pod_of(job)["spec"]["securityContext"]

@@ -24,6 +24,7 @@ _SETTLE = 5  # seconds for which an outcome must hold, while policies catch up w
 _MAX_TRIALS = 40  # in one Job, whose plan must fit in a variable
 _SAMPLES = 16  # connections for each replica: a given pod is then missed once in ten million times
 _PYTHON = re.compile(r"(?:^|/)python(?:[:@](?!2|3\.[0-7]\b)|$)")
+_GROUPS = ("runAsGroup", "fsGroup", "supplementalGroups")
 _NOBODY = 65534
 _NO_IMAGE = "no image of the input surely has Python, and none was named"
 
@@ -161,12 +162,14 @@ class Jobs:
             name = pod["serviceAccountName"].text
             account = self._catalog.find("", "ServiceAccount", job.namespace, name)
             secrets = [*pod["imagePullSecrets"], *(account["imagePullSecrets"] if account else ())]
-        users = (each["securityContext"]["runAsUser"].value for each in (image.container, pod))
+        # Python may lie in a home folder that only the image's user and group can enter.
+        given = pod["securityContext"].mapping | image.container["securityContext"].mapping
+        identity = {key: given[key] for key in _GROUPS if given.get(key) is not None}
         return {
             "image": image.name,
             "pull_policy": image.container["imagePullPolicy"].text or None,
             "pull_secrets": [{"name": each.name} for each in secrets] or None,
-            "user": next(filter(None, users), image.user),
+            "identity": identity | {"runAsUser": given.get("runAsUser") or image.user},
             "node_selector": pod["nodeSelector"].value,
             "tolerations": pod["tolerations"].value,
         }
