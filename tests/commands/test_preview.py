@@ -101,7 +101,8 @@ def test_mermaid_joins_signers_servers_and_clients(tmp_path):
     named = {(titles[start], label, titles[end]) for start, label, end in edges}
     store, ray = "FeatureStore ml/example", "RayCluster ml/training"
     assert ("tls-render default root 1", "signs offline, online, registry", store) in named
-    assert {("Pod ml/b", "mutual TLS", ray), ("training CA", "signs gRPC and ray://", ray)} <= named
+    signs = "signs gRPC and ray://, dashboard and jobs over HTTPS"
+    assert {("Pod ml/b", "mutual TLS", ray), ("training CA", signs, ray)} <= named
     assert "subgraph" not in graph
 
 

@@ -83,10 +83,13 @@ def _edges(app: AppPreview) -> Iterator[_Edge]:
 
 def _served(workload: WorkloadPreview, this: _Node) -> Iterator[_Edge]:
     signed: dict[_Node, list[str]] = defaultdict(list)
+    # The CA of a port with mutual TLS signs for this workload alone, also on its other ports.
+    mutual = (port.certificate for port in workload.serves if port.security == Security.MUTUAL_TLS)
+    own = {each.secret for each in mutual if each}
     for port in workload.serves:
         if certificate := port.certificate:
             name = certificate.issuer or str(certificate.secret)
-            if port.security == Security.MUTUAL_TLS:  # its CA signs for this workload alone
+            if certificate.secret in own:
                 signer = _Node(this.box, _Shape.CA, name, this)
             else:
                 signer = _Node(_Box(this.box.trust_domain), _Shape.CA, name)
