@@ -23,7 +23,7 @@ from render.steps.trust.step import render_trust
 from render.steps.webhooks.step import render_webhooks
 from render.templating import IgnoredSettings, Templates
 from render.used import UsedApp, surroundings
-from render.workloads.protocol import Planned, Result
+from render.workloads.protocol import MadePods, Planned, Result
 from render.workloads.registry import Workloads
 
 
@@ -118,6 +118,7 @@ def _run(
         for workload in workloads.asked_for(index):
             with problems.collect():
                 results += workload.render(ctx)
+        _add_made_clients(results, workloads, ctx)
         plans = {each.resource: each.plan for each in results if isinstance(each, Planned)}
         with problems.collect():  # after the workloads, to reach the containers that they add
             render_trust(results, workloads, ctx)
@@ -137,6 +138,14 @@ def _run(
             with problems.collect():
                 render_hooks(workloads, ctx)
     return ctx, plans
+
+
+def _add_made_clients(results: list[Result], workloads: Workloads, ctx: Context) -> None:
+    for client in (each for each in results if isinstance(each, MadePods)):
+        for workload in workloads:
+            if request := client.resource.annotation(workload.client_annotation):
+                with ctx.problems.collect():
+                    workload.add_made_client(client, request, ctx)
 
 
 def _finish(ctx: Context) -> None:

@@ -55,6 +55,10 @@ class WorkloadModel:
         """Yield the containers that an operator makes from fields that are no pod template."""
         return ()
 
+    def is_inert(self, container: Container) -> bool:
+        """Say whether a container of this workload's only copies the settings that it mounts."""
+        return False
+
     def settings_of(self, container: Container) -> Iterable[Node]:
         """Yield the text fields that an operator hands to a container's programs."""
         return ()
@@ -176,7 +180,9 @@ class Servers:
     @cached_property
     def containers(self) -> list[Container]:
         """Every container that may call a server, whatever makes its pod."""
-        return [*self.catalog.containers, *self._operated(), *self.unlisted_containers]
+        models = self.models.values()
+        written = (c for c in self.catalog.containers if not any(m.is_inert(c) for m in models))
+        return [*written, *self._operated(), *self.unlisted_containers]
 
     def _operated(self) -> Iterator[Container]:
         """Yield operators' containers. Their pods lack the labels of other workloads' pods."""

@@ -49,6 +49,24 @@ class Merged(Node):
         return super().__getitem__(key)
 
 
+class Traced(Merged):
+    """A mapping that we made, whose lists hold copies of what the user wrote in other mappings.
+
+    Each copy reads as its original, so that a clash is reported at the user's field.
+    """
+
+    def __init__(self, made: Node, written: Sequence[Node]) -> None:
+        super().__init__(made, {})
+        self._written = written
+
+    def __getitem__(self, key: str | int) -> Node:
+        own = super().__getitem__(key)
+        if key not in _MERGED_BY_NAME or not own:
+            return own
+        originals = {repr(each.value): each for holder in self._written for each in holder[key]}
+        return Items(own, [originals.get(repr(each.value), each) for each in own])
+
+
 class Overriding(Node):
     """A mapping whose lists replace those of a base, unless they are empty.
 

@@ -81,6 +81,7 @@ class Pod:
     added_labels: Json | None = None  # by its controller; a value of None is not known yet
     is_immutable: bool = False  # then a hash in it would make every new certificate fail to apply
     has_metadata: bool = True  # if not, its controller gives the pod the resource's labels
+    takes_labels: bool = True  # if not, a policy has to admit it by those that it has
     init_feature: str = ""  # what must be enabled before it may have init containers
     # How the labels start that it surely lacks, if its controller may add any others.
     never_labels: tuple[str, ...] | None = None

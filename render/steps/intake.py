@@ -236,7 +236,8 @@ def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
     for workload in workloads:
         found |= dict.fromkeys(workload.switches, (_SWITCH, kinds([workload])))
         if workload.client_annotation:
-            clients = (each for each in workloads if each.has_pods and each is not workload)
+            others = (each for each in workloads if each is not workload)
+            clients = (each for each in others if each.has_pods or each.makes_pods)
             found[workload.client_annotation] = TEXT, kinds(clients)
     return found
 
@@ -250,13 +251,13 @@ def _check_annotations(
             continue
         shape, kinds = requests.get(key, (None, []))
         is_client = any(key == each.client_annotation for each in workloads)
-        is_client |= key == annotations.CALLS and workloads.of(resource).has_pods
+        is_client |= key == annotations.CALLS
         if not shape:
             problems.add(codes.WRONG_ANNOTATION, node, "unknown annotation", suggest(key, requests))
         elif kinds and not {(resource.group, resource.kind), (None, resource.kind)} & set(kinds):
-            is_for_pods = is_client or key in (annotations.TRUST, annotations.CALLS)
+            is_for_pods = is_client or key == annotations.TRUST
             problems.add(codes.WRONG_ANNOTATION, node, *_misplaced(resource, kinds, is_for_pods))
-        elif is_client and not workloads.pods(resource):
+        elif is_client and workloads.of(resource).has_pods and not workloads.pods(resource):
             remedy = workloads.of(resource).without_pods(resource)
             problems.add(
                 codes.WRONG_ANNOTATION,

@@ -109,6 +109,10 @@ DECISIONS: dict[str, list[Decision]] = {
         _needs("gateway", "*.spec.targetRefs.*", "*.spec.validation.*"),
     ],
     "ray/client-binding": [_gives("ray.tokenAuth", "role", "subjects")],
+    "ray/client-policy": [
+        _needs("ray.networkPolicy", *_ISOLATION),
+        _gives("ray.networkPolicy", "client", "ports"),
+    ],
     "ray/client-route": [_HOST],
     "ray/dashboard": [
         _HOST,

@@ -52,7 +52,15 @@ class ExtraCA(NamedTuple):
     anchor: Anchor
 
 
-Result = TrustConsumer | ExtraCA | Planned
+class MadePods(NamedTuple):
+    """The pods that run a resource which holds no pod template, so that it can be a client."""
+
+    resource: Resource
+    pods: list[Pod]
+    reloads: bool = False  # whether a renewal must leave them running
+
+
+Result = TrustConsumer | ExtraCA | Planned | MadePods
 
 
 class Workload(WorkloadModel):
@@ -64,6 +72,7 @@ class Workload(WorkloadModel):
 
     references: Mapping[str, Fields] = {}  # fields that name objects, by kind; "" is any kind
     has_pods = False  # whether its kinds hold pod templates
+    makes_pods = False  # whether `render` returns `MadePods` for its kinds instead
     settings: tuple[str, ...] = ()  # how the keys start that concern only this workload
     switches: tuple[str, ...] = ()  # annotations that its own kinds take, "true" or "false"
     changes = Changes()
@@ -92,6 +101,9 @@ class Workload(WorkloadModel):
     def render(self, ctx: Context) -> Iterable[Result]:
         """Wire its resources and their clients. Return what gets the CA bundle, and any plans."""
         return ()
+
+    def add_made_client(self, client: MadePods, request: Node, ctx: Context) -> None:
+        """Wire a resource with its `client_annotation`, once another workload has made its pods."""
 
     def callable_services(
         self, index: Index, plans: Mapping[Resource, object]

@@ -97,12 +97,5 @@ def store_on_ray(**settings):
 def test_feasts_offline_store_calls_ray(mode):
     said = Said(ray(), *store_on_ray(ray_address=RAY_URL), **mode)
     assert said.found == LACKS and "without the client certificate" in said.text
-    assert "in Feast's pods" in said.text
+    assert "tls-render.dev/ray-client: demo" in said.text
     assert Said(ray(), *store_on_ray(storage_path="/data"), **mode).found == []
-
-
-def test_feast_makes_its_own_certificate_for_a_named_cluster_but_has_no_token():
-    inputs = ray(), *store_on_ray(kuberay_conf={"cluster_name": "demo", "namespace": "ml"})
-    said = Said(*inputs)
-    assert said.found == LACKS and "without the token" in said.text
-    assert Said(*inputs, ray={"tokenAuth": False}).found == []

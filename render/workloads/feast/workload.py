@@ -42,6 +42,7 @@ class Feast(Workload):
 
     name, title = "feast", KIND
     kinds = {(GROUP, KIND): ("v1", "v1alpha1")}
+    makes_pods = True
     client_annotation = annotations.FEAST_CLIENT
     settings = ("feast.", "images.feast", "images.grpcurl", "images.kubectl")
     switches = (annotations.REGISTRY_TLS,)
@@ -56,6 +57,7 @@ class Feast(Workload):
     endpoints = staticmethod(operated.endpoints)
     services = staticmethod(operated.services)
     containers = staticmethod(operated.containers)
+    is_inert = staticmethod(calls.is_merger)
     servers_in = staticmethod(plain.servers_in)
     describe = staticmethod(calls.describe)
     advice = staticmethod(calls.advice)

@@ -18,13 +18,14 @@ from render.manifests.shapes import LABEL
 from render.manifests.target import Target
 from render.problems import failure, suggest
 from render.used import UsedApp, find_used
-from render.workloads.protocol import ExtraCA
+from render.workloads.protocol import ExtraCA, MadePods
 from render.workloads.ray.client_addresses import address_variables
 from render.workloads.ray.client_tokens import token_variables
 from render.workloads.ray.https_callers import https_anchors, job_service
 from render.workloads.ray.render.accounts import bind_client
 from render.workloads.ray.render.hosts import told_names
 from render.workloads.ray.render.mtls import keep_ca_key_private
+from render.workloads.ray.render.stores import complete_store
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.kinds import has_https, has_mtls, selects_existing_cluster
 from render.workloads.ray.spec.names import CLIENT_LABEL, Names
@@ -55,17 +56,37 @@ def add_clients(ctx: Context) -> list[ExtraCA]:
     catalog = Catalog(ctx.index)
     for workload, request in requests:
         with ctx.problems.collect():
-            pods = ctx.index.editable_pods(workload)
-            needed += add_client(workload, request, pods, catalog, ctx)
+            if pods := ctx.index.editable_pods(workload):  # a store has none yet
+                owner = ctx.managed.take_ownership(workload)
+                server = _server(request, owner.namespace, ctx)
+                needed += _add_client(owner, request, server, pods, catalog, ctx)
     return needed
 
 
-def add_client(
-    workload: Resource, request: Node, pods: list[Pod], catalog: Catalog, ctx: Context
-) -> list[ExtraCA]:
-    """Give a workload's pods a certificate and token for the cluster that `request` names."""
-    owner = ctx.managed.take_ownership(workload)
+def add_store(store: MadePods, request: Node, ctx: Context) -> None:
+    """Wire the pods of a FeatureStore, which dial `ray://` and never the job API."""
+    owner = ctx.managed.take_ownership(store.resource)
     server = _server(request, owner.namespace, ctx)
+    for pod in store.pods:
+        pod.make_editable()
+        pod.is_immutable = store.reloads  # so that it gets no hash of the certificate
+    _add_client(owner, request, server, store.pods, None, ctx)
+    cluster = owner._replace(
+        kind=server.names.kind, namespace=server.namespace, name=server.names.name
+    )
+    index = server.index if server.resource else None
+    complete_store(store, request, cluster, index, ctx.for_client(owner, cluster, server.app))
+
+
+def _add_client(
+    owner: Owner,
+    request: Node,
+    server: _Server,
+    pods: list[Pod],
+    catalog: Catalog | None,
+    ctx: Context,
+) -> list[ExtraCA]:
+    """Give pods a certificate and token. With a `catalog` they get the job API's address too."""
     names, target, is_near = server.names, server.resource, server.namespace == owner.namespace
     cluster = owner._replace(kind=names.kind, namespace=server.namespace, name=names.name)
     ctx = ctx.for_client(owner, cluster, server.app)
@@ -101,7 +122,7 @@ def add_client(
             token = token_variables(owner, cluster, target, server.index, request, ctx)
         for node in pod.all_containers:
             addresses: Json = {"job_address": None, "serve_address": None}
-            if with_https:
+            if with_https and catalog:
                 container = Container(node, pod.template, catalog)
                 addresses = address_variables(container, address, hosts, ctx.problems)
             ctx.patch(
@@ -116,7 +137,7 @@ def add_client(
             )
     if accounts:
         bind_client(owner, accounts, cluster, server.app.index if server.app else None, ctx)
-    return [ExtraCA(workload, each) for each in anchors]
+    return [ExtraCA(request.resource, each) for each in anchors]
 
 
 def _wire_for_jobs_only(

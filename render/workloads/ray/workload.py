@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from render import annotations
 from render.context import Context
 from render.manifests.index import Index
-from render.manifests.resource import Resource
+from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
 from render.workloads.callers import CallableService
 from render.workloads.changes import Changes
 from render.workloads.client_bundle import ClientExport
-from render.workloads.protocol import ExtraCA, TrustConsumer, Workload
+from render.workloads.protocol import ExtraCA, MadePods, TrustConsumer, Workload
 from render.workloads.ray import export, references
 from render.workloads.ray.model import audit, calls, changes, databases, endpoints, plain, services
 from render.workloads.ray.model.advice import advice
@@ -68,6 +68,11 @@ class Ray(Workload):
         from render.workloads.ray.step import render_ray  # only if the input has Ray
 
         return render_ray(ctx)
+
+    def add_made_client(self, client: MadePods, request: Node, ctx: Context) -> None:
+        from render.workloads.ray.clients import add_store
+
+        add_store(client, request, ctx)
 
     def callable_services(
         self, index: Index, plans: Mapping[Resource, object]

@@ -116,6 +116,11 @@ def _config_files(container: Container) -> Sequence[tuple[Node, bytes]]:
     return found
 
 
+def is_merger(container: Container) -> bool:
+    """Say whether this is our container that merges Secrets into the config."""
+    return container.name == _MERGER and annotations.is_ours(container.node.resource)
+
+
 def merger_beside(container: Container) -> Container | None:
     """Return the container in the same pod that merges Secrets into the config, if any."""
     others = container.catalog.containers_of(container.template)

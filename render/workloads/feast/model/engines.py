@@ -1,7 +1,8 @@
 """The calls that Feast's Ray offline store and Ray batch engine make to a Ray cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from render import annotations
 from render.connections.addresses import Address, parse_address
 from render.connections.callers import call_to
 from render.connections.catalog import Catalog, Container
@@ -11,14 +12,11 @@ from render.manifests.containers import Ref
 from render.manifests.resource import Json, Node
 from render.workloads.feast.model import operated
 from render.workloads.feast.model.calls import configs_of, merger_beside
-from render.workloads.feast.spec.config import read_config
+from render.workloads.feast.spec.config import WITHOUT_ENGINES, read_config
+from render.workloads.feast.spec.names import KIND
 
 _SECTIONS = ("offline_store", "batch_engine")
 _CLIENT_PORT = 10001
-_ADVICE = (
-    "Mount what `tls-render client` exports for that cluster in Feast's pods, "
-    "and set the variables of its env.sh there, the token included."
-)
 
 
 def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
@@ -27,13 +25,29 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     for at, settings, container in _engines(catalog, servers):
         address = _address(Node(at.resource, (), settings), container)
         if address and (call := call_to(at, address, container, servers)):
-            found.setdefault((at.resource, call.host), call._replace(advice=_ADVICE))
+            found.setdefault((at.resource, call.host), call._replace(advice=_advice(call, catalog)))
     return iter(found.values())
+
+
+def _advice(call: Call, catalog: Catalog) -> str:
+    """Name the FeatureStore to annotate, if the caller is a Deployment that was made for one."""
+    store = annotations.owner_of(call.client)
+    if not store or store.kind != KIND or not call.server or not call.server.runs_code:
+        return ""
+    cluster = catalog.index.id_of(call.server.workload)
+    kind = "" if cluster.kind == "RayCluster" else f"{cluster.kind}/"
+    annotate = f"FeatureStore {store.name} {annotations.RAY_CLIENT}: {kind}"
+    if cluster.namespace == store.namespace:
+        return f"Annotate {annotate}{cluster.name}"
+    return f"List it in that cluster's ray.peers, and annotate {annotate}{cluster.namespaced_name}"
 
 
 def _engines(catalog: Catalog, servers: Servers) -> Iterator[tuple[Node, Json, Container]]:
     """Yield the settings of each Ray store or engine, with a field that stands for them."""
+    by_field = {(each.node.resource, each.node.path): each for each in servers.containers}
     for container in (*catalog.containers, *servers.unlisted_containers):
+        if container.name in WITHOUT_ENGINES and annotations.is_ours(container.node.resource):
+            continue
         for at, config in configs_of(container):
             merger = merger_beside(container)
             for name in _SECTIONS:
@@ -49,7 +63,8 @@ def _engines(catalog: Catalog, servers: Servers) -> Iterator[tuple[Node, Json, C
         for each in map(spec.persistence, spec.stores):
             ref = Ref("Secret", namespace, each.database["secretRef"].name, each.secret_key)
             given.append((each.database, _read(ref, catalog) | each.database.mapping))
-        containers: Sequence[Container] = list(operated.containers_of(spec, catalog))
+        dialling = (each for role, each in spec.servers.items() if role not in WITHOUT_ENGINES)
+        containers = [by_field[spec.resource, each.at.path] for each in dialling]
         yield from ((at, each, c) for at, each in given if _is_ray(each) for c in containers)
 
 
@@ -64,11 +79,15 @@ def _is_ray(settings: Json) -> bool:
 
 def _address(settings: Node, container: Container) -> Address | None:
     """Return where Feast finds Ray. A cluster's name beats an address, and a variable a setting."""
-    kuberay = settings["kuberay_conf"]
-    if name := container.value_of("FEAST_RAY_CLUSTER_NAME") or kuberay["cluster_name"].text:
+    kuberay, mode = settings["kuberay_conf"], container.value_of("FEAST_RAY_EXECUTION_MODE").lower()
+    if mode == "local":
+        return None
+    name = container.value_of("FEAST_RAY_CLUSTER_NAME") or kuberay["cluster_name"].text
+    if name and mode != "remote":
         namespace = container.value_of("FEAST_RAY_NAMESPACE") or kuberay["namespace"].text
         host = f"{name}-head-svc.{namespace or 'default'}.svc"
-        # CodeFlare's SDK reads the cluster's CA from its Secret, and signs its own certificate.
-        return Address(host, _CLIENT_PORT, "grpcs", is_guess=True)
-    found = parse_address(settings["ray_address"].text)
+        # With no client's certificate, CodeFlare's SDK would have to read the key of the CA.
+        found = parse_address(f"ray://{host}:{_CLIENT_PORT}")
+    else:
+        found = parse_address((settings["ray_conf"]["address"] or settings["ray_address"]).text)
     return found._replace(purpose="RAY_ADDRESS", is_guess=True) if found else None

@@ -11,18 +11,19 @@ from render.workloads.feast.plan.links import StorePlan
 from render.workloads.feast.plan.listeners import Listener
 from render.workloads.feast.plan.store import Store
 from render.workloads.feast.render.companions import UI_IS_PUBLIC
+from render.workloads.feast.render.pods import OperatedPod
 from render.workloads.feast.spec import versions
 from render.workloads.feast.spec.names import GROUP, HASH_VARIABLE, host_of
-from render.workloads.protocol import OperatorFields, TrustConsumer
+from render.workloads.protocol import MadePods, OperatorFields, Result, TrustConsumer
 
 
-def render_for_operator(plan: StorePlan, ctx: Context) -> list[TrustConsumer]:
+def render_for_operator(plan: StorePlan, ctx: Context) -> list[Result]:
     """Edit the FeatureStore in place, and return it."""
     store = plan.store
     stays_flat = store.spec.is_flat and ctx.settings.feast.version < versions.NESTED_LAYOUT
     if store.spec.is_flat and not stays_flat:
         _convert(store, ctx)
-    servers = []
+    by_role = {}
     for listener in plan.listeners:
         _warn_of_gaps(listener, ctx)
         if listener.role == "lineage":
@@ -34,7 +35,8 @@ def render_for_operator(plan: StorePlan, ctx: Context) -> list[TrustConsumer]:
         # On OpenShift the operator asks service-ca itself, for servers with no `tls`.
         if listener.is_issued and not listener.service_annotations:
             server.ensure("tls", {}).value["secretRef"] = {"name": listener.secret}
-        servers.append(server)
+        by_role[listener.role] = server
+    servers = list(by_role.values())
     _prevent_apply(store, ctx)
     _report_operators_route(store, ctx)
     _warn_of_domain(store, ctx)
@@ -42,7 +44,10 @@ def render_for_operator(plan: StorePlan, ctx: Context) -> list[TrustConsumer]:
     _add_rollout_hash(plan, servers, ctx)
     if any(listener.revision for listener in plan.listeners):
         warn_of_renewal(store.resource, store.resource, ctx.index, ctx.problems)
-    return [TrustConsumer(store.resource, store.owner, _pod_fields(store, servers, stays_flat))]
+    return [
+        TrustConsumer(store.resource, store.owner, _pod_fields(store, servers, stays_flat)),
+        MadePods(store.resource, [OperatedPod(store, by_role, is_flat=stays_flat)]),
+    ]
 
 
 def _pod_fields(store: Store, servers: list[Node], is_flat: bool) -> OperatorFields:

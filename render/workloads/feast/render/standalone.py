@@ -19,12 +19,13 @@ from render.workloads.feast.plan.links import StorePlan
 from render.workloads.feast.render import companions, containers
 from render.workloads.feast.render.config import server_config
 from render.workloads.feast.render.containers import reload_fragment
-from render.workloads.protocol import TrustConsumer
+from render.workloads.feast.render.pods import StandalonePod
+from render.workloads.protocol import MadePods, Result, TrustConsumer
 
 _FOR_LINEAGE = ("securityContext", "tolerations")
 
 
-def render_standalone(plan: StorePlan, ctx: Context) -> list[TrustConsumer]:
+def render_standalone(plan: StorePlan, ctx: Context) -> list[Result]:
     """Emit the store's objects, drop the FeatureStore, and return its Deployments."""
     store, consumers = plan.store, []
     check_standalone(store, ctx)
@@ -46,7 +47,9 @@ def render_standalone(plan: StorePlan, ctx: Context) -> list[TrustConsumer]:
     companions.add_service_monitor(store, ctx)
     companions.add_batch_access(store, ctx)
     ctx.index.remove(store.resource)
-    return consumers
+    pods = (StandalonePod(each.resource, store) for each in consumers)
+    made = MadePods(store.resource, [e for e in pods if e.containers], ctx.settings.feast.reloads)
+    return [*consumers, made]
 
 
 def _deployment(plan: DeploymentPlan, ctx: Context) -> list[TrustConsumer]:
