@@ -11,6 +11,7 @@ from tests.trust.support import CORP, only, workload
 SERVERS = [ray(), store(services={"registry": {"local": {"server": {}}}})]
 SETTINGS = {"trust": only(CORP), "ray": {"tokenAuth": True}}
 PROXY = {"proxy": {"https": "http://proxy.example:3128"}}
+CALLS = {"tls-render.dev/calls": "feast-demo-online"}
 
 
 def wired(resource, **settings):
@@ -23,6 +24,16 @@ def _deployments_pod():
     plain = workload(annotations=EVERYTHING)
     plain["spec"]["template"] = template()
     return wired(plain, **PROXY)["spec"]["template"]
+
+
+def assert_verifies(pod):
+    """Each container of a pod that was rendered with CALLS has the CAs, and no secret."""
+    assert any("calls" in key for key in pod["metadata"]["labels"])
+    assert not any("secret" in each for each in pod["spec"]["volumes"])
+    for each in pod["spec"]["containers"]:
+        names = [entry["name"] for entry in each["env"]]
+        assert names.count("SSL_CERT_FILE") == names.count("_JAVA_OPTIONS") == 1
+        assert "JDK_JAVA_OPTIONS" not in names
 
 
 def assert_wired(pod):

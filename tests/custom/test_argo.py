@@ -11,7 +11,15 @@ from tests.custom.specs import (
     workflow,
     workflow_specs,
 )
-from tests.custom.support import PROXY, SERVERS, SETTINGS, assert_wired, wired
+from tests.custom.support import (
+    CALLS,
+    PROXY,
+    SERVERS,
+    SETTINGS,
+    assert_verifies,
+    assert_wired,
+    wired,
+)
 from tests.ray.specs import env, ray
 from tests.support import config, dump, errors, render, run
 from tests.trust.support import CORP, LAB, TRUST, only
@@ -36,6 +44,12 @@ def test_every_container_is_wired_as_a_deployments_is(kind, shape):
     assert len(pods) == {"all": 6, "defaults": 2}[shape]
     for pod in pods.values():
         assert_wired(pod)
+
+
+@pytest.mark.parametrize("shape", workflow_specs())
+def test_it_may_only_verify_what_it_calls(shape):
+    for pod in argo_pods(wired(workflow(annotations=CALLS, **workflow_specs()[shape]))).values():
+        assert_verifies(pod)
 
 
 def test_a_template_carries_all_that_it_needs_through_a_template_ref():
@@ -148,7 +162,7 @@ def test_an_annotation_does_not_follow_a_template_ref(theirs, is_noted):
 
 
 PARAMETERS = {"parameters": [{"name": "address", "value": ADDRESS}]}
-CALLS = {
+WAYS = {
     "env": ({"templates": one(container=container(env=env(RAY_ADDRESS=ADDRESS)))}, "error"),
     "script": (
         {
@@ -174,9 +188,9 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("way", CALLS)
+@pytest.mark.parametrize("way", WAYS)
 def test_its_calls_are_judged(way):
-    spec, severity = CALLS[way]
+    spec, severity = WAYS[way]
     said = Said(ray(), workflow(annotations={}, **spec))
     assert said.found == [f"{severity} missing-credential"] and f"{RAY_CLIENT}: demo" in said.text
     assert Said(ray(), workflow(annotations=CLIENT, **spec)).found == []

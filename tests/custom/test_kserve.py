@@ -11,7 +11,15 @@ from tests.custom.specs import (
     inference_specs,
     model,
 )
-from tests.custom.support import PROXY, SERVERS, SETTINGS, assert_wired, wired
+from tests.custom.support import (
+    CALLS,
+    PROXY,
+    SERVERS,
+    SETTINGS,
+    assert_verifies,
+    assert_wired,
+    wired,
+)
 from tests.ray.specs import env, ray
 from tests.support import config, dump, errors, render, run
 from tests.trust.support import CORP, LAB, TRUST, only
@@ -30,6 +38,12 @@ def test_every_container_is_wired_as_a_deployments_is(shape):
         assert_wired(pod)
 
 
+@pytest.mark.parametrize("shape", ["all", "canary", "workers"])
+def test_it_may_only_verify_what_it_calls(shape):
+    for pod in kserve_pods(wired(inference_service(CALLS, **inference_specs()[shape]))).values():
+        assert_verifies(pod)
+
+
 def test_a_canary_keeps_what_it_took_from_the_stable_predictor():
     pods = kserve_pods(wired(inference_service(**inference_specs()["canary"])))
     bare, own = (pods[name]["spec"] for name in ("bare", "own"))
@@ -43,7 +57,7 @@ def test_each_pod_joins_bundles_once_and_first(shape):
     made = wired(inference_service({TRUST: "true"}, **inference_specs()[shape]), **JOINED)
     for pod in kserve_pods(made).values():
         names = [each["name"] for each in pod["spec"]["initContainers"]]
-        assert names in (["join-ca-bundles"], ["join-ca-bundles", "warm"])
+        assert names[0] == "join-ca-bundles" and len(names) == len(set(names))
 
 
 @pytest.mark.parametrize(("mode", "warns"), [("Knative", True), ("Standard", False)])

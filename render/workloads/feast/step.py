@@ -16,10 +16,10 @@ from render.workloads.feast.render.config import client_config
 from render.workloads.feast.render.operator import render_for_operator
 from render.workloads.feast.render.standalone import render_standalone
 from render.workloads.feast.spec.names import GROUP, KIND
-from render.workloads.protocol import Planned, TrustConsumer
+from render.workloads.protocol import Planned, Result
 
 
-def render_feast(ctx: Context) -> list[TrustConsumer | Planned]:
+def render_feast(ctx: Context) -> list[Result]:
     """Plan and write every FeatureStore of the input, and then its clients and policies."""
     contexts = {each: ctx.for_resource(each) for each in ctx.inputs if each.is_a(GROUP, KIND)}
     for own in contexts.values():
@@ -35,7 +35,7 @@ def render_feast(ctx: Context) -> list[TrustConsumer | Planned]:
             unlinked[store.owner.namespace, store.owner.name] = StorePlan(store, listeners, {})
 
     stores: Stores = {}
-    results: list[TrustConsumer | Planned] = []
+    results: list[Result] = []
     for resource in ctx.progress([each.store.resource for each in unlinked.values()]):
         key, own = (resource.namespace, resource.name), contexts[resource]
         render = render_standalone if own.settings.feast.is_standalone else render_for_operator

@@ -19,7 +19,7 @@ from render.workloads.feast.model import calls, changes, databases, engines, ope
 from render.workloads.feast.model.probing import FeastProbing
 from render.workloads.feast.spec.config import remote_stores
 from render.workloads.feast.spec.names import GROUP, ISSUED, KIND, NAME_LABEL, object_name
-from render.workloads.protocol import Planned, TrustConsumer, Workload
+from render.workloads.protocol import Result, Workload
 
 
 class FeastChanges(Changes):
@@ -63,7 +63,7 @@ class Feast(Workload):
     advice = staticmethod(calls.advice)
     databases = staticmethod(databases.connections)
 
-    def render(self, ctx: Context) -> Iterable[TrustConsumer | Planned]:
+    def render(self, ctx: Context) -> Iterable[Result]:
         from render.workloads.feast.step import render_feast  # only if the input has Feast
 
         return render_feast(ctx)
