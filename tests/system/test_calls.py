@@ -4,12 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.ray.specs import ray
 from tests.support import OTHER_SEED, render
 from tests.system.feast_support import demo_store, today
+from tests.system.harness import kuberay
 from tests.system.harness.certs import self_signed, signed_by
 from tests.system.harness.manifests import pod, service
 from tests.system.harness.tools import TOOLS
 from tests.system.node import images
+from tests.system.ray_https_support import HTTPS, issued_secret
+from tests.system.ray_support import issue_certificates
 from tests.trust.support import CALLS, TRUST, only, served
 
 SERVER = """
@@ -105,7 +109,7 @@ def started(node, name, namespace="checkout"):
 
 def wait_for_servers(node, client, *urls):
     for url in urls:
-        command = ["curl", "-ks", "--max-time", "2", url]
+        command = ["curl", "-fks", "--max-time", "2", url]
         node.until(lambda c=command: client.exec("main", c).stdout, f"{url} does not answer")
 
 
@@ -196,6 +200,36 @@ def test_java_gets_cas_that_only_the_cluster_knows_and_those_of_trust(node):
         assert outcomes(*tries) == ["works", "untrusted", "works"], name
     found = clients["cert-manager"].exec("main", ["grep", "-rl", "no caller", "/etc/tls-render"])
     assert (found.returncode, found.stdout) == (1, "")
+
+
+IN_PLACE_OF_SERVE = (
+    "mkdir /tmp/a && cd /tmp/a && echo hello >index.html && python -m http.server 8000"
+)
+
+
+def test_java_and_go_verify_serve_from_another_namespace(node):
+    """The real sidecar and policies stand in front of a light server."""
+    corp, urls = self_signed("corp.example"), {}
+    for name, spec in (("seed", {}), ("corp", {"issuer": CERT_MANAGER})):
+        given = caller(name, {CALLS: f"ml/{name}-serve-svc"})
+        objects = render(ray("RayService", name), given, now=today(), ray=HTTPS, **spec)
+        head = kuberay.head_pod(resource := objects.one("RayService"))
+        [main] = head["spec"]["containers"]
+        light = {"name": "ray", "image": main["image"], "command": ["sh", "-c", IN_PLACE_OF_SERVE]}
+        head["spec"] |= {"containers": [light], "terminationGracePeriodSeconds": 0}
+        serve = kuberay.serve_service(resource)
+        head["metadata"]["labels"] |= serve["spec"]["selector"]
+        callers = [each for each in objects if each["metadata"].get("namespace") == "checkout"]
+        servers = [*objects.all("Secret"), *objects.all("NetworkPolicy"), serve]
+        servers += [*issue_certificates(objects), issued_secret(objects, corp)] if spec else []
+        node.apply([*servers, *as_the_cluster_fills(callers, corp[0]), program()])
+        node.start(head)
+        urls[name] = f"https://{name}-serve-svc.ml.svc:8444"
+    for name, url in urls.items():
+        own, other = started(node, name), started(node, next(iter(urls.keys() - {name})))
+        wait_for_servers(node, own, url)
+        for runtime in ("java", "go"):
+            assert outcomes((own, runtime, url), (other, runtime, url)) == ["works", "untrusted"]
 
 
 def test_a_caller_of_the_online_server_is_kept_from_the_registry(node):

@@ -241,6 +241,26 @@ def test_the_label_opens_no_port_of_ray():
     assert "[plaintext]" in render(given[0], caller(SERVE), ray={"https": False}).warnings
 
 
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("http://feast-demo-online.ml.svc", ONLINE),
+        ("http://feast-demo-online.ml.svc:443", ONLINE),
+        ("http://embed-serve-svc.ml.svc:8000", SERVE),
+        ("https://embed-serve-svc.ml.svc:8444", SERVE),
+    ],
+)
+def test_a_message_names_the_annotation_unless_the_caller_has_it(url, name):
+    def said(given):
+        return Said(store(), ray("RayService", "embed"), given, ray={"https": True}).text
+
+    bare = caller(url=url) | {"metadata": {"name": "scorer", "namespace": "shop"}}
+    assert f"Annotate it {CALLS}: {name}" in said(bare)
+    other = SERVE if name == ONLINE else ONLINE
+    assert f"Add {name} to its {CALLS}" in said(caller(other, url=url))
+    assert CALLS not in said(caller(name, url=url))
+
+
 def test_a_ca_of_another_seed_is_found_out():
     theirs = render(caller("ml/orders"), seed=OTHER_SEED)
     calls = rendered(orders(), theirs.text).connections().calls
@@ -260,7 +280,7 @@ def test_diff_says_that_a_caller_without_its_annotation_is_cut_off():
 def test_a_store_finds_the_ca_of_its_database_at_the_one_path(spec, mode):
     given = store(annotations={CALLS: "orders"})
     objects = render(given, orders(), feast=mode, **spec)
-    text = dump(objects.one("FeatureStore" if mode else "Deployment"))
+    text = dump(objects.one("FeatureStore") if mode else objects.one("Deployment", "feast-demo"))
     assert "mountPath: /etc/tls-render/trust\n" in text
     # Only the init container, or the render, can add public roots.
     assert ("SSL_CERT_FILE" in text) == (not mode or not spec)
