@@ -15,6 +15,27 @@ from tests.system.harness.manifests import pod
 VIEW = "driver_hourly_stats"
 EVERYTHING = {"registry": "ok", "online": "ok", "offline": "ok"}
 
+# A feature view of the user's own with one row, and the request that reads that row.
+DEFINE_AND_WRITE = """
+import pandas
+from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
+from feast.types import Float64, Int64
+
+customer = Entity(name="customer", value_type=ValueType.INT64)
+view = FeatureView(
+    name="spending",
+    entities=[customer],
+    schema=[Field(name="customer", dtype=Int64), Field(name="total", dtype=Float64)],
+    source=FileSource(path="/feast-data/spending.parquet", timestamp_field="at"),
+)
+store = FeatureStore()
+store.apply([customer, view])
+rows = {"customer": [7], "total": [42.5], "at": [pandas.Timestamp.now("UTC")]}
+store.write_to_online_store("spending", pandas.DataFrame(rows))
+print(store.get_online_features(["spending:total"], [{"customer": 7}]).to_dict()["total"])
+"""
+QUERY = '{"features": ["spending:total"], "entities": {"customer": [7]}}'
+
 _CLIENT = """
 import json, sys, pandas
 from feast import FeatureStore

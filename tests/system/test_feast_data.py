@@ -4,30 +4,19 @@ import pytest
 
 from tests.feast.specs import in_database, recipe, secret
 from tests.support import render
-from tests.system.feast_support import VIEW, client_pod, demo_store, deploy_servers, today
+from tests.system.feast_support import (
+    DEFINE_AND_WRITE,
+    QUERY,
+    VIEW,
+    client_pod,
+    demo_store,
+    deploy_servers,
+    today,
+)
 from tests.system.harness.certs import self_signed
 from tests.system.node import images
 from tests.system.test_feast import PASSWORD, start_postgres
 from tests.system.test_feast_reload import wait_until_served
-
-DEFINE_AND_WRITE = """
-import pandas
-from feast import Entity, FeatureStore, FeatureView, Field, FileSource, ValueType
-from feast.types import Float64, Int64
-
-customer = Entity(name="customer", value_type=ValueType.INT64)
-view = FeatureView(
-    name="spending",
-    entities=[customer],
-    schema=[Field(name="customer", dtype=Int64), Field(name="total", dtype=Float64)],
-    source=FileSource(path="/feast-data/spending.parquet", timestamp_field="at"),
-)
-store = FeatureStore()
-store.apply([customer, view])
-rows = {"customer": [7], "total": [42.5], "at": [pandas.Timestamp.now("UTC")]}
-store.write_to_online_store("spending", pandas.DataFrame(rows))
-"""
-QUERY = '{"features": ["spending:total"], "entities": {"customer": [7]}}'
 
 
 @pytest.fixture

@@ -69,6 +69,23 @@ def _runtimes():
     return replace(python, variables=variables, links=links | _program("kubectl"))
 
 
+# What the published image does before it runs its arguments.
+_START_POSTGRES = """
+if [ ! -s "$PGDATA/PG_VERSION" ]; then
+  initdb --no-sync -E UTF8 -U "$POSTGRES_USER" --pwfile <(echo "$POSTGRES_PASSWORD")
+  echo "create database $POSTGRES_USER" | postgres --single postgres
+  echo "listen_addresses = '*'" >>"$PGDATA/postgresql.conf"
+fi
+exec "$@"
+"""
+
+
+def _database(name, home, command=(), **variables):
+    variables["PATH"] = f"{_PATH['PATH']}:{TOOLS}/workloads/bin"
+    accounts = {"/etc/passwd": f"{name}:x:999:999::{home}:/bin/sh\n"}
+    return Image("999", command, variables, home, accounts)
+
+
 _BUSYBOX = {
     f"/usr/local/bin/{name}": "/bin/busybox" for name in ("awk", "base64", "grep", "ln", "sed")
 }
@@ -79,6 +96,13 @@ IMAGES = {
         files={"/etc/ssl/certs/ca-certificates.crt": certifi.contents() + PUBLIC_CA[0]},
         links=_ALPINE | _BUSYBOX,
     ),
+    "postgres:18": _database(
+        "postgres",
+        "/var/lib/postgresql",
+        ("bash", "-ec", _START_POSTGRES, "-"),
+        PGDATA="/var/lib/postgresql/18/docker",
+    ),
+    "redis:8": _database("redis", "/data"),
     PAUSE: Image("65535", ("sleep", "infinity")),
     FEAST: _python(python_images.FEAST),
     RAY: _python(python_images.RAY),

@@ -1,0 +1,5 @@
+apiVersion: tls-render.dev/v1alpha1
+kind: TLSRender
+metadata: {name: databases}
+spec:
+  namespace: ml
