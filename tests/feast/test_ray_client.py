@@ -153,6 +153,15 @@ def test_codeflares_sdk_finds_the_certificate_and_may_read_only_that_cluster(mod
 
 
 @MODES
+def test_its_calls_to_ray_go_past_a_proxy(mode):
+    def text(cluster):
+        objects = render(ray(), on_ray(cluster), proxy={"https": "http://a.example:3128"}, **mode)
+        return dump(objects.all("Deployment"), objects.all("FeatureStore"))
+
+    assert ",demo-head-svc," in text("demo") and ",demo-head-svc," not in text(None)
+
+
+@MODES
 def test_rendering_again_changes_nothing(mode):
     first = render(ray(), on_ray(), **mode)
     assert render(first.text, **mode).text == first.text

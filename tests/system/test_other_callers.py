@@ -92,7 +92,7 @@ class TestOneCluster:
         step = argo_pods(objects.one("WorkflowTemplate"), run_by={})["submit"]
         step["metadata"]["name"] = "step"
         class_node.start(step)
-        # Its twin is the same template, which tls-render never saw.
+        # Its twin is the same template, which tls-render never saw, and so has no token.
         [unwired] = load(recipe("## An Argo workflow"))
         twin = argo_pods(unwired)["submit"]
         twin["metadata"]["name"] = "twin"
@@ -110,7 +110,7 @@ class TestOneCluster:
         started = {each.name: each for each in class_node.pods()}
         for each in (started["step"], started["submit"]):
             assert each.wait_exit() == 0 and "\ntrained\n" in each.logs(), each.logs()
-        assert twin.wait_exit() != 0 and "Failed to connect to Ray" in twin.logs()
+        assert twin.wait_exit() != 0 and "RAY_AUTH_MODE" in twin.logs(), twin.logs()
 
 
 def test_a_copy_of_a_suspended_ray_job_gets_its_tls(node):

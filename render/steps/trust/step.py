@@ -52,7 +52,7 @@ def render_trust(results: Sequence[Result], workloads: Workloads, ctx: Context) 
                 is_operated=bool(consumer.fields) or resource.kind == "Subscription",
                 avoids_init=any(pod.init_feature for pod in workloads.pods(resource)),
             )
-            proxy = _proxy_fragment(resource, workloads, ctx) if is_configured else {}
+            proxy = _proxy_fragment(spec, workloads, ctx) if is_configured else {}
             fragments = fragments_for(wanted, ctx)
             labels = called.labels if called else {}
             inject_trust(consumer, fragments, proxy, labels, ctx, is_asked=wanted.is_asked)
