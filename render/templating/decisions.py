@@ -127,7 +127,7 @@ DECISIONS: dict[str, list[Decision]] = {
         ),
         _rules_out("ray.https", lambda c: {"client_ports": c["job_ports"] + c["driver_ports"]}),
         Decision("ray.operatorNamespace", lambda _: _ANY_NAMESPACE),
-        _gives("ray.peers", "peers"),
+        _gives("ray.peers", "peers", "plain_peers"),
     ],
     "ray/pod-account": [_needs("ray.tokenAuth", "env.*", "volumeMounts.*.mountPath")],
     "ray/pod-client": [

@@ -23,7 +23,12 @@ SPECS = [
 ]
 # For each of those, the templates of c42777a that ignore a setting.
 POLICIES = ("ray/network-policies.yaml.j2", "ray.networkPolicy")
-OUTDATED = [{POLICIES}, {POLICIES}, {POLICIES, ("ray/pod-mtls.yaml.j2", "issuer.type")}]
+HTTPS = {("ray/network-policies.yaml.j2", "ray.https"), ("ray/pod-client.yaml.j2", "ray.https")}
+OUTDATED = [
+    {POLICIES, *HTTPS},
+    {POLICIES, *HTTPS},
+    {POLICIES, ("ray/pod-mtls.yaml.j2", "issuer.type")},
+]
 
 
 def ignored(said):
