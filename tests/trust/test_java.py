@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import pkcs12 as library
 
 from render.pki import pem, pkcs12
-from tests.feast.specs import secret, store
+from tests.feast.specs import config_map, secret, store
 from tests.support import dump, errors, render
 from tests.system.harness.tools import CHECKOUT
 from tests.trust.support import (
@@ -105,6 +105,26 @@ def test_no_entry_of_the_users_is_edited():
 def test_a_store_of_the_users_own_is_kept_with_a_warning(given):
     objects = render(given, trust=only(CORP))
     assert OPTION not in main_variables(objects).values() and "bundle-ignored" in objects.warnings
+
+
+@pytest.mark.parametrize(
+    ("line", "mount", "is_kept"),
+    [
+        ("-Djavax.net.ssl.trustStore=/mine.jks", {}, True),
+        ("exec java -Djavax.net.ssl.trustStore=/mine.jks", {"subPath": "start"}, True),
+        ("-Djavax.net.ssl.trustStore=/mine.jks", {"subPath": "other"}, False),
+        ("  # -Djavax.net.ssl.trustStore=/mine.jks", {}, False),
+        (OPTION, {}, False),
+    ],
+)
+def test_a_store_that_a_mounted_file_names_is_kept_with_a_warning(line, mount, is_kept):
+    given = workload(
+        volumeMounts=[{"name": "jvm", "mountPath": "/jvm"} | mount],
+        spec={"volumes": [{"name": "jvm", "configMap": {"name": "jvm"}}]},
+    )
+    objects = render(given, config_map("jvm", start=f"# JVM\n{line}\n", other=""), trust=only(CORP))
+    assert ("_JAVA_OPTIONS" not in main_variables(objects)) == is_kept
+    assert ("bundle-ignored" in objects.warnings) == is_kept
 
 
 def test_the_remedy_of_adding_the_option_by_hand_works():

@@ -40,13 +40,13 @@ def inject_trust(
     if fields:
         _into_fields(fields, into)
     # Where we made the pods, a clash is reported at what the user wrote instead.
-    elif into.containers(consumer.written):
+    elif into.containers(consumer.written, resource["spec"]["template"]["spec"]):
         into = into._replace(warnings=Problems()) if consumer.written else into
         unhashed = {key: value for key, value in bundle.items() if key != "annotations"}
         # Bundles that an init container joins change only in a new pod.
         reloads = consumer.reloads and "initContainers" not in bundle
         for pod in ctx.index.editable_pods(resource):
-            into.containers(pod.users_containers)
+            into.containers(pod.users_containers, pod.spec)
             mounted = unhashed if pod.is_immutable or reloads else bundle
             # Each init container goes in front, and Java's reads what the other has joined.
             for fragment in (fragments.java, mounted):
@@ -80,14 +80,14 @@ class _Injector(NamedTuple):
     is_asked: bool
     is_caller: bool
 
-    def containers(self, containers: Sequence[Node], *more: Json) -> bool:
+    def containers(self, containers: Sequence[Node], pod: Node, *more: Json) -> bool:
         """Give containers the variables and mounts, and say whether there was no clash."""
         clashes, index = Problems(), self.ctx.index
         for container in containers:
             for fragment in (self._bundle_for(container), self.fragments.java, *more, self.proxy):
                 inject_env_and_mounts([container], fragment, index, clashes)
             if self.fragments.java:
-                java.point_to_store(container, index, self.warnings)
+                java.point_to_store(container, pod, index, self.warnings)
         remedy = f"Move yours into the config's spec.trust or spec.proxy, or {_OPT_OUT}."
         if self.is_caller:
             remedy = (
@@ -127,5 +127,5 @@ def _into_fields(fields: OperatorFields, into: _Injector) -> None:
         )
     for fragment in into.fragments:
         pods.add_items(fields.pod, "volumes", fragment, problems)
-    into.containers(fields.containers, pods.hashes_as_variables(bundle))
-    into._replace(fragments=Fragments({}, {})).containers(fields.env_only)
+    into.containers(fields.containers, fields.pod, pods.hashes_as_variables(bundle))
+    into._replace(fragments=Fragments({}, {})).containers(fields.env_only, fields.pod)

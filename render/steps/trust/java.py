@@ -2,13 +2,14 @@
 
 import base64
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from render import annotations, codes
 from render.connections.joined import JAVA_OPTION
 from render.context import Context
 from render.managed import Owner
-from render.manifests.containers import Environment
+from render.manifests.containers import Environment, Mounts, volumes_of
 from render.manifests.index import Index
 from render.manifests.pods import add_items
 from render.manifests.resource import Node
@@ -19,7 +20,8 @@ from render.steps.trust.bundle import CONFIG_MAP_LIMIT, is_large
 # Not JAVA_TOOL_OPTIONS: ours would replace one that the image sets, and no manifest shows that.
 # A JVM reads these as well. Every version knows the first, and 9 and later know the second.
 _VARIABLES = ("_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
-_OWN_STORE = re.compile(r"javax\.net\.ssl\.trustStore=")
+_OWN_STORE = "javax.net.ssl.trustStore="
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)  # a stock jvm.options has the option in one
 
 
 def publish_store(name: str, bundle: str, owner: Owner, ctx: Context, *, shared: bool) -> str:
@@ -44,14 +46,18 @@ def _encoded(bundle: str) -> str:
     return base64.b64encode(pkcs12.trust_store(pem.certificates_in(bundle.encode()))).decode()
 
 
-def point_to_store(container: Node, index: Index, problems: Problems) -> None:
-    """Set a variable that the container leaves free, unless it names a trust store itself."""
+def point_to_store(container: Node, pod: Node, index: Index, problems: Problems) -> None:
+    """Set a variable that the container leaves free, unless it names a trust store itself.
+
+    `pod` is the field that has its `volumes`.
+    """
     read = Environment(container, index)
-    given = [*((each.at, each.revealed or "") for each in read.variables.values())]
+    given = [(each.at, each.revealed or "") for each in read.variables.values()]
     given += read.command_line
     if any(JAVA_OPTION in text for _, text in given):
         return
-    own = next((at for at, text in given if _OWN_STORE.search(text)), None)
+    given += [(container["source"], container["source"].text), *_files(container, pod, index)]
+    own = next((at for at, text in given if _names_own_store(text)), None)
     free = next((name for name in _VARIABLES if name not in read.variables), None)
     if own:
         message = "names a Java trust store, so Java does not use tls-render's"
@@ -64,3 +70,20 @@ def point_to_store(container: Node, index: Index, problems: Problems) -> None:
     else:
         message = f"sets {' and '.join(_VARIABLES)}, so Java is not told of the trust store"
         problems.add(codes.BUNDLE_IGNORED, container, message, f"Add {JAVA_OPTION} to one of them.")
+
+
+def _names_own_store(text: str) -> bool:
+    return _OWN_STORE in text and _OWN_STORE in _COMMENT.sub("", text.replace(JAVA_OPTION, ""))
+
+
+def _files(container: Node, pod: Node, index: Index) -> Iterator[tuple[Node, str]]:
+    """Yield the text of each file that a container mounts, such as a script, after its mount."""
+    for at, volume in Mounts(container, volumes_of(pod, index)):
+        for ref, source in volume.sources:
+            holder = index.find_generated(ref.kind, ref.namespace, ref.name)
+            if not holder or annotations.is_ours(holder):
+                continue
+            paths = {item["path"].text: item["key"].text for item in source["items"]}
+            for path, key in (paths or {key: key for key in holder.file_names()}).items():
+                if f"{path}/".startswith(f"{at['subPath'].text}/".lstrip("/")):
+                    yield at, holder.file(key).decode(errors="replace")
