@@ -59,6 +59,8 @@ def how_to_call(call: Call) -> str:
     name = service.written_in(caller.namespace)
     if annotations.is_skipped(caller):
         return f"Replace its {annotations.SKIP} with {annotations.CALLS}: {name}"
+    if call.at.path[-2:] == ("http", "url"):  # a step that Argo runs in a pod of its own
+        return f"Make that step a container, in a workflow with {annotations.CALLS}: {name}"
     if caller.annotation(annotations.CALLS):
         return f"Add {name} to its {annotations.CALLS}"
     # A store's Deployment is not in the repository, and its FeatureStore is.

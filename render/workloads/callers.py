@@ -10,7 +10,7 @@ from render.context import Context
 from render.issuers.base import Anchor
 from render.managed import Owner
 from render.manifests.resource import Node, Resource
-from render.pki import pem
+from render.pki import chains, pem
 from render.problems import failure
 from render.used import UsedApp
 
@@ -47,6 +47,7 @@ class Caller:
         holder = (app or self.ctx).index.find_generated("Secret", service.namespace, secret)
         files = [holder.file(each) for each in ("ca.crt", key)] if holder else []
         if certificates := next(filter(None, map(pem.certificates_in, files)), None):
+            self._warn_if_rootless(service, secret, certificates)
             name, text = self.name_for(service), pem.to_pem(certificates)
             self.ctx.managed.emit(self.owner, "tls/ca-configmap", name=name, ca=text)
             return Anchor("ConfigMap", name, "ca.crt", annotations.digest(text))
@@ -59,11 +60,29 @@ class Caller:
         )
         raise failure(codes.NOT_IN_INPUT, self.request, message, remedy)
 
+    def _warn_if_rootless(
+        self, service: ServiceName, secret: str, chain: list[pem.Certificate]
+    ) -> None:
+        has_bundle = self.request.resource.annotation(annotations.TRUST).text == "true"
+        if not has_bundle and not any(chains.signed(each, each) for each in chain):
+            message = f"Secret {secret} of {service} lacks its root CA, which Python and Node need"
+            remedy = "Put the root's certificate in that Secret, as ca.crt."
+            self.ctx.problems.add(codes.UNTRUSTED_CA, self.request, message, remedy)
+
+
+class UsersSecret(NamedTuple):
+    """A Secret with a server's certificate that tls-render does not issue."""
+
+    name: str
+    key: str  # of the certificate
+
 
 class CallableService(NamedTuple):
     """A Service that `calls` may name."""
 
     name: ServiceName
     resource: Resource  # of the user's: the Service itself, or the spec that it is made for
-    # Makes the CAs appear in the caller's namespace. The app is the Service's, if it is a used one.
-    anchors: Callable[[Caller, UsedApp | None], list[Anchor]]
+    # A function makes the CAs appear in the caller's namespace. Its app is the Service's, if that
+    # is a used one.
+    ca: Callable[[Caller, UsedApp | None], list[Anchor]] | UsersSecret
+    is_usable: bool = True  # if not, `ca` only says why

@@ -345,3 +345,80 @@ def test_long_names_give_labels_that_fit_and_differ():
 def test_a_users_own_variable_is_a_clash_and_is_not_replaced():
     said = errors(store(), caller(env=[{"name": "SSL_CERT_FILE", "value": "/mine.pem"}]))
     assert "SSL_CERT_FILE" in said and f"since {CALLS} sets it" in said
+
+
+def own_certificate(issuer):
+    """A store whose online server has a Certificate of the user's, and that Certificate."""
+    names = ["feast-demo-online.ml.svc", "feast-demo-online.ml.svc.cluster.local"]
+    certificate = {
+        "apiVersion": "cert-manager.io/v1",
+        "kind": "Certificate",
+        "metadata": {"name": "own", "namespace": "ml"},
+        "spec": {"secretName": "own", "dnsNames": names, "issuerRef": issuer},
+    }
+    return store(services=online(tls={"secretRef": {"name": "own"}})), certificate
+
+
+def test_a_users_certificate_from_the_apps_issuer_can_be_called_from_anywhere():
+    given = own_certificate(CORPORATE["issuerRef"] | {"group": "cert-manager.io"})
+    [(_, name, key)] = parts(scorer(objects := render(*given, caller(), issuer=CORPORATE)))
+    assert key == "ca.crt"
+    assert objects.one("Certificate", name)["spec"]["issuerRef"] == CORPORATE["issuerRef"]
+
+
+@pytest.mark.parametrize("other", [{"name": "lab"}, {"group": "awspca.cert-manager.io"}])
+def test_a_users_certificate_from_another_issuer_gives_its_ca_and_not_the_leaf(other):
+    given = own_certificate(CORPORATE["issuerRef"] | other)
+    near = render(*given, caller(namespace="ml"), issuer=CORPORATE)
+    assert parts(scorer(near)) == [("secret", "own", "ca.crt")]
+    assert "which the input does not show" in errors(*given, caller(), issuer=CORPORATE)
+
+
+def test_a_users_certificate_without_its_root_is_warned_of():
+    authority = self_signed("corp.example")
+    leaf, key = signed_by(authority, "orders.ml.svc")
+    for chain, is_warned in ((leaf, True), (leaf + authority[0], False)):
+        own = secret("orders-tls", **{"tls.crt": chain, "tls.key": key})
+        said = render(orders(), own, caller("ml/orders")).warnings
+        assert ("which Python and Node need" in said) == is_warned
+
+
+def serve_alias(target):
+    """A Service of the user's in front of the head of the RayCluster demo."""
+    made = service("api", 443)
+    made["spec"]["ports"][0]["targetPort"] = target
+    made["spec"]["selector"] = {"ray.io/cluster": "demo", "ray.io/node-type": "head"}
+    return made
+
+
+def test_a_users_service_in_front_of_serve_gives_the_clusters_ca():
+    given = ray(), serve_alias(8444), caller("ml/api", url="https://api.ml.svc")
+    assert verdicts(*given) == [("api", 443, "works")] and not render(*given).warnings
+    assert "Call Service demo-api-" in errors(*given, issuer=CORPORATE)
+    for target, is_plain in ((8000, True), ("serve-https", False)):
+        said = render(ray(), serve_alias(target), caller("ml/api")).warnings
+        assert ("no-effect" in said) == is_plain
+
+
+def test_the_name_of_a_resource_leads_to_its_services():
+    assert f"Did you mean {ONLINE}?" in render(store(), caller("ml/demo")).warnings
+    said = render(ray("RayService", "embed"), caller("ml/embed")).warnings
+    assert SERVE in said and "head-svc" not in said
+
+
+def test_an_http_step_of_argo_is_not_told_to_add_what_its_workflow_has():
+    step = {"name": "ask", "http": {"url": "https://feast-demo-online.ml.svc/health"}}
+    workflow = {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Workflow",
+        "metadata": {"name": "train", "annotations": {CALLS: ONLINE}},
+        "spec": {"templates": [step, {"name": "fit", "container": {"image": "fit"}}]},
+    }
+    assert "Make that step a container" in render(store(), workflow).warnings
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "Job"])
+def test_a_caller_of_a_plaintext_server_gets_the_label_that_admits_it(kind):
+    given = store(services=online(tls={"disable": True})), caller(kind=kind)
+    assert verdicts(*given) == [("feast-demo-online", 80, "works")]
+    assert list(containers_of(scorer(render(*given), kind))) == ["main"]

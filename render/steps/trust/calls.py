@@ -9,11 +9,12 @@ from render import annotations, codes
 from render.connections.called import ServiceName, called_services
 from render.context import Context
 from render.issuers.base import CERT_MANAGER, SERVING_CERT_SECRET, Anchor
+from render.manifests.index import Index
 from render.manifests.resource import Json, Resource
 from render.problems import failure, nearest
 from render.steps.webhooks.serving import ServingCertificates
 from render.used import UsedApp, find_used
-from render.workloads.callers import CallableService, Caller
+from render.workloads.callers import CallableService, Caller, UsersSecret
 from render.workloads.registry import Workloads
 
 _MAX_SUGGESTIONS = 3  # each one compares a name with every Service
@@ -52,10 +53,12 @@ class _Directory:
     ) -> None:
         self._ctx, self._suggestions = ctx, 0
         self._services: dict[ServiceName, tuple[CallableService, UsedApp | None]] = {}
+        self._serving: dict[UsedApp | None, ServingCertificates] = {}
         for app in (*ctx.used, None):  # this app's own come last, and win
             index, own_plans = (app.index, app.plans) if app else (ctx.index, plans)
             offered = [e for each in workloads for e in each.callable_services(index, own_plans)]
-            for each in (*offered, *_with_serving_cert(replace(ctx, index=index))):
+            serving = self._serving[app] = ServingCertificates(replace(ctx, index=index))
+            for each in (*offered, *_with_serving_cert(index, serving)):
                 self._services[each.name] = each, app
 
     def anchors(self, name: ServiceName, caller: Caller) -> list[Anchor]:
@@ -67,7 +70,21 @@ class _Directory:
         if app:  # raises if that app has errors about it, or if a second app has it too
             spec, at = service.resource, caller.request
             find_used(self._ctx.used, at, spec.group, [spec.kind], name.namespace, spec.name)
-        return service.anchors(caller, app)
+        if isinstance(service.ca, UsersSecret):
+            return [self._users_ca(name, service.ca, caller, app)]
+        return service.ca(caller, app)
+
+    def _users_ca(
+        self, name: ServiceName, secret: UsersSecret, caller: Caller, app: UsedApp | None
+    ) -> Anchor:
+        """Return the CA of a user's certificate, and never one that its next renewal outdates."""
+        maker = self._serving[app].users_own(name.namespace, secret.name)
+        if not (maker and maker.is_a(CERT_MANAGER, "Certificate")):
+            return caller.users_ca(name, app, *secret)
+        ours = (app or self._ctx).settings.issuer.issuer_ref
+        if ours and _issuer_id(ours) == _issuer_id(maker["spec"]["issuerRef"].mapping):
+            return caller.issuers_ca(name, app)
+        return caller.users_ca(name, app, secret.name, "ca.crt")
 
     def _app_with(self, name: ServiceName) -> UsedApp | None:
         return next((app for app in self._ctx.used if app.index.find("", "Service", *name)), None)
@@ -91,34 +108,41 @@ class _Directory:
                 message = f"needs the app in {app.at.text}, which does not render"
                 ctx.problems.extend(errors)
                 raise failure(codes.USED_APP_FAILS, at, message, "Fix that app first.")
-        namespace, meant = caller.owner.namespace, None
-        if (tried := self._suggestions) < _MAX_SUGGESTIONS:
-            self._suggestions = tried + 1
-            known = (each.written_in(namespace) for each in self._services)
-            meant = nearest(name.written_in(namespace), known)
         message = f"Service {name} is not in the input, so it must use this app's issuer"
+        meant = self._meant(name, caller.owner.namespace)
         remedy = f"Did you mean {meant}?" if meant else "List the folder of its app in spec.uses."
         ctx.problems.add(codes.NOT_IN_INPUT, at, message, remedy)
 
+    def _meant(self, name: ServiceName, namespace: str) -> str | None:
+        """Suggest what a workload in `namespace` could write in place of an unknown name."""
+        self._suggestions += 1
+        if self._suggestions > _MAX_SUGGESTIONS:
+            return None
+        known = {
+            each.name.written_in(namespace): (each.name.namespace, each.resource.name)
+            for each, _ in self._services.values()
+            if each.is_usable
+        }
+        # The client annotations take a resource's name, and this one takes its Service's.
+        of_resource = " or ".join(sorted(text for text, owner in known.items() if owner == name))
+        return of_resource or nearest(name.written_in(namespace), known)
 
-def _with_serving_cert(ctx: Context) -> Iterator[CallableService]:
-    serving = ServingCertificates(ctx)
-    for service in ctx.index.of_kind("", "Service"):
+
+def _with_serving_cert(index: Index, serving: ServingCertificates) -> Iterator[CallableService]:
+    for service in index.of_kind("", "Service"):
         secret = service.annotation(annotations.SERVING_CERT).text
         if secret and not annotations.is_skipped(service):
-            name = ServiceName(ctx.index.namespace_of(service), service.name)
-            own = serving.users_own(name.namespace, secret)
-            yield CallableService(name, service, partial(_serving_ca, name, secret, own))
+            name = ServiceName(index.namespace_of(service), service.name)
+            if serving.users_own(name.namespace, secret):
+                yield CallableService(name, service, UsersSecret(secret, "tls.crt"))
+            else:
+                yield CallableService(name, service, partial(_issuers_ca, name))
 
 
-def _serving_ca(
-    name: ServiceName, secret: str, own: Resource | None, caller: Caller, app: UsedApp | None
-) -> list[Anchor]:
-    """Return the CA of a Service's `serving-cert`. `own` makes that Secret, unless we do."""
-    if own and own.is_a(CERT_MANAGER, "Certificate"):
-        ours, theirs = (app or caller.ctx).settings.at["issuer"], own["spec"]
-        if any(ours["issuerRef"][k].text != theirs["issuerRef"][k].text for k in ("kind", "name")):
-            return [caller.users_ca(name, app, secret, "ca.crt")]
-    elif own:
-        return [caller.users_ca(name, app, secret, "tls.crt")]
+def _issuers_ca(name: ServiceName, caller: Caller, app: UsedApp | None) -> list[Anchor]:
     return [caller.issuers_ca(name, app)]
+
+
+def _issuer_id(reference: Json) -> Json:
+    """Return an issuerRef with cert-manager's defaults filled in."""
+    return {"group": CERT_MANAGER, "kind": "Issuer"} | reference

@@ -36,7 +36,7 @@ def render_trust(results: Sequence[Result], workloads: Workloads, ctx: Context) 
         is_configured, called = resource in configured, calls.get(spec)
         base = bundle if is_configured else None
         anchors = [*(called.anchors if called else ()), *extras.get(spec, ())]
-        if not (is_configured or anchors):
+        if not (is_configured or anchors or called):
             continue
         with ctx.problems.collect():
             if base and base.lacks_root:

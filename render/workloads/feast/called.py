@@ -9,7 +9,7 @@ from render.issuers.base import Anchor
 from render.manifests.index import Index
 from render.manifests.resource import Resource
 from render.used import UsedApp
-from render.workloads.callers import CallableService, Caller
+from render.workloads.callers import CallableService, Caller, UsersSecret
 from render.workloads.feast.plan.links import StorePlan
 from render.workloads.feast.plan.listeners import Listener
 from render.workloads.feast.spec.names import object_name
@@ -21,7 +21,12 @@ def callable_services(index: Index, plans: Mapping[Resource, object]) -> Iterato
         for listener in plan.listeners if isinstance(plan, StorePlan) else ():
             for role in listener.services:
                 name = ServiceName(index.namespace_of(resource), object_name(resource.name, role))
-                yield CallableService(name, resource, partial(_anchors, name, listener))
+                if listener.secret and not listener.is_issued:
+                    yield CallableService(
+                        name, resource, UsersSecret(listener.secret, listener.cert)
+                    )
+                else:
+                    yield CallableService(name, resource, partial(_anchors, name, listener))
 
 
 def _anchors(
@@ -31,6 +36,4 @@ def _anchors(
         message = f"{name} serves plaintext, so this gets its label and no CA"
         caller.ctx.problems.add(codes.PLAINTEXT, caller.request, message, severity="note")
         return []
-    if listener.is_issued:
-        return [caller.issuers_ca(name, app)]
-    return [caller.users_ca(name, app, listener.secret, listener.cert)]
+    return [caller.issuers_ca(name, app)]
