@@ -62,7 +62,8 @@ class ControlPlane:
         """Run a program of this machine as a cluster-admin's pod."""
         name = Path(path).name
         copy = f"/var/lib/{name}"  # The node may have no right to read the original.
-        self.node.machine.run("install", "/dev/stdin", copy, stdin=Path(path).read_bytes())
+        script = 'cat >"$0" && chmod 755 "$0"'
+        self.node.machine.run("sh", "-c", script, copy, stdin=Path(path).read_bytes())
         pod = manifests.pod(
             name,
             [f"/{name}", *flags],

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from tests.feast.specs import CORPUS, OPERATOR
-from tests.ray.specs import KINDS, OPENSHIFT
+from tests.ray.specs import KINDS, OPENSHIFT, core
 from tests.support import Objects, load
 
 from .ray_specs import HEAD
@@ -36,6 +36,8 @@ def kuberay_refusals(namespace, objects):
         reasons = (each["reason"] for each in namespace.list("v1", "Event"))
         return set(filter(REFUSAL.fullmatch, reasons))
 
+    accounts = re.findall(r"'serviceAccountName': '(.+?)'", str(list(objects)))
+    namespace.apply(core("ServiceAccount", name) for name in accounts)  # or no pod is admitted
     namespace.apply(each for each in objects if each["kind"] != "Route")
     namespace.until(lambda: namespace.list("v1", "Pod", HEAD) or refusals())
     return refusals()

@@ -20,6 +20,7 @@ API_SERVER_FLAGS = (
     "--service-account-issuer=https://kubernetes.default.svc",
     "--service-account-key-file=tls.key",
     "--service-account-signing-key-file=tls.key",
+    "--allow-privileged=true",
     # Both serve large clusters, and cost CPU time even in an idle one.
     "--enable-priority-and-fairness=false",
     "--watch-cache=false",
@@ -66,7 +67,6 @@ def _running_on(store_port, peer_port, port, folder, names):
         # The server dials a webhook's ClusterIP, and that must not leave this machine.
         "--service-cluster-ip-range=127.77.0.0/16",
         "--endpoint-reconciler-type=none",
-        "--allow-privileged=true",
         # No controller makes the default ServiceAccount that this plugin would demand.
         "--disable-admission-plugins=ServiceAccount",
     ]
