@@ -38,14 +38,13 @@ def labelled():
 OWN_PORTS = [{"name": "dashboard", "containerPort": 8266}, {"containerPort": 7000}]
 OWN_SERVICE = {"metadata": {"name": "own"}}
 KUBERNETES_TOKEN = {"mode": "token", "enableK8sTokenAuth": True}
-ACCOUNT = {"serviceAccountName": "default"}  # This API server doesn't fill it in.
 CASES = {
     **{kind: (ray(kind), NO_TOKEN) for kind in KINDS[:3]},
     **{f"{kind} with a token": (ray(kind), TOKEN) for kind in KINDS[:3]},
     "autoscaler": (ray(enableInTreeAutoscaling=True), TOKEN),
     "autoscaler on OpenShift": (ray(enableInTreeAutoscaling=True), OPENSHIFT),
     "KubeRay's token": (ray(authOptions={"mode": "token"}), {}),
-    "Kubernetes' token": (ray(authOptions=KUBERNETES_TOKEN, head=ACCOUNT, worker=ACCOUNT), {}),
+    "Kubernetes' token": (ray(authOptions=KUBERNETES_TOKEN), {}),
     "long name": (ray(name="ab-" + "c" * 48, authOptions={"mode": "token"}), {}),
     "labels": (labelled(), {}),
     "ports": (ray("RayJob", head=containers(ports=OWN_PORTS)), {}),
