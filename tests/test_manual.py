@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.docs import examples
+from tests.docs import examples, fits, steps
 from tests.samples import RAY, STORE, app, git
 from tests.support import SEED, dump, load, run
 from tests.system.harness.tools import CHECKOUT, need
@@ -97,6 +97,20 @@ def test_the_diff_of_the_readme(tmp_path):
     shutil.copytree(tmp_path / "app", tmp_path / "old")
     shell("for each in example training; do tls-render rotate app --rekey $each; done", tmp_path)
     assert shell("tls-render diff old app", tmp_path, code=1) == examples("README.md", "text")[1]
+
+
+def test_the_tutorial_runs_the_commands_of_the_readme_and_the_sample_cluster():
+    """tests/system/test_tutorial.py runs the tutorial, and so these too."""
+    _, *commands = examples("README.md", "sh", "## Use")[0].splitlines()
+    script = "".join(each for each, _ in steps("docs/tutorial.md"))
+    lines = iter(script.splitlines())
+    assert all(each.partition("  #")[0].rstrip() in lines for each in commands)
+    assert load(re.search("ray.yaml <<END\n(.*?)END", script, re.S)[1]) == load(RAY)
+
+
+def test_an_ellipsis_stands_only_for_the_text_in_its_place():
+    assert fits("a\nb\nc 1\n", "a\n…\nc …\n")
+    assert not any(fits("a\nb\n", shown) for shown in ("", "b\n…", "…\na\n", "…b\n…a\n…"))
 
 
 def test_kustomize(specs):

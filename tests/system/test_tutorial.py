@@ -1,30 +1,29 @@
-"""The README's commands, as printed, on the real node: from no app to a working client."""
+"""The tutorial's commands, as printed, on the real node. They include those of the README."""
 
-import shutil
+import re
 import ssl
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import pytest
-import yaml
 
-from tests.docs import examples
+from tests.docs import fits, steps
 from tests.samples import today
-from tests.system.feast_support import materialize, read_features
+from tests.system.feast_support import read_features
 from tests.system.harness.manifests import pod
-from tests.system.harness.tools import CHECKOUT
 from tests.system.node import images
 from tests.system.node.cluster import Node
 from tests.system.ray_support import run_client
 
-# Its first line installs tls-render, which test_install.py is about. Its last line is the sync.
-_, *COMMANDS = examples("README.md", "sh", "## Use")[0].splitlines()
+*FIRST_STEPS, VERIFY, CLEAN_UP = steps("docs/tutorial.md")
+SYNC = "tls-render build app | kubectl apply -f -"
 # Certificates of this day are still valid, and a render of today renews them.
 HALF_A_YEAR_AGO = today() - timedelta(days=183)
 FEATURES = {"registry": "ok", "online": "ok"}
 JOBS = "http://training-head-svc.ml:8265/api/jobs/"
 CURL_REFUSED = 7
+COLOUR = r"\x1b\[[\d;]*m"
 # Ray's own client reports a refusal as a timeout. This tells the two apart.
 HANDSHAKE = """
 import socket, ssl, sys
@@ -44,14 +43,16 @@ with socket.create_connection(("training-head-svc.ml", 10001)) as plain:
 class Terminal:
     node: Node
     home: Path
-    warnings: str = ""
 
-    def type(self, *lines, day):
+    def type(self, commands, shown="…", *, day):
+        """Run commands, and compare what they print with what the page shows."""
         env = {"HOME": self.home, "XDG_CONFIG_HOME": "", "TLS_RENDER_NOW": str(day)}
-        script = ["bash", "-eo", "pipefail", "-c", "\n".join(lines)]
+        script = ["bash", "-eo", "pipefail", "-c", f"exec 2>&1\n{commands}"]
         done = self.node.run(script, env=env, cwd=self.home)
-        assert done.returncode == 0, done.stderr
-        self.warnings += done.stderr
+        assert done.returncode == int(shown.startswith("error:")), done.stdout
+        printed = re.sub(COLOUR, "", done.stdout)
+        assert fits(printed, shown), f"{commands}\n{printed}"
+        assert not re.search("^warning:", printed, re.M | re.I), printed
 
 
 @pytest.fixture(scope="module")
@@ -62,31 +63,39 @@ def node(shared_node):
 
 @pytest.fixture(scope="module")
 def terminal(node, tmp_path_factory):
-    """The README's commands have run, and again its sync, with its RayCluster and a client."""
+    """The steps before `verify` have run, half a year ago."""
     terminal = Terminal(node, tmp_path_factory.mktemp("home"))
-    terminal.type(*COMMANDS, day=HALF_A_YEAR_AGO)
-
-    shutil.copy(CHECKOUT / "overlays/base/raycluster.yaml", terminal.home / "app")
-    trainer = yaml.safe_load(examples("docs/clients.md", "yaml")[0])
-    [container] = trainer["spec"]["template"]["spec"]["containers"]
-    container.update(image=images.RAY, command=["sleep", "infinity"])
-    (terminal.home / "app/trainer.yaml").write_text(yaml.safe_dump(trainer))
-    terminal.type(COMMANDS[-1], day=HALF_A_YEAR_AGO)
+    for step in FIRST_STEPS:
+        terminal.type(*step, day=HALF_A_YEAR_AGO)
     return terminal
 
 
 @pytest.fixture(scope="module")
 def store(node, terminal):
-    """The store's pod, with rows in its online store that a new pod would lack."""
-    server = node.rolled_out("feast-example")
-    materialize(server)
-    return server
+    """The store's first pod, which has rows in its online store that a new pod would lack."""
+    return node.rolled_out("feast-example")
 
 
 @pytest.fixture(scope="module")
 def worker(node, terminal):
-    node.pod({"ray.io/node-type": "head"}).wait_ready()
     return node.pod({"ray.io/node-type": "worker"}).wait_ready()
+
+
+@pytest.fixture(scope="module")
+def renewed(node, terminal, store):
+    """The app has been synced today, and the store serves its new certificates."""
+
+    def certificates():
+        try:
+            with node.machine.entered():
+                return [ssl.get_server_certificate((store.ip, p), timeout=60) for p in (6567, 6571)]
+        except OSError:
+            return []
+
+    old = certificates()
+    assert old
+    terminal.type(SYNC, day=today())
+    node.until(lambda: len(set(certificates()) - set(old)) == 2, "an old certificate is served")
 
 
 def curl(caller, url, *options):
@@ -94,14 +103,8 @@ def curl(caller, url, *options):
     return caller.exec(caller.spec["containers"][0]["name"], command)
 
 
-def test_nothing_warns(terminal):
-    assert "warning" not in terminal.warnings.lower(), terminal.warnings
-
-
-def test_a_client_reads_features_and_runs_a_task(node, store, worker):
-    client = node.rolled_out("trainer")
-    assert read_features(client, *FEATURES, container="trainer") == FEATURES
-    done = run_client(client, "ray://training-head-svc:10001")
+def test_a_client_runs_a_task(node, worker):
+    done = run_client(node.rolled_out("trainer"), "ray://training-head-svc:10001")
     assert done.stdout.splitlines()[-1:] == [worker.name], done.stderr
 
 
@@ -114,15 +117,13 @@ def test_the_autoscaler_reads_its_cluster(node, worker):
 
 
 def test_a_stranger_from_another_namespace_is_refused(node, store, worker):
-    client, manifest = (
-        node.rolled_out("trainer"),
-        pod("stranger", namespace="elsewhere", image=images.PYTHON),
-    )
-    manifest["metadata"]["labels"] = client.labels  # Anyone can copy these.
+    reader, client = node.rolled_out("reader"), node.rolled_out("trainer")
+    manifest = pod("stranger", namespace="elsewhere", image=images.PYTHON)
+    manifest["metadata"]["labels"] = reader.labels | client.labels  # Anyone can copy these.
     stranger = node.start(manifest).wait_ready()
 
     for service in ("feast-example-online", "feast-example-registry"):
-        assert curl(client, f"https://{service}.ml/health").returncode != CURL_REFUSED
+        assert curl(reader, f"https://{service}.ml/health").returncode != CURL_REFUSED
         assert curl(stranger, f"https://{service}.ml/health").returncode == CURL_REFUSED
 
     assert curl(stranger, JOBS).returncode == CURL_REFUSED
@@ -136,19 +137,13 @@ def test_a_stranger_from_another_namespace_is_refused(node, store, worker):
         assert curl(stranger, JOBS).stdout == "401"
 
 
-def test_the_stores_rows_survive_a_renewal(node, terminal, store):
-    def certificates():
-        try:
-            with node.machine.entered():
-                return [ssl.get_server_certificate((store.ip, p), timeout=60) for p in (6567, 6571)]
-        except OSError:
-            return []
-
-    old = certificates()
-    assert old
-
-    terminal.type(COMMANDS[-1], day=today())
-
-    node.until(lambda: len(set(certificates()) - set(old)) == 2, "an old certificate is served")
+def test_the_stores_rows_survive_a_renewal(node, store, renewed):
     assert node.rolled_out("feast-example").name == store.name
-    assert read_features(node.rolled_out("trainer"), *FEATURES, container="trainer") == FEATURES
+    assert read_features(node.rolled_out("reader"), *FEATURES, container="reader") == FEATURES
+
+
+# Last, since it deletes the app. After the renewal, since verify refuses an old certificate.
+def test_verify_passes_and_the_app_is_deleted(node, terminal, renewed):
+    terminal.type(*VERIFY, day=today())
+    terminal.type(*CLEAN_UP, day=today())
+    assert "feast-example" not in node.kubectl("get", "clusterroles,clusterrolebindings")
