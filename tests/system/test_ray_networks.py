@@ -99,6 +99,7 @@ class TestIPv6(OnEachNetwork):
         job = job_of_any_user("demo", "python", "-c", JOB, authOptions={"secretName": "token"})
         settings = {"platform": "openshift", "ray": HTTPS | {"oauth": False}, **CERT_MANAGER}
         objects = render(job, client(), now=today(), **settings)
+        as_user(objects.one("Deployment")["spec"]["template"]["spec"], ARBITRARY_UID)
         token = core("Secret", "token", stringData={"auth_token": "a public token"})
         issued = issued_secret(objects, company := certs.self_signed("company"))
         resource, secrets = objects.one("RayJob"), [token, issued, *issue_certificates(objects)]
