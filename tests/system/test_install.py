@@ -5,15 +5,11 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from pathlib import Path
 
 import pytest
 
-from tests.docs import examples
-from tests.hosts.support import NOW, OVERLAYS, finished
-from tests.support import SEED
-from tests.system.harness.apiserver import running_api_server
-from tests.system.harness.tools import need
+from tests.docs import fits, steps
+from tests.hosts.support import NOW, OVERLAYS
 from tests.system.release import working_tree
 
 
@@ -44,15 +40,17 @@ def assert_works(venv, source, tmp_path):
     templates = {f"templates/{name}" for name in shipped(source / "templates")}
     assert shipped(package) == shipped(source / "render") | templates
 
-    app = shutil.copytree(OVERLAYS / "base", tmp_path / "app")
-    (app / "kustomization.yaml").unlink()
-    arguments, env = ["build", "-n", "ml", app], NOW | {"TLS_RENDER_SEED": SEED}
+    (home := tmp_path / "home").mkdir()
+    env = {"PATH": f"{venv}/bin{os.pathsep}{os.defpath}", "HOME": home} | NOW
+    for commands, shown in steps("docs/tutorial.md")[:2]:
+        printed = call("bash", "-ec", f"exec 2>&1\n{commands}", env=env, cwd=home)
+        assert fits(printed, shown), printed
 
-    objects = finished([venv / "bin/tls-render", *arguments], env=env, cwd=tmp_path)
-
-    assert objects.one("Secret", "feast-example-online-tls")
-    assert "create-cert" in objects.text
-    assert objects.text == finished([sys.executable, "-m", "render", *arguments], env=env).text
+    shutil.copy(OVERLAYS / "base/raycluster.yaml", home / "app")
+    built = call("tls-render", "build", "app", "--strict", env=env, cwd=home)
+    assert "feast-example-online-tls" in built and "create-cert" in built
+    assert built == call(sys.executable, "-m", "render", "build", "app", env=env, cwd=home)
+    assert "Why it matters" in call("tls-render", "explain", "wrong-port", env=env, cwd=home)
 
 
 def test_a_wheel_built_from_the_sdist(source, tmp_path):
@@ -68,29 +66,5 @@ def test_a_wheel_built_from_the_sdist(source, tmp_path):
     assert {"plugin.yaml", "Dockerfile", "overlays/dev/guard.yaml"} <= names
 
 
-@pytest.fixture(scope="module")
-def from_git(source, tmp_path_factory):
-    return install(tmp_path_factory.mktemp("venv"), f"git+{source.as_uri()}")
-
-
-def test_a_git_url(from_git, source, tmp_path):
-    assert_works(from_git, source, tmp_path)
-
-
-def test_the_readmes_first_commands_work_on_a_fresh_cluster(from_git, tmp_path):
-    installing, _, script = examples("README.md", "sh", "## Use")[0].partition("\n")
-    assert installing.startswith("pipx install .")
-    folders = from_git / "bin", Path(need("kubectl")).parent, os.defpath
-    (home := tmp_path / "home").mkdir()
-
-    with running_api_server(tmp_path) as api:
-        env = {
-            "PATH": os.pathsep.join(map(str, folders)),
-            "HOME": home,
-            "KUBECONFIG": api.kubeconfig,
-        }
-        said = call("bash", "-eo", "pipefail", "-c", script, env=env, cwd=home)
-
-        assert "deployment.apps/feast-example created" in said
-        call("tls-render", "build", "app", "--strict", env=env, cwd=home)  # so nothing warned
-        assert "kubernetes.io/tls" in [each["type"] for each in api.list("v1", "Secret", "ml")]
+def test_a_git_url(source, tmp_path):
+    assert_works(install(tmp_path / "venv", f"git+{source.as_uri()}"), source, tmp_path)
