@@ -49,6 +49,18 @@ def test_policies_and_reloading_pods_are_accepted(api, mode):
     )
 
 
+def test_a_second_apply_changes_nothing(api):
+    api.kubectl("create", "namespace", "twice")
+    text = render(store() | {"metadata": {"name": "demo", "namespace": "twice"}}).text
+    api.kubectl("apply", "--filename=-", stdin=text)
+
+    again = api.kubectl("apply", "--filename=-", stdin=text).stdout.splitlines()
+
+    api.kubectl("delete", "--filename=-", "--wait=false", stdin=text)
+    assert "deployment.apps/feast-demo unchanged" in again
+    assert [line for line in again if not line.endswith(" unchanged")] == []
+
+
 def test_a_root_pod_is_not_restricted(api):
     objects = render(store(services={"securityContext": {"runAsUser": 0}}))
     assert api.apply(objects) == []
