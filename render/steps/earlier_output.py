@@ -145,7 +145,8 @@ def _changed_settings(resource: Resource, digests: _Digests) -> Iterator[str]:
 def _is_a_callers(resource: Resource, owner: Owner, workloads: Workloads, ctx: Context) -> bool:
     """Say whether it holds the token of a server that its owner calls, or a used app's CA."""
     if annotations.is_our_secret(resource) and not resource["data"]["ca.crt"]:
-        return not workloads.owner_of(resource, ctx.index).client_annotation
+        workload = workloads.owner_of(resource, ctx.index)
+        return workload.makes_pods or not workload.client_annotation  # a store has no token
     apps = (each for app in ctx.used for each in (app, *app.used))
     return not all(app.issuer.contradiction(resource, owner) for app in apps)
 

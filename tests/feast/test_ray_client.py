@@ -183,3 +183,19 @@ def test_the_flat_layout():
     assert len(made) == 2 and all("RAY_USE_TLS" in dump(each) for each in made)
     said = errors(ray(), store, feast={"mode": "operator", "version": "0.42.0"})
     assert "can't mount a client's certificate" in said
+
+
+@MODES
+def test_the_token_of_a_store_in_another_namespace_is_not_called_stale(mode):
+    settings = mode | {"ray": {"peers": FROM_WEB}}
+    first = render(ray(), on_ray("ml/demo", namespace="web"), **settings)
+    assert "stale-output" not in render(first.text, **settings).warnings
+    assert "stale-output" in render(first.text, seed=OTHER_SEED, **settings).warnings
+
+
+@pytest.mark.parametrize("auth", [{}, {"enableK8sTokenAuth": True}], ids=["token", "accounts"])
+def test_under_cert_manager_a_store_in_another_namespace_is_refused(auth):
+    cluster = ray(rayVersion="2.55.0", authOptions={"mode": "token"} | auth)
+    settings = {"ray": {"peers": FROM_WEB}, "issuer": {"type": "cert-manager"}}
+    said = errors(cluster, on_ray("ml/demo", namespace="web"), **settings)
+    assert "move this store to ml" in said and "enableK8sTokenAuth" not in said

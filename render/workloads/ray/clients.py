@@ -31,6 +31,10 @@ from render.workloads.ray.spec.kinds import has_https, has_mtls, selects_existin
 from render.workloads.ray.spec.names import CLIENT_LABEL, Names
 from render.workloads.ray.spec.rbac import takes_accounts
 
+_CANT_CROSS = (
+    "ray:// can't cross namespaces under cert-manager: the CA of {} is an Issuer of its own, "
+    "since anyone could ask a ClusterIssuer for a certificate that runs code"
+)
 _IF_PLAIN = (
     "List the folder of its app in spec.uses. Or, if that cluster gets no HTTPS, set "
     "ray.https: false for it here."
@@ -101,6 +105,9 @@ def _add_client(
             codes.PLAINTEXT, request, "tls-render adds no TLS to that cluster, so none here either"
         )
     elif target and not is_near and not ctx.issuer.holds_keys:
+        if not catalog:
+            remedy = f"Feast dials only ray://, so move this store to {server.namespace}."
+            raise failure(codes.MISSING_CREDENTIAL, request, _CANT_CROSS.format(target), remedy)
         anchors = _wire_for_jobs_only(pods, owner, target, request, ctx)
     else:
         for pod in pods:
@@ -154,13 +161,8 @@ def _wire_for_jobs_only(
                 "Only a RayCluster with enableK8sTokenAuth takes jobs from other namespaces. To "
                 f"call Serve, use {annotations.CALLS} instead."
             )
-        raise failure(
-            codes.MISSING_CREDENTIAL,
-            at,
-            f"ray:// can't cross namespaces under cert-manager: the CA of {cluster} is an Issuer "
-            "of its own, since anyone could ask a ClusterIssuer for a certificate that runs code",
-            f"{remedy} For ray://, move this workload to {cluster.namespace}.",
-        )
+        remedy += f" For ray://, move this workload to {cluster.namespace}."
+        raise failure(codes.MISSING_CREDENTIAL, at, _CANT_CROSS.format(cluster), remedy)
     if not has_https(cluster):
         message = "sends its ServiceAccount's token in the clear, since that cluster has no HTTPS"
         remedy = "Turn ray.https on for that cluster."
