@@ -34,6 +34,11 @@ class Owner(NamedTuple):
     def id(self) -> ResourceId:
         return ResourceId(self.kind, self.namespace, self.name)
 
+    @property
+    def stem(self) -> str:
+        """How the name of an object that is made for a client or a caller starts."""
+        return f"{self.name.rstrip('-.*')}-{self.kind.lower()}"
+
 
 class ManagedObjects:
     """The one way in which steps add to the output, or take on a resource of the user's."""

@@ -26,8 +26,7 @@ class Caller:
 
     def name_for(self, service: ServiceName) -> str:
         """Return the name of the object that holds this Service's CA."""
-        stem = f"{self.owner.name.rstrip('-.*')}-{self.owner.kind.lower()}"
-        return f"{stem}-calls-{annotations.digest(*service)[:8]}"
+        return f"{self.owner.stem}-calls-{annotations.digest(*service)[:8]}"
 
     def issuers_ca(self, service: ServiceName, app: UsedApp | None) -> Anchor:
         """Return the CA of the issuer of a Service's app. All Services of that app share it."""

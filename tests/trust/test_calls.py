@@ -422,3 +422,11 @@ def test_a_caller_of_a_plaintext_server_gets_the_label_that_admits_it(kind):
     given = store(services=online(tls={"disable": True})), caller(kind=kind)
     assert verdicts(*given) == [("feast-demo-online", 80, "works")]
     assert list(containers_of(scorer(render(*given), kind))) == ["main"]
+
+
+@pytest.mark.parametrize(
+    "spec", [{"os": {"name": "windows"}}, {"nodeSelector": {"kubernetes.io/os": "windows"}}]
+)
+def test_a_windows_pod_gets_no_linux_init_container(spec):
+    assert "Linux init container" in errors(store(), caller(spec=spec))
+    assert "join-ca-bundles" not in render(workload(spec=spec), trust=only(CORP)).text

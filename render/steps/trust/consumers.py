@@ -46,12 +46,27 @@ def inject_trust(
         # Bundles that an init container joins change only in a new pod.
         reloads = consumer.reloads and "initContainers" not in bundle
         for pod in ctx.index.editable_pods(resource):
+            if any("initContainers" in each for each in fragments):
+                _require_linux(pod, is_caller=into.is_caller)
             into.containers(pod.users_containers, pod.spec)
             mounted = unhashed if pod.is_immutable or reloads else bundle
             # Each init container goes in front, and Java's reads what the other has joined.
             for fragment in (fragments.java, mounted):
                 pod.add(fitted(_with_user(fragment, pod, ctx), pod), [], ctx.problems)
             pod.add(proxy | ({"labels": labels} if labels else {}), [], ctx.problems)
+
+
+def _require_linux(pod: pods.Pod, *, is_caller: bool) -> None:
+    for system in (pod.spec["os"]["name"], pod.spec["nodeSelector"]["kubernetes.io/os"]):
+        if system.text == "windows":
+            message = "can't run the Linux init container that prepares this pod's CAs"
+            first = (
+                f"Remove {annotations.CALLS}"
+                if is_caller
+                else f'Set {annotations.TRUST} to "false"'
+            )
+            remedy = f"{first}, and mount the CAs yourself."
+            raise failure(codes.UNSUPPORTED_REQUEST, system, message, remedy)
 
 
 def _with_user(fragment: Json, pod: pods.Pod, ctx: Context) -> Json:

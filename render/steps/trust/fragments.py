@@ -105,7 +105,7 @@ def _joined_now(wanted: Wanted, ctx: Context) -> Bundle | None:
     base = pem.certificates_in(bundle.pem.encode()) if bundle else public_roots()
     text = pem.to_pem(pem.canonical([*base, *(each for part in parts for each in part)]))
     report_size(text, owner.at, ctx.problems)
-    name = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-trust"
+    name = f"{owner.stem}-trust"
     ctx.managed.emit(owner, "trust/bundle", pem=text, large=is_large(text), own=name, injected=None)
     return Bundle(text, _revision(wanted), {"own": name, "injected": None})
 

@@ -40,8 +40,7 @@ def render_trust(results: Sequence[Result], workloads: Workloads, ctx: Context) 
             continue
         with ctx.problems.collect():
             if base and base.lacks_root:
-                stem = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}"
-                anchors.append(ctx.issuer.anchor(owner, f"{stem}-own-root"))
+                anchors.append(ctx.issuer.anchor(owner, f"{owner.stem}-own-root"))
             wanted = Wanted(
                 owner,
                 base,

@@ -33,7 +33,7 @@ def add_client(workload: Resource, request: Node, stores: Stores, ctx: Context) 
             codes.INVALID_FIELD, request, "must be a FeatureStore's name, or namespace/name"
         )
     # What we make for one client is named after it, so that no two apps claim one object.
-    prefix = f"{owner.name.rstrip('-.*')}-{owner.kind.lower()}-feast"
+    prefix = f"{owner.stem}-feast"
     config_map, config = object_name(name, "client"), ""
     plan = stores.get((namespace, name)) or used_store(request, namespace, name, ctx)
     if plan:
