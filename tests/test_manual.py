@@ -37,7 +37,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?(.*?)\)", read(page)):
         target = (CHECKOUT / page).parent / path if path else CHECKOUT / page
@@ -90,13 +90,14 @@ def specs(tmp_path):
     return tmp_path
 
 
-def test_the_diff_of_the_readme(tmp_path):
+def test_the_diff_of_the_concepts_page(tmp_path):
     _, *script, _, _ = examples("README.md", "sh", "## Use")[0].splitlines()
     shell("\n".join(script), tmp_path)
     shutil.copy(CHECKOUT / "overlays/base/raycluster.yaml", tmp_path / "app")
     shutil.copytree(tmp_path / "app", tmp_path / "old")
     shell("for each in example training; do tls-render rotate app --rekey $each; done", tmp_path)
-    assert shell("tls-render diff old app", tmp_path, code=1) == examples("README.md", "text")[1]
+    [shown] = examples("docs/concepts.md", "text", "### A diff")
+    assert shell("tls-render diff old app", tmp_path, code=1) == shown
 
 
 def test_the_tutorial_runs_the_commands_of_the_readme_and_the_sample_cluster():

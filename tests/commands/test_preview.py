@@ -106,11 +106,11 @@ def test_mermaid_joins_signers_servers_and_clients(tmp_path):
     assert "subgraph" not in graph
 
 
-def test_the_readme_shows_the_real_output(tmp_path):
+def test_the_manual_shows_the_real_output(tmp_path):
     run("init", tmp_path, "--namespace", "ml")
     for name in ("featurestore.yaml", "raycluster.yaml"):
         shutil.copy(CHECKOUT / "overlays/base" / name, tmp_path)
     text = preview(tmp_path)
-    readme = (CHECKOUT / "README.md").read_text(encoding="utf-8")
-    [sample] = re.findall(r"```text\n(Deployment .*?)```", readme, re.S)
+    page = (CHECKOUT / "docs/concepts.md").read_text(encoding="utf-8")
+    [sample] = re.findall(r"```text\n(Deployment .*?)```", page, re.S)
     assert all(part in text for part in sample.split("…\n"))

@@ -87,5 +87,5 @@ def everything():
 
 def recipe():
     """The Secret with which the docs verify each database."""
-    page = (CHECKOUT / "docs/feast.md").read_text().partition("\n## Databases\n")[2]
+    page = (CHECKOUT / "docs/databases.md").read_text()
     return yaml.safe_load(page.split("```")[1].removeprefix("yaml"))

@@ -22,7 +22,7 @@ class Laptop:
 
     def __init__(self, api, folder, namespace, secrets=()):
         self._folder, self._namespace = folder, namespace
-        [role] = load(examples("docs/clients.md", "yaml", "## A laptop")[0])
+        [role] = load(examples("docs/laptop.md", "yaml", "## Rights")[0])
         role["metadata"]["namespace"] = namespace
         if secrets:
             certificates = {"apiGroups": ["cert-manager.io"], "resources": ["certificates"]}

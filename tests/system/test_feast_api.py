@@ -179,7 +179,7 @@ def test_the_admins_part_gives_what_cluster_rbac_would(api):
     assert all(each["metadata"].get("namespace") for each in left)
     assert unrecorded(e for e in whole if e["metadata"].get("namespace")) == unrecorded(left)
 
-    page = (CHECKOUT / "docs/feast.md").read_text().partition("### Without cluster-scoped")[2]
+    page = (CHECKOUT / "docs/feast-modes.md").read_text().partition("### Without cluster")[2]
     admins = load(page.split("```")[1].removeprefix("yaml"))
     assert api.apply([*admins, *left]) == []
     assert admins.one("ClusterRole")["rules"] == whole.one("ClusterRole")["rules"]
