@@ -126,7 +126,9 @@ def test_a_copy_of_a_suspended_ray_job_gets_its_tls(node):
     assert copy["spec"]["entrypoint"] == "python train.py" and len(jobs) == 2
     head = node.pod({"ray.io/node-type": "head"}).wait_ready()
     check = ["ray", "health-check", "--address", f"{kuberay.head_address(copy)}:6379"]
-    assert head.exec("ray", check).returncode == 0
+    # A head is Ready before all of Ray is up, and on a busy machine it may start again.
+    node.until(lambda: 10001 in head.listening_ports(), "ray:// is closed")
+    head.exec("ray", check, check=True)
     [policy] = (e for e in objects.all("NetworkPolicy") if "-head-" in e["metadata"]["name"])
     assert policy["spec"]["podSelector"]["matchLabels"].items() <= head.labels.items()
     port = (head.ip, 6379)
