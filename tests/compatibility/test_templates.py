@@ -109,6 +109,7 @@ def test_copies_of_0_1_0_are_told_of_the_new_defaults(copies_of_0_1_0):
     settings = {"feast": {"networkPolicy": True}, "ray": {"operatorNamespace": "ops"}}
     assert "https-proxy" in render(*inputs, **settings, **copies_of_0_1_0).text
     settings["ray"]["https"] = False  # that release's proxy is no native sidecar
+    settings["feast"]["renewal"] = "restart"  # and its reloader gets an empty variable
     replaced = render(*inputs, **settings, **copies_of_0_1_0)
     ours = render(*inputs, **settings)
     # An old copy lacks the rules for `calls`. The analysis reports a caller that needs one.
