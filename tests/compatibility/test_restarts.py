@@ -34,6 +34,9 @@ def test_nothing_else_restarts(case, released, current, make_app):
     spec, expected = CASES[case]
     old = pod_specs(released("build", make_app(**spec)).stdout)
     as_released = spec | {"feast": spec.get("feast", {}) | FEAST_AS_RELEASED}
-    as_released["ray"] = {"tokenAuth": False} | spec.get("ray", {})
+    as_released["ray"] = {"tokenAuth": False, "https": False} | spec.get("ray", {})
+    as_released["images"] = {"kubectl": "quay.io/openshift/origin-cli:4.17"}
+    if "trust" in spec:
+        as_released["trust"] = spec["trust"] | {"java": False}
     new = pod_specs(current("build", make_app(**as_released)).stdout)
     assert {name for name in old if old[name] != new[name]} == expected
