@@ -240,6 +240,11 @@ def test_diff_says_that_peers_lose_the_plain_dashboard():
     assert name == "demo" and message.startswith("port 8265 closes at once to ray.peers")
 
 
+def test_diff_does_not_take_kuberay_for_one_of_the_peers():
+    found = compare(rendered(ray(), selecting_job(), ray=OFF), rendered(ray()))
+    assert not [each for each in found.calls if "ray.peers" in each.message]
+
+
 def test_from_auto_to_true_diff_names_only_serves_port():
     old, new = rendered(ray("RayService")), rendered(ray("RayService"), ray={"https": True})
     [closed] = compare(old, new).calls

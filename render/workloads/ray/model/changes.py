@@ -10,7 +10,7 @@ from render import annotations
 from render.connections.model import Endpoint, Opening, Role
 from render.connections.survey import Connections
 from render.identity import ResourceId
-from render.manifests.resource import Json, Resource
+from render.manifests.resource import Json, Node, Resource
 from render.workloads.changes import (
     NEXT_RUN,
     RESTARTS,
@@ -101,7 +101,7 @@ def _closed_dashboards(old: AppState, new: AppState) -> Iterator[Consequence]:
             continue
         kept = [each.value for each in peers_at(plain.workload, plain.target_port, index)]
         lost = (e for e in peers_at(running, plain.target_port, earlier) if e.value not in kept)
-        if any(not each["podSelector"]["matchLabels"][CLIENT_LABEL] for each in lost):
+        if any(map(_is_of_ray_peers, lost)):
             service = ray_names(plain.workload).https_service
             yield Consequence(
                 index.id_of(plain.workload),
@@ -111,6 +111,13 @@ def _closed_dashboards(old: AppState, new: AppState) -> Iterator[Consequence]:
                 "answers, move them to it, and remove that policy. Or set ray.https: false.",
                 cuts_off=True,
             )
+
+
+def _is_of_ray_peers(peer: Node) -> bool:
+    """Say whether a peer of our policy came from `ray.peers`, which share the clients' rule."""
+    beside = peer.resource.at(peer.path[:-1])
+    clients = [each.path for each in beside if each["podSelector"]["matchLabels"][CLIENT_LABEL]]
+    return bool(clients) and peer.path not in clients
 
 
 def _other_certificates(old: AppState, new: AppState) -> Iterator[Consequence]:
