@@ -147,3 +147,68 @@ def test_a_cluster_that_is_not_in_the_input_is_taken_to_have_https(address):
     assert given(objects) == (address, address) and "set ray.https: false" in objects.warnings
     for settings in ({"https": False}, {"tokenAuth": False}, {"mtls": False}):
         assert given(render(client(), ray=settings)) == (None, None)
+
+
+SUBMIT = "ray job submit -- true"
+IMAGES_CAS = "/etc/ssl/certs/ca-certificates.crt"
+
+
+def annotated(caller, **annotations):
+    caller["metadata"]["annotations"] |= {f"tls-render.dev/{k}": v for k, v in annotations.items()}
+    return caller
+
+
+def https_verdicts(*inputs, **settings):
+    calls = rendered(*inputs, **settings).connections().calls
+    return {call.verdict for call in calls if call.port == 443}
+
+
+@pytest.mark.parametrize(
+    ("script", "variables", "trust", "verdict"),
+    [
+        (SUBMIT, {}, "false", "untrusted-ca"),
+        ("serve deploy app.yaml", {}, "false", "untrusted-ca"),
+        (SUBMIT, {"REQUESTS_CA_BUNDLE": IMAGES_CAS}, None, "untrusted-ca"),
+        (f"export REQUESTS_CA_BUNDLE={IMAGES_CAS}; ray list nodes", {}, None, "untrusted-ca"),
+        ("python submit.py", {"REQUESTS_CA_BUNDLE": IMAGES_CAS}, None, "unknown"),
+        ("ray job list --verify $RAY_TLS_CA_CERT", {"REQUESTS_CA_BUNDLE": "/x"}, None, "works"),
+        (SUBMIT, {}, None, "works"),
+        ('ray job submit --verify "$RAY_TLS_CA_CERT" -- true', {}, "false", "works"),
+        ('REQUESTS_CA_BUNDLE="$RAY_TLS_CA_CERT" ray list nodes', {}, "false", "works"),
+        (f"export REQUESTS_CA_BUNDLE=$(find-it); {SUBMIT}", {}, "false", "works"),
+    ],
+)
+@pytest.mark.parametrize("issuer", ["local", "cert-manager"])
+def test_a_command_is_judged_by_the_cas_that_it_reads(script, variables, trust, verdict, issuer):
+    caller = client(**sh(script), env=env(**variables))
+    caller = annotated(caller, trust=trust) if trust else caller
+    assert https_verdicts(ray(), caller, issuer={"type": issuer}) == {verdict}
+
+
+def test_a_client_beside_its_cluster_may_choose_the_issuers_certificate():
+    settings = {"issuer": {"type": "cert-manager"}}
+    names = (each["metadata"]["name"] for each in render(ray(), **settings))
+    api = next(name for name in names if name.startswith("demo-api-"))
+    fields = sh(SUBMIT) | {"env": env(RAY_API_SERVER_ADDRESS=f"https://{api}.ml.svc")}
+    assert findings(ray(), annotated(client(**fields), calls=api), **settings) == []
+    assert findings(ray(), client(**fields), **settings) == [("untrusted-ca", "error")]
+
+
+@pytest.mark.parametrize(
+    ("script", "variables", "remedy"),
+    [
+        (SUBMIT, {JOBS: "", "RAY_ADDRESS": "ray://demo-head-svc:10001"}, f"Set {JOBS}=https://"),
+        ("ray list nodes --address demo-head-svc:6379", {JOBS: ""}, f"Set {JOBS}=https://"),
+        ("ray logs cluster --address demo-head-svc:6379", {}, "Use `ray job logs`"),
+    ],
+)
+def test_a_command_that_asks_the_cluster_for_its_dashboard_is_refused(script, variables, remedy):
+    caller = client(**sh(script), env=env(**variables))
+    [problem] = rendered(ray(), caller).problems
+    assert problem.code.name == "blocked-by-policy" and remedy in problem.remedy
+    assert findings(ray(), caller, ray={"https": False}) == []
+
+
+def test_the_remedy_for_a_second_cluster_beats_ray_address(address):
+    caller = client(env=env(RAY_ADDRESS="http://10.1.2.3:8265"))
+    assert f"set {JOBS}={address} for that command" in render(ray(), caller).warnings

@@ -6,7 +6,6 @@ another cluster gets no address from us, or its jobs would silently run on the w
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from render import codes
@@ -17,7 +16,12 @@ from render.connections.shell import Command, Shell
 from render.connections.shell_syntax import is_known
 from render.manifests.resource import Json, Node
 from render.problems import Problems
-from render.workloads.ray.spec.commands import ADDRESS_VARIABLES, SERVE_ADDRESS, calls_dashboard
+from render.workloads.ray.spec.commands import (
+    ADDRESS_VARIABLES,
+    SERVE_ADDRESS,
+    address_option,
+    calls_dashboard,
+)
 from render.workloads.ray.spec.names import JOB_ADDRESS
 from render.workloads.ray.spec.ports import DEFAULT_PORTS
 from render.workloads.ray.spec.sidecars import DASHBOARD_TLS_PORT
@@ -62,7 +66,8 @@ def address_variables(
 def _report(other: _Mention, address: str, problems: Problems) -> None:
     which = f"the Ray cluster at {other.host}" if other.host else "a Ray cluster that is not shown"
     message = f"names {which}, so this container gets no {JOB_ADDRESS}, which would override that"
-    remedy = f"To call the cluster of the annotation, pass the address {address}."
+    # An option would not do, since RAY_ADDRESS beats --address.
+    remedy = f"To call the cluster of the annotation, set {JOB_ADDRESS}={address} for that command."
     if other.is_plain_http:
         message += ". Ray's commands send this client's token there too, in the clear"
         remedy += " Call the other cluster over HTTPS, or from a workload of its own."
@@ -78,7 +83,7 @@ def _mentions(container: Container) -> Iterator[_Mention]:
         for name, word in command.exported:
             if name in ADDRESS_VARIABLES and word.text:
                 yield _mention(word.at, word.text)
-        if calls_dashboard(command) and (text := _address_option(command)):
+        if calls_dashboard(command) and (text := _chosen_address(command)):
             yield _mention(command.arguments[0].at, text)
         elif command.program == "ray" and command.option("--head") is not None:
             yield _Mention(command.arguments[0].at, "localhost")
@@ -89,10 +94,9 @@ def _mentions(container: Container) -> Iterator[_Mention]:
             yield _Mention(at, address.host, is_dialled and is_rays_own and not address.is_own_pod)
 
 
-def _address_option(command: Command) -> str:
+def _chosen_address(command: Command) -> str:
     """Return the address that one of Ray's commands is given, unless that is ours to give."""
-    own = list(takewhile(lambda word: word.text != "--", command.arguments))
-    text = command._replace(arguments=own).option("--address", "-a") or ""
+    text = address_option(command)
     return "" if text.strip("${}()") in (JOB_ADDRESS, SERVE_ADDRESS) else text
 
 

@@ -14,7 +14,7 @@ from render.manifests.containers import Ref
 from render.manifests.pods import Pod
 from render.manifests.resource import Node, Resource
 from render.manifests.target import Target
-from render.workloads.ray.model import accounts, token_callers, token_senders
+from render.workloads.ray.model import accounts, client_commands, token_callers, token_senders
 from render.workloads.ray.model.endpoints import RayRole, ray_container, uses_tls
 from render.workloads.ray.spec import kinds
 from render.workloads.ray.spec.auth import (
@@ -96,7 +96,7 @@ def with_client_settings(call: Call, address: Address, container: Container) -> 
             lacks = Login.CERTIFICATE if server.login == Login.CERTIFICATE else None
             call = call._replace(uses_tls=False if is_sure else None, lacks=lacks)
     if server.role is RayRole.DASHBOARD_HTTPS and address.purpose == JOB_ADDRESS:
-        call = call._replace(anchors=container.read(container.value_of("RAY_TLS_CA_CERT")))
+        call = client_commands.with_ca(call, container)
     if server.role is RayRole.DASHBOARD and container.value_of(JOB_ADDRESS).startswith("https:"):
         # The program may hand this address to Ray's client, which then takes the HTTPS one.
         is_dialled = (
@@ -170,6 +170,7 @@ def _of_clients(catalog: Catalog, servers: Servers) -> Iterator[Call]:
             namespace, names = namespace_of(each.workload), ray_names(each.workload)
             near[namespace, names.client_label()] = far[names.client_label(namespace)] = each
     for container, label in labelled:
+        yield from client_commands.calls_by_lookup(container, servers)
         server = near.get((namespace_of(label.resource), label.text)) or far.get(label.text)
         target = Target.parse(label.resource.annotation(annotations.RAY_CLIENT).text)
         host = server.service if server else f"{target.name or label.text[:-9]}-head-svc"

@@ -11,10 +11,10 @@ from render.workloads.probing import ACCOUNT, Credentials, Probing, PythonImage
 from render.workloads.ray.model.endpoints import RayRole, ray_container
 from render.workloads.ray.spec import auth, kinds
 from render.workloads.ray.spec.names import CLIENT_LABEL, ray_names
+from render.workloads.ray.spec.rbac import ACCOUNT_TOKEN
 from render.workloads.ray.spec.sidecars import HTTPS_PROXY
 
 _USER = 1000  # of Ray's images
-_ACCOUNT_TOKEN = "/var/run/secrets/ray.io/serviceaccount/token"
 _DASHBOARDS = (RayRole.DASHBOARD, RayRole.DASHBOARD_HTTPS)
 
 
@@ -104,7 +104,7 @@ def _token(container: Container) -> Ref | None:
     """Find a container's token where Ray looks for it, in Ray's order."""
     if auth.TOKEN in container.variables:
         return container.secret_of(auth.TOKEN)
-    path = container.value_of(auth.TOKEN_PATH) or _ACCOUNT_TOKEN
+    path = container.value_of(auth.TOKEN_PATH) or ACCOUNT_TOKEN
     if not (found := container.mounts.holding(path)):
         return None
     mount, file = found

@@ -1,5 +1,7 @@
 """How Ray's own commands and libraries choose the dashboard that they call."""
 
+from itertools import takewhile
+
 from render.connections.addresses import Address
 from render.connections.shell import Command
 from render.workloads.ray.spec.names import JOB_ADDRESS
@@ -20,6 +22,12 @@ def calls_dashboard(command: Command) -> bool:
     first = command.arguments[0].text if command.arguments else ""
     is_help = command.option("--help") is not None
     return first in DASHBOARD_COMMANDS.get(command.program, ()) and not is_help
+
+
+def address_option(command: Command) -> str:
+    """Return the `--address` of one of Ray's commands. What follows `--` is its job's."""
+    own = list(takewhile(lambda word: word.text != "--", command.arguments))
+    return command._replace(arguments=own).option("--address", "-a") or ""
 
 
 def yields_to_job_address(address: Address) -> bool:
