@@ -189,9 +189,26 @@ def test_a_client_beside_its_cluster_may_choose_the_issuers_certificate():
     settings = {"issuer": {"type": "cert-manager"}}
     names = (each["metadata"]["name"] for each in render(ray(), **settings))
     api = next(name for name in names if name.startswith("demo-api-"))
-    fields = sh(SUBMIT) | {"env": env(RAY_API_SERVER_ADDRESS=f"https://{api}.ml.svc")}
-    assert findings(ray(), annotated(client(**fields), calls=api), **settings) == []
+    chosen = f"https://{api}.ml.svc"
+    fields = sh(SUBMIT) | {"image": "python:3.13", "env": env(RAY_API_SERVER_ADDRESS=chosen)}
+    objects = render(ray(), annotated(client(**fields), calls=api), **settings)
+    assert given(objects) == (chosen, chosen) and not objects.warnings
     assert findings(ray(), client(**fields), **settings) == [("untrusted-ca", "error")]
+
+
+@pytest.mark.parametrize(
+    ("image", "issuer", "is_refused"),
+    [
+        ("python:3.13-slim", "cert-manager", True),
+        ("rayproject/ray:2.61.0-py314-cpu", "cert-manager", True),
+        ("apache/airflow:3.1.0-python3.13", "cert-manager", True),
+        ("rayproject/ray:2.61.0-py312", "cert-manager", False),
+        ("python:3.13-slim", "local", False),
+    ],
+)
+def test_a_python_that_refuses_the_pods_certificate_is_reported(image, issuer, is_refused):
+    said = render(ray(), client(image=image), issuer={"type": issuer}).warnings
+    assert ("add demo-api-" in said) is bool(said) is is_refused
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,12 @@ def address_variables(
     others = [each for each in _mentions(container) if each.host not in hosts]
     # Whoever sets that variable, even to nothing, has chosen where Ray's commands go.
     if JOB_ADDRESS in own:
-        is_ours = not others and container.value_of(JOB_ADDRESS).startswith("https://")
-        given = is_ours and SERVE_ADDRESS not in own
-        return {"job_address": None, "serve_address": address if given else None}
+        chosen = container.value_of(JOB_ADDRESS)
+        given = not others and chosen.startswith("https://") and SERVE_ADDRESS not in own
+        # `serve` follows it to the same Service. A value from a Secret is never copied.
+        is_written = own[JOB_ADDRESS].at["value"].text == chosen
+        same = chosen if is_written else address
+        return {"job_address": None, "serve_address": same if given else None}
     if others:
         _report(max(others, key=lambda each: each.is_plain_http), address, problems)
         return {"job_address": None, "serve_address": None}

@@ -3,6 +3,7 @@
 Ray has no variable for the CA of HTTPS. Without `--verify`, Python's `requests` chooses the file.
 """
 
+import re
 from collections.abc import Iterator
 
 from render import annotations, codes
@@ -15,6 +16,7 @@ from render.connections.model import Call, Endpoint, Finding
 from render.connections.servers import Servers
 from render.connections.shell import Command, Shell
 from render.manifests.containers import Ref
+from render.workloads.ray.https_callers import https_services
 from render.workloads.ray.model.endpoints import RayRole
 from render.workloads.ray.spec.commands import RAY_ADDRESS, address_option, calls_dashboard
 from render.workloads.ray.spec.kinds import has_https
@@ -22,6 +24,9 @@ from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
 
 _OWN_CA = "RAY_TLS_CA_CERT"
 _BUNDLE = "REQUESTS_CA_BUNDLE"
+_STRICT_PYTHON = re.compile(
+    r"(?:\bpy3|python[-:]?3\.)(?:1[3-9]|[2-9][0-9])\b"
+)  # in an image's name
 
 
 def with_ca(call: Call, container: Container) -> Call:
@@ -33,6 +38,8 @@ def with_ca(call: Call, container: Container) -> Call:
     if not bundled and not (own and accepts(own, served) is not False):
         return call._replace(anchors=own)
     call, are_told = call._replace(anchors=bundled or own), []
+    if finding := _too_strict(call, container):
+        return call._replace(findings=(*call.findings, finding))
     for command in _dashboard_commands(container):
         are_told.append(command.option("--verify") is not None)
         is_lookup = command.arguments[0].text == "logs"
@@ -43,6 +50,26 @@ def with_ca(call: Call, container: Container) -> Call:
         # The user's own bundle hides ours from any program that is not told the CA.
         return call._replace(anchors=CertificateFile(Ref("file", "", path), "hidden"))
     return call
+
+
+def _too_strict(call: Call, container: Container) -> Finding | None:
+    """Find a Python that refuses a pod's certificate, which has no key identifier."""
+    server, served = call.server, call.served
+    if not server or not served or served is not server.certificate:
+        return None
+    if served.source != "cert-manager" or not _STRICT_PYTHON.search(container.node["image"].text):
+        return None
+    message = (
+        "runs Python 3.13 or later, which refuses the certificate of a Ray pod under cert-manager, "
+        "since that names no key identifier"
+    )
+    cluster, remedy = server.workload, "Use Python 3.12, or set ray.https: false."
+    if (api := ray_names(cluster).api_service) in https_services(cluster):
+        remedy = (
+            f"Call the issuer's certificate: add {api} to {annotations.CALLS}, set {JOB_ADDRESS}="
+            f"https://{api}.{container.index.namespace_of(cluster)}.svc, and pass no --verify."
+        )
+    return Finding(codes.UNTRUSTED_CA, message, remedy, is_certain=False)
 
 
 def _files(container: Container, path: str) -> list[CertificateFile]:
