@@ -24,9 +24,7 @@ from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
 
 _OWN_CA = "RAY_TLS_CA_CERT"
 _BUNDLE = "REQUESTS_CA_BUNDLE"
-_STRICT_PYTHON = re.compile(
-    r"(?:\bpy3|python[-:]?3\.)(?:1[3-9]|[2-9][0-9])\b"
-)  # in an image's name
+_STRICT_PYTHON_IMAGE = re.compile(r"(?:\bpy3|python[-:]?3\.)(?:1[3-9]|[2-9][0-9])\b")
 
 
 def with_ca(call: Call, container: Container) -> Call:
@@ -35,18 +33,13 @@ def with_ca(call: Call, container: Container) -> Call:
         return call
     own, path = container.read(container.value_of(_OWN_CA)), container.value_of(_BUNDLE)
     bundled = next((each for each in _files(container, path) if accepts(each, served)), None)
-    if not bundled and not (own and accepts(own, served) is not False):
-        return call._replace(anchors=own)
-    call, are_told = call._replace(anchors=bundled or own), []
-    if finding := _too_strict(call, container):
+    call = call._replace(anchors=bundled or own)
+    if not call.anchors or accepts(call.anchors, served) is False:
+        return call  # the judge reports that
+    if finding := _too_strict(call, container) or _unverified(container, served):
         return call._replace(findings=(*call.findings, finding))
-    for command in _dashboard_commands(container):
-        are_told.append(command.option("--verify") is not None)
-        is_lookup = command.arguments[0].text == "logs"
-        if not are_told[-1] and not is_lookup and not _may_verify(command, container, served):
-            return call._replace(findings=(*call.findings, _unverified(command, container)))
     is_users = _BUNDLE in container.variables and not joined_parts(container, path)
-    if is_users and not bundled and not (are_told and all(are_told)):
+    if is_users and not bundled and not _always_names_a_ca(container):
         # The user's own bundle hides ours from any program that is not told the CA.
         return call._replace(anchors=CertificateFile(Ref("file", "", path), "hidden"))
     return call
@@ -57,7 +50,8 @@ def _too_strict(call: Call, container: Container) -> Finding | None:
     server, served = call.server, call.served
     if not server or not served or served is not server.certificate:
         return None
-    if served.source != "cert-manager" or not _STRICT_PYTHON.search(container.node["image"].text):
+    image = container.node["image"].text
+    if served.source != "cert-manager" or not _STRICT_PYTHON_IMAGE.search(image):
         return None
     message = (
         "runs Python 3.13 or later, which refuses the certificate of a Ray pod under cert-manager, "
@@ -80,11 +74,18 @@ def _dashboard_commands(container: Container) -> Iterator[Command]:
     return filter(calls_dashboard, Shell(container, container.mounts).main_commands())
 
 
+def _always_names_a_ca(container: Container) -> bool:
+    options = [each.option("--verify") for each in _dashboard_commands(container)]
+    return bool(options) and None not in options
+
+
 def _bundle_of(command: Command) -> str | None:
     return command.variable(_BUNDLE) or command.variable("CURL_CA_BUNDLE")
 
 
 def _may_verify(command: Command, container: Container, served: CertificateFile) -> bool:
+    if command.option("--verify") is not None:
+        return True
     if not (path := _bundle_of(command)):
         return not container.shows_all_variables
     if files := _files(container, path):
@@ -92,7 +93,12 @@ def _may_verify(command: Command, container: Container, served: CertificateFile)
     return not path.startswith("/") or container.locate(path).is_mounted
 
 
-def _unverified(command: Command, container: Container) -> Finding:
+def _unverified(container: Container, served: CertificateFile) -> Finding | None:
+    """Find the first command whose CAs lack the one that it needs. `ray logs` never uses HTTPS."""
+    over_https = (e for e in _dashboard_commands(container) if e.arguments[0].text != "logs")
+    command = next((each for each in over_https if not _may_verify(each, container, served)), None)
+    if not command:
+        return None
     name = f"{command.program} {command.arguments[0].text}"
     remedy = f'Move your CAs into trust.sources, with {annotations.TRUST}: "true", and set no CA.'
     if not _bundle_of(command):
