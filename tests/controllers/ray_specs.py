@@ -44,4 +44,4 @@ def task_host(namespace, client):
 def handshake(pod, container, host="demo-head-svc", port=6379):
     """With the container's Ray certificate: "admitted", "refused", or why it distrusts the host."""
     done = pod.exec(container, ["python", "-c", HANDSHAKE, host, str(port)])
-    return (done.stdout + done.stderr).splitlines()[-1]
+    return done.stdout.strip() or done.stderr

@@ -77,7 +77,7 @@ def test_every_certificate_is_issued_as_asked(
         if made.issuer != made.subject:
             leaves.append((made, datetime.fromisoformat(stored["status"]["renewalTime"])))
 
-    assert len(leaves) == 7  # Four servers of the store, two clients and the Service.
+    assert len(leaves) == 8  # Four servers of the store, two clients, a Service and Ray's proxy.
     for leaf, renewal in leaves:
         assert isinstance(leaf.public_key(), key_type)
         assert leaf.not_valid_after_utc - leaf.not_valid_before_utc == timedelta(days)
@@ -197,7 +197,8 @@ def test_the_steps_of_rekey_replace_a_ray_cas_key_which_a_renewal_keeps(namespac
     # The client and the other cluster are not in that app.
     objects = render(namespace, small_ray(), small_ray(name="other"), client(), **settings)
     namespace.apply(requests_in(objects))
-    own = {each["metadata"]["name"]: each for each in objects.all("Certificate")}
+    here = (c for c in objects.all("Certificate") if c["metadata"]["namespace"] == namespace.name)
+    own = {each["metadata"]["name"]: each for each in here}
     [ca] = (name for name in own if name.startswith("demo-ca-"))
     [caller] = (name for name in own if "ray-client" in name)
     leaked = keys()
