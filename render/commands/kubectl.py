@@ -15,6 +15,7 @@ JOB_RIGHTS = (
     *("get pods", "list pods", "get pods --subresource=log"),
 )
 SERVER_RIGHTS = ("list endpointslices.discovery.k8s.io",)
+CONTAINER = "verify"  # the probe's, in a trial's pod
 _LOGGED = re.compile(r"[IWE]\d{4} |Warning: ")
 _MAX_REASON = 600  # characters of an error
 
@@ -57,7 +58,7 @@ class Kubectl:
 
     def log(self, namespace: str, pod: str) -> str:
         """Return what a trial's pod has printed."""
-        return self._run(namespace, "logs", pod, "--container=verify")
+        return self._run(namespace, "logs", pod, f"--container={CONTAINER}")
 
     def last_warning(self, namespace: str, name: str) -> str:
         """Return the last warning about an object, or nothing if the user may not list events."""

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from render import annotations, programs
-from render.commands.kubectl import Kubectl
+from render.commands.kubectl import CONTAINER, Kubectl
 from render.manifests.resource import Json, Node
 from render.outputs import terminal
 from render.problems import Failure, mask
+from render.steps.verify.causes import OF_THE_PROBE
 from render.steps.verify.jobs import START_LIMIT, TEMPLATE, Job, Jobs, Options, name_of
 from render.steps.verify.trials import Trial
 from render.templating import Templates
@@ -20,7 +21,7 @@ from render.templating import Templates
 POLL = 1  # seconds between two looks at the cluster
 _AT_ONCE = 10  # Jobs, so that a large app does not flood its cluster
 _LIFETIME = 300  # seconds after which Kubernetes removes a finished Job, if we were killed
-_PATIENCE = 30  # seconds for a pod that was refused, or whose image can't be pulled
+_PATIENCE = 30  # seconds for a pod that was refused, or whose image or log can't be had
 _STARTING = ("ContainerCreating", "PodInitializing")
 _OUTCOMES, _WAITING = "outcomes: ", "waiting: "  # how lines of the probe's log start
 
@@ -41,6 +42,7 @@ class TrialRun:
         self._id, self._count = secrets.token_hex(6), 0
         self._labels = {annotations.VERIFY: self._id}
         self._told: set[str] = set()
+        self._unread_since: dict[str, float] = {}  # by Job, while its log can't be read
 
     def results(self, trials: list[Trial], options: Options) -> list[Result]:
         """Make the trials. No Job is left behind, however this ends."""
@@ -101,14 +103,20 @@ class TrialRun:
         self, name: str, job: Job, pod: Node | None, elapsed: float, wait: int
     ) -> list[Result]:
         """Return a Job's results, or nothing while it may still give some."""
-        state = pod["status"]["containerStatuses"][0]["state"] if pod else None
+        state = _state(pod) if pod else None
         if pod and state and (state["running"] or state["terminated"]):
-            lines = self._kubectl.log(job.namespace, pod["metadata"].name).splitlines()
+            try:
+                lines = self._kubectl.log(job.namespace, pod["metadata"].name).splitlines()
+            except Failure as failed:  # A new node serves no log yet, and an evicted pod has none.
+                reason = f"has no log: {failed.problems[0].message}"
+                self._tell(f"{_WAITING}Job {job.namespace}/{name} {reason}")
+                since = self._unread_since.setdefault(name, elapsed)
+                return _unmade(job, reason) if elapsed - since >= _PATIENCE else []
+            self._unread_since.pop(name, None)
             for line in (each for each in lines if each.startswith(_WAITING)):
                 self._tell(line)
-            if lines and lines[-1].startswith(_OUTCOMES):
-                outcomes = json.loads(lines[-1].removeprefix(_OUTCOMES))
-                return [Result(t, *each) for t, each in zip(job.trials, outcomes, strict=True)]
+            if results := _results_in(lines, job):
+                return results
             ended = state["terminated"]
             said = "".join(lines[-1:]) or ended["message"].text or ended["reason"].text
             reason, limit = f"did not finish: {said}", 0 if ended else wait + START_LIMIT
@@ -127,13 +135,31 @@ class TrialRun:
         if not pod:
             return self._kubectl.last_warning(job.namespace, name)
         status = pod["status"]
-        states = (status["containerStatuses"][0]["state"]["waiting"], status, *status["conditions"])
+        state = _state(pod)
+        states = (*([state["waiting"]] if state else ()), status, *status["conditions"])
         return next(filter(None, (each["message"].text for each in states)), "")
 
     def _tell(self, line: str) -> None:
         if line not in self._told:
             self._told.add(line)
             terminal.tell(f"  {mask(line)}")
+
+
+def _state(pod: Node) -> Node | None:
+    """Return the state of the probe's container. A webhook may have put others before it."""
+    statuses = pod["status"]["containerStatuses"]
+    return next((each["state"] for each in statuses if each.name == CONTAINER), None)
+
+
+def _results_in(lines: list[str], job: Job) -> list[Result]:
+    """Return the outcomes in a probe's log, if it has a whole list of them."""
+    last = next((each for each in reversed(lines) if each.startswith(_OUTCOMES)), "")
+    try:
+        outcomes = zip(job.trials, json.loads(last.removeprefix(_OUTCOMES)), strict=True)
+        results = [Result(trial, code, str(happened)) for trial, (code, happened) in outcomes]
+    except (ValueError, TypeError):
+        return []
+    return results if all(each.code in ("", *OF_THE_PROBE) for each in results) else []
 
 
 def _unmade(job: Job, reason: str) -> list[Result]:

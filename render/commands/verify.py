@@ -23,7 +23,8 @@ from render.reports import build
 from render.reports.verify import FORMATS, Outcome, Status, Verification
 from render.steps.verify.causes import CAUSES
 from render.steps.verify.jobs import Jobs, Options, templates_for
-from render.steps.verify.trials import Expectation, Plan, Target, Trial, plan_trials, probing_of
+from render.steps.verify.planner import plan_trials
+from render.steps.verify.trials import Expectation, Plan, Target, Trial, probing_of
 from render.words import counted, some
 from render.workloads.registry import Workloads
 
@@ -184,10 +185,10 @@ class _Verifier:
         for resource, trial in {each.server.workload: each for each in trials}.items():
             probing, namespace = probing_of(trial.server, self._workloads), trial.target.namespace
             labels = probing.kept_pods(resource)
-            if not (pods := self._kubectl.items(namespace, "pods", labels) if labels else []):
+            listed = self._kubectl.items(namespace, "pods", labels) if labels else []
+            if not (pods := [each for each in listed if not each["metadata"]["deletionTimestamp"]]):
                 continue
-            running = [each for each in pods if not each["metadata"]["deletionTimestamp"]]
-            old = {name: lacks for name, lacks in probing.lacks(resource, running) if lacks}
+            old = {name: lacks for name, lacks in probing.lacks(resource, pods) if lacks}
             subject = (
                 "each pod",
                 str(resource),
@@ -202,8 +203,9 @@ class _Verifier:
 
     def _judged(self, result: Result) -> Outcome:
         trial, code, happened = result
-        if code == "job-failed" and self._is_borrowed and trial.namespace == _ELSEWHERE:
-            # Many clusters keep pods out of that namespace, and it has no pull secret.
+        is_borrowed = self._is_borrowed and trial.namespace == _ELSEWHERE
+        if is_borrowed and code in ("job-failed", "unknown-name"):
+            # Many clusters let no pod run in that namespace, or let nothing out of it.
             advice = "--stranger-namespace names another namespace"
             return _outcome(Status.UNTRIED, trial, f"{happened.rstrip('.')}; {advice}")
         outcome = _outcome(Status.FAILED if code else Status.PASSED, trial, happened)

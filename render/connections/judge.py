@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from render import codes
 from render.connections.certificates import accepts
-from render.connections.labels import Labels, all_of, any_of
+from render.connections.labels import all_of
 from render.connections.model import Call, Endpoint, Finding, Security, Via
 from render.connections.policies import Admission, Network, Peer
 from render.connections.servers import Servers
@@ -18,11 +18,6 @@ from render.connections.verdicts import (
     wrong_port,
 )
 
-# The cluster's DNS, and its pods' port, on Kubernetes and on OpenShift.
-_DNS = [
-    (Peer(namespace, Labels({}, is_partial=True)), port, "UDP")
-    for namespace, port in (("kube-system", 53), ("openshift-dns", 5353))
-]
 _UNLISTED = (
     "tls-render edits the pods of this kind once spec.podTemplates lists it. "
     "Until then, a policy of ours admits them only as one of its peers."
@@ -100,8 +95,7 @@ class Judge:
             ends = call.source, server.pods[0], server.target_port
             ingress, egress = self._network.ingress(*ends), self._network.egress(*ends)
         if call.source and egress.policies:
-            lookups = (self._network.egress(call.source, *each).is_admitted for each in _DNS)
-            dns = Admission(any_of(lookups), egress.policies)
+            dns = Admission(self._network.may_resolve(call.source), egress.policies)
         if server.has_unseen_policy:
             ingress = Admission(None)
         model = self._servers.models.get(server.model)

@@ -50,6 +50,11 @@ class Peer:
 
 
 OUTSIDE = Peer(None, Labels({}), is_outside=True)
+# The cluster's DNS, and its pods' port, on Kubernetes and on OpenShift.
+_DNS = [
+    (Peer(namespace, Labels({}, is_partial=True)), port, "UDP")
+    for namespace, port in (("kube-system", 53), ("openshift-dns", 5353))
+]
 
 
 def peer_of(pod: Pod, index: Index) -> Peer:
@@ -237,6 +242,10 @@ class Network:
     def egress(self, source: Peer, target: Peer, port: int, protocol: str = "TCP") -> Admission:
         """Say whether the source's policies let the connection out."""
         return self._admission(Direction.EGRESS, source, target, port, protocol)
+
+    def may_resolve(self, source: Peer) -> Answer:
+        """Say whether the source's policies let its DNS lookups out."""
+        return any_of(self.egress(source, *each).is_admitted for each in _DNS)
 
     def isolating(self, pod: Peer, direction: Direction) -> list[PolicyGroup]:
         """Return the policies that surely select a pod, and limit this direction."""

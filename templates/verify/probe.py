@@ -197,7 +197,8 @@ def as_client(trial: dict[str, Any], within: int) -> str:
         each_pod = [Dialler(trial, ip, trial["podPort"], f"pod {name}") for name, ip in pods]
         # With no list of pods, enough connections through the Service reach each one.
         anyone = [Dialler(trial, ip, trial["port"], "a pod") for ip in addresses]
-        leaves = [each.served() for each in (each_pod or anyone * trial.get("samples", 1))]
+        rounds = trial.get("samples", 1) if len(anyone) == 1 else 1  # a headless one lists them
+        leaves = [each.served() for each in (each_pod or anyone * rounds)]
         leaf = min([*leaves, server.served()], key=lambda each: each.end)
         ending["the server's certificate"] = leaf
         if signers := [each for each in certificates(*trial["cas"]) if each.subject == leaf.issuer]:

@@ -23,8 +23,11 @@ def listed(items):
 
 
 errors = settings.get("errors", {})
-if reason := errors.get(words[0]) or errors.get(f"{words[0]} in {namespace}"):
-    sys.exit(reason)
+for call in (words[0], " ".join(words), f"{words[0]} in {namespace}"):
+    if call in errors:
+        sys.exit(errors[call])
+if words[0] == "logs" and (folder / "calls").read_text().count(" logs ") <= settings.get("late", 0):
+    sys.exit("remote error: tls: internal error")
 match words:
     case ["config", "current-context"]:
         print("mock")
@@ -42,7 +45,9 @@ match words:
     case ["get", "pods"] if flags["selector"].startswith("ray.io/"):
         listed(settings.get("pods", ()))
     case ["get", "pods"]:
-        status = {"containerStatuses": [{"state": settings.get("state", {"terminated": {}})}]}
+        injected = {"name": "agent", "state": {"running": {}}}
+        own = {"name": "verify", "state": settings.get("state", {"terminated": {}})}
+        status = {"containerStatuses": [injected, own]}
         listed({"metadata": {"name": n, "labels": {"job-name": n}}, "status": status} for n in jobs)
     case ["logs", name] if "log" not in settings:
         plan = json.loads(
@@ -51,5 +56,6 @@ match words:
         failing = settings.get("failing", {}).items()
         causes = (next((v for k, v in failing if k in e["title"]), "") for e in plan["trials"])
         print("outcomes:", json.dumps([[cause, "so it went"] for cause in causes]))
+        print(settings.get("afterword", ""), end="")
     case ["logs", _]:
         print(settings["log"])

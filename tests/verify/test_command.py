@@ -141,6 +141,26 @@ def test_a_namespace_that_refuses_jobs_is_a_failure_only_if_it_was_chosen(cluste
     assert "3 passed, 3 failed, 0 not tried" in said
 
 
+def test_a_stranger_without_dns_is_a_failure_only_in_a_chosen_namespace(cluster):
+    failing = {"stranger": "unknown-name"}
+    assert "3 passed, 0 failed, 3 not tried" in cluster.verify(failing=failing).stdout
+    done = cluster.verify("--stranger-namespace=default", failing=failing, code=1)
+    assert "3 passed, 3 failed, 0 not tried" in done.stdout
+
+
+def test_a_log_that_comes_late_is_waited_for(cluster, monkeypatch):
+    assert "6 passed" in cluster.verify(late=1, afterword="ResourceWarning: unclosed").stdout
+    monkeypatch.setattr("render.commands.trial_run._PATIENCE", 0)
+    happened = cluster.trials(code=1, late=1)[0]["happened"]
+    assert happened.startswith("its Job has no log: kubectl logs failed in ml: remote error")
+
+
+@pytest.mark.parametrize("outcomes", ['[["", "conn', "[]", "7", json.dumps([["new", ""]] * 3)])
+def test_a_broken_list_of_outcomes_fails_its_trials(cluster, outcomes):
+    trials = cluster.trials(code=1, log=f"outcomes: {outcomes}")
+    assert {each["code"] for each in trials} == {"job-failed", None}
+
+
 def test_a_job_whose_image_can_not_be_pulled_fails_its_trials(cluster, monkeypatch):
     monkeypatch.setattr("render.commands.trial_run._PATIENCE", 0)
     state = {"waiting": {"reason": "ErrImagePull", "message": "no such image"}}
@@ -164,13 +184,13 @@ def test_a_job_that_breaks_fails_its_trials(cluster):
     [
         ("config", "kubectl has no current context: it broke"),
         ("auth", "kubectl can't reach context mock: it broke"),
-        ("logs", "kubectl logs failed in ml: it broke"),
+        ("get pods", "kubectl get failed in ml: it broke"),
     ],
 )
 def test_an_error_of_kubectl_is_shown_and_leaves_no_job(cluster, command, message):
     done = cluster.verify(code=1, errors={command: "error: it broke"})
     assert message in done.stderr and not done.stdout
-    assert ("delete jobs.batch" in cluster.calls[-1]) is (command == "logs")
+    assert ("delete jobs.batch" in cluster.calls[-1]) is (command == "get pods")
 
 
 def test_jobs_that_can_not_be_deleted_are_named(cluster):

@@ -6,6 +6,7 @@ from tests.hosts.charts import CHART, Helm
 from tests.samples import app
 from tests.support import OTHER_SEED, TODAY, dump, errors, load, render, run
 from tests.system.feast_support import demo_store
+from tests.system.harness.tools import CHECKOUT
 from tests.system.ray_support import ray_cluster
 from tests.verify.specs import client, hooks, plan_of, web
 
@@ -59,6 +60,16 @@ def test_a_changed_job_has_a_new_name():
     assert (
         before["spec"] != after["spec"] and before["metadata"]["name"] != after["metadata"]["name"]
     )
+
+
+def test_a_changed_template_gives_new_names_too(tmp_path):
+    folder = app(tmp_path, web(), verify=True, templates="templates")
+    (override := folder / "templates/verify/job.yaml.j2").parent.mkdir(parents=True)
+    text, names = (CHECKOUT / "templates/verify/job.yaml.j2").read_text(), []
+    for memory in ("256Mi", "1Gi"):
+        override.write_text(text.replace("256Mi", memory))
+        names += load(run("build", folder).stdout).names("Job")
+    assert len(set(names)) == 2
 
 
 def test_the_log_lists_what_is_not_tried():

@@ -162,6 +162,16 @@ def test_enough_connections_find_the_one_old_pod(bench):
     assert bench.outcome(bench.serve(*pods), **VERIFIED, samples=16) == "old-certificate"
 
 
+def test_each_pod_of_a_headless_service_is_dialled_once(bench, monkeypatch):
+    seen, secured, probe = [], bench.tls(secret()), {"__name__": "probe"}
+    port = bench.serve(lambda connection: (seen.append(1), secured(connection)))
+    exec(PROBE, probe)
+    probe["resolve"] = lambda _: ["127.0.0.1"] * 3
+    monkeypatch.chdir(bench.folder)
+    probe["as_client"](VERIFIED | {"address": "", "host": "", "port": port, "samples": 48}, 30)
+    assert len(seen) == 3 + 1  # and the Service's name
+
+
 def test_a_listed_pod_is_named(bench):
     service, old = bench.serve(bench.tls(secret())), bench.serve(bench.tls(secret(200)))
     assert bench.outcome(service, **VERIFIED, pods={"web-1": "127.0.0.1"}, podPort=old)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from render.steps.verify.trials import plan_trials
+from render.steps.verify.planner import plan_trials
 from render.workloads.registry import Workloads
 from tests.ray.specs import ray
 from tests.support import render, rendered, secret_file
@@ -112,6 +112,33 @@ def test_a_stranger_that_its_own_policy_keeps_in_proves_nothing():
     assert not trials and ("a stranger", ONLINE) in untried
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"ingress": [{"from": [{"namespaceSelector": {"matchLabels": {"name": "routers"}}}]}]},
+        {"ingress": [{"from": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}]},
+        {"policyTypes": ["Egress"], "egress": [{"to": [{"podSelector": {}}]}]},  # and so no DNS
+    ],
+)
+def test_any_client_is_not_tried_where_a_policy_may_stop_it(rules):
+    trials, untried = plan(web(), policy("own", {}, **rules))
+    assert not trials and "a policy may stop" in untried["any client", "web.ml:443"]
+    opened = {key: [*value, {}] if key.endswith("gress") else value for key, value in rules.items()}
+    assert ("any client", "web.ml:443", "connect") in plan(web(), policy("own", {}, **opened))[0]
+
+
+@pytest.mark.parametrize(
+    ("selector", "accepted", "is_tried"),
+    [({}, "other", True), ({}, "app", False), ({"app": "app"}, "other", False)],
+)
+def test_a_call_that_a_new_policy_cuts_off_is_tried_unless_accepted(selector, accepted, is_tried):
+    inputs = demo_store(), client(ray=None), policy("closed", selector, policyTypes=["Egress"])
+    accept = [{"code": "blocked-by-policy", "target": f"Deployment/{accepted}"}]
+    trials, untried = plan(*inputs, accept=accept)
+    assert (("Deployment ml/app", ONLINE, "connect") in trials) is is_tried
+    assert ("Deployment ml/app" in {caller for caller, _ in untried}) is not is_tried
+
+
 def test_a_stranger_copies_the_label_to_reach_a_login():
     trials, _ = plan(ray_cluster(), ray={"https": False})
     assert not trials["a stranger", "demo-head-svc.ml:8265", "policy"].labels
@@ -183,9 +210,11 @@ def test_only_services_of_the_input_are_dialled():
 
 
 def test_a_job_is_pulled_and_placed_as_the_pod_whose_image_it_has():
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "gpu", "operator": "Exists"}]}]}
     own = {
         "imagePullSecrets": [{"name": "pull"}],
         "nodeSelector": {"pool": "ray"},
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}},
         "tolerations": [{"key": "pool", "operator": "Exists"}],
     }
     cluster = ray_cluster(
@@ -197,6 +226,18 @@ def test_a_job_is_pulled_and_placed_as_the_pod_whose_image_it_has():
         assert spec["containers"][0]["image"] == "rayproject/ray:2.61.0"
     for job in hooks(render(cluster, verify=True, platform="openshift")):
         assert "runAsUser" not in pod_of(job)["spec"]["securityContext"]
+
+
+def test_a_job_in_another_namespace_has_the_pull_secrets_of_that_one():
+    cluster = ray_cluster(head={"imagePullSecrets": [{"name": "of-ml"}]})
+    own = {"imagePullSecrets": [{"name": "of-team"}]}
+    caller = client(feast=None, ray="ml/demo", namespace="team", spec=own)
+    jobs = hooks(render(cluster, caller, ray={"peers": [{"namespaceSelector": {}}]}, verify=True))
+    assert {
+        (job["metadata"]["namespace"], each["name"])
+        for job in jobs
+        for each in pod_of(job)["spec"]["imagePullSecrets"]
+    } == {("ml", "of-ml"), ("team", "of-team")}
 
 
 def test_an_app_with_no_python_needs_an_image():

@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from render import annotations, config
@@ -13,7 +14,7 @@ from render.manifests.containers import Ref
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
 from render.steps.verify.causes import OF_THE_PROBE
-from render.steps.verify.trials import POSTGRES, Plan, Target, Trial, Untried, probing_of
+from render.steps.verify.trials import Plan, Target, Trial, Untried, probing_of
 from render.templating import Templates
 from render.workloads.probing import ACCOUNT, PythonImage
 from render.workloads.registry import Workloads
@@ -26,6 +27,7 @@ _SAMPLES = 16  # connections for each replica: a given pod is then missed once i
 _PYTHON = re.compile(r"(?:^|/)python(?:[:@](?!2|3\.[0-7]\b)|$)")
 _GROUPS = ("runAsGroup", "fsGroup", "supplementalGroups")
 _NOBODY = 65534
+_POSTGRES = 5432  # The probe knows how to ask this server for TLS.
 _NO_IMAGE = "no image of the input surely has Python, and none was named"
 
 
@@ -137,7 +139,7 @@ class Jobs:
             "port": target.port,
             "name": trial.name,
             "grpc": server.role.is_grpc,
-            "postgres": not server.model and server.target_port == POSTGRES,
+            "postgres": not server.model and server.target_port == _POSTGRES,
             "cas": list(map(_path, trial.cas)),
             "request": trial.request,
             "words": self.words(trial),
@@ -157,22 +159,37 @@ class Jobs:
     def _runtime(self, job: Job) -> Json:
         """Return how the Job's image is pulled and run, as the pod that it comes from has it."""
         image, pod = job.image, job.image.pod
-        secrets = list[Node]()
         if self._home(image) == job.namespace:
-            name = pod["serviceAccountName"].text
-            account = self._catalog.find("", "ServiceAccount", job.namespace, name)
-            secrets = [*pod["imagePullSecrets"], *(account["imagePullSecrets"] if account else ())]
+            secrets = self._pull_secrets(pod, job.namespace)
+        else:  # Its own can't cross namespaces. A kubelet tries only those for its registry.
+            secrets = sorted(self._pull_secrets_in[job.namespace])
         # Python may lie in a home folder that only the image's user and group can enter.
         given = pod["securityContext"].mapping | image.container["securityContext"].mapping
         identity = {key: given[key] for key in _GROUPS if given.get(key) is not None}
         return {
             "image": image.name,
             "pull_policy": image.container["imagePullPolicy"].text or None,
-            "pull_secrets": [{"name": each.name} for each in secrets] or None,
+            "pull_secrets": [{"name": name} for name in secrets] or None,
             "identity": identity | {"runAsUser": given.get("runAsUser") or image.user},
             "node_selector": pod["nodeSelector"].value,
+            "node_affinity": pod["affinity"]["nodeAffinity"].value,
             "tolerations": pod["tolerations"].value,
         }
+
+    def _pull_secrets(self, pod: Node, namespace: str) -> list[str]:
+        name = pod["serviceAccountName"].text
+        account = self._catalog.find("", "ServiceAccount", namespace, name)
+        secrets = (*pod["imagePullSecrets"], *(account["imagePullSecrets"] if account else ()))
+        return [each.name for each in secrets]
+
+    @cached_property
+    def _pull_secrets_in(self) -> dict[str, set[str]]:
+        """The pull secrets of the input's pods, by namespace."""
+        found = defaultdict[str, set[str]](set)
+        for pod in self._catalog.pods:
+            namespace = self._catalog.index.namespace_of(pod.template.resource)
+            found[namespace].update(self._pull_secrets(pod.spec, namespace))
+        return found
 
 
 def templates_for(settings: Settings, index: Index) -> Templates:

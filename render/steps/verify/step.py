@@ -9,8 +9,8 @@ from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
 from render.steps.verify.jobs import TEMPLATE, Jobs, Options, name_of
-from render.steps.verify.trials import Untried, plan_trials
-from render.templating import scripts
+from render.steps.verify.planner import plan_trials
+from render.steps.verify.trials import Untried
 from render.used import surroundings
 from render.workloads.registry import Workloads
 
@@ -41,27 +41,27 @@ def render_hooks(workloads: Workloads, ctx: Context) -> None:
         ctx.problems.add(codes.NO_EFFECT, settings.at["verify"], message, "Fix that, or remove it.")
     for number, job in enumerate(jobs.of(trials)):
         notes = (_STRANGERS_NOTE,) if job.is_stranger else () if number else _notes(untried)
-        context = jobs.context(job, Options(_WAIT, notes=notes))
         wave = int(job.is_stranger)
-        ctx.managed.emit(
-            Owner(config.KIND, job.namespace, settings.name, settings.at, {}, {}, wave),
-            TEMPLATE,
-            shared=True,
-            # A Job can't be changed, so where it is applied as a plain object it needs a new name.
-            name=name_of(
-                job, json.dumps([context, settings.openshift]), scripts()["verify/probe.py"]
-            ),
-            labels={annotations.VERIFY: "hook"},
-            annotations={
-                "argocd.argoproj.io/hook": "PostSync",
-                "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
-                annotations.HELM_HOOK: "test",
-                "helm.sh/hook-weight": str(wave),
-                "helm.sh/hook-delete-policy": "before-hook-creation",
-            },
-            lifetime=_LIFETIME,
-            **context,
-        )
+        context = jobs.context(job, Options(_WAIT, notes=notes)) | {
+            "labels": {annotations.VERIFY: "hook"},
+            "annotations": _hook_annotations(wave),
+            "lifetime": _LIFETIME,
+        }
+        # A Job can't be changed, so where it is applied as a plain object it needs a new name.
+        unnamed = ctx.templates.documents(TEMPLATE, context | {"name": "unnamed"})
+        owner = Owner(config.KIND, job.namespace, settings.name, settings.at, {}, {}, wave)
+        name = name_of(job, json.dumps(unnamed, sort_keys=True))
+        ctx.managed.emit(owner, TEMPLATE, shared=True, name=name, **context)
+
+
+def _hook_annotations(wave: int) -> dict[str, str]:
+    return {
+        "argocd.argoproj.io/hook": "PostSync",
+        "argocd.argoproj.io/hook-delete-policy": "BeforeHookCreation",
+        annotations.HELM_HOOK: "test",
+        "helm.sh/hook-weight": str(wave),
+        "helm.sh/hook-delete-policy": "before-hook-creation",
+    }
 
 
 def _notes(untried: list[Untried]) -> tuple[str, ...]:
