@@ -28,10 +28,13 @@ def steps(name: str, resources: list[Resource]) -> tuple[ResourceId, list[str]]:
     }
     owner = naming.choose(name, [*certificates, *commands], "resource with keys")
     lines = list(_reissue(certificates[owner])) if owner in certificates else []
+    has_ca = any(each["spec"]["isCA"].value for each in certificates[owner])
     if owner in commands:
         lines.append("Delete the token that its operator made, so that it makes another:")
         lines += (f"  {command}" for command in commands[owner])
-    if owner in commands or any(each["spec"]["isCA"].value for each in certificates[owner]):
+    elif has_ca:
+        lines.append("If it takes a token from a Secret of your own, put a new token there.")
+    if owner in commands or has_ca:
         return owner, [*lines, "Delete all its pods together, and then the pods of its clients."]
     return owner, [*lines, "Restart its pods, so that they load the new keys."]
 

@@ -11,10 +11,11 @@ from render.apps import Renderer
 from render.commands import naming, rekey_steps
 from render.commands.rendering import render_despite_faults
 from render.config.settings import SEED_ENTRY
+from render.identity import ResourceId
 from render.issuers import issuer_class
 from render.issuers.local import derived_root
 from render.manifests.editing import with_field
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 from render.outputs import files, seeds
 from render.pki import pem
 from render.pki.seed import Seed
@@ -34,6 +35,16 @@ class NoStep(Failure):
 
 def _no_step(at: Node, message: str, remedy: str) -> NoStep:
     return NoStep(failure(codes.WRONG_STEP, at, message, remedy).problems)
+
+
+def _old_key_warning(owner: ResourceId, resources: list[Resource]) -> list[str]:
+    """Say that a Ray client's old key outlives a re-key of the client, since none is revoked."""
+    return [
+        f"The Ray cluster {cluster} still accepts its old key and token. "
+        "After a leak, re-key that cluster, in the cluster's app."
+        for each in resources
+        if each.id == owner and (cluster := each.annotation(annotations.RAY_CLIENT).text)
+    ]
 
 
 class Rotation:
@@ -82,13 +93,15 @@ class Rotation:
             message = (
                 f"cert-manager holds the keys of {resource.key}, so replace them in the cluster"
             )
+            steps += _old_key_warning(resource, rendered.resources)
             raise _no_step(self._at["type"], message, "\n  ".join(steps))
         self._needs_derived_keys()
         derived = filter(annotations.is_our_secret, rendered.resources)
         owners = filter(None, map(annotations.owner_of, derived))
-        owner = naming.choose(name, owners, "resource with derived keys").key
-        self._edit({("rekey", owner): self._issuer.rekey.get(owner, 0) + 1})
-        return f"{owner} gets new keys.\n{_SYNC}"
+        owner = naming.choose(name, owners, "resource with derived keys")
+        self._edit({("rekey", owner.key): self._issuer.rekey.get(owner.key, 0) + 1})
+        warning = _old_key_warning(owner, rendered.resources)
+        return "\n".join([f"{owner.key} gets new keys.", *warning, _SYNC])
 
     def replace_root(self) -> str:
         """Take the next of three steps to the next generation of the root."""

@@ -101,6 +101,19 @@ def test_rekey_changes_one_resource(folder):
     assert len({ray_ca(each)["data"]["ca.key"] for each in (before, once, build(folder))}) == 3
 
 
+@pytest.mark.parametrize(("issuer", "code"), [("local", 0), ("cert-manager", 1)])
+def test_rekey_of_a_ray_client_says_that_its_old_key_still_works(tmp_path, issuer, code):
+    metadata = {"name": "trainer", "annotations": {"tls-render.dev/ray-client": "training"}}
+    containers = [{"name": "main", "image": "example/trainer"}]
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata}
+    folder = app(tmp_path, RAY, pod | {"spec": {"containers": containers}}, issuer={"type": issuer})
+
+    for name, is_client in (("trainer", True), ("training", False)):
+        done = run("rotate", folder, "--rekey", name, code=code)
+        said = done.stdout + done.stderr
+        assert ("Ray cluster training still accepts its old key" in said) == is_client
+
+
 def test_renew_moves_the_pin_even_after_expiry(tmp_path):
     file = app(tmp_path, STORE, issuer={"issuedAt": "2025-01-01"}) / "tls-render.yaml"
     file.write_bytes(file.read_text().replace("\n", "  # note\r\n").encode("utf-16"))
@@ -289,4 +302,5 @@ def test_under_cert_manager_rekey_leaves_a_users_own_token(tmp_path):
     cluster = ray(authOptions={"mode": "token", "secretName": "mine"}, rayVersion="2.61.0")
     folder = app(tmp_path, cluster, issuer={"type": "cert-manager"})
     said = run("rotate", folder, "--rekey=demo", code=1).stderr
-    assert "delete secret demo-ca-" in said and "token" not in said.partition("\n")[2]
+    assert "delete secret demo-ca-" in said and "put a new token there" in said
+    assert "mine" not in said and "Delete the token" not in said
