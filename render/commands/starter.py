@@ -52,7 +52,7 @@ _SEED = """# Safe to publish. With another seed the render fails, and replaces n
 _OWN_CA = """
     # The root in TLS_RENDER_CA_FILE. With another CA or with none, the render fails.
     caFingerprint: {}"""
-_NO_SEED = "# issuerRef: {kind: ClusterIssuer, name: corp}  # default: a CA that we declare"
+_NO_SEED = "# issuerRef: {kind: ClusterIssuer, name: corp}  # default: a self-signed CA"
 
 
 def config(

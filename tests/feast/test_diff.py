@@ -36,6 +36,7 @@ def test_a_newer_feast_begins_to_apply_and_to_ask_for_a_token(diff, mode, as_out
     said = diff(spec, spec, before=mode | OLD, after=mode, as_output=as_output)
     assert "FeatureStore ml/demo begins to apply its Git repository at each pod start" in said
     assert "FeatureStore ml/demo changes its auth from none to Kubernetes" in said
+    assert "If that is not meant, set spec.authz.noAuth: true." in said
 
 
 @MODES

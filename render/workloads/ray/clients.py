@@ -277,5 +277,5 @@ def _require_admission(
     file = peers.resource.origin.source.name or "its config"
     remedy = f"In {file}, add to its ray.peers: {peer}"
     if cluster.kind == "RayService":
-        remedy += f" To call only Serve, use {annotations.CALLS} instead."
+        remedy += f"\n  To call only Serve, use {annotations.CALLS} instead."
     raise failure(codes.BLOCKED_BY_POLICY, at, message, remedy)

@@ -105,7 +105,8 @@ def _auth_changes(store: ResourceId, was: str, now: str) -> Consequence:
     if now == "no_auth":
         effect = "serves whoever reaches it"
     message = f"changes its auth from {_AUTH.get(was, was)} to {_AUTH.get(now, now)}, and {effect}"
-    return Consequence(store, message, "If that is not meant, name the old kind in spec.authz.")
+    undo = "set spec.authz.noAuth: true" if was == "no_auth" else "name the old kind in spec.authz"
+    return Consequence(store, message, f"If that is not meant, {undo}.")
 
 
 def _stores(catalog: Catalog) -> Iterator[tuple[ResourceId, _Behaviour]]:
