@@ -42,18 +42,22 @@ if [ -n "$CA_ID_CHANGES" ]; then
 fi
 
 rm -rf "$work" && mkdir "$work" && cd "$work" && : >index
+leaf="basicConstraints = critical,CA:FALSE
+keyUsage = critical,digitalSignature
+extendedKeyUsage = serverAuth,clientAuth
+subjectKeyIdentifier = hash
+subjectAltName = $san"
 cat >config <<EOF
 [req]
 distinguished_name = policy
 [policy]
 commonName = supplied
-[leaf]
-basicConstraints = critical,CA:FALSE
-keyUsage = critical,digitalSignature
-extendedKeyUsage = serverAuth,clientAuth
-subjectKeyIdentifier = hash
+[server]
+$leaf
 $signer_id
-subjectAltName = $san
+[https]
+$leaf
+authorityKeyIdentifier = keyid
 [anchor]
 basicConstraints = critical,CA:TRUE
 keyUsage = critical,digitalSignature,keyCertSign,cRLSign
@@ -62,15 +66,23 @@ $signer_id
 [ca]
 database = index
 rand_serial = yes
+unique_subject = no
 EOF
 # shellcheck disable=SC2086 # the key's options are several words
 openssl req -config config -new -newkey $key -nodes -subj "/CN=ray-$ROLE" -keyout server.key -out request
 # Valid from yesterday, for clock skew, and for longer than a pod lives: Ray never reloads.
 yesterday=$(date -u -d "@$(($(date +%s) - 86400))" +%y%m%d%H%M%SZ)
-openssl ca -config config -name ca -batch -notext -md sha256 -policy policy \
-  -extensions leaf -startdate "$yesterday" -days 3650 -cert "$ca/ca.crt" -keyfile "$ca/ca.key" \
-  -outdir . -in request -out server.crt
+sign() {
+  openssl ca -config config -name ca -batch -notext -md sha256 -policy policy \
+    -extensions "$1" -startdate "$yesterday" -days 3650 -cert "$ca/ca.crt" -keyfile "$ca/ca.key" \
+    -outdir . -in request -out "$1.crt"
+}
+sign server
 if [ -n "$CA_ID_CHANGES" ]; then
+  # Python 3.13 refuses a leaf that names no identifier, so the HTTPS proxy gets one that does.
+  sign https
+  chmod 644 https.crt
+  mv -f https.crt "$out"
   openssl x509 -in "$ca/ca.crt" -signkey "$ca/ca.key" -sha256 -preserve_dates -clrext \
     -extfile config -extensions anchor -out ca.crt
 else

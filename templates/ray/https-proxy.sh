@@ -3,6 +3,8 @@
 # No variable is written in braces, which Flux would take for its own.
 set -ef
 cd /etc/https-proxy/run
+# create-cert leaves https.crt where Ray's own certificate would not suit every client.
+cat ../tls/https.crt >own.crt 2>/dev/null || cat ../tls/server.crt >own.crt
 
 # A kernel without IPv6 refuses even to listen on it.
 case $POD_IPS in
@@ -74,7 +76,7 @@ http {
   scgi_temp_path scgi;
   uwsgi_temp_path uwsgi;
 
-  ssl_certificate ../tls/server.crt;
+  ssl_certificate own.crt;
   ssl_certificate_key ../tls/server.key;
   ssl_protocols TLSv1.2 TLSv1.3;
   ssl_ciphers ECDHE+AESGCM:ECDHE+CHACHA20;
@@ -129,7 +131,7 @@ take_issued() {
 }
 if [ -n "$ISSUED_NAMES" ]; then
   rm -f nginx.pid
-  cat ../tls/server.crt ../tls/server.key >issued.pem
+  cat own.crt ../tls/server.key >issued.pem
   take_issued "$@" || echo "Until the issuer's certificate comes, the pod's own stands in." >&2
   # A reload lets open requests and streams finish.
   while sleep 2 || :; do

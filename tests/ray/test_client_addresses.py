@@ -197,21 +197,6 @@ def test_a_client_beside_its_cluster_may_choose_the_issuers_certificate():
 
 
 @pytest.mark.parametrize(
-    ("image", "issuer", "is_refused"),
-    [
-        ("python:3.13-slim", "cert-manager", True),
-        ("rayproject/ray:2.61.0-py314-cpu", "cert-manager", True),
-        ("apache/airflow:3.1.0-python3.13", "cert-manager", True),
-        ("rayproject/ray:2.61.0-py312", "cert-manager", False),
-        ("python:3.13-slim", "local", False),
-    ],
-)
-def test_a_python_that_refuses_the_pods_certificate_is_reported(image, issuer, is_refused):
-    said = render(ray(), client(image=image), issuer={"type": issuer}).warnings
-    assert ("add demo-api-" in said) is bool(said) is is_refused
-
-
-@pytest.mark.parametrize(
     ("script", "variables", "remedy"),
     [
         (SUBMIT, {JOBS: "", "RAY_ADDRESS": "ray://demo-head-svc:10001"}, f"Set {JOBS}=https://"),

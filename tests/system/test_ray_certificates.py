@@ -112,7 +112,8 @@ def test_a_certificate_is_strict_and_outlasts_a_pod(node, settings, uid):
     usages = certificate(worker).extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
     assert set(usages) == {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH}
     files = shell(worker, 'cd "$(dirname "$RAY_TLS_CA_CERT")" && cat ./* >/dev/null && ls -A')
-    assert files.stdout.split() == ["ca.crt", "server.crt", "server.key"]
+    for_https = [] if has_key_ids else ["https.crt"]
+    assert files.stdout.split() == ["ca.crt", *for_https, "server.crt", "server.key"]
 
 
 def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(node):

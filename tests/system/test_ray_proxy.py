@@ -53,9 +53,7 @@ class Head:
             self.node.connect(self.pod.ip, port, 120),
             ssl.create_default_context(cadata=ca),
         )
-        context.verify_flags &= (
-            ~ssl.VERIFY_X509_STRICT
-        )  # a pod's certificate has no key identifiers
+        context.verify_flags |= ssl.VERIFY_X509_STRICT  # as from Python 3.13
         connection.sock = context.wrap_socket(plain, server_hostname=name)
         return connection
 

@@ -3,7 +3,6 @@
 Ray has no variable for the CA of HTTPS. Without `--verify`, Python's `requests` chooses the file.
 """
 
-import re
 from collections.abc import Iterator
 
 from render import annotations, codes
@@ -16,7 +15,6 @@ from render.connections.model import Call, Endpoint, Finding
 from render.connections.servers import Servers
 from render.connections.shell import Command, Shell
 from render.manifests.containers import Ref
-from render.workloads.ray.https_callers import https_services
 from render.workloads.ray.model.endpoints import RayRole
 from render.workloads.ray.spec.commands import RAY_ADDRESS, address_option, calls_dashboard
 from render.workloads.ray.spec.kinds import has_https
@@ -24,7 +22,6 @@ from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
 
 _OWN_CA = "RAY_TLS_CA_CERT"
 _BUNDLE = "REQUESTS_CA_BUNDLE"
-_STRICT_PYTHON_IMAGE = re.compile(r"(?:\bpy3|python[-:]?3\.)(?:1[3-9]|[2-9][0-9])\b")
 
 
 def with_ca(call: Call, container: Container) -> Call:
@@ -36,34 +33,13 @@ def with_ca(call: Call, container: Container) -> Call:
     call = call._replace(anchors=bundled or own)
     if not call.anchors or accepts(call.anchors, served) is False:
         return call  # the judge reports that
-    if finding := _too_strict(call, container) or _unverified(container, served):
+    if finding := _unverified(container, served):
         return call._replace(findings=(*call.findings, finding))
     is_users = _BUNDLE in container.variables and not joined_parts(container, path)
     if is_users and not bundled and not _always_names_a_ca(container):
         # The user's own bundle hides ours from any program that is not told the CA.
         return call._replace(anchors=CertificateFile(Ref("file", "", path), "hidden"))
     return call
-
-
-def _too_strict(call: Call, container: Container) -> Finding | None:
-    """Find a Python that refuses a pod's certificate, which has no key identifier."""
-    server, served = call.server, call.served
-    if not server or not served or served is not server.certificate:
-        return None
-    image = container.node["image"].text
-    if served.source != "cert-manager" or not _STRICT_PYTHON_IMAGE.search(image):
-        return None
-    message = (
-        "runs Python 3.13 or later, which refuses the certificate of a Ray pod under cert-manager, "
-        "since that names no key identifier"
-    )
-    cluster, remedy = server.workload, "Use Python 3.12, or set ray.https: false."
-    if (api := ray_names(cluster).api_service) in https_services(cluster):
-        remedy = (
-            f"Call the issuer's certificate: add {api} to {annotations.CALLS}, set {JOB_ADDRESS}="
-            f"https://{api}.{container.index.namespace_of(cluster)}.svc, and pass no --verify."
-        )
-    return Finding(codes.UNTRUSTED_CA, message, remedy, is_certain=False)
 
 
 def _files(container: Container, path: str) -> list[CertificateFile]:
