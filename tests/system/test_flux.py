@@ -56,5 +56,5 @@ def test_the_users_own_variables_still_work():
     assert envsubst(text).returncode != 0
     cluster = load(envsubst(text, TAG="2.61.0").stdout).one("RayCluster")
     head = cluster["spec"]["headGroupSpec"]["template"]["spec"]
-    images = [each["image"] for each in head["initContainers"] + head["containers"]]
-    assert images == ["rayproject/ray:2.61.0"] * 2
+    images = {each["name"]: each["image"] for each in head["initContainers"] + head["containers"]}
+    assert images["create-cert"] == images["ray"] == "rayproject/ray:2.61.0"

@@ -30,6 +30,8 @@ def _issue(names, signer, expires):
     now = datetime.now(UTC)
     end = datetime.combine(expires, time(), UTC) if expires else now + timedelta(days=2)
     signer_id = x509.AuthorityKeyIdentifier.from_issuer_public_key(signing_key.public_key())
+    # Digital signatures, and for a CA certificates too. Strict verifiers ask for that.
+    usage = x509.KeyUsage(True, False, False, False, False, not signer, False, False, False)
     certificate = (
         x509.CertificateBuilder()
         .subject_name(subject)
@@ -40,6 +42,7 @@ def _issue(names, signer, expires):
         .not_valid_after(end)
         .add_extension(x509.BasicConstraints(ca=not signer, path_length=None), critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(usage, critical=True)
         .add_extension(signer_id, critical=False)
         .add_extension(x509.SubjectAlternativeName(map(_general_name, names)), critical=False)
         .sign(signing_key, hashes.SHA256())
