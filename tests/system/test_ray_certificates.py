@@ -65,7 +65,7 @@ def test_the_head_names_every_service_and_a_worker_none(node, kind, name):
     head.wait_initialized()
     spellings = {
         service["metadata"]["name"] + suffix
-        for service in kuberay.services(resource)
+        for service in [*kuberay.services(resource), *objects.all("Service")]
         for suffix in ("", ".ml", ".ml.svc", ".ml.svc.corp.test")
     }
     host = objects.one("Ingress")["spec"]["rules"][0]["host"]

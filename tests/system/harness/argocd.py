@@ -193,4 +193,5 @@ def _installation():
     kinds += [crd(group, "ApplicationSet", [version], ANYTHING, subresources={"status": {}})]
     # The controller lists projects before it takes up any Application. One made later may reach it
     # after its Application, which then waits minutes for another try.
-    return [*kinds, settings, secret, *map(_project, PROJECTS)]
+    cert_manager = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "cert-manager"}}
+    return [*kinds, cert_manager, settings, secret, *map(_project, PROJECTS)]

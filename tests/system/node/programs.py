@@ -89,7 +89,8 @@ _KUBELET = {
     "volumePluginDir": "/var/lib/kubelet/volume-plugins",
     "syncFrequency": "3s",  # A changed Secret reaches its pods this soon.
     # The node manages none of this machine's resources.
-    "featureGates": {"KubeletInUserNamespace": True},
+    # A resize makes the kubelet panic where pods have no cgroups, and it may start one unasked.
+    "featureGates": {"KubeletInUserNamespace": True, "InPlacePodVerticalScaling": False},
     "cgroupsPerQOS": False,
     "enforceNodeAllocatable": [],
     "oomScoreAdj": 0,
