@@ -6,10 +6,10 @@ Helm keeps our stderr from the user: Helm 3 unless we fail, and Helm 4 always.
 import json
 import os
 import re
-import select
 import stat
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -78,7 +78,6 @@ def _append_afterwards(said: bytes, helm: int) -> None:
     with suppress(OSError):  # a script that runs Helm may go on writing
         while _stream(_parent(writer), 2).samefile(_stream(helm, 2)):
             writer = _parent(writer)
-    ended = os.pidfd_open(writer)
     with _stream(helm, 2).open("a+b", buffering=0) as log:
         start = log.tell()
         if not _stream(helm, 1).samefile(_stream(helm, 2)):
@@ -86,11 +85,13 @@ def _append_afterwards(said: bytes, helm: int) -> None:
         if os.fork():
             return
         try:
-            # Helm waits until its pipes are closed, so only these two may stay open.
-            os.dup2(ended, 0)
+            # Helm waits until its pipes are closed, so only the log may stay open.
+            os.close(0)
             os.dup2(log.fileno(), 1)
             os.closerange(2, os.sysconf("SC_OPEN_MAX"))
-            select.select([0], [], [])
+            with suppress(OSError):  # once the writer has ended
+                while _stream(writer, 2).samefile(_stream(os.getpid(), 1)):
+                    time.sleep(0.05)
             if os.pread(1, len(said), start) != said:
                 os.write(1, said)
         finally:

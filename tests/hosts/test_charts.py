@@ -142,7 +142,7 @@ def test_preview_check_and_diff_read_charts(repo):
     git(repo, "add", ".")
     git(repo, "commit", "--message=first")
     assert "RayCluster ml/platform" in run("preview", folder, seed=None, env=NOW).stdout
-    assert "6 objects" in run("check", "--render", folder, seed=None, env=NOW).stdout
+    assert "7 objects" in run("check", "--render", folder, seed=None, env=NOW).stdout
     assert not run("diff", "HEAD", "app", cwd=repo, env=NOW).stdout
 
     write(folder, {"values.yaml": "feast: true"})
