@@ -32,7 +32,7 @@ def run(
             raise
         bundle.fetch_derived()
         bundle.notes.append(
-            "This app's seed is not here, so connect.sh gets the CAs from the cluster."
+            "This app's seed or CA is not here, so connect.sh gets the CAs from the cluster."
         )
     _write(out, bundle.files, bundle.supplied)
     folder = shlex.quote(str(out))

@@ -108,6 +108,8 @@ class App:
         leaves = [
             e["spec"] for e in objects if e["kind"] == "Certificate" and "isCA" not in e["spec"]
         ]
+        # Ray's HTTPS proxy reloads its own, and is not the server of any case.
+        leaves = [each for each in leaves if "-https-" not in each["secretName"]]
         if not leaves:
             return midnight(day + 334 * DAY)  # service-ca's two years, less 13 months
         granted, left = hours(leaves[0]["duration"]), hours(leaves[0]["renewBefore"])

@@ -236,10 +236,13 @@ def test_also_trust_warns_where_it_changes_nothing(issuer):
 def test_a_render_needs_the_fingerprint_and_the_error_gives_its_line(tmp_path):
     company = Company(tmp_path)
     folder, env = app(tmp_path / "app", issuer={}), {"TLS_RENDER_CA_FILE": str(company.file())}
-    for command in (["build"], ["client", "example", "--out", tmp_path / "out"]):
-        done = run(*command, folder, env=env, code=1)
-        assert done.stdout == "" and done.stderr.count("error: ") == 1
-        assert re.search(r"tls-render.yaml:\d+: .*caFingerprint: is needed", done.stderr)
+    done = run("build", folder, env=env, code=1)
+    assert done.stdout == "" and done.stderr.count("error: ") == 1
+    assert re.search(r"tls-render.yaml:\d+: .*caFingerprint: is needed", done.stderr)
+    # A laptop needs only the store's CAs, so it gets the cluster's and none that is unconfirmed.
+    exported = run("client", "example", "--out", tmp_path / "out", folder, env=env)
+    assert "gets the CAs from the cluster" in exported.stdout
+    assert not list((tmp_path / "out").rglob("*.crt"))
     [line] = load(re.search(r"(?m)^ +(caFingerprint: .*)", done.stderr)[1])
 
     app(folder, issuer=line)
