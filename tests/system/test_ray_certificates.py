@@ -57,7 +57,7 @@ def verify(pod, options="", *, strict=True):
 
 @pytest.mark.parametrize("name", ["demo", "demo-"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_head_names_every_service_and_a_worker_none(node, kind, name):
+def test_the_head_names_every_service_and_a_worker_only_serves(node, kind, name):
     settings = {"clusterDomain": "corp.test", "ingressDomain": "apps.example.com"}
     resource, objects = rendered(node, ray(kind, name), **settings)
     head = start(node, kuberay.head_pod(resource, "corp.test"))
@@ -74,7 +74,8 @@ def test_the_head_names_every_service_and_a_worker_none(node, kind, name):
     }
     host = objects.one("Ingress")["spec"]["rules"][0]["host"]
     assert names(head) == spellings | {host, "localhost"}
-    assert names(worker) == {"localhost"}
+    serve = {each for each in spellings if each.startswith("demo-serve-svc")}
+    assert names(worker) == serve | {"localhost"}
 
 
 @pytest.mark.parametrize("kind", ["RayCluster", "RayJob", "RayCronJob"])
