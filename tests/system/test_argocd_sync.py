@@ -20,12 +20,19 @@ PLAIN = {"platform": "kubernetes", "feast": {"mode": "standalone"}}
 
 
 @pytest.fixture(scope="module")
-def argocd(crds, tmp_path_factory):
+def installed(crds, tmp_path_factory):
     folder = tmp_path_factory.mktemp("argocd")
     sidecar = Unprivileged(folder / "pod")
     sidecar.give_seeds_to_group(UID)
     with running_argocd(folder, sidecar, crds) as running:
         yield running
+
+
+@pytest.fixture
+def argocd(installed):
+    """An Application that outlived its test would heal its objects during the next ones."""
+    yield installed
+    installed.delete_applications()
 
 
 @pytest.fixture
@@ -248,9 +255,10 @@ def test_a_project_without_a_seed_gets_no_keys_and_can_use_cert_manager(argocd, 
 
 
 def test_a_second_app_names_the_cert_manager_ca_that_the_first_declares(argocd, repo):
-    declaring = {"type": "cert-manager", "caNamespace": "first"}
-    naming = {"type": "cert-manager", "issuerRef": {"kind": "ClusterIssuer"}}
-    naming["issuerRef"]["name"] = "tls-render-default"
+    # ClusterIssuers outlast a test, and those of the default trust domain belong to other tests.
+    issuer = {"type": "cert-manager", "trustDomain": "two-apps"}
+    declaring = issuer | {"caNamespace": "first"}
+    naming = issuer | {"issuerRef": {"kind": "ClusterIssuer", "name": "tls-render-two-apps"}}
     app(repo / "first", store(), **PLAIN, namespace="first", issuer=declaring)
     commit(repo, store(), issuer=naming)
     first = argocd.create("first", repo, "first")
@@ -262,7 +270,6 @@ def test_a_second_app_names_the_cert_manager_ca_that_the_first_declares(argocd, 
     commit(repo, store(), issuer=declaring)
     second.refresh()
     second.until(lambda status: "SharedResourceWarning" in str([status, first.status]))
-    argocd.api.delete([second.body])  # or the two would sync for the rest of the run
 
 
 def test_a_feature_store_needs_a_mode_where_the_cluster_serves_them(argocd, repo):

@@ -81,6 +81,7 @@ def running_argocd(folder, sidecar, crds):
 class ArgoCD:
     def __init__(self, folder, api):
         self._folder, self.api = folder, api
+        self._created = {}
 
     def create(self, name, repo, path, namespace=None, *, source=None, **spec):
         """The example Application, for another repository. Keywords replace parts of its spec."""
@@ -100,7 +101,13 @@ class ArgoCD:
         body["metadata"]["name"], body["spec"]["destination"]["namespace"] = name, namespace
         body = without_nulls(body | {"spec": body["spec"] | spec})
         assert self.api.apply([body], dry_run=False) == []
+        self._created[name] = body
         return Application(self, body)
+
+    def delete_applications(self):
+        """Deletes what `create` and `hydrate` made. The objects that they synced stay."""
+        while self._created:
+            self.api.delete([self._created.popitem()[1]])
 
     def generate(self, application_set, names):
         """Applies an ApplicationSet, and waits for its Applications of these names."""
