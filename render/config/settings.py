@@ -79,7 +79,7 @@ RELEASE_NAME = matching(
     f"(?=.{{1,53}}$){DOMAIN.pattern}", "a lower-case DNS name of at most 53 characters"
 )
 _IMAGE = matching(r"\S+", "an image reference")
-_VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version such as 0.66.0")
+_VERSION = matching(r"v?\d{1,4}\.\d{1,4}\.\d{1,4}", "a version with three parts, such as 0.66.0")
 _SHA256 = matching("[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){31}", "a SHA-256 fingerprint with colons")
 _ROOTS = list_of(either(at_least(1), TEXT))
 _COUNTS = map_of(at_least(1)).checked(_names_owners)

@@ -1,5 +1,6 @@
 """A small schema language: checks a value with field paths and suggestions."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -111,10 +112,10 @@ def faults(shape: Shape, node: Node) -> Iterator[Fault]:
         if type(value) is option.type:
             break
     else:
-        expected = " or ".join(_WORDS[option.type] for option in options if option.type)
-        found = "empty" if value is None else _WORDS[type(value)]
-        quote = shape.type is str and isinstance(value, int | float)
-        yield node, f"must be {expected}, not {found}", "Put it in quotes." if quote else ""
+        yield _type_fault(options, node)
+        return
+    if option.choices and shape.alternatives and value not in option.choices:
+        yield _type_fault(options, node)  # which names the other types too
         return
     if inner := list(_value_faults(option, node)):
         yield from inner
@@ -122,6 +123,34 @@ def faults(shape: Shape, node: Node) -> Iterator[Fault]:
     for rule in option.rules:
         if message := rule(node):
             yield node, message, ""
+
+
+def _type_fault(options: tuple[Shape, ...], node: Node) -> Fault:
+    """Describe a value that fits no option, so that following the remedy brings no second error."""
+    value, by_type, remedy = node.value, {option.type: option for option in options}, ""
+    found = "empty" if value is None else _WORDS[type(value)]
+    if isinstance(value, int | float) and (text := by_type.get(str)):
+        quoted = json.dumps(value)  # the input may spell it otherwise, as `yes` or `0.60`
+        if not (fault := next(faults(text, Node(node.resource, node.path, quoted)), None)):
+            remedy = f'Write "{quoted}", with the quotes.' if text.choices else "Put it in quotes."
+            return node, f"must be text, not {found}", remedy
+        if not (text.choices or text.expects):  # only its rule can say what it takes
+            return node, fault[1], fault[2]
+    elif type(value) is str and _type_without_quotes(value) in by_type.keys() - {str}:
+        remedy = "Remove the quotes."
+    elif type(value) is str and str in by_type:
+        found = repr(value)
+    elif list in by_type and (each := by_type[list].each) and type(value) is each.type:
+        remedy = "Give each item a line that starts with a dash, even if there is only one."
+    return node, f"must be {' or '.join(map(_in_words, options))}, not {found}", remedy
+
+
+def _type_without_quotes(text: str) -> type:
+    return bool if text.lower() in ("true", "false") else int if text.isdecimal() else str
+
+
+def _in_words(shape: Shape) -> str:
+    return " or ".join(shape.choices) or shape.expects or _WORDS[shape.type or str]
 
 
 def _value_faults(shape: Shape, node: Node) -> Iterator[Fault]:
@@ -149,13 +178,21 @@ def _field_faults(shape: Shape, fields: Mapping[str, Shape], node: Node) -> Iter
             if item is not None and fields[key] is not _ANY_OF_TYPE.get(type(item)):
                 yield from faults(fields[key], node[key])
         elif not shape.is_open:
-            yield node[key], "unknown field", suggest(key, fields) if fields else "Remove it."
+            yield node[key], "unknown field", _instead_of(key, fields)
     for key in shape.required:
         if value.get(key) is None:
             typo = nearest(key, value.keys() - fields.keys())
             yield node[key], "is missing", f"Is {typo} a misspelling of it?" if typo else "Add it."
     if shape.one_of and sum(value.get(key) is not None for key in shape.one_of) != 1:
         yield node, f"needs exactly one of {', '.join(shape.one_of)}", ""
+
+
+def _instead_of(key: str, fields: Mapping[str, Shape]) -> str:
+    """Say what to write for an unknown key. Docs and messages name nested keys with dots."""
+    outer, *inner = key.split(".")
+    if inner and outer in fields:
+        return f"A dot stands for nesting. Write {': {'.join((outer, *inner))}: …{'}' * len(inner)}"
+    return suggest(key, fields) if fields else "Remove it."
 
 
 def json_schema(shape: Shape) -> Json:

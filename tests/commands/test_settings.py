@@ -58,7 +58,9 @@ BAD = [
     ({"issuer": {"type": "certmanager"}}, "Did you mean cert-manager?"),
     ({"issuer": {"generation": 0}}, "must be 1 or more"),
     ({"ray": {"mtls": "no"}}, "must be true or false, not text"),
-    ({"feast": {"version": 0.66}}, "Put it in quotes"),
+    ({"ray": {"https": "enabled"}}, "must be true or false or auto, not 'enabled'"),
+    ({"ray": {"httpsCertificate": True}}, "must be auto or pod, not true or false"),
+    ({"issuer": {"duration": 90}}, "must be from 1h to 43800h"),
     ({"trust": {"sources": [{"file": "a", "pem": "b"}]}}, "needs exactly one of"),
 ]
 
@@ -66,6 +68,29 @@ BAD = [
 @pytest.mark.parametrize(("spec", "said"), BAD)
 def test_a_bad_config_is_explained(spec, said):
     assert said in errors(RAY, **spec)
+
+
+@pytest.mark.parametrize(
+    ("typed", "said", "mended"),
+    [
+        ("feast: {version: 0.60}", "such as 0.66.0, not a number", "feast: {version: 0.60.0}"),
+        ("feast: {version: '0.60'}", "with three parts", "feast: {version: '0.60.0'}"),
+        ("issuer: {trustDomain: 2026}", "Put it in quotes.", "issuer: {trustDomain: '2026'}"),
+        ("issuer: {generation: '2'}", "Remove the quotes.", "issuer: {generation: 2}"),
+        ("ray: {https: 'false'}", "Remove the quotes.", "ray: {https: false}"),
+        ("verify: 'True'", "Remove the quotes.", "verify: True"),
+        ("ray.https: true", "Write ray: {https: …}", "ray: {https: true}"),
+        ("feast: {callers: {online: web}}", "with a dash", "feast: {callers: {online: [web]}}"),
+    ],
+)
+def test_a_setting_as_people_type_it_takes_one_error_to_mend(typed, said, mended):
+    def build(line, code):
+        text = dump(config(namespace="ml")) + f"  {line}\n"
+        return run("build", "-", stdin=dump(STORE, text), code=code).stderr
+
+    error = build(typed, code=1)
+    assert said in error and ("quotes" in error) == ("quotes" in said)
+    build(mended, code=0)
 
 
 def test_the_schema_agrees_with_us():
