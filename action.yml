@@ -23,9 +23,14 @@ runs:
     - name: Diff
       if: github.event_name == 'pull_request'
       shell: bash
-      # HEAD is the merge, and its first parent the base branch. diff exits with 1 for a change,
-      # and with 2 for an app that the comment says is broken.
+      # The merge's first parent is the base branch. On the pull request's own branch, HEAD^ would
+      # hide all but the last commit.
+      # diff exits with 1 for a change, and with 2 for an app that the comment says is broken.
       run: |
+        if [ "$(git rev-parse HEAD)" != "$GITHUB_SHA" ] || ! git rev-parse -q --verify HEAD^ >/dev/null; then
+          echo "::error::Check out the pull request's merge and its parents: give actions/checkout fetch-depth: 2, and no ref."
+          exit 1
+        fi
         "$RUNNER_TEMP/tls-render/bin/tls-render" diff --recursive HEAD^ HEAD -o markdown \
           >"$RUNNER_TEMP/comment.md" || test -s "$RUNNER_TEMP/comment.md"
         cat "$RUNNER_TEMP/comment.md" >>"$GITHUB_STEP_SUMMARY"
@@ -56,4 +61,4 @@ runs:
       # On a fault it runs again, for the log.
       run: |
         check() { "$RUNNER_TEMP/tls-render/bin/tls-render" check --recursive "$@"; }
-        check -o sarif >"$RUNNER_TEMP/tls-render.sarif" || check
+        check -o sarif >"$RUNNER_TEMP/tls-render.sarif" || { check; exit 1; }
