@@ -11,6 +11,7 @@ from render.manifests.resource import Node
 from render.manifests.target import Target
 
 _FEAST_ON_QUAY = (0, 47)
+_SECTIONS = ("feast", "ray")
 
 
 def workload_sections(at: Node, *, openshift: bool) -> dict[str, Any]:
@@ -82,6 +83,6 @@ class _Layers(Node):
 
     def __getitem__(self, key: str | int) -> Node:
         lower, upper = self._lower[key], self._upper[key]
-        if type(upper.value) is dict:
+        if key in _SECTIONS and upper:  # a setting that is a mapping is replaced as a whole
             return _Layers(lower, upper)
         return upper or lower

@@ -40,6 +40,16 @@ def with_client(section, name):
     return [store(name, ALL_SERVERS), feast_client(name, f"{name}-client")]
 
 
+@pytest.mark.parametrize("own", [{}, {"offline": ["batch"]}])
+def test_a_stores_own_callers_replace_those_of_the_app(own):
+    given, app = store("one", ALL_SERVERS), {"callers": {"online": ["shop"]}}
+    changed = render(given, feast=app, overrides=[{"target": "one", "feast": {"callers": own}}])
+    assert changed.all("NetworkPolicy") == render(given, feast={"callers": own}).all(
+        "NetworkPolicy"
+    )
+    assert changed.all("NetworkPolicy") != render(given, feast=app).all("NetworkPolicy")
+
+
 def test_every_setting_is_tried():
     declared = settings.CONFIG.fields["spec"].fields
     for section, changes in CHANGES.items():
