@@ -7,6 +7,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.golden.process import import_everything
 from tests.system.harness.apiserver import running_api_server
 from tests.system.harness.crds import write_stand_ins
 from tests.system.harness.tools import SHARED, search_path
@@ -69,6 +70,8 @@ def order_for_workers(items):
 
 
 def pytest_collection_finish():
+    # Hypothesis draws on the constants of imported modules, which must not depend on test order.
+    import_everything()
     # What exists now lasts to the end. Searching it for garbage would slow each test and fork.
     gc.freeze()
     gc.set_threshold(50_000)

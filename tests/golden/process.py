@@ -33,7 +33,7 @@ class Result(NamedTuple):
 
 def tls_render(arguments, *, cwd, env, stdin=b""):
     """Run the command with `env` as its whole environment."""
-    _import_everything()
+    import_everything()
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr", "used")]
         streams[0].write_bytes(stdin)
@@ -62,7 +62,7 @@ def in_a_new_process(arguments, *, cwd, env, stdin=b""):
 
 
 @functools.cache
-def _import_everything():
+def import_everything():
     """Or each fork would import it again."""
     package = importlib.import_module(PACKAGE)
     for module in pkgutil.walk_packages(package.__path__, f"{PACKAGE}."):
