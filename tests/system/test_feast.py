@@ -75,7 +75,7 @@ class TestEveryServerOfAV1Store:
     @staticmethod
     def client(node):
         """The rendered CronJob has filled the online store that this client reads."""
-        store = all_servers(cronJob={"schedule": "@yearly"})
+        store = all_servers(cronJob={"schedule": "@yearly", "suspend": True})
         deploy_servers(node, render(store, client_pod(), now=today()))
         node.kubectl("-n", "ml", "create", "job", "fill", "--from=cronjob/feast-demo")
         job = node.pod({"job-name": "fill"}).wait_initialized()

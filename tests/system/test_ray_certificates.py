@@ -123,7 +123,7 @@ def test_a_certificate_is_strict_and_outlasts_a_pod(node, settings, uid):
 
 def test_pods_from_before_and_after_a_reissue_of_the_ca_trust_each_other(node):
     workers = []
-    for day in (today() - timedelta(days=5 * 365 + 2), today()):
+    for day in (today() - timedelta(days=6 * 365), today()):
         resource, _ = rendered(node, ray(), now=day)
         workers.append(initialize(node, kuberay.worker_pod(resource)))
     old_ca, new_ca = (shell(each, 'cat "$RAY_TLS_CA_CERT"').stdout for each in workers)

@@ -12,10 +12,12 @@ from tests.docs import examples
 from tests.samples import app, today
 from tests.support import OTHER_SEED, render
 from tests.system.feast_support import demo_store
+from tests.system.harness import manifests
 from tests.system.ray_support import ray_cluster
 from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, web, with_rbac
 
-PINNED = {"issuer": {"issuedAt": str(today() - timedelta(days=350))}}
+SOON = today() + timedelta(days=15)
+PINNED = {"issuer": {"issuedAt": str(SOON - timedelta(days=365))}}
 ROLE = yaml.safe_load(examples("docs/verify.md", "yaml", "## Rights")[0])
 ONLINE = "feast-demo-online.ml:443"
 # A store with just its registry and online server, and a cluster with just its head.
@@ -147,6 +149,7 @@ def test_the_jobs_meet_the_restricted_level(node):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial"}, "spec": spec}
         return node.api.request("POST", "/api/v1/namespaces/restricted/pods?dryRun=All", pod)[0]
 
+    node.until(lambda: answer(manifests.pod("lax")["spec"]) == 403, "the level is not enforced")
     for spec in (pod_of(job)["spec"] | {"serviceAccountName": "default"} for job in jobs):
         assert (answer(spec), answer(spec | {"securityContext": {}})) == (201, 403)
 
@@ -206,7 +209,7 @@ def test_a_pod_serves_under_an_old_ca(broken):
 def test_a_certificate_is_close_to_its_end(broken):
     found = failure(broken, "ending.ml:443")
     assert found["code"] == "expires-soon"
-    assert found["happened"].endswith(f"ends on {today() + timedelta(days=15)}")
+    assert found["happened"].endswith(f"ends on {SOON}")
 
 
 def test_a_ray_cluster_predates_tls(broken):
