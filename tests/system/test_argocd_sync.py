@@ -208,7 +208,7 @@ def test_a_failed_sync_is_tried_again_with_no_new_commit(argocd, repo):
 
     patient.synced()
     assert hasty.refresh()["sync"]["status"] == "OutOfSync" and not argocd.api.get(obstacles[1])
-    assert alerting() & {"patient", "hasty"} == {"hasty"}
+    hasty.until(lambda _: alerting() & {"patient", "hasty"} == {"hasty"})  # Metrics lag behind.
 
 
 @pytest.mark.parametrize(("ending", "phase"), [("Complete", "Succeeded"), ("Failed", "Failed")])

@@ -14,6 +14,7 @@ from tests.support import dump, load, render, run
 from tests.system.feast_support import demo_store
 from tests.system.harness.crds import crd
 from tests.system.harness.tools import need
+from tests.system.harness.waiting import wait_for
 from tests.system.ray_support import issue_certificates
 
 
@@ -34,6 +35,11 @@ class Laptop:
             "subjects": [{"kind": "User", "name": "laptop"}],
         }
         assert api.apply([role, binding], dry_run=False) == []
+        wait_for(
+            lambda: api.allows("laptop", "get", "services", namespace=namespace),
+            60,
+            lambda: "the role is not in force",
+        )
         config = json.loads(api.kubeconfig.read_text())
         config["users"][0]["user"]["as"] = "laptop"
         (kubeconfig := api.kubeconfig.with_name("laptop")).write_text(json.dumps(config))

@@ -82,6 +82,7 @@ def test_every_server_takes_a_new_certificate_and_ca_and_keeps_its_data(node):
     # This server exits at start unless it has verified the registry, with the new CA.
     node.pod({"app": "client"}).delete()
     client = node.start(new.one("Pod")).wait_ready()
+    hub.wait_ready()  # A slow restart takes it out of its Services for a while.
     node.apply(of_store(new, "edge"))
     with ThreadPoolExecutor() as pool:
         reading = pool.submit(read_features, client)

@@ -95,7 +95,7 @@ def test_the_api_server_verifies_a_webhook_by_its_service_name(api, name, served
             # The API server takes a moment to notice a new webhook.
             wait_for(
                 lambda: outcome in "".join(api.apply([config_map("probe", name)])),
-                20,
+                60,
                 lambda: api.apply([config_map("probe", name)]),
             )
         finally:

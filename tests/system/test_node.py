@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -179,6 +180,12 @@ def processes_in(cgroup):
     return [pid for file in cgroup.rglob("cgroup.procs") for pid in file.read_text().split()]
 
 
+def is_empty(cgroup):
+    with suppress(OSError):  # The start of another test's node may have removed it.
+        return "populated 0" in (cgroup / "cgroup.events").read_text()
+    return True
+
+
 def command_of(pid):
     """Return a process's name, or None once it has ended."""
     try:
@@ -212,6 +219,7 @@ def test_a_killed_keepers_cgroup_is_empty_and_goes_with_the_next_start(tmp_path)
         killed.start("sleep", "infinity")
         os.kill(int(killed.cgroup.name.removeprefix(CGROUP_PREFIX)), signal.SIGKILL)
 
+    wait_for(lambda: is_empty(killed.cgroup), 120, lambda: processes_in(killed.cgroup))
     with Machine(tmp_path) as machine:
         assert machine.cgroup.exists() and not killed.cgroup.exists()
     assert not machine.cgroup.exists()

@@ -126,11 +126,8 @@ def test_a_running_autoscaler_keeps_its_rights_under_our_account(api):
     account = kuberay.head_pod(objects.one("RayCluster"))["spec"]["serviceAccountName"]
 
     def may(verb, resource, group="", namespace="autoscaled"):
-        attributes = {"verb": verb, "resource": resource, "group": group, "namespace": namespace}
         user = f"system:serviceaccount:autoscaled:{account}"
-        review = {"spec": {"user": user, "resourceAttributes": attributes}}
-        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        return api.request("POST", path, review)[1]["status"]["allowed"]
+        return api.allows(user, verb, resource, group, namespace=namespace)
 
     assert not may("patch", "rayclusters", "ray.io")
     assert api.apply([*objects.all("Role"), *objects.all("RoleBinding")], dry_run=False) == []

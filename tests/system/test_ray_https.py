@@ -96,7 +96,10 @@ def notebook(class_node, objects, demo):
 @pytest.fixture(scope="class")
 def serving(class_node, demo):
     start_serve(demo)
-    class_node.until(lambda: 8000 in demo.worker.listening_ports(), "the worker does not serve")
+    # Serve's proxy listens before it has learnt its routes.
+    ask = ["curl", "-fs", "localhost:8000"]
+    for pod in (demo.head, demo.worker):
+        class_node.until(lambda pod=pod: pod.exec("ray", ask).stdout, f"{pod.name} does not serve")
 
 
 def token_of(pod):

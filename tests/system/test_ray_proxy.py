@@ -68,6 +68,16 @@ class Head:
     def wait_for(self, ca, name=SERVE):
         self.node.until(lambda: self.get(ca, name) == RUNNING, f"{name} is not served")
 
+    def wait_for_reload(self, ca):
+        """For a moment, nginx's old worker accepts connections beside the new one."""
+
+        def accepting():
+            titles = self.pod.exec("https-proxy", ["sh", "-c", "cat /proc/[0-9]*/cmdline"]).stdout
+            return len(re.findall("nginx: worker process(?! is shutting down)", titles))
+
+        self.wait_for(ca)
+        self.node.until(lambda: accepting() == 1, "the old worker still accepts")
+
     def end_ray(self):
         with suppress(OSError, PodError), self.node.connect(self.pod.ip, 8000) as plain:
             plain.sendall(b"GET /exit HTTP/1.0\r\n\r\n")
@@ -139,7 +149,7 @@ class TestInThisOrder:
         )
         assert head.get(first[0]) is None
         class_node.apply([issued_secret(objects, first)])
-        head.wait_for(first[0])
+        head.wait_for_reload(first[0])
         issued = variables(by_name({"spec": head.pod.spec})["https-proxy"])["ISSUED_NAMES"].split()
         assert f"{api}.ml.svc" in issued
         for name in (*issued, f"{own}.ml.svc", "demo-serve-svc", "localhost"):
@@ -151,8 +161,8 @@ class TestInThisOrder:
             held.request("GET", "/held")
             reply = held.getresponse()
             class_node.apply([issued_secret(objects, second)])
-            head.wait_for(second[0])
-            class_node.until(lambda: head.get(first[0]) is None, "the old one is still served")
+            head.wait_for_reload(second[0])
+            assert head.get(first[0]) is None
             head.get(second[0], path="/go")
             assert reply.read() == b"running "
 

@@ -65,11 +65,8 @@ class ApiClient:
     def install_crds(self, folder):
         result = self.kubectl("apply", "--server-side", "-f", folder)
         assert result.returncode == 0, result.stderr
-        # It fails at once for a CRD that has no conditions yet.
-        wait = ("wait", "--for=condition=Established", "crd", "--all")
-        wait_for(
-            lambda: not self.kubectl(*wait).returncode, 300, lambda: self.kubectl(*wait).stderr
-        )
+        for crd in self.list("apiextensions.k8s.io/v1", "CustomResourceDefinition"):
+            self._wait_until_served(crd["spec"])
 
     def apply(self, objects, *, dry_run=True, namespace="default"):
         """Server-side apply with strict validation. Returns a message per refused object."""
@@ -123,6 +120,13 @@ class ApiClient:
         for item in objects:
             status, body = self.request("DELETE", self._path(item))
             assert status in (200, 202, 404), body
+
+    def allows(self, user, verb, resource, group="", *, namespace):
+        """Whether RBAC lets a user do this. It learns of a new binding only after a moment."""
+        attributes = {"verb": verb, "resource": resource, "group": group, "namespace": namespace}
+        review = {"spec": {"user": user, "resourceAttributes": attributes}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        return self.request("POST", path, review)[1]["status"]["allowed"]
 
     def restricted_violations(self, template):
         """What the `restricted` Pod Security level holds against a pod template: [] if nothing."""
@@ -178,9 +182,11 @@ class ApiClient:
         return None
 
     def _wait_until_served(self, crd):
-        version = next(each["name"] for each in crd["versions"] if each["served"])
-        sample = {"apiVersion": f"{crd['group']}/{version}", "kind": crd["names"]["kind"]}
-        wait_for(lambda: self._resource(sample), 30, lambda: f"{sample} is not served")
+        """Discovery lists a CRD's versions one by one, a moment after it is established."""
+        kind = crd["names"]["kind"]
+        versions = [f"{crd['group']}/{each['name']}" for each in crd["versions"] if each["served"]]
+        samples = [{"apiVersion": version, "kind": kind} for version in versions]
+        wait_for(lambda: all(map(self._resource, samples)), 300, lambda: f"{kind} is not served")
 
     def _ensure_namespace(self, name, labels=None):
         if name not in self._namespaces:

@@ -81,7 +81,6 @@ def running_argocd(folder, sidecar, crds):
 class ArgoCD:
     def __init__(self, folder, api):
         self._folder, self.api = folder, api
-        self._created = {}
 
     def create(self, name, repo, path, namespace=None, *, source=None, **spec):
         """The example Application, for another repository. Keywords replace parts of its spec."""
@@ -101,13 +100,12 @@ class ArgoCD:
         body["metadata"]["name"], body["spec"]["destination"]["namespace"] = name, namespace
         body = without_nulls(body | {"spec": body["spec"] | spec})
         assert self.api.apply([body], dry_run=False) == []
-        self._created[name] = body
         return Application(self, body)
 
     def delete_applications(self):
-        """Deletes what `create` and `hydrate` made. The objects that they synced stay."""
-        while self._created:
-            self.api.delete([self._created.popitem()[1]])
+        """Deletes every ApplicationSet and Application. The objects that they synced stay."""
+        for kind in ("ApplicationSet", "Application"):
+            self.api.delete(self.api.list(API_VERSION, kind))
 
     def generate(self, application_set, names):
         """Applies an ApplicationSet, and waits for its Applications of these names."""
@@ -132,37 +130,28 @@ class Application:
         self._argocd, self._api, self.body = argocd, argocd.api, body
 
     @property
-    def _stored(self):
-        return self._api.get(self.body)
-
-    @property
     def status(self):
-        return self._stored.get("status", {})
+        return self._api.get(self.body).get("status", {})
 
     def until(self, condition):
         """The first status that meets the condition."""
-        return wait_for(
-            lambda: condition(status := self.status) and status,
-            300,
-            lambda: f"{yaml.safe_dump(self.status)}\n{self._argocd.log()}",
-        )
+        return self._until(lambda stored: condition(stored["status"]))
 
     def refresh(self):
         """Render again, past the cache. Returns the status that results."""
         self._api.patch(
             self.body, {"metadata": {"annotations": {REFRESH: "hard", HYDRATE: "normal"}}}
         )
-        self.until(lambda _: REFRESH not in self._stored["metadata"].get("annotations", {}))
-        return self.status
+        return self._until(lambda stored: REFRESH not in stored["metadata"].get("annotations", {}))
 
     def synced(self):
         """Waits for the newest commit to be applied, and for the cluster to match it."""
         self.refresh()
-        return self.until(
-            lambda status: (
-                status["sync"]["status"] == "Synced"
-                and status.get("operationState", {}).get("phase") == "Succeeded"
-                and "operation" not in self._stored  # a second sync can follow the first at once
+        return self._until(
+            lambda stored: (
+                stored["status"]["sync"]["status"] == "Synced"
+                and stored["status"].get("operationState", {}).get("phase") == "Succeeded"
+                and "operation" not in stored  # a second sync can follow the first at once
             )
         )
 
@@ -171,6 +160,15 @@ class Application:
         [condition] = self.refresh()["conditions"]
         assert condition["type"] == "ComparisonError"
         return condition["message"]
+
+    def _until(self, condition):
+        """Return the status of the very read that met the condition. A later one may differ."""
+
+        def met():
+            stored = self._api.get(self.body)
+            return "status" in stored and condition(stored) and stored["status"]
+
+        return wait_for(met, 300, lambda: f"{yaml.safe_dump(self.status)}\n{self._argocd.log()}")
 
 
 def _object(api_version, kind, name):
