@@ -4,6 +4,7 @@ All that a pod needs goes into its template, since templateRef takes nothing els
 WorkflowTemplate: not its `volumes`, its `podMetadata` or its `templateDefaults`.
 """
 
+import re
 from collections.abc import Iterator
 
 from render import annotations, codes
@@ -16,13 +17,17 @@ from render.manifests.references import CONTAINER as CONTAINER_REFERENCES
 from render.manifests.references import POD_SPEC, VOLUME, under
 from render.manifests.resource import Node, Resource
 from render.manifests.shapes import list_of, partial, require
+from render.problems import Problems
 from render.workloads.changes import NEXT_RUN, Changes, Effect
 from render.workloads.protocol import Workload
 
 _GROUP, _TEMPLATE, _CLUSTER_TEMPLATE = "argoproj.io", "WorkflowTemplate", "ClusterWorkflowTemplate"
 _SPECS = {"Workflow": "spec", _TEMPLATE: "spec", "CronWorkflow": "spec/workflowSpec"}
 _CONTAINER_KEYS = ("env", "envFrom", "volumeMounts", "image", "command", "args", "securityContext")
-_POD_KEYS = ("volumes", "hostAliases", "hostNetwork", "securityContext", "serviceAccountName")
+_POD_KEYS = (
+    *("volumes", "hostAliases", "hostNetwork", "nodeSelector"),
+    *("securityContext", "serviceAccountName"),
+)
 _SHAPE = partial(
     POD_FIELDS
     | {
@@ -38,6 +43,7 @@ _SHAPE = partial(
 _IN_TEMPLATE = under("volumes", VOLUME) | under(
     "container script containerSet/containers sidecars initContainers", CONTAINER_REFERENCES
 )
+_HAS_IMAGE = re.compile(r"""\bimage["']?:""")  # a manifest with parameters need not be YAML yet
 _TEMPLATE_PATHS = "templates templates/steps/inline templates/dag/tasks/inline templateDefaults"
 
 
@@ -192,8 +198,12 @@ class Argo(Workload):
 
     def render(self, ctx: Context) -> tuple[()]:
         for resource in filter(self.selects, ctx.inputs):
-            if self.pods(resource):
-                _note_references(resource, ctx)
+            _refuse_misplaced(resource, ctx.problems)
+            given = resource.annotations
+            asked = [key for key in given if annotations.is_request(key) and given[key] != "false"]
+            if asked and self.pods(resource):
+                _note_references(resource, asked, ctx)
+                _note_manifests(resource, asked, ctx.problems)
         return ()
 
     def containers(self, catalog: Catalog) -> Iterator[Container]:
@@ -242,13 +252,35 @@ def _with_parameters(
     return container
 
 
-def _note_references(resource: Resource, ctx: Context) -> None:
-    """Say which templates of other resources lack what this one asks for."""
-    asked = {k: v for k, v in resource.annotations.items() if annotations.is_request(k)}
-    asked = {key: value for key, value in asked.items() if value != "false"}
+def _refuse_misplaced(resource: Resource, problems: Problems) -> None:
+    """Refuse our annotations where Argo would only copy them to the Workflows that it starts."""
+    for holder in (resource["spec"], _workflow(resource)):
+        for key, at in holder["workflowMetadata"]["annotations"].entries():
+            if annotations.is_request(key):
+                message = "does nothing on a Workflow that Argo makes at run time"
+                remedy = "Move it to the resource's own metadata.annotations."
+                problems.add(codes.WRONG_ANNOTATION, at, message, remedy)
+
+
+def _note_manifests(resource: Resource, asked: list[str], problems: Problems) -> None:
+    """Say which `resource` templates create pods from a text, which we do not edit."""
+    for template in _with_inline(_workflow(resource)["templates"]):
+        action, manifest = template["resource"]["action"], template["resource"]["manifest"]
+        if action.text in ("create", "apply") and _HAS_IMAGE.search(manifest.text):
+            problems.add(
+                codes.NO_EFFECT,
+                manifest,
+                f"creates pods at run time, which {', '.join(asked)} here does not reach",
+                "If they need it, keep their manifest in Git, annotate that, and start copies.",
+                severity="note",
+            )
+
+
+def _note_references(resource: Resource, asked: list[str], ctx: Context) -> None:
+    """Say which templates of other resources lack the annotations that this one has."""
     namespace = ctx.index.namespace_of(resource)
     references = {(_kind_of(each), each.name): each for each in _references(_workflow(resource))}
-    for (kind, name), at in references.items() if asked else ():
+    for (kind, name), at in references.items():
         other = ctx.index.find(_GROUP, kind, namespace, name)
         if lacking := [key for key in asked if not other or not other.annotation(key)]:
             ctx.problems.add(

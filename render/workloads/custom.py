@@ -1,9 +1,11 @@
 """Other projects' kinds that carry pod templates: those that we know, and `podTemplates`."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from render import annotations, codes
+from render.context import Context
 from render.manifests.pods import Pod
 from render.manifests.references import POD, under
 from render.manifests.resource import Json, Node, Resource
@@ -89,6 +91,26 @@ class Custom(Workload):
         kind = self._kinds[resource.group, resource.kind]
         return kind.elsewhere or f"It has nothing at {' or '.join(kind.paths)}."
 
+    def render(self, ctx: Context) -> tuple[()]:
+        """Warn of a pod template that a mistyped path of `podTemplates` may have been meant for."""
+        for resource in filter(self.selects, ctx.inputs):
+            kind = resource.group, resource.kind
+            absent = [each for each in self._kinds[kind].paths if not _find(resource.root, each)]
+            known = {pod.template.path for pod in self.pods(resource)}
+            if kind in _KINDS or not absent or not known:
+                continue
+            for template in (e for e in _templates_in(resource["spec"]) if e.path not in known):
+                path = ".".join(step for step in template.path if type(step) is str)
+                ctx.problems.add(
+                    codes.NO_EFFECT,
+                    template,
+                    "is a pod template that tls-render neither edits nor reads, while "
+                    f"podTemplates finds none at {' or '.join(absent)}",
+                    f"Add {path} to the paths of this kind.",
+                    severity="warning" if annotations.requests_digest(resource) else "note",
+                )
+        return ()
+
 
 class _CustomChanges(Changes):
     """What each kind's controller does when a pod template changes."""
@@ -103,6 +125,14 @@ class _CustomChanges(Changes):
         if not new.name:
             return NEXT_RUN
         return self._kinds[new.group, new.kind].on_change or replacement(new)
+
+
+def _templates_in(node: Node) -> Iterator[Node]:
+    """Yield whatever has the shape of a pod template."""
+    if type(node["spec"]["containers"].value) is list:
+        yield node
+    else:
+        yield from (found for child in _step(node, "*") for found in _templates_in(child))
 
 
 def _find(root: Node, path: str) -> list[Node]:

@@ -1,7 +1,10 @@
 """KServe's InferenceService, each of whose components is a pod's spec with more fields."""
 
+from collections.abc import Iterator
+
 from render import annotations, codes
 from render.context import Context
+from render.manifests.index import Index
 from render.manifests.inheriting import Overriding
 from render.manifests.pods import CONTAINER, METADATA_FIELDS, POD_FIELDS, Pod
 from render.manifests.references import CONTAINER as CONTAINER_REFERENCES
@@ -18,8 +21,9 @@ _WITHOUT_KNATIVE = ("Standard", "RawDeployment")
 # Each holds the fields of the main container, whose others come from a ServingRuntime or KServe.
 _SERVERS = [
     *("model", "sklearn", "xgboost", "tensorflow", "pytorch", "triton", "onnx", "huggingface"),
-    *("pmml", "lightgbm", "paddle", "art"),
+    *("pmml", "lightgbm", "paddle", "art", "alibi"),
 ]
+_MOUNTED = ("pvc:", "oci:")  # the schemes of models that KServe need not download
 _COMPONENT = partial(
     POD_FIELDS
     | METADATA_FIELDS
@@ -153,6 +157,14 @@ class KServe(Workload):
             return "ModelMesh runs its predictor in shared pods. Use another deploymentMode."
         return "It has nothing at spec.predictor."
 
+    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
+        """KServe gives a transformer and an explainer their predictor's name without `.svc`."""
+        spec = client["spec"]
+        if not self.selects(client) or not (spec["transformer"] or spec["explainer"]):
+            return []
+        service = "-".join(filter(None, (client.name, spec["predictor"].name, "predictor")))
+        return [f"{service}.{index.namespace_of(client)}"]
+
     def render(self, ctx: Context) -> tuple[()]:
         for resource in filter(self.selects, ctx.inputs):
             predictor = resource["spec"]["predictor"]
@@ -163,18 +175,24 @@ class KServe(Workload):
                     "may start a Ray cluster of its own, which a client's RAY_ variables break",
                     "Call Ray from another workload, or accept this if its runtime uses no Ray.",
                 )
-            if resource.annotation(annotations.TRUST).text == "true":
-                _note_download(predictor, ctx)
+            is_trusting = resource.annotation(annotations.TRUST).text == "true"
+            if is_trusting and (source := next(_downloads(resource), None)):
+                ctx.problems.add(
+                    codes.SETTING_LOST,
+                    source,
+                    "is fetched by KServe's storage initializer, which gets no CA bundle or "
+                    "proxy here",
+                    "If it needs them, set them in KServe's ClusterStorageContainer.",
+                    severity="note",
+                )
         return ()
 
 
-def _note_download(predictor: Node, ctx: Context) -> None:
-    for uri in (each["storageUri"] for each in _servers(predictor)):
-        if uri.text and not uri.text.startswith(("pvc:", "oci:")):
-            ctx.problems.add(
-                codes.SETTING_LOST,
-                uri,
-                "is fetched by KServe's storage initializer, which gets no CA bundle or proxy here",
-                "If it needs them, set them in KServe's ClusterStorageContainer.",
-                severity="note",
-            )
+def _downloads(resource: Resource) -> Iterator[Node]:
+    """Yield each field that has KServe's storage initializer fetch a model over the network."""
+    for pod in _pods(resource):
+        uris = [each["uri"] for each in pod.spec["storageUris"]]
+        for container in pod.containers:
+            uris.append(container["storageUri"] or container["storage"])
+            uris += (each["value"] for each in container["env"] if each.name == "STORAGE_URI")
+        yield from (each for each in uris if each.value and not each.text.startswith(_MOUNTED))

@@ -219,3 +219,48 @@ def test_what_is_no_pod_of_ours_is_still_read():
     templates = one(container=container(args=["ray://demo-head-svc.ml:10001"]))
     anywhere = workflow("ClusterWorkflowTemplate", {}, templates=templates)
     assert Said(ray(), anywhere).found == ["warning missing-credential"]
+
+
+@pytest.mark.parametrize("kind", WORKFLOWS)
+def test_an_annotation_for_the_workflows_that_argo_makes_is_refused(kind):
+    given = workflow(kind, {}, templates=one())
+    given["spec"]["workflowMetadata"] = {"annotations": {"team": "a"}}
+    assert render(ray(), given).warnings == ""
+    given["spec"]["workflowMetadata"] = {"annotations": CLIENT}
+    assert "Move it to the resource's own" in errors(ray(), given)
+
+
+def test_a_workflows_node_selector_counts_for_each_template():
+    windows = {"nodeSelector": {"kubernetes.io/os": "windows"}}
+    linux = {"nodeSelector": {"kubernetes.io/os": "linux"}}
+    assert "the Linux init container" in errors(
+        SERVERS, workflow(annotations=CALLS, templates=one(), **windows)
+    )
+    assert wired(workflow(annotations=CALLS, templates=one(**linux), **windows))
+
+
+@pytest.mark.parametrize(
+    ("account", "is_bound"), [("trainer", True), ("{{workflow.parameters.account}}", False)]
+)
+def test_an_account_that_a_parameter_names_is_not_called_admitted(account, is_bound):
+    cluster = ray(rayVersion="2.55.0", authOptions={"mode": "token", "enableK8sTokenAuth": True})
+    made = render(
+        cluster, workflow(annotations=CLIENT, templates=one(), serviceAccountName=account)
+    )
+    assert (account in dump(made.all("RoleBinding"))) == is_bound
+    assert ("which no binding of the input lets run code" in made.warnings) != is_bound
+
+
+@pytest.mark.parametrize(
+    ("asked", "manifest", "is_noted"),
+    [
+        (CLIENT, "kind: Pod\nspec:\n  containers:\n  - image: {{inputs.parameters.image}}", True),
+        (CLIENT, '{"kind": "SparkApplication", "spec": {"image": "spark"}}', True),
+        (CLIENT, "kind: ConfigMap", False),
+        ({}, "kind: Pod\nspec: {containers: [{image: app}]}", False),
+    ],
+)
+def test_an_annotation_does_not_reach_the_pods_of_a_manifest(asked, manifest, is_noted):
+    make = {"name": "make", "resource": {"action": "create", "manifest": manifest}}
+    said = render(ray(), workflow(annotations=asked, templates=[*one(), make])).warnings
+    assert ("resource.manifest: creates pods at run time" in said) == is_noted

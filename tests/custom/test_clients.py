@@ -123,6 +123,20 @@ def test_a_listed_path_may_be_absent_in_some_objects():
     made = render(SERVERS, widgets, **settings)
     counts = [dump(made.one("Widget", name)).count("RAY_USE_TLS") for name in shapes]
     assert counts == [2, 1, 1, 0]
+    assert "podTemplates" not in made.warnings
+
+
+@pytest.mark.parametrize(("asked", "severity"), [(EVERYTHING, "warning"), ({}, "note")])
+def test_a_mistyped_path_leaves_no_pod_unwired_in_silence(asked, severity):
+    def said(*paths):
+        spec = {"leader": template(), "pools": [{"pod": template()}]}
+        widget = custom("Widget", asked, "example.com/v1", spec)
+        widget["metadata"]["namespace"] = "ml"
+        return render(SERVERS, widget, **SETTINGS | listed("spec.leader", *paths)).warnings
+
+    mistyped = said("spec.pool.pod")
+    assert mistyped.startswith(severity) and "Add spec.pools.pod to the paths" in mistyped
+    assert said("spec.pools.pod") == said() == ""
 
 
 def test_a_listed_kind_may_share_its_name_with_one_that_we_know():

@@ -21,7 +21,7 @@ from tests.custom.support import (
     wired,
 )
 from tests.ray.specs import env, ray
-from tests.support import config, dump, errors, render, run
+from tests.support import config, dump, errors, load, render, run
 from tests.trust.support import CORP, LAB, TRUST, only
 
 MODE = "serving.kserve.io/deploymentMode"
@@ -31,7 +31,9 @@ JOINED = {"platform": "openshift", "trust": only(CORP, {"openshift": True})}
 @pytest.mark.parametrize("shape", inference_specs())
 def test_every_container_is_wired_as_a_deployments_is(shape):
     given = inference_service(**inference_specs()[shape])
-    pods = kserve_pods(wired(given, **PROXY))
+    # Only its own predictor is in NO_PROXY beyond what a Deployment has.
+    [made] = load(dump(wired(given, **PROXY)).replace(",app-predictor.ml,", ","))
+    pods = kserve_pods(made)
     assert pods.keys() == kserve_pods(given).keys()
     for pod in pods.values():
         assert pod["spec"]["containers"]
@@ -99,10 +101,38 @@ def test_a_predictor_that_spans_nodes_may_run_a_ray_of_its_own():
     assert "Ray cluster of its own" not in said(FEAST_CLIENT)
 
 
-@pytest.mark.parametrize(("uri", "is_noted"), [("s3://models/a", True), ("pvc://a/b", False)])
-def test_the_storage_initializer_is_out_of_reach(uri, is_noted):
-    service = inference_service({TRUST: "true"}, predictor={"model": model(storageUri=uri)})
-    assert ("storage initializer" in render(service, **SETTINGS).warnings) == is_noted
+@pytest.mark.parametrize(
+    ("spec", "field"),
+    [
+        ({"predictor": {"model": model(storageUri="s3://models/a")}}, "model.storageUri"),
+        ({"predictor": {"sklearn": {"storage": {"key": "s3", "path": "a"}}}}, "sklearn.storage"),
+        ({"predictor": {"model": {}, "storageUris": [{"uri": "hf://a/b"}]}}, "storageUris[0].uri"),
+        (
+            {"transformer": {"containers": [container("a", env=env(STORAGE_URI="gs://a"))]}},
+            "env[0].value",
+        ),
+        ({"predictor": {"model": model(storageUri="pvc://a/b")}}, None),
+    ],
+)
+def test_the_storage_initializer_is_out_of_reach(spec, field):
+    said = render(inference_service({TRUST: "true"}, **spec), **SETTINGS).warnings
+    assert f"{field}: is fetched by KServe's storage initializer" in said if field else not said
+
+
+@pytest.mark.parametrize("caller", ["transformer", "explainer"])
+@pytest.mark.parametrize(
+    ("named", "host"), [({}, "app-predictor.ml"), ({"name": "v2"}, "app-v2-predictor.ml")]
+)
+def test_calls_to_its_own_predictor_go_past_a_proxy(caller, named, host):
+    spec = {"predictor": {"model": model()} | named, caller: {"containers": [container("a")]}}
+    pod = kserve_pods(wired(inference_service({TRUST: "true"}, **spec), **PROXY))[caller]
+    [direct] = (e["value"] for e in pod["spec"]["containers"][0]["env"] if e["name"] == "NO_PROXY")
+    assert host in direct.split(",")
+
+
+def test_an_alibi_explainer_of_an_older_kserve():
+    made = wired(inference_service(CALLS, explainer={"alibi": {"type": "AnchorText"}}))
+    assert_verifies(kserve_pods(made)["explainer"])
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,9 @@ def test_a_cluster_with_only_a_policy_shuts_it_out_too(mode):
 
 def test_the_remedy_names_the_store_and_not_its_deployment():
     assert f"Annotate FeatureStore shop {RAY_CLIENT}: demo" in Said(ray(), on_ray(None)).text
+    own = {"server": {"env": env(RAY_ADDRESS=BY_ADDRESS["ray_address"])}}
+    said = Said(ray(), demo_store("shop", {"onlineStore": own})).text
+    assert "Annotate FeatureStore shop" in said and "Annotate it" not in said
     far = Said(ray(), on_ray(None, namespace="web")).text
     assert f"ray.peers, and annotate FeatureStore shop {RAY_CLIENT}: ml/demo" in far
 

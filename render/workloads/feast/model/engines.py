@@ -13,7 +13,6 @@ from render.manifests.resource import Json, Node
 from render.workloads.feast.model import operated
 from render.workloads.feast.model.calls import configs_of, merger_beside
 from render.workloads.feast.spec.config import WITHOUT_ENGINES, read_config
-from render.workloads.feast.spec.names import KIND
 
 _SECTIONS = ("offline_store", "batch_engine")
 _CLIENT_PORT = 10001
@@ -25,21 +24,8 @@ def calls(catalog: Catalog, servers: Servers) -> Iterator[Call]:
     for at, settings, container in _engines(catalog, servers):
         address = _address(Node(at.resource, (), settings), container)
         if address and (call := call_to(at, address, container, servers)):
-            found.setdefault((at.resource, call.host), call._replace(advice=_advice(call, catalog)))
+            found.setdefault((at.resource, call.host), call)
     return iter(found.values())
-
-
-def _advice(call: Call, catalog: Catalog) -> str:
-    """Name the FeatureStore to annotate, if the caller is a Deployment that was made for one."""
-    store = annotations.owner_of(call.client)
-    if not store or store.kind != KIND or not call.server or not call.server.runs_code:
-        return ""
-    cluster = catalog.index.id_of(call.server.workload)
-    kind = "" if cluster.kind == "RayCluster" else f"{cluster.kind}/"
-    annotate = f"FeatureStore {store.name} {annotations.RAY_CLIENT}: {kind}"
-    if cluster.namespace == store.namespace:
-        return f"Annotate {annotate}{cluster.name}"
-    return f"List it in that cluster's ray.peers, and annotate {annotate}{cluster.namespaced_name}"
 
 
 def _engines(catalog: Catalog, servers: Servers) -> Iterator[tuple[Node, Json, Container]]:

@@ -96,7 +96,8 @@ def _how_to_become_a_client(call: Call, cluster: Resource, catalog: Catalog) -> 
     if annotations.is_skipped(caller):
         steps.append(f"replace its {annotations.SKIP} with {request}")
     elif not _is_client_of(caller, cluster):
-        steps.append(f"annotate it {request}")
+        owner = annotations.owner_of(caller)  # what the user wrote, if we made the caller
+        steps.append(f"annotate {f'{owner.kind} {owner.name}' if owner else 'it'} {request}")
     elif call.lacks and annotations.is_rendered(caller):
         steps.append(f"give it the cluster's {call.lacks} yourself, since its annotation could not")
     elif call.lacks:

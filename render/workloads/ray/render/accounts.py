@@ -8,6 +8,7 @@ from render import codes
 from render.context import Context
 from render.managed import Owner
 from render.manifests.index import Index
+from render.manifests.shapes import NAME
 from render.workloads.ray.plan.cluster import Plan
 from render.workloads.ray.spec.cluster import Cluster
 from render.workloads.ray.spec.names import Names
@@ -89,7 +90,9 @@ def bind_client(
     cluster's app, if that is another. An account that is admitted already needs none.
     """
     grants = grants_in(used, with_ours=True) if used else grants_in(ctx.index, with_ours=False)
-    named = (Account(client.namespace, each) for each in sorted(accounts - {DEFAULT_ACCOUNT}))
+    # A workflow may name its account by a parameter, whose value only each run knows.
+    known = filter(NAME.accepts, sorted(accounts - {DEFAULT_ACCOUNT}))
+    named = (Account(client.namespace, each) for each in known)
     wanted = [e for e in named if not grants.may_run_code(e, cluster.namespace, cluster.name)]
     if not wanted:
         return
