@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from render import annotations, codes
 from render.context import Context
-from render.manifests.index import Index
 from render.manifests.inheriting import Overriding
 from render.manifests.pods import CONTAINER, METADATA_FIELDS, POD_FIELDS, Pod
 from render.manifests.references import CONTAINER as CONTAINER_REFERENCES
@@ -157,13 +156,13 @@ class KServe(Workload):
             return "ModelMesh runs its predictor in shared pods. Use another deploymentMode."
         return "It has nothing at spec.predictor."
 
-    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
+    def unproxied_hosts(self, client: Resource, ctx: Context) -> list[str]:
         """KServe gives a transformer and an explainer their predictor's name without `.svc`."""
         spec = client["spec"]
         if not self.selects(client) or not (spec["transformer"] or spec["explainer"]):
             return []
         service = "-".join(filter(None, (client.name, spec["predictor"].name, "predictor")))
-        return [f"{service}.{index.namespace_of(client)}"]
+        return [f"{service}.{ctx.index.namespace_of(client)}"]
 
     def render(self, ctx: Context) -> tuple[()]:
         for resource in filter(self.selects, ctx.inputs):

@@ -94,8 +94,8 @@ class Workload(WorkloadModel):
         """Return the remedy for annotating a resource that has no pod template."""
         return ""
 
-    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
-        """List this workload's hosts that a resource calls, and that NO_PROXY must name."""
+    def unproxied_hosts(self, client: Resource, ctx: Context) -> list[str]:
+        """List the hosts and ranges of this workload that a resource's NO_PROXY must name."""
         return []
 
     def render(self, ctx: Context) -> Iterable[Result]:

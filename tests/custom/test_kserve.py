@@ -127,7 +127,7 @@ def test_calls_to_its_own_predictor_go_past_a_proxy(caller, named, host):
     spec = {"predictor": {"model": model()} | named, caller: {"containers": [container("a")]}}
     pod = kserve_pods(wired(inference_service({TRUST: "true"}, **spec), **PROXY))[caller]
     [direct] = (e["value"] for e in pod["spec"]["containers"][0]["env"] if e["name"] == "NO_PROXY")
-    assert host in direct.split(",")
+    assert host in direct.split(",") and "/" not in direct  # no range of Ray's
 
 
 def test_an_alibi_explainer_of_an_older_kserve():

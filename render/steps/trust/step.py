@@ -99,12 +99,12 @@ def _published_bundle(consumers: dict[Resource, TrustConsumer], ctx: Context) ->
 def _proxy_fragment(resource: Resource, workloads: Workloads, ctx: Context) -> Json:
     if not (proxy := ctx.settings.proxy):
         return {}
-    hosts = [host for each in workloads for host in each.unproxied_hosts(resource, ctx.index)]
+    hosts = [host for each in workloads for host in each.unproxied_hosts(resource, ctx)]
     return ctx.templates.fragment(
         "trust/pod-proxy",
         urls={"http": proxy.http, "https": proxy.https},
         cluster_domain=ctx.settings.cluster_domain,
-        no_proxy=[*hosts, *(proxy.pod_networks if hosts else ()), *proxy.no_proxy],
+        no_proxy=[*hosts, *proxy.no_proxy],
         **{each.name: each is workloads.of(resource) for each in workloads},
     )
 

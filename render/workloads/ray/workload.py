@@ -86,8 +86,8 @@ class Ray(Workload):
 
         record_plans(ctx)
 
-    def unproxied_hosts(self, client: Resource, index: Index) -> list[str]:
-        namespace = index.namespace_of(client)
+    def unproxied_hosts(self, client: Resource, ctx: Context) -> list[str]:
+        index, namespace = ctx.index, ctx.index.namespace_of(client)
         if is_ray(client):
             cluster = client.name or client.generate_name.rstrip("-")
             services = [own_head_service(client) or f"{cluster}-head-svc"]
@@ -99,4 +99,5 @@ class Ray(Workload):
             services = [f"{cluster}-head-svc", *filter(None, map(own_head_service, found))]
         else:
             return []
-        return [name for service in services for name in (service, f"{service}.{namespace}")]
+        names = [name for service in services for name in (service, f"{service}.{namespace}")]
+        return [*names, *ctx.settings.proxy.pod_networks]
