@@ -32,7 +32,7 @@ class ClientBundle:
         self.notes: list[str] = []
         self.supplied: set[str] = set()  # the files that the user has to add
         self._derived: dict[str, Ref] = {}  # the files that the seed decides
-        self._variables: dict[str, str] = {}  # as shell words
+        self._variables: dict[str, str | None] = {}  # as shell words
         self._fetches: list[str] = []
         self._forwards: list[str] = []
 
@@ -109,8 +109,8 @@ class ClientBundle:
         target = join([f"service/{call.host.partition('.')[0]}", f"{port}:{call.port}"])
         self._forwards.append(f'{self._kubectl} port-forward {target} & pids="$pids $!"')
 
-    def export(self, name: str, word: str) -> None:
-        """Have env.sh set a variable to a shell word, which is not quoted again."""
+    def export(self, name: str, word: str | None) -> None:
+        """Have env.sh set a variable to a shell word, which is not quoted again. None unsets it."""
         self._variables[name] = word
 
     def finish(self) -> "ClientBundle":
@@ -118,7 +118,8 @@ class ClientBundle:
         # With CDPATH set, cd may choose another folder, and prints it.
         folder = '$(CDPATH= cd "$(dirname "${BASH_SOURCE:-$0}")" && pwd)'
         lines = [f"{FOLDER}={folder}", f"export {FOLDER}"]
-        lines += [f"export {name}={word}" for name, word in self._variables.items()]
+        for name, word in self._variables.items():
+            lines.append(f"unset {name}" if word is None else f"export {name}={word}")
         self.files["env.sh"] = _script("Source it from bash or zsh.", lines)
         if self._fetches or self._forwards:
             lines = ["set -eu", "umask 077", 'CDPATH= cd "$(dirname "$0")"', *self._fetches]

@@ -121,6 +121,11 @@ def test_under_cert_manager_a_ray_laptop_reads_only_its_own_key_and_the_token(ap
     assert {name: (tmp_path / "kit" / name).read_text() for name in mine} == mine
     assert laptop.is_refused(request["spec"]["issuerRef"]["name"])
 
+    # The manual reads env.sh while connect.sh is still at work, maybe after another cluster's.
+    script = "mv ray_auth_token later; RAY_AUTH_TOKEN=other; . ./env.sh; mv later ray_auth_token"
+    done = laptop.shell(script + '; cat "$RAY_AUTH_TOKEN_PATH"; printf %s "${RAY_AUTH_TOKEN-}"')
+    assert (done.stdout, done.stderr) == ("KubeRay's", "")
+
 
 def test_a_ray_certificate_that_the_seed_gives_needs_the_seed(tmp_path):
     arguments = "client", "training", app(tmp_path / "app"), "--out", tmp_path / "kit"

@@ -13,6 +13,7 @@ from render.manifests.routes import GATEWAY
 from render.problems import failure
 from render.workloads.client_bundle import ClientBundle, RenderClient
 from render.workloads.ray.model.endpoints import RayRole
+from render.workloads.ray.spec.auth import TOKEN_PATH
 from render.workloads.ray.spec.commands import SERVE_ADDRESS
 from render.workloads.ray.spec.kinds import insists_on_https
 from render.workloads.ray.spec.names import JOB_ADDRESS, head_service, ray_names
@@ -59,7 +60,12 @@ def export(cluster: Resource, namespace: str, render: RenderClient) -> ClientBun
             )
         elif source:
             ref = Ref("Secret", namespace, source.name, source["key"].text)
-            bundle.export(name, f'"$(cat "{bundle.take(name.lower(), ref)}")"')
+            path = bundle.take(name.lower(), ref)
+            if name.lower() in bundle.files:
+                bundle.export(name, f'"$(cat "{path}")"')
+            else:  # connect.sh runs in the background, and may fetch it after env.sh has run
+                bundle.export(name, None)
+                bundle.export(TOKEN_PATH, f'"{path}"')
         else:
             bundle.export(name, quote(entry["value"].text))
     if address := _outside_address(names.client_route, namespace, catalog):
