@@ -199,7 +199,9 @@ class RaySettings(NamedTuple):
         "TLS for the dashboard, jobs and Serve. auto: wherever there is a token.",
     ] = "auto"
     https_certificate: Annotated[
-        str, choice("auto pod"), "pod: under cert-manager too, ray.https asks no issuer."
+        str,
+        choice("auto issuer pod"),
+        "Whether ray.https also asks cert-manager's issuer. auto: if there is an issuerRef.",
     ] = "auto"
     peers: Annotated[
         tuple[Json, ...], _PEERS, "More NetworkPolicy peers that may submit jobs."

@@ -179,14 +179,15 @@ TRUST = {
     "trust": {"sources": [{"ownRoot": True}, {"openshift": True}]},
     "issuer": {"type": "local"},
 }
+ASKS_ISSUER = CERT_MANAGER | {"ray": {"httpsCertificate": "issuer"}}
 # Each setting, with the rest of a config and a value that changes what a template gives.
 CHANGES = [
     (CERT_MANAGER, "issuer.keyType", "rsa"),
     (CERT_MANAGER, "issuer.duration", "2160h"),
-    (CERT_MANAGER, "issuer.issuerRef", {"name": "vault", "kind": "ClusterIssuer"}),
+    (ASKS_ISSUER, "issuer.issuerRef", {"name": "vault", "kind": "ClusterIssuer"}),
     (CERT_MANAGER, "issuer.caNamespace", "certs"),
     (CERT_MANAGER, "issuer.trustDomain", "prod"),
-    (CERT_MANAGER | PROXY, "clusterDomain", "corp.internal"),
+    (ASKS_ISSUER | PROXY, "clusterDomain", "corp.internal"),
     (CERT_MANAGER | OPENSHIFT, "ingressDomain", "apps.other.example"),
     ({}, "ray.operatorNamespace", "ops"),
     ({}, "ray.peers", PEERS),

@@ -20,7 +20,7 @@ def test_the_table_has_each_certificate_with_its_real_dates_and_the_soonest_firs
     app(tmp_path / "c", STORE, namespace="c", issuer={"issuedAt": "2026-01-05"})
     head, *rows = (re.split("  +", line) for line in preview(tmp_path, "table").stdout.splitlines())
     assert head == ["APP", "CERTIFICATE", "ISSUER", "RENEWAL", "END"]
-    assert "".join(row[0] for row in rows) == "bbbcccbaaaaaa"  # b has leaves, and a CA
+    assert "".join(row[0] for row in rows) == "bbbcccbaaaaa"  # b has leaves, and a CA
     assert {row[3] for row in rows if row[0] != "b"} == {"by commit", "by cert-manager"}
 
     def secrets(day):

@@ -23,6 +23,9 @@ ACCOUNTS = {"mode": "token", "enableK8sTokenAuth": True}
 AIRFLOW = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "airflow"}}}
 ADMITS = {"ray": {"peers": [AIRFLOW]}}
 CORP = {"issuer": {"type": "cert-manager", "issuerRef": {"kind": "ClusterIssuer", "name": "corp"}}}
+DEFAULT_CA = CERT_MANAGER | {
+    "overrides": [{"target": "demo", "ray": {"httpsCertificate": "issuer"}}]
+}
 RUN = {"apiGroups": ["ray.io"], "resources": ["rayclusters"], "verbs": ["ray:write"]}
 
 
@@ -194,7 +197,12 @@ def test_a_client_that_holds_the_shared_token_is_refused():
     assert "without the token" in render(cluster(), render(client()).text).warnings
 
 
-@pytest.mark.parametrize("settings", [{}, CERT_MANAGER, CORP], ids=["local", "own CA", "corp"])
+def test_the_default_ca_signs_for_a_distant_client_only_if_it_is_asked():
+    said = errors(cluster(), caller(namespace="airflow"), **ADMITS, **CERT_MANAGER)
+    assert "Set ray.httpsCertificate: issuer for RayCluster ml/demo" in said
+
+
+@pytest.mark.parametrize("settings", [{}, DEFAULT_CA, CORP], ids=["local", "own CA", "corp"])
 def test_a_client_in_an_admitted_namespace_submits_jobs(settings):
     inputs = cluster(), caller(namespace="airflow")
     objects = render(*inputs, **ADMITS, **settings)

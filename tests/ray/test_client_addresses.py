@@ -186,7 +186,7 @@ def test_a_command_is_judged_by_the_cas_that_it_reads(script, variables, trust, 
 
 
 def test_a_client_beside_its_cluster_may_choose_the_issuers_certificate():
-    settings = {"issuer": {"type": "cert-manager"}}
+    settings = {"issuer": {"type": "cert-manager"}, "ray": {"httpsCertificate": "issuer"}}
     names = (each["metadata"]["name"] for each in render(ray(), **settings))
     api = next(name for name in names if name.startswith("demo-api-"))
     chosen = f"https://{api}.ml.svc"

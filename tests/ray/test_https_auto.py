@@ -20,6 +20,7 @@ from tests.ray.test_policies import DASHBOARD, OPERATOR, SERVE, STRANGER, played
 from tests.reports import compare, outline
 from tests.support import errors, render, rendered
 from tests.system.harness import kuberay
+from tests.system.ray_https_support import COMPANY
 
 OFF = {"https": False}
 CI = {"podSelector": {"matchLabels": {"app": "ci"}}}
@@ -167,7 +168,7 @@ def test_a_ray_of_unknown_version_keeps_its_plain_port():
     assert has_proxy(render(given, ray={"https": True}))
 
 
-@pytest.mark.parametrize("settings", [{}, CERT_MANAGER])
+@pytest.mark.parametrize("settings", [{}, COMPANY])
 def test_the_longest_name_that_kuberay_takes_gets_a_service(settings):
     objects = render([ray(name="a" * 52 + end) for end in "bc"], **settings)
     names = set(objects.names("Service"))

@@ -1,7 +1,11 @@
 """Which certificate the proxy of `ray.https` presents for which name, and who can verify it."""
 
+import re
+
 import pytest
 
+from tests.apps.support import Repository
+from tests.feast.specs import store
 from tests.gateway.specs import route
 from tests.ray.specs import (
     CERT_MANAGER,
@@ -20,10 +24,19 @@ from tests.system.harness import kuberay
 from tests.system.ray_https_support import COMPANY, HTTPS
 
 WAVE = "argocd.argoproj.io/sync-wave"
+ASKS = HTTPS | {"httpsCertificate": "issuer"}
+NAMESPACED = {"issuer": {"type": "cert-manager", "issuerRef": {"kind": "Issuer", "name": "corp"}}}
 
 
 def named(objects, kind, part):
     return [each for each in objects.all(kind) if part in each["metadata"]["name"]]
+
+
+def caller(service, namespace):
+    """A workload that names a Service in `calls`, and dials Serve there."""
+    made = client(name="scorer", env=env(URL=f"https://{service.split('/')[-1]}.ml.svc:8444"))
+    made["metadata"] |= {"namespace": namespace, "annotations": {"tls-render.dev/calls": service}}
+    return made
 
 
 def issued(objects):
@@ -73,7 +86,7 @@ def test_neither_a_date_nor_another_issuer_restarts_ray(kind):
     first = render(ray(kind), ray=HTTPS, **COMPANY).one(kind)["spec"]
     later = render(ray(kind), ray=HTTPS, now=TODAY.replace(year=2033), **COMPANY)
     short_lived = {"issuer": COMPANY["issuer"] | {"duration": "24h"}}
-    others = later, *(render(ray(kind), ray=HTTPS, **each) for each in (CERT_MANAGER, short_lived))
+    others = later, *(render(ray(kind), ray=ASKS, **each) for each in (CERT_MANAGER, short_lived))
     assert [each.one(kind)["spec"] for each in others] == [first] * 3
 
 
@@ -81,6 +94,8 @@ def test_neither_a_date_nor_another_issuer_restarts_ray(kind):
     "settings",
     [
         {"ray": HTTPS},
+        {"ray": ASKS},
+        CERT_MANAGER,
         OPENSHIFT | {"ray": HTTPS},
         COMPANY | {"ray": HTTPS | {"httpsCertificate": "pod"}},
     ],
@@ -90,11 +105,63 @@ def test_otherwise_it_presents_only_the_pods_own(settings):
     assert "-https-tls-" not in text and "demo-api-" not in text
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("issuer", [CERT_MANAGER, COMPANY], ids=["default CA", "issuerRef"])
+def test_apps_that_have_only_ray_share_no_object(kind, issuer):
+    """Their Applications would take it from each other, and a namespaced Argo CD refuses it."""
+    inputs = [ray(kind)]
+    if kind == "RayCluster":
+        inputs.append(client())
+    if kind == "RayService":
+        inputs += [caller("demo-serve-svc", "ml"), route("demo-serve-svc", 8444)]
+    objects = render(*inputs, gateway={}, verify=True, **issuer)
+    assert {each["metadata"].get("namespace") for each in objects} == {"ml"}
+    other = render(ray(kind, "other"), gateway={}, verify=True, **issuer)
+    assert {e["metadata"]["name"] for e in objects}.isdisjoint(e["metadata"]["name"] for e in other)
+
+
+def test_the_default_ca_is_declared_for_a_cluster_that_asks_for_it():
+    overrides = [{"target": "demo", "ray": {"httpsCertificate": "issuer"}}]
+    objects = render(ray(), ray(name="other"), overrides=overrides, **CERT_MANAGER)
+    assert issued(objects)["metadata"]["name"].startswith("demo-")
+    assert objects.one("ClusterIssuer", issued(objects)["spec"]["issuerRef"]["name"])
+
+
+def test_a_store_in_the_same_app_restarts_no_cluster():
+    alone, beside = (render(ray(), *more, **CERT_MANAGER) for more in ((), (store(),)))
+    assert beside.all("ClusterIssuer") and alone.one("RayCluster") == beside.one("RayCluster")
+
+
+@pytest.mark.parametrize("kind", ["RayService", "RayCluster"])
+@pytest.mark.parametrize(
+    ("issuer", "certificate"), [(CERT_MANAGER, "auto"), (COMPANY, "pod"), (NAMESPACED, "pod")]
+)
+def test_a_distant_caller_is_told_every_step_at_once(tmp_path, kind, issuer, certificate):
+    repo = Repository(tmp_path)
+    [own] = named(render(ray(kind)), "Service", "-https-")
+    service = "demo-serve-svc" if kind == "RayService" else own["metadata"]["name"]
+    repo.app("ml", ray(kind), ray={"httpsCertificate": certificate}, **issuer)
+    repo.app("shop", caller(f"ml/{service}", "shop"), uses=["../ml"], **CERT_MANAGER)
+    said = " ".join(repo.run("build", "shop", code=1).stderr.split())
+    assert ("declares the default CA" in said) == (issuer is CERT_MANAGER)
+
+    [certificate] = re.findall(r"Set ray.httpsCertificate: (\w+)", said)
+    issuer = COMPANY if "a ClusterIssuer in issuer.issuerRef" in said else issuer
+    [service] = re.findall(r"Call Service ([\w-]+)", said) or [service]
+    repo.app("ml", ray(kind), ray={"httpsCertificate": certificate}, **issuer)
+    repo.app("shop", caller(f"ml/{service}", "shop"), uses=["../ml"], **CERT_MANAGER)
+    assert {each["metadata"].get("namespace") for each in repo.build("shop")} == {"shop"}
+    assert "no faults" in repo.run("check", "--recursive").stdout
+    previewed = repo.run("preview", "shop", "-o", "json").stdout
+    assert re.findall(r'"verdict": "(.*)"', previewed) == ["works"]
+
+
 @pytest.mark.parametrize(
     ("host", "certificate", "works"),
     [
-        ("demo-serve-svc", "auto", True),
-        ("demo-serve-svc.ml.svc", "auto", False),
+        ("demo-serve-svc", "issuer", True),
+        ("demo-serve-svc.ml.svc", "issuer", False),
+        ("demo-serve-svc.ml.svc", "auto", True),
         ("demo-serve-svc.ml.svc", "pod", True),
     ],
 )

@@ -97,7 +97,8 @@ class TestIPv6(OnEachNetwork):
 
     def test_a_job_finishes_over_https_under_cert_manager_and_any_uid(self, node):
         job = job_of_any_user("demo", "python", "-c", JOB, authOptions={"secretName": "token"})
-        settings = {"platform": "openshift", "ray": HTTPS | {"oauth": False}, **CERT_MANAGER}
+        asks = HTTPS | {"oauth": False, "httpsCertificate": "issuer"}
+        settings = {"platform": "openshift", "ray": asks, **CERT_MANAGER}
         objects = render(job, client(), now=today(), **settings)
         as_user(objects.one("Deployment")["spec"]["template"]["spec"], ARBITRARY_UID)
         token = core("Secret", "token", stringData={"auth_token": "a public token"})

@@ -39,6 +39,7 @@ ISSUERS = {
     "own ClusterIssuer": {"issuer": {"type": "cert-manager"}},
     "openshift": {"issuer": {"type": "openshift"}, "platform": "openshift"},
 }
+SERVES_ANYONE = {"https": True, "httpsCertificate": "issuer"}  # under the default CA too
 EACH_ISSUER = pytest.mark.parametrize("spec", ISSUERS.values(), ids=ISSUERS)
 OIDC = {"authz": {"oidc": {"secretRef": {"name": "oidc"}}}}
 
@@ -102,7 +103,7 @@ def test_a_caller_in_another_app_and_namespace_verifies_and_holds_no_secret(
 ):
     url = f"https://{name[3:]}.ml.svc:{port}"
     admits = {"feast": {"callers": {"online": ["shop"]}}} if name == ONLINE else {}
-    repo.app("ml", servers, ray={"https": True}, **admits, **spec)
+    repo.app("ml", servers, ray=SERVES_ANYONE, **admits, **spec)
     repo.app("shop", caller(name, url=url), uses=["../ml"], **spec)
     objects = repo.build("shop")
     assert "warning" not in objects.warnings and not objects.all("Secret")
@@ -131,8 +132,8 @@ def test_the_output_renders_again_unchanged(spec):
         "metadata": {"name": "mine", "annotations": {"tls-render.dev/serving-cert": "mine"}}
     }
     given = store(), ray("RayService", "embed"), own, mine, caller(f"{ONLINE},{SERVE},ml/mine")
-    first = render(*given, ray={"https": True}, **spec)
-    again = render(first.text, ray={"https": True}, **spec)
+    first = render(*given, ray=SERVES_ANYONE, **spec)
+    again = render(first.text, ray=SERVES_ANYONE, **spec)
     assert again.text == first.text and "stale-output" not in again.warnings
 
 

@@ -155,7 +155,8 @@ def test_a_caller_in_another_namespace_has_its_own_ca_and_label(issuer):
     service = {"tls-render.dev/calls": "ml/feast-demo-online, ml/web, ml/demo-serve-svc"}
     caller = deployment("caller", service, namespace="team")
     serving = ray("RayService")
-    trials, _ = plan(demo_store(), web(), serving, caller, issuer=issuer, ray={"https": True})
+    settings = {"https": True, "httpsCertificate": "issuer"}
+    trials, _ = plan(demo_store(), web(), serving, caller, issuer=issuer, ray=settings)
     for target in (ONLINE, "web.ml:443", "demo-serve-svc.ml:8444"):
         trial = trials["Deployment team/caller", target, "connect"]
         assert trial.labels and trial.credentials == (None, None)
@@ -165,8 +166,8 @@ def test_a_caller_in_another_namespace_has_its_own_ca_and_label(issuer):
 @pytest.mark.parametrize("namespace", ["ml", "team"])
 @pytest.mark.parametrize("issuer", ISSUERS, ids=str)
 def test_only_the_job_that_shows_a_clients_account_runs_as_it(issuer, namespace):
-    peers = [{"namespaceSelector": {}}]
-    objects = render(with_rbac(namespace), issuer=issuer, ray={"peers": peers}, verify=True)
+    settings = {"peers": [{"namespaceSelector": {}}], "httpsCertificate": "issuer"}
+    objects = render(with_rbac(namespace), issuer=issuer, ray=settings, verify=True)
     [job] = [each for each in hooks(objects) if "serviceAccountName" in pod_of(each)["spec"]]
     [trial], spec = plan_of(job)["trials"], pod_of(job)["spec"]
     assert (job["metadata"]["namespace"], spec["serviceAccountName"]) == (namespace, "member")

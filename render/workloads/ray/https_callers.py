@@ -1,6 +1,6 @@
 """Where a caller finds the proxy of `ray.https`, and the CAs that verify it there.
 
-Each function takes a Ray resource as it was rendered, in this app or in one that it uses.
+A `cluster` is a Ray resource as it was rendered, in this app or in one that it uses.
 """
 
 from render import codes
@@ -12,6 +12,16 @@ from render.problems import failure
 from render.workloads.ray.spec.kinds import has_https, head_group
 from render.workloads.ray.spec.names import has_known_serve_service, ray_names, serve_service
 from render.workloads.ray.spec.sidecars import issued_names
+
+
+def asks_issuer(ctx: Context) -> bool:
+    """Say whether proxies get a second certificate, since their clusters' CAs can't be shared.
+
+    `auto` never asks the default CA: it is cluster-scoped, and only one app may declare it. Only
+    settings count, so that adding a caller or a store to an app restarts no Ray cluster.
+    """
+    chosen, is_named = ctx.settings.ray.https_certificate, bool(ctx.settings.issuer.issuer_ref)
+    return not ctx.issuer.holds_keys and (is_named if chosen == "auto" else chosen == "issuer")
 
 
 def https_services(cluster: Resource) -> list[str]:
@@ -51,7 +61,7 @@ def https_anchors(
         message = (
             f"the CA that verifies Service {service} can't leave namespace {cluster.namespace}"
         )
-        raise failure(codes.UNTRUSTED_CA, at, message, _remedy(cluster, ctx))
+        raise failure(codes.UNTRUSTED_CA, at, message, _remedy(cluster, service, ctx))
     return anchors
 
 
@@ -59,9 +69,20 @@ def _has_issued(cluster: Resource, service: str) -> bool:
     return f"{service}.{cluster.namespace}.svc" in issued_names(head_group(cluster)["template"])
 
 
-def _remedy(cluster: Resource, ctx: Context) -> str:
+def _remedy(cluster: Resource, service: str, ctx: Context) -> str:
+    """Name every step that lets a caller in another namespace verify the proxy."""
+    steps, api = [], ray_names(cluster).api_service
     if not ctx.issuer.spans_namespaces():
-        return f"Give the app of {cluster} a ClusterIssuer in issuer.issuerRef."
-    if _has_issued(cluster, api := ray_names(cluster).api_service):
-        return f"Call Service {api}, which leads to the same ports with the issuer's certificate."
-    return f"Render {cluster} with ray.httpsCertificate: auto, and this release's templates."
+        steps.append(f"Give the app of {cluster} a ClusterIssuer in issuer.issuerRef.")
+    if not asks_issuer(ctx):
+        steps.append(f"Set ray.httpsCertificate: issuer for {cluster}, which changes its pods.")
+        if not ctx.settings.issuer.issuer_ref:
+            steps.append(
+                "Its app then declares the default CA. If another app already does, name that "
+                "ClusterIssuer in issuer.issuerRef."
+            )
+    elif not _has_issued(cluster, api):
+        steps.append(f"Render {cluster} from its spec, with this release's templates.")
+    if service not in (api, serve_service(cluster)):
+        steps.append(f"Call Service {api}, which has the same ports with the issuer's certificate.")
+    return " ".join(steps)

@@ -8,6 +8,7 @@ from render.managed import wave_of
 from render.manifests.resource import Json
 from render.manifests.shapes import LABEL
 from render.problems import Problems
+from render.workloads.ray.https_callers import asks_issuer
 from render.workloads.ray.plan.cluster import HttpsPlan, Plan
 from render.workloads.ray.render.containers import add_sidecar
 from render.workloads.ray.spec import auth
@@ -40,7 +41,7 @@ def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
 
     dashboard = {"plain": https.dashboard_port, "tls": DASHBOARD_TLS_PORT}
     serve = {"plain": https.serve_port, "tls": SERVE_TLS_PORT}
-    issued = _ask_issuer(cluster, https, ctx) if _asks_issuer(ctx) else None
+    issued = _ask_issuer(cluster, https, ctx) if asks_issuer(ctx) else None
     shared = {"serve": serve, "issued": issued, "is_native": _has_native_sidecars(ctx.settings)}
     for number in range(len(cluster.groups) if https.serve_service else 1):
         of_head = None if number else dashboard
@@ -64,18 +65,13 @@ def add_https(cluster: Cluster, plan: Plan, ctx: Context) -> None:
 def head_services(cluster: Cluster, ctx: Context) -> list[str]:
     """Name the Services of ours that lead to the head's proxy: one for each of its certificates."""
     names = cluster.names
-    return [names.https_service, names.api_service] if _asks_issuer(ctx) else [names.https_service]
+    return [names.https_service, names.api_service] if asks_issuer(ctx) else [names.https_service]
 
 
 def _has_native_sidecars(settings: Settings) -> bool:
     """Say whether Kubernetes may be 1.29 or later. Before, no pod would get past the proxy."""
     flow_control = "flowcontrol.apiserver.k8s.io"  # its v1 came in the same release
     return not settings.serves(flow_control) or f"{flow_control}/v1" in settings.apis
-
-
-def _asks_issuer(ctx: Context) -> bool:
-    """Say whether the proxy gets a second certificate, since its cluster's CA can't be shared."""
-    return not ctx.issuer.holds_keys and ctx.settings.ray.https_certificate == "auto"
 
 
 def _ask_issuer(cluster: Cluster, https: HttpsPlan, ctx: Context) -> Json:
