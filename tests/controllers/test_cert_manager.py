@@ -8,7 +8,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from tests.ray.specs import client
+from tests.ray.specs import OPENSHIFT, client
 from tests.support import config, dump, run, secret_file
 from tests.system.feast_support import client_pod, demo_store
 from tests.system.ray_support import issue_certificates
@@ -60,7 +60,7 @@ def test_every_certificate_is_issued_as_asked(
     far_client = client_pod(f"{namespace.name}/{name}", namespace=other_namespace.name)
     inputs = [store, far_client, small_ray(name=name), client(name, name), service(name)]
     objects = render(
-        namespace, inputs, issuer=issuer, platform="openshift", ingressDomain="apps.example.com"
+        namespace, inputs, issuer=issuer, ray={"httpsCertificate": "issuer"}, **OPENSHIFT
     )
     namespace.apply(requests_in(objects))
 

@@ -6,8 +6,10 @@ import shlex
 import pytest
 
 from tests.ray.specs import NO_TOKEN, OPENSHIFT, client, core, ray
+from tests.support import secret_file
 from tests.system.ray_support import PATIENCE
 
+from .cert_manager import render, renew
 from .namespace import is_ready
 from .ray_specs import HEAD, TASK, WORKER, handshake, run_task, small_ray, task_host
 
@@ -154,3 +156,31 @@ def test_a_service_answers_a_request_before_and_after_a_rekey(namespace):
     sync(issuer={"rekey": {f"RayService/{namespace.name}/demo": 1}})
     upgraded = namespace.status_when(service, lambda now: active_cluster(now) not in (False, old))
     wait_for_answer(active_cluster(upgraded))
+
+
+@pytest.mark.usefixtures("with_cert_manager")
+def test_serve_answers_another_namespace_with_the_issuers_renewed_certificate(
+    namespace, other_namespace
+):
+    def get(*options):
+        url = f"https://demo-serve-svc.{namespace.name}.svc:8444/"
+        return checkout.exec("main", ["curl", "-sSf", "-m", "60", *options, url])
+
+    def presents(secret):
+        pem = secret_file(secret, "tls.crt").decode()
+        return pem.strip() in get("-w", "%{certs}").stdout
+
+    caller = client(name="checkout")
+    calls = {"tls-render.dev/calls": f"{namespace.name}/demo-serve-svc"}
+    caller["metadata"] |= {"namespace": other_namespace.name, "annotations": calls}
+    objects = render(namespace, serving(), caller, ray={"httpsCertificate": "issuer"})
+    namespace.apply(objects)
+    namespace.status_when(objects.one("RayService"), is_ready)
+    checkout, worker = other_namespace.ready_pod({"app": "checkout"}), namespace.ready_pod(WORKER)
+    namespace.until(lambda: get().stdout == worker.hostname, get)
+    assert "SSL certificate" in get("--cacert", "/etc/ssl/certs/ca-certificates.crt").stderr
+
+    [request] = (c for c in objects.all("Certificate") if "-https-tls-" in c["metadata"]["name"])
+    renewed = renew(namespace, request)
+    namespace.until(lambda: presents(renewed), get)
+    assert get().stdout == worker.hostname

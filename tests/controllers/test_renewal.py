@@ -184,6 +184,32 @@ def test_old_and_new_ray_pods_work_together(namespace, apply_before_1_19, issuer
     assert "certificate verify failed" in handshake(new_client, "main")
 
 
+@pytest.mark.usefixtures("with_kuberay")
+def test_the_sidecar_under_a_ca_from_before_1_19_needs_its_clients_renewed(
+    namespace, apply_before_1_19
+):
+    def gets(pod, expected):
+        get = ["sh", "-c", 'curl -sS -m 60 -w "%{http_code}" "$RAY_API_SERVER_ADDRESS/api/jobs/"']
+
+        def said():
+            done = pod.exec("main", get)
+            return done.stdout + done.stderr
+
+        return namespace.until(lambda: expected in said(), said)
+
+    objects = render(namespace, small_ray(workers=0), client())
+    authority, own = sorted(objects.all("Certificate"), key=lambda each: "isCA" not in each["spec"])
+    apply_before_1_19(objects)
+    assert gets(notebook := namespace.ready_pod({"app": "notebook"}), "401")
+
+    renew(namespace, authority)
+    namespace.replace(namespace.ready_pod(HEAD))
+    assert gets(notebook := namespace.replace(notebook), "SSL certificate")
+
+    renew(namespace, own)
+    assert gets(namespace.replace(notebook), "401")
+
+
 WEBHOOK_SERVER = f"""
 import http.server, json, ssl
 
