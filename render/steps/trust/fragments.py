@@ -32,6 +32,11 @@ class Wanted(NamedTuple):
     is_operated: bool  # whether an operator makes its pods, and so allows no init container
     avoids_init: bool  # whether its cluster may refuse one
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The variables that are to hold the bundle's path."""
+        return _ALL_VARIABLES if self.is_asked else _USUAL_VARIABLES
+
 
 class Fragments(NamedTuple):
     """What a consumer's pods gain. Either may be empty."""
@@ -53,12 +58,8 @@ def fragments_for(wanted: Wanted, ctx: Context) -> Fragments:
 
 def _from_config_maps(wanted: Wanted, bundle: Bundle, ctx: Context, *, shared: bool) -> Fragments:
     names, optional = bundle.config_maps, wanted.owner.kind == "Subscription"
-    mounted = ctx.templates.fragment(
-        "trust/pod-bundle", revision=bundle.revision, optional=optional, **names
-    )
-    if not wanted.is_asked:
-        usual = [each for each in mounted.get("env", ()) if each["name"] in _USUAL_VARIABLES]
-        mounted = mounted | {"env": usual}
+    context = {"revision": bundle.revision, "optional": optional, "variables": wanted.variables}
+    mounted = ctx.templates.fragment("trust/pod-bundle", **context, **names)
     if wanted.java and not names["injected"] and bundle.pem:
         name = java.publish_store(names["own"], bundle.pem, wanted.owner, ctx, shared=shared)
         store = ctx.templates.fragment(
@@ -81,7 +82,7 @@ def _joined_in_pod(wanted: Wanted, ctx: Context) -> Fragments:
         image_roots=not bundle,
         injected=bool(bundle and bundle.config_maps["injected"]),
         revision=_revision(wanted),
-        variables=_ALL_VARIABLES if wanted.is_asked else _USUAL_VARIABLES,
+        variables=wanted.variables,
     )
     return _with_java(mounted, image, wanted.java, ctx)
 
@@ -119,7 +120,10 @@ def _mounted_alone(wanted: Wanted, ctx: Context) -> Fragments:
     """Put one CA where the bundle would be. No variable names it, as it has no public roots."""
     at, cause = wanted.owner.at, "an operator makes its pods, and only the cluster knows a CA"
     if wanted.bundle or len(wanted.anchors) > 1:
-        remedy = "Put the CAs in trust.sources as files, or run a FeatureStore in standalone mode."
+        remedy = (
+            f"Put each CA in trust.sources as a file, in place of ownRoot and {annotations.CALLS}. "
+            "Or run a FeatureStore in standalone mode."
+        )
         message = f"{cause} that it needs, so that CA can't be joined to others"
         raise failure(codes.UNSUPPORTED_REQUEST, at, message, remedy)
     message = f"{cause} that it needs, so /etc/tls-render/trust/ca-bundle.crt holds that CA alone"
