@@ -29,8 +29,12 @@ class Caller:
         return f"{self.owner.stem}-calls-{annotations.digest(*service)[:8]}"
 
     def issuers_ca(self, service: ServiceName, app: UsedApp | None) -> Anchor:
-        """Return the CA of the issuer of a Service's app. All Services of that app share it."""
-        issuer = app.issuer.lent_to(self.ctx.issuer, self.owner) if app else self.ctx.issuer
+        """Return the CA of the issuer of a Service's app. All Services of that app share it.
+
+        With no `app`, that is this app's issuer. A caller only borrows an issuer, and leaves
+        objects such as a ClusterIssuer for the server's app to declare.
+        """
+        issuer = (app or self.ctx).issuer.lent_to(self.ctx.issuer, self.owner)
         if service.namespace != self.owner.namespace and not issuer.spans_namespaces():
             message = f"{service} has its CA from a namespaced issuerRef, which stays there"
             raise failure(codes.UNSUPPORTED_REQUEST, self.request, message, "Use a ClusterIssuer.")

@@ -1,6 +1,6 @@
 """The annotation `calls`: which CAs a caller gets, and whom a policy then admits."""
 
-from itertools import pairwise
+from itertools import product
 
 import certifi
 import pytest
@@ -12,7 +12,8 @@ from tests.feast.specs import ALL_SERVERS, MODES, OPERATOR, online, secret, stor
 from tests.ray.specs import KINDS as RAY_KINDS
 from tests.ray.specs import ray
 from tests.reports import compare
-from tests.support import OTHER_SEED, dump, errors, render, rendered, secret_file
+from tests.samples import handshake
+from tests.support import OTHER_SEED, dump, errors, load, render, rendered, run, secret_file
 from tests.system.harness.certs import self_signed, signed_by
 from tests.system.harness.manifests import service
 from tests.trust.support import (
@@ -175,15 +176,19 @@ def test_the_bundle_of_trust_takes_the_place_of_the_images_roots_if_asked_for():
 
 def test_a_caller_follows_a_rollover_that_its_own_config_knows_nothing_of(repo):
     repo.app("shop", caller("ml/orders"), uses=["../ml"])
-    leaves, roots, pods = [], [], []
+    secrets, roots, pods = [], [], []
     for issuer in {}, {"alsoTrust": [2]}, {"generation": 2, "alsoTrust": [1]}, {"generation": 2}:
         repo.app("ml", orders(), issuer=issuer)
-        leaves.append(secret_file(repo.build("ml").one("Secret"), "tls.crt"))
-        roots.append(trusted(objects := repo.build("shop")))
+        server, objects = (load(run("build", app, cwd=repo.root).stdout) for app in ("ml", "shop"))
+        secrets.append(server.one("Secret"))
+        roots.append(trusted(objects))
         pods.append(scorer(objects))
-    for old, new in pairwise(range(4)):  # either app may sync first
-        assert is_signed(leaves[old], roots[new]) and is_signed(leaves[new], roots[old])
-    assert not is_signed(leaves[3], roots[0]) and not is_signed(leaves[0], roots[3])
+    # Either app may sync first, so each step must work with the steps beside it.
+    for server, client in product(range(4), repeat=2):
+        is_trusted = client != (3 if server < 2 else 0)
+        assert is_trusted or abs(server - client) > 1
+        outcome = handshake(secrets[server], roots[client], "orders.ml.svc")
+        assert outcome == ("ok" if is_trusted else "self-signed certificate in certificate chain")
     assert pods[0] != pods[1] == pods[2] != pods[3]
 
 
@@ -197,6 +202,18 @@ def test_a_caller_of_serve_gets_the_clusters_ca_and_follows_a_rekey(repo):
         assert is_signed(secret_file(ca, "ca.crt"), trusted(objects))
         seen.append(scorer(objects))
     assert seen[0] != seen[1]
+
+
+def test_a_caller_leaves_the_cluster_issuer_to_the_servers_app(repo):
+    issuer = {"type": "cert-manager"}
+    repo.app("ml", orders(), issuer=issuer)
+    for uses in (["../ml"], []):
+        repo.app("shop", caller("ml/orders"), uses=uses, issuer=issuer)
+        objects = repo.build("shop")
+        assert [each["kind"] for each in objects] == ["Certificate", "Deployment"]
+        asked = objects.one("Certificate")["spec"]["issuerRef"]
+        assert repo.build("ml").one(asked["kind"], asked["name"])
+        assert "shared-object" not in repo.run("check", "--recursive").stdout
 
 
 def test_a_caller_needs_the_real_seed_for_a_used_apps_root(repo):
