@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from render import codes
 from render.manifests.inheriting import item_id
+from render.manifests.nesting import report_nested_mounts
 from render.manifests.resource import Json, Node, clone
 from render.manifests.shapes import INTEGER, MAPPING, MAPPINGS, TEXT, list_of, partial, require
 from render.problems import Problems, failure
@@ -201,6 +202,7 @@ def hashes_as_variables(fragment: Json) -> Json:
 def add_to_container(container: Node, fragment: Json, problems: Problems) -> None:
     """Add a fragment's `env` and `volumeMounts`."""
     add_items(container, "env", fragment, problems)
+    report_nested_mounts(container, fragment, problems)
     add_items(container, "volumeMounts", fragment, problems)
 
 
