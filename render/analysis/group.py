@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from render import codes
@@ -12,8 +12,9 @@ from render.analysis.roots import roots_of
 from render.config.per_resource import settings_for
 from render.config.settings import Settings
 from render.connections import findings
-from render.connections.catalog import Catalog
+from render.connections.catalog import Catalog, Container, Relation
 from render.connections.databases import Database
+from render.connections.declared import declarations
 from render.connections.model import Call, Endpoint
 from render.connections.survey import survey
 from render.identity import ResourceId
@@ -63,6 +64,12 @@ class AppGroup:
     @cached_property
     def calls(self) -> dict[App, list[Call]]:
         return _grouped(self.connections.calls, lambda each: self.app_of(each.client))
+
+    @cached_property
+    def declared(self) -> dict[tuple[Resource, str], Container]:
+        """A container of each workload with the annotation `calls`, for each Service's label."""
+        found = declarations(self.connections.servers)
+        return {(at.resource, label): container for at, container, label in found}
 
     @cached_property
     def databases(self) -> dict[App, list[Database]]:
@@ -141,6 +148,15 @@ class _SharedCatalog(Catalog):
         used = {each: settings for app in apps for each, settings in app.used.items()}
         super().__init__(index, cluster, used)
         self._settings = used | {each: known[app] for app in known for each in app.resources}
+        self._apps = {each: app for app in apps for each in app.resources}
+        self._used_by = cache(lambda app: set(map(index.key, app.used)))
+
+    def relation(self, caller: Resource, server: Resource) -> Relation:
+        if (app := self._apps.get(caller)) is self._apps.get(server):
+            return Relation.SAME_APP
+        if not app or not app.has_config:
+            return Relation.NO_CONFIG
+        return Relation.USES if self.index.key(server) in self._used_by(app) else Relation.UNRELATED
 
     def settings_of(self, resource: Resource) -> Settings | None:
         settings = self._settings.get(resource)

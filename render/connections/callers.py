@@ -9,7 +9,7 @@ from render.connections import service_links
 from render.connections.addresses import Address, addresses_of
 from render.connections.catalog import Container
 from render.connections.certificates import CertificateFile, accepts, service_ca
-from render.connections.joined import JAVA_OPTION, OUR_VOLUMES, joined_parts
+from render.connections.joined import BUNDLE_PATH, JAVA_OPTION, OUR_VOLUMES, joined_parts, lone_ca
 from render.connections.model import Call, Login, Service, Via
 from render.connections.servers import Servers
 from render.connections.verdicts import CLUSTER_IP, is_known
@@ -139,7 +139,9 @@ class ClientCAs:
         if served.ref not in self._answers:
             self._answers[served.ref] = self._for(served)
         anchors, has_no_ca = self._answers[served.ref]
-        return call._replace(anchors=anchors, has_no_ca=has_no_ca)
+        lone = lone_ca(self._container) if has_no_ca else None
+        unnamed = BUNDLE_PATH if lone and accepts(lone, served) else ""
+        return call._replace(anchors=anchors, has_no_ca=has_no_ca, unnamed_ca=unnamed)
 
     def _for(self, served: CertificateFile) -> tuple[CertificateFile | None, bool]:
         if anchors := next((each for each in self._named if accepts(each, served)), None):
@@ -171,7 +173,9 @@ class ClientCAs:
 
     @cached_property
     def _mounted(self) -> list[CertificateFile]:
-        refs = (ref for _, ref in self._container.files() if _CA_FILE.search(ref.key))
+        """The files of certificates that the user mounts. No program reads ours unasked."""
+        theirs = (ref for mount, ref in self._container.files() if mount.name not in OUR_VOLUMES)
+        refs = (ref for ref in theirs if _CA_FILE.search(ref.key))
         return list(map(self._container.catalog.read, refs))
 
     @cached_property

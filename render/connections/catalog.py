@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -147,6 +148,15 @@ def _pod_spec(template: Node) -> Node:
     return template["spec"] or template
 
 
+class Relation(Enum):
+    """How a caller's app stands to its server's."""
+
+    SAME_APP = auto()
+    USES = auto()  # its config lists the server's app
+    UNRELATED = auto()
+    NO_CONFIG = auto()  # it is a folder that tls-render does not render
+
+
 class Catalog:
     """Questions about an index that no longer changes."""
 
@@ -205,6 +215,10 @@ class Catalog:
         app = self.used.get(resource, self.settings)
         name = resource.kind, self.index.namespace_of(resource), resource.name_or_prefix
         return settings_for(app, *name) if app else None
+
+    def relation(self, caller: Resource, server: Resource) -> Relation:
+        """Say whether one render has both of these, and if not, what the caller's render knows."""
+        return Relation.USES if server in self.used else Relation.SAME_APP
 
     def find(self, group: str, kind: str, namespace: str, name: str) -> Resource | None:
         """Find an object in this namespace, or one with no namespace, which may land in any."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from render import annotations
 from render.manifests.containers import Ref
 from render.manifests.resource import Resource
 from render.pki import chains, pem
@@ -49,6 +50,14 @@ class CertificateFile:
     def is_readable(self) -> bool:
         """Whether the input tells what certificates it holds, and there are any."""
         return self.is_known and (self.source != "inline" or bool(self.certificates))
+
+    @property
+    def is_private(self) -> bool:
+        """Whether this certificate's CA is one that no system trusts unasked."""
+        is_ours = self.source == "inline" and self.holder and annotations.is_ours(self.holder)
+        # No public CA signs for a name inside a cluster.
+        is_internal = any("." not in name or "svc" in name.split(".")[1:] for name in self.names)
+        return bool(is_ours or self.root or is_internal)
 
     @property
     def is_empty(self) -> bool:

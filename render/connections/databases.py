@@ -13,6 +13,9 @@ from urllib.parse import parse_qsl
 
 from render import annotations, codes
 from render.codes import Code
+from render.connections.certificates import CertificateFile, accepts
+from render.connections.joined import BUNDLE_PATH
+from render.connections.model import Endpoint, Security
 from render.manifests.resource import Node
 
 _WHICH_CA = f"spec.trust provides one, and so does {annotations.CALLS} for a Service."
@@ -38,6 +41,14 @@ class Verdict(NamedTuple):
     code: Code | None = None  # unless `protection` decides it
 
 
+class Trusted(NamedTuple):
+    """The CAs that a container's volumes give to a database client."""
+
+    files: tuple[CertificateFile, ...]  # none if it has only those of its image
+    adds: bool  # whether it trusts the system's CAs too, as redis-py does and libpq does not
+    is_for_others: bool  # whether `files` is the lone CA of Services that it does not dial
+
+
 class Database(NamedTuple):
     """A workload's connection to a database."""
 
@@ -45,18 +56,54 @@ class Database(NamedTuple):
     holds: str  # such as "online store"
     product: str
     verdict: Verdict
+    trusted: Trusted | None = None  # if the input shows what it verifies with
 
 
 BY_VARIABLE = Verdict(Protection.UNKNOWN, "a variable that the input doesn't show decides it")
 _BY_PROXY = Verdict(Protection.UNKNOWN, "it goes to a proxy or server in the same pod")
 
 
-def against_plain_server(*, is_certain: bool) -> Verdict:
+def against_servers(database: Database, servers: list[list[Endpoint]]) -> Database:
+    """Hold a connection that needs TLS against the endpoints that the input has for each host."""
+    for behind in servers:
+        verdict = None
+        if behind and all(each.security == Security.PLAINTEXT for each in behind):
+            verdict = _against_plain_server(is_certain=all(each.has_no_key for each in behind))
+        elif database.trusted:
+            served = (each.certificate for each in behind if each.certificate)
+            private = next((each for each in served if each.is_readable and each.is_private), None)
+            verdict = _against_certificate(database.trusted, private)
+        if verdict:
+            return database._replace(verdict=verdict._replace(hosts=database.verdict.hosts))
+    return database
+
+
+def _against_plain_server(*, is_certain: bool) -> Verdict:
     """Judge a client that insists on TLS, whose server in the input shows no certificate."""
     remedy = "Mount a certificate in the server's pod, and turn its TLS on."
     if is_certain:
         return Verdict(Protection.FAILING, "it insists on TLS, but its server has none", remedy)
     return Verdict(Protection.UNKNOWN, "it insists on TLS, and its server shows none", remedy)
+
+
+def _against_certificate(trusted: Trusted, served: CertificateFile | None) -> Verdict | None:
+    """Find a client whose CAs may not verify its server. `served` is a private CA's, if known."""
+    answers = {accepts(each, served) for each in trusted.files} if served else {None}
+    if True in answers:
+        return None
+    if trusted.is_for_others and (served or not trusted.adds):
+        reason = f"its CA file holds only the CA from {annotations.CALLS}, with no public roots"
+        remedy = "Mount this server's CA yourself and name that file, or use standalone mode."
+    elif None in answers:
+        return None
+    elif trusted.files:
+        reason = "none of its CAs verifies its server"
+        remedy = f"Name the database's Service in {annotations.CALLS}, and use {BUNDLE_PATH}."
+    else:
+        reason = "it names no CA file, so it fails unless the image trusts its server's CA"
+        remedy = f"Name a CA file in its settings. {_WHICH_CA}"
+    # The image's roots may hold the CA, so this is never certain.
+    return Verdict(Protection.UNKNOWN, reason, remedy, code=codes.UNTRUSTED_CA)
 
 
 def of_libpq(options: Mapping[str, str], variables: Mapping[str, str], ca_key: str) -> Verdict:

@@ -9,13 +9,13 @@ from render.connections.callers import ClientCAs
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, Login, Port, Service, Via
 from render.connections.servers import Servers
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 from render.problems import Failure
 
 
 def calls(servers: Servers, found: Sequence[Call]) -> Iterator[Call]:
     """Yield a call to each named Service, unless one of `found` shows how it is dialled."""
-    if not (declared := [*_labelled(servers.catalog), *_operated(servers)]):
+    if not (declared := declarations(servers)):
         return
     by_label = {ServiceName(*key).label: key for key in servers.services}
     seen = {(call.client, id(servers.service_of(call))) for call in found}
@@ -34,7 +34,25 @@ def calls(servers: Servers, found: Sequence[Call]) -> Iterator[Call]:
         host = min((each for each in names if each.startswith(usual)), default=usual)
         uses_tls = server.is_encrypted or bool(server.unmounted)
         call = Call(at, host, port.number, uses_tls, server, via=Via.ADDRESS, source=container.peer)
-        yield ClientCAs(container).added_to(call)
+        call = ClientCAs(container).added_to(call._replace(is_declared=True))
+        if call.unnamed_ca and _may_be_database(call, servers):
+            call = call._replace(has_no_ca=False, unnamed_ca="")
+        yield call
+
+
+def declarations(servers: Servers) -> list[tuple[Node, Container, str]]:
+    """Return the label of each named Service, after the field that asks and a main container."""
+    return [*_labelled(servers.catalog), *_operated(servers)]
+
+
+def _may_be_database(call: Call, servers: Servers) -> bool:
+    """Say whether a database's settings, which get a verdict of their own, may dial the Service."""
+    namespace, service = call.client.namespace, servers.service_of(call)
+    return any(
+        not each.verdict.hosts
+        or any(servers.service(host, namespace) is service for host in each.verdict.hosts)
+        for each in servers.databases.get(call.client, ())
+    )
 
 
 def _labelled(catalog: Catalog) -> Iterator[tuple[Node, Container, str]]:
@@ -55,10 +73,14 @@ def _operated(servers: Servers) -> Iterator[tuple[Node, Container, str]]:
     for container in servers.containers if asking else ():
         if (resource := container.node.resource) in asking and annotations.is_rendered(resource):
             at = resource.annotation(annotations.CALLS)
-            with suppress(Failure):  # an edit after the render is reported as that
-                yield from (
-                    (at, container, e.label) for e in called_services(at, resource.namespace)
-                )
+            yield from ((at, container, each.label) for each in named_by(resource))
+
+
+def named_by(resource: Resource) -> list[ServiceName]:
+    """Return the Services in a rendered resource's annotation `calls`."""
+    with suppress(Failure):  # an edit after the render is reported as that
+        return called_services(resource.annotation(annotations.CALLS), resource.namespace)
+    return []
 
 
 def _likeliest_port(service: Service) -> Port | None:

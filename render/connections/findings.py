@@ -67,7 +67,7 @@ def faults_and_warnings(found: Connections) -> Iterator[Problem]:
 
 def of_databases(found: Connections) -> Iterator[Problem]:
     """Yield a problem for each database connection: a warning if the user can improve it."""
-    for at, holds, product, verdict in found.databases:
+    for at, holds, product, verdict, _ in found.databases:
         protection, remedy = verdict.protection, verdict.remedy
         message = f"the {product} connection of its {holds} is {protection}: {verdict.reason}"
         severity: Severity = "warning" if remedy else "note"

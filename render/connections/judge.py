@@ -3,17 +3,21 @@
 from dataclasses import replace
 
 from render import codes
+from render.connections.called import ServiceName
+from render.connections.catalog import Relation
 from render.connections.certificates import accepts
 from render.connections.labels import all_of
-from render.connections.model import Call, Endpoint, Finding, Security, Via
+from render.connections.model import Call, Endpoint, Finding, Security, Service, Via
 from render.connections.policies import Admission, Network, Peer
 from render.connections.servers import Servers
 from render.connections.unlisted import installs_chart
 from render.connections.verdicts import (
     CHECKS,
     Attempt,
+    blocked_on_ingress,
     dead_end,
     is_known,
+    known_port,
     trust_between,
     wrong_port,
 )
@@ -26,6 +30,14 @@ _IN_A_CHART = (
     "tls-render edits a chart's pods only if it renders that chart. "
     "Otherwise a policy of ours admits them only as one of its peers."
 )
+# What a caller needs before an annotation can find a server of another app.
+_BEFORE_ANNOTATING = {
+    Relation.UNRELATED: "An annotation finds that server only if spec.uses lists its app.",
+    Relation.NO_CONFIG: (
+        "An annotation works only if this folder has a tls-render.yaml, "
+        "whose spec.uses lists the server's app."
+    ),
+}
 # Policies of these projects add to the NetworkPolicies, or overrule them.
 _OTHER_POLICIES = {
     "cilium.io": ("CiliumNetworkPolicy", "CiliumClusterwideNetworkPolicy"),
@@ -52,7 +64,7 @@ class Judge:
         verdict = "unknown"
         if not call.server:
             service = self._servers.service_of(call)
-            found += (wrong_port(call, service), dead_end(call, service)) if service else ()
+            found += (self._wrong_port(call, service), dead_end(call, service)) if service else ()
         # Only a client's own config tells enough to judge a call to just any server.
         elif call.via in (Via.CONFIG, Via.UNMOUNTED) or is_known(call.server):
             attempt = self._attempt(call, call.server)
@@ -63,12 +75,45 @@ class Judge:
             by_remedy.setdefault(finding.remedy, self._with_certainty(finding, call))
         is_judged = found and (any(found) or call.server)
         findings = (*(call.findings if is_judged else ()), *by_remedy.values())
-        if findings and call.client in self._unlisted:
-            more = _IN_A_CHART if installs_chart(call.client) else _UNLISTED
-            findings = tuple(e._replace(remedy=f"{e.remedy} {more}".lstrip()) for e in findings)
+        if findings and (first := self._before_annotating(call)):
+            findings = tuple(e._replace(remedy=f"{first} {e.remedy}".rstrip()) for e in findings)
         return call._replace(
             findings=findings, verdict=findings[0].code.name if findings else verdict
         )
+
+    def _wrong_port(self, call: Call, service: Service) -> Finding | None:
+        """Find a call to a missing port. Its remedy also gets it past the right port's policy."""
+        found, port, source = wrong_port(call, service), known_port(service), call.source
+        # Within one app, the annotation that the remedy advises also admits the caller.
+        if (
+            not (found and port and port.server and source)
+            or self._relation(call) is Relation.SAME_APP
+        ):
+            return found
+        name = ServiceName(
+            self._servers.catalog.index.namespace_of(service.at.resource), service.name
+        )
+        labels = source.labels._replace(known=source.labels.known | {name.label: "true"})
+        moved = call._replace(
+            port=port.number, server=port.server, source=replace(source, labels=labels)
+        )
+        blocked = blocked_on_ingress(self._attempt(moved, port.server))
+        return found._replace(remedy=f"{found.remedy} {blocked.remedy}") if blocked else found
+
+    def _relation(self, call: Call) -> Relation:
+        """Say how a pod's app stands to that of the Service which it dials."""
+        is_a_pod = call.source and call.via in (Via.ADDRESS, Via.CONFIG)
+        service = self._servers.service_of(call) if is_a_pod else None
+        if not service or not service.behind:
+            return Relation.SAME_APP
+        return self._servers.catalog.relation(call.client, service.behind[0].workload)
+
+    def _before_annotating(self, call: Call) -> str:
+        """Say what it takes for an annotation on this caller to work, if anything."""
+        needs = [_BEFORE_ANNOTATING.get(self._relation(call))]
+        if call.client in self._unlisted:
+            needs.append(_IN_A_CHART if installs_chart(call.client) else _UNLISTED)
+        return " ".join(filter(None, needs))
 
     def _with_certainty(self, finding: Finding, call: Call) -> Finding:
         """Take back a finding's certainty if it rests on a guess."""

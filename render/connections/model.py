@@ -140,10 +140,12 @@ class Call(NamedTuple):
     source: Peer | None = None  # None for the API server, which no policy is known to hold
     port_name: str = ""  # in place of `port`
     names_port: bool = True  # False if `port` is only the likeliest of its Service's
+    is_declared: bool = False  # whether only `calls` shows it, so that its address is assumed
     server_name: str | None = None  # what it verifies, if not `host`; "" for nothing
     sends_name: bool = True  # whether its handshake tells the server that name, by SNI
     lacks: Login | None = None  # what the server asks for, and it does not show
     has_no_ca: bool = False  # whether it surely trusts no more than its image does
+    unnamed_ca: str = ""  # the path of a CA that would verify, if the caller were told of it
     speaks_grpc: bool | None = None  # of a router; None if it passes bytes on, or may do either
     has_own_login: bool | None = False  # whether a route asks its callers to log in; None if it may
     is_guess: bool = False  # whether it is only likely to be made as described

@@ -11,7 +11,7 @@ from render.connections import nested, unlisted
 from render.connections.addresses import Address
 from render.connections.catalog import Catalog, Container
 from render.connections.certificates import CertificateFile
-from render.connections.databases import Database, against_plain_server
+from render.connections.databases import Database, against_servers
 from render.connections.discovery import has_no_key, security_of, target_of, unmounted_request
 from render.connections.labels import LabelIndex, as_label_selector
 from render.connections.model import (
@@ -213,14 +213,16 @@ class Servers:
         service = self.service(host, namespace)
         return service.dialled(port) if service else None
 
-    def checked(self, database: Database) -> Database:
-        """Hold a database connection that needs TLS against its server, if the input has that."""
-        namespace = self.catalog.index.namespace_of(database.at.resource)
-        for service in filter(None, (self.service(h, namespace) for h in database.verdict.hosts)):
-            if service.behind and all(e.security == Security.PLAINTEXT for e in service.behind):
-                is_certain = all(each.has_no_key for each in service.behind)
-                return database._replace(verdict=against_plain_server(is_certain=is_certain))
-        return database
+    @cached_property
+    def databases(self) -> dict[Resource, list[Database]]:
+        """Each workload's database connections, once however many containers make them."""
+        found: dict[Resource, dict[object, Database]] = defaultdict(dict)
+        for each in (e for model in self.models.values() for e in model.databases(self.catalog)):
+            namespace = self.catalog.index.namespace_of(each.at.resource)
+            services = [self.service(host, namespace) for host in each.verdict.hosts]
+            checked = against_servers(each, [e.behind if e else [] for e in services])
+            found[each.at.resource].setdefault((each.holds, each.product, checked.verdict), checked)
+        return {resource: list(each.values()) for resource, each in found.items()}
 
     def _named(self, host: str, namespace: str) -> Service | None:
         name, *rest = host.lower().removesuffix(".").split(".")

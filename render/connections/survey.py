@@ -42,11 +42,7 @@ class Connections:
     @cached_property
     def databases(self) -> list[Database]:
         """Each database connection once for a workload, however many containers make it."""
-        found: dict[object, Database] = {}
-        for model in self.servers.models.values():
-            for each in model.databases(self.catalog):
-                found.setdefault((each.at.resource, *each[1:]), self.servers.checked(each))
-        return list(found.values())
+        return [each for found in self.servers.databases.values() for each in found]
 
     def is_published(self, endpoint: Endpoint) -> bool:
         """Tell whether a route or a Service is meant to bring outsiders to an endpoint."""

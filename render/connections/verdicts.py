@@ -8,7 +8,7 @@ from render import annotations, codes
 from render.connections.called import how_to_call
 from render.connections.certificates import CertificateFile, accepts, misnames_anchor
 from render.connections.ingresses import NGINX_UPSTREAM, POD_ADDRESS
-from render.connections.model import Call, Endpoint, Finding, Login, Security, Service, Via
+from render.connections.model import Call, Endpoint, Finding, Login, Port, Security, Service, Via
 from render.connections.policies import Admission
 from render.manifests.resource import Resource
 from render.pki import chains
@@ -18,6 +18,10 @@ CLUSTER_IP = "the Service's IP address"
 _OTHER_CA = (
     f"Its {annotations.CALLS} gave it another CA. List the server's app in spec.uses, "
     "and render both with one seed."
+)
+_NAME_THE_CA = (
+    "An operator's pods get that CA without the public roots, so no variable points to it. "
+    "Name the file in the settings of this connection, or use standalone mode."
 )
 _VERBS = {
     Via.ROUTE: "leads to",
@@ -46,20 +50,24 @@ def wrong_port(call: Call, service: Service) -> Finding | None:
     """Find a call to a port that the Service of a known server does not have."""
     wanted = call.port_name or call.port
     is_direct = service.is_headless and not call.is_public and call.via != Via.SCRAPE
-    known = [p for p in service.ports if p.server and is_known(p.server) and not p.server.is_guess]
-    if not known or is_direct or service.port(wanted):
+    if not (first := known_port(service)) or is_direct or service.port(wanted):
         return None
     ports = [f"{p.number} ({p.name})" if p.name else str(p.number) for p in service.ports]
     message = (
         f"{_verb(call)} port {wanted} of Service {service.name}, which has only {some(ports, 6)}"
     )
-    first = known[0]
     if not first.server or not first.server.is_encrypted or first.server.runs_code:
         return Finding(codes.WRONG_PORT, message, "Use one of those, or give the Service this one.")
     if call.via in (Via.ROUTE, Via.SCRAPE):
         scheme = "" if call.uses_tls else call.advice
         return Finding(codes.WRONG_PORT, message, f"Use port {first.number}. {scheme}".strip())
     return Finding(codes.WRONG_PORT, message, _use_tls(call, first.server, first.number))
+
+
+def known_port(service: Service) -> Port | None:
+    """Return the first port of a Service that surely leads to a server that we know."""
+    ports = (p for p in service.ports if p.server and is_known(p.server) and not p.server.is_guess)
+    return next(ports, None)
 
 
 def dead_end(call: Call, service: Service) -> Finding | None:
@@ -214,20 +222,15 @@ def untrusted_ca(attempt: Attempt) -> Finding | None:
 def no_ca(attempt: Attempt) -> Finding | None:
     """Find a caller that has only public CAs, for a certificate that none of those signed."""
     call, served = attempt.call, attempt.call.served
-    if not call.has_no_ca or not served or not served.is_readable or not _is_private(served):
+    if not call.has_no_ca or not served or not served.is_readable or not served.is_private:
         return None
     message = f"{attempt.action} over TLS, but has no CA that verifies {served.ref}"
     remedy = call.advice or how_to_call(call) or _OTHER_CA
+    if call.unnamed_ca:
+        message = f"{attempt.action} over TLS, but nothing names its CA, {call.unnamed_ca}"
+        remedy = _NAME_THE_CA
     # A pod's image may hold the CA.
     return Finding(codes.UNTRUSTED_CA, message, remedy, is_certain=call.via == Via.ROUTE)
-
-
-def _is_private(served: CertificateFile) -> bool:
-    """Say whether a certificate's CA is one that no system trusts unasked."""
-    is_ours = served.source == "inline" and served.holder and annotations.is_ours(served.holder)
-    # No public CA signs for a name inside a cluster.
-    is_internal = any("." not in name or "svc" in name.split(".")[1:] for name in served.names)
-    return bool(is_ours or served.root or is_internal)
 
 
 CHECKS = (

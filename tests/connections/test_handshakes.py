@@ -95,7 +95,10 @@ def test_tls_to_that_server_fails(port, severity):
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
-        ("redis", "connection_string: db:6379,ssl=true,ssl_check_hostname=true"),
+        (
+            "redis",
+            "connection_string: db:6379,ssl=true,ssl_check_hostname=true,ssl_ca_certs=/ca.crt",
+        ),
         ("postgres", "{host: db.ml.svc, sslmode: verify-full, sslrootcert_path: /usr/ca.crt}"),
     ],
 )

@@ -169,7 +169,7 @@ def test_preview_gives_each_plain_port_its_reason_and_its_callers():
 @pytest.mark.parametrize(
     ("address", "remedy"),
     [
-        ("http://demo-head-svc:8265", "Use port 443 of Service demo-https-"),
+        ("http://demo-head-svc:8265", "Call https://demo-https-"),
         ("http://demo-serve-svc:8000", "Use port 8444 of Service demo-serve-svc"),
         ("http://demo-head-svc:8080/metrics", "Admit it to port 8080"),
         ("http://demo-serve-svc:8444", "but it serves TLS"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from render import annotations
 from render.connections.called import how_to_call
 from render.connections.callers import ClientCAs
-from render.connections.catalog import Catalog, Container
+from render.connections.catalog import Catalog, Container, Relation
 from render.connections.joined import joined_parts
 from render.connections.model import Call, CommonRole, Endpoint, Login, Security, Via
 from render.connections.servers import Servers
@@ -80,19 +80,23 @@ def advice(call: Call, catalog: Catalog) -> str:
     if call.client.annotation(annotations.FEAST_CLIENT):
         return "List its namespace in feast.peers, in the store's app."
     server = call.server
+    is_apart = server and catalog.relation(call.client, server.workload) is not Relation.SAME_APP
+    where = ", in the store's app" if is_apart else ""
     if not server or server.role.value not in CONTAINER_PORTS or call.client.is_a(GROUP, KIND):
-        return "List it in feast.peers."  # the operator's pods take no label
-    role = server.role.value
+        return f"List it in feast.peers{where}."  # the operator's pods take no label
+    role, namespace_of = server.role.value, catalog.index.namespace_of
+    # The policy admits our labels from its own namespace, and from those of its own app's callers.
+    is_far = is_apart and namespace_of(call.client) != namespace_of(server.workload)
     if role in SERVERS_THAT_RUN_CODE and server.login != Login.OIDC:
         reason = f"The registry runs code and has no login, so {annotations.CALLS} is not enough"
-        return f"{reason}: annotate it {annotations.FEAST_CLIENT}, or list it in feast.peers."
+        annotate = "" if is_far else f"annotate it {annotations.FEAST_CLIENT}, or "
+        return f"{reason}: {annotate}list it in feast.peers{where}."
     admit = f"its namespace in feast.callers.{role}, in the store's app"
     if not (annotate := how_to_call(call)):
         return f"List {admit}."
-    is_apart = server.workload in catalog.used
-    return (
-        f"{annotate}, and list {admit}." if is_apart else f"{annotate}, or list it in feast.peers."
-    )
+    if is_far:
+        return f"{annotate}, and list {admit}."
+    return f"{annotate}, or list it in feast.peers{where}."
 
 
 def configs_of(container: Container) -> Iterator[tuple[Node, Json]]:

@@ -8,9 +8,12 @@ from render import annotations
 from render.config.per_resource import settings_for
 from render.connections import databases
 from render.connections.catalog import Catalog, Container
-from render.connections.databases import Database, Protection, Verdict
+from render.connections.certificates import CertificateFile
+from render.connections.databases import Database, Protection, Trusted, Verdict
+from render.connections.declared import named_by
+from render.connections.joined import joined_parts, lone_ca
 from render.manifests.containers import Ref
-from render.manifests.resource import Json, Node
+from render.manifests.resource import Json, Node, Resource
 from render.workloads.feast.model import operated
 from render.workloads.feast.model.calls import configs_of, merger_beside
 from render.workloads.feast.spec import versions
@@ -126,7 +129,9 @@ def _store(
             yield from _store(at, holds, each["type"].text, each["conf"].mapping, client)
         return
     for product, verdict in _verdicts(kind, settings, client):
-        yield Database(at, holds, product, _with_ca_checked(verdict, client.container))
+        verdict = _with_ca_checked(verdict, client.container)
+        trusted = _trusted(verdict, client.container, adds=kind == "redis")
+        yield Database(at, holds, product, verdict, trusted)
 
 
 def _verdicts(kind: str, settings: Node, client: _Client) -> Iterator[tuple[str, Verdict]]:
@@ -199,3 +204,25 @@ def _with_ca_checked(verdict: Verdict, container: Container) -> Verdict:
         )
         return Verdict(Protection.UNKNOWN, "no volume has the CA file that it names", remedy)
     return verdict
+
+
+def _trusted(verdict: Verdict, container: Container, *, adds: bool) -> Trusted | None:
+    """Return the CAs that a connection verifies with, unless it verifies nothing or hides them."""
+    if verdict.protection != Protection.VERIFIED and not verdict.ca_file:
+        return None
+    named = "" if verdict.ca_file == "system" else verdict.ca_file
+    paths = [named, container.value_of("SSL_CERT_FILE") if adds or not named else ""]
+    files: list[CertificateFile] = []
+    for path in filter(None, paths):
+        parts = joined_parts(container, path) or list(filter(None, [container.read(path)]))
+        if not parts:  # the image or another kind of volume has it
+            return None
+        files += parts
+    is_lone = files == [lone_ca(container)]
+    return Trusted(tuple(files), adds, is_lone and _dials_others(verdict, container.node.resource))
+
+
+def _dials_others(verdict: Verdict, store: Resource) -> bool:
+    """Say whether a connection dials a host that the store's annotation `calls` does not name."""
+    called = {each.name for each in named_by(store)}
+    return any("$" not in host and host.partition(".")[0] not in called for host in verdict.hosts)

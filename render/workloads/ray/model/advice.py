@@ -34,9 +34,10 @@ def advice(call: Call, catalog: Catalog) -> str:
     server = call.server
     if call.via == Via.ADDRESS and call.advice:
         return call.advice
-    if server and not server.is_encrypted and insists_on_https(server.workload):
-        return _instead_of_plaintext(call, server)
     is_closed = server and server.role is RayRole.DASHBOARD and has_https(server.workload)
+    needs_token = is_closed and call.via in (Via.ADDRESS, Via.CONFIG)  # and not just another port
+    if server and not server.is_encrypted and insists_on_https(server.workload) and not needs_token:
+        return _instead_of_plaintext(call, server)
     if server and is_closed and call.via != Via.OPERATOR:
         return _instead_of_plain_dashboard(call, server, catalog)
     if server and not server.runs_code and call.lacks == Login.TOKEN:
