@@ -9,6 +9,7 @@ from render.connections.addresses import addresses_of
 from render.connections.model import Call, Endpoint, Security, Via
 from render.identity import ResourceId
 from render.manifests.resource import Resource, is_same
+from render.reports.diff import declared
 from render.reports.diff.result import CallChange, Switch
 
 Counterpart = Callable[[Resource], Resource | None]  # an old resource, as the new side has it
@@ -60,6 +61,10 @@ def call_changes(
             found.append(
                 CallChange(_owner(call.client, old), True, codes.NOT_IN_INPUT.name, message, remedy)
             )
+    for call, why in declared.cut_off(old, new, counterpart):
+        found.append(
+            CallChange(_owner(call.client, old), True, why.code.name, why.message, why.remedy)
+        )
     return sorted(dict.fromkeys(found), key=lambda each: (not each.fails, str(each.client))), broken
 
 
