@@ -49,6 +49,8 @@ def test_a_client_gets_both_addresses_and_the_ca_beside_the_public_roots(address
         {"env": env(RAY_ADDRESS="ray://front:10001")},
         {"env": env(MODEL="http://chat-serve-svc:8000", API="https://example.com")},
         {"env": env(ARRAY_URL="https://example.com", XRAY_ADDRESS="https://example.com")},
+        {"env": env(RAY_JOB_WORKING_DIR="https://example.com/team/app/archive/main.zip")},
+        {"env": env(RAY_CLUSTER_REDIS="redis://redis:6379")},
         sh(f"ray job submit --address {PLAIN} -- python train.py"),
         sh(f"ray job submit --address={PLAIN} -- python train.py --address db.example.com -a 1"),
         sh("ray job submit -- python train.py --address db.example.com"),
@@ -73,6 +75,7 @@ def test_a_client_that_names_its_own_cluster_is_moved_to_https(fields, address):
         ({"env": env(RAY_ADDRESS="http://demo-head-svc.staging:8265")}, "warning"),
         ({"env": env(SECOND="http://batch-head-svc:8265")}, "warning"),
         ({"env": env(BATCH_RAY_URL="https://batch.example.com")}, "note"),
+        ({"env": env(RAY_JOBS_URL="https://example.com/ray/ml/batch/")}, "note"),
         ({"args": ["--cluster", "https://batch-https-0123abcd.ml.svc"]}, "note"),
         (
             {"env": [{"name": "RAY_ADDRESS", "valueFrom": {"secretKeyRef": {"name": "x"}}}]},

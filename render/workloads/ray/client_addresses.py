@@ -32,6 +32,7 @@ _RAYS_PURPOSE = re.compile(
     r"JobSubmissionClient|ray\.init|(?:\b|_)ray[-_.]?(?:head|dashboard|cluster|api|jobs?|addr|ur[il])",
     re.IGNORECASE,
 )
+_FILE = re.compile(r"\.(?:zip|whl|t?gz|py|ya?ml|json)(?:$|\?)")
 _HOST = re.compile(r"(?:\w+://)?(?:[^/@]*@)?([^:/]*)")
 
 
@@ -112,6 +113,9 @@ def _mention(at: Node, text: str) -> _Mention:
 
 
 def _is_rays(address: Address) -> bool:
+    """Say whether an address may be a cluster's. A job's code and its database are not."""
+    if address.scheme not in ("", "ray", "http", "https") or _FILE.search(address.path):
+        return False
     # A command's purpose starts with its program. An address after `ray job` may be the job's own.
     name = address.purpose.rpartition(" ")[2]
     return bool(

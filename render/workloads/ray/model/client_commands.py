@@ -15,10 +15,11 @@ from render.connections.model import Call, Endpoint, Finding
 from render.connections.servers import Servers
 from render.connections.shell import Command, Shell
 from render.manifests.containers import Ref
+from render.workloads.ray.https_callers import job_service
 from render.workloads.ray.model.endpoints import RayRole
 from render.workloads.ray.spec.commands import RAY_ADDRESS, address_option, calls_dashboard
 from render.workloads.ray.spec.kinds import has_https
-from render.workloads.ray.spec.names import JOB_ADDRESS, ray_names
+from render.workloads.ray.spec.names import JOB_ADDRESS
 
 _OWN_CA = "RAY_TLS_CA_CERT"
 _BUNDLE = "REQUESTS_CA_BUNDLE"
@@ -114,7 +115,8 @@ def _instead_of_lookup(verb: str, plain: Endpoint, container: Container) -> str:
     if verb == "logs":
         return "`ray logs` knows only the plain port, which ray.https closes. Use `ray job logs`."
     cluster = plain.workload
-    host = f"{ray_names(cluster).https_service}.{container.index.namespace_of(cluster)}.svc"
+    service = job_service(cluster, container.index.namespace_of(container.node.resource))
+    host = f"{service}.{container.index.namespace_of(cluster)}.svc"
     return (
         f"From any address but a URL, `ray {verb}` finds the plain port, which ray.https closes. "
         f"Set {JOB_ADDRESS}=https://{host} for that command."
