@@ -101,6 +101,13 @@ def test_a_job_for_a_used_apps_cluster_is_told_of_its_policy(repo, name):
     assert "KubeRay's operator calls" in warnings and "submitter" in warnings
 
 
+def test_the_check_of_a_repository_gives_that_remedy_too(repo):
+    repo.app("ml", ray())
+    repo.app("team", specs.selecting_job(), namespace="ml")
+    checked = repo.run("check", "--recursive")
+    assert "Render the two together, or list it in" in checked.stdout + checked.stderr
+
+
 def test_an_override_admits_to_one_cluster_alone():
     spec = {"namespace": "team", "overrides": [{"target": "open", "ray": ADMITS}]}
     clusters = [ray(name="open"), ray(name="closed")]

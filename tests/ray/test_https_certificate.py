@@ -13,6 +13,7 @@ from tests.ray.specs import (
     OPENSHIFT,
     by_name,
     client,
+    containers,
     core,
     env,
     ray,
@@ -154,6 +155,15 @@ def test_a_distant_caller_is_told_every_step_at_once(tmp_path, kind, issuer, cer
     assert "no faults" in repo.run("check", "--recursive").stdout
     previewed = repo.run("preview", "shop", "-o", "json").stdout
     assert re.findall(r'"verdict": "(.*)"', previewed) == ["works"]
+
+
+def test_a_distant_caller_of_a_closed_port_is_sent_to_the_issuers_certificate():
+    cluster = ray(head=containers(ports=[{"name": "serve", "containerPort": 8000}]))
+    plain = client(env=env(URL="http://demo-head-svc.ml:8000"))
+    plain["metadata"] |= {"namespace": "shop", "annotations": {}}
+    said = render(cluster, plain, ray=HTTPS, **COMPANY).warnings
+    [service] = re.findall(r"tls-render.dev/calls: ([\w/-]+)", said)
+    assert not render(cluster, caller(service, "shop"), ray=HTTPS, **COMPANY).warnings
 
 
 @pytest.mark.parametrize(

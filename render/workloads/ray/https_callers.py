@@ -35,7 +35,7 @@ def https_services(cluster: Resource) -> list[str]:
 
 
 def job_service(cluster: Resource, namespace: str) -> str:
-    """Name the Service at whose port 443 a client in this namespace can verify the job API."""
+    """Name the Service of ours at which a caller in this namespace can verify the head's proxy."""
     names = ray_names(cluster)
     needs_issued = namespace != cluster.namespace and _has_issued(cluster, names.api_service)
     return names.api_service if needs_issued else names.https_service

@@ -2,7 +2,7 @@
 
 from render import annotations
 from render.connections.called import how_to_call
-from render.connections.catalog import Catalog
+from render.connections.catalog import Catalog, Relation
 from render.connections.model import Call, Endpoint, Login, Via
 from render.connections.policies import Network
 from render.manifests.containers import Ref
@@ -37,7 +37,7 @@ def advice(call: Call, catalog: Catalog) -> str:
     is_closed = server and server.role is RayRole.DASHBOARD and has_https(server.workload)
     needs_token = is_closed and call.via in (Via.ADDRESS, Via.CONFIG)  # and not just another port
     if server and not server.is_encrypted and insists_on_https(server.workload) and not needs_token:
-        return _instead_of_plaintext(call, server)
+        return _instead_of_plaintext(call, server, catalog)
     if server and is_closed and call.via != Via.OPERATOR:
         return _instead_of_plain_dashboard(call, server, catalog)
     if server and not server.runs_code and call.lacks == Login.TOKEN:
@@ -49,7 +49,7 @@ def advice(call: Call, catalog: Catalog) -> str:
             return f"Set ray.operatorNamespace: {call.source.namespace}"
         return f"Label its pods {COMPONENT}: kuberay-operator, or list them in ray.peers."
     if call.via == Via.OPERATOR:
-        is_apart = server.workload in catalog.used
+        is_apart = catalog.relation(call.client, server.workload) is not Relation.SAME_APP
         return (
             "Render the two together, or list it in that cluster's ray.peers." if is_apart else ""
         )
@@ -143,9 +143,9 @@ def _instead_of_plain_dashboard(call: Call, server: Endpoint, catalog: Catalog) 
     return f"Call {address} instead. {_how_to_become_a_client(call, resource, catalog)}"
 
 
-def _instead_of_plaintext(call: Call, server: Endpoint) -> str:
+def _instead_of_plaintext(call: Call, server: Endpoint, catalog: Catalog) -> str:
     resource = server.workload
-    ours = ray_names(resource).https_service
+    ours = job_service(resource, catalog.index.namespace_of(call.client))
     if server.role is RayRole.DASHBOARD and call.via != Via.OPERATOR:
         return f"ray.https closes it. Use port 443 of Service {ours}, over TLS."
     if server.role is RayRole.SERVE:
