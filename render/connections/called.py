@@ -1,5 +1,6 @@
 """The Services that the annotation `calls` names, and the label that it gives for each."""
 
+import re
 from typing import NamedTuple
 
 from render import annotations, codes
@@ -10,6 +11,7 @@ from render.problems import failure
 
 LABEL_PREFIX = f"{annotations.CALLS}."
 _MAX_NAME = 63 - len("calls.")  # of a label's key, after its slash
+_ADDRESS = re.compile(r"(?:\w+://)?([-\w]+)(?:\.([-\w]+)(?:\.svc[-.\w]*)?)?(?::\d+)?(?:/.*)?")
 
 
 class ServiceName(NamedTuple):
@@ -37,16 +39,24 @@ class ServiceName(NamedTuple):
 def called_services(request: Node, namespace: str) -> list[ServiceName]:
     """Return each Service that a workload in `namespace` asks for, once and sorted."""
     found = set()
-    for entry in filter(None, map(str.strip, request.text.split(","))):
+    for entry in request.text.replace(",", " ").split():
         parts = entry.split("/")
         if len(parts) > 2 or not all(map(LABEL.accepts, parts)):
-            remedy = "Write [namespace/]SERVICE with no port or domain, and commas between several."
-            raise failure(codes.INVALID_FIELD, request, f"{entry} is not a Service's name", remedy)
+            message = f"{entry} is not a Service's name"
+            raise failure(codes.INVALID_FIELD, request, message, _instead_of(entry))
         found.add(ServiceName(*[namespace, *parts][-2:]))
     if not found:
         remedy = "Write [namespace/]SERVICE, or remove it."
         raise failure(codes.INVALID_FIELD, request, "names no Service", remedy)
     return sorted(found)
+
+
+def _instead_of(entry: str) -> str:
+    """Say what to write for an entry, which is often the address that the program dials."""
+    address = _ADDRESS.fullmatch(entry) if re.match("[^/]*[.:]", entry) else None
+    if address and all(map(LABEL.accepts, parts := list(filter(None, address.group(2, 1))))):
+        return f"Write [namespace/]SERVICE, as in {'/'.join(parts)}."
+    return "Write [namespace/]SERVICE in lower case with no port, and commas between several."
 
 
 def how_to_call(call: Call) -> str:

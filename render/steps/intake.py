@@ -23,6 +23,7 @@ from render.workloads.registry import Workloads
 
 _MAX_SUGGESTIONS = 3  # each one compares a target with every resource
 _SWITCH = choice("true false")
+_NAMES = TEXT._replace(expects="text with commas between the names")
 _HELM = r"\{\{-?\s*(\$?\.(Values|Release|Chart)\b|include\s)"
 Kinds = list[tuple[str | None, str]]  # group and kind; the group only where it tells two apart
 
@@ -228,10 +229,10 @@ def _requests(workloads: Workloads) -> dict[str, tuple[Shape, Kinds]]:
     found: dict[str, tuple[Shape, Kinds]] = {
         annotations.SKIP: (_SWITCH, []),
         annotations.TRUST: (_SWITCH, [*kinds(workloads), subscription]),
-        annotations.CALLS: (TEXT, kinds(workloads)),
+        annotations.CALLS: (_NAMES, kinds(workloads)),
         annotations.SERVING_CERT: (TEXT, [("", "Service")]),
         annotations.INJECT_CA: (TEXT, [(None, kind) for kind in CALLER_KINDS]),
-        annotations.WATCH_NAMESPACES: (TEXT, [("apps", "Deployment"), ("apps", "StatefulSet")]),
+        annotations.WATCH_NAMESPACES: (_NAMES, [("apps", "Deployment"), ("apps", "StatefulSet")]),
     }
     for workload in workloads:
         found |= dict.fromkeys(workload.switches, (_SWITCH, kinds([workload])))
@@ -253,7 +254,7 @@ def _check_annotations(
         is_client = any(key == each.client_annotation for each in workloads)
         is_client |= key == annotations.CALLS
         if not shape:
-            problems.add(codes.WRONG_ANNOTATION, node, "unknown annotation", suggest(key, requests))
+            problems.add(codes.WRONG_ANNOTATION, node, "unknown annotation", _meant(key, requests))
         elif kinds and not {(resource.group, resource.kind), (None, resource.kind)} & set(kinds):
             is_for_pods = is_client or key == annotations.TRUST
             problems.add(codes.WRONG_ANNOTATION, node, *_misplaced(resource, kinds, is_for_pods))
@@ -268,13 +269,39 @@ def _check_annotations(
         else:
             with problems.collect():
                 require(shape, node)
-    holders = {each.path: each for pod in workloads.pods(resource) for each in pod.metadata}
-    for path, metadata in holders.items():
-        for key, node in metadata["annotations"].entries() if path != ("metadata",) else ():
-            if key in requests:
-                remedy = "Move it to the resource's own metadata.annotations."
-                problems.add(codes.WRONG_ANNOTATION, node, "does nothing on a pod template", remedy)
+    for node, message in _stray_requests(resource, requests, workloads):
+        remedy = "Move it to the resource's own metadata.annotations."
+        problems.add(codes.WRONG_ANNOTATION, node, message, remedy)
     problems.stop_on_error()
+
+
+def _meant(key: str, requests: Collection[str]) -> str:
+    """Suggest an annotation for an unknown one. A guess at `skip` would turn TLS off for a typo."""
+    name = key.partition("/")[2].lower()
+    known = {each.removeprefix(annotations.PREFIX) for each in requests if each != annotations.SKIP}
+    if match := name if annotations.PREFIX + name in requests else nearest(name, known):
+        return f"Did you mean {annotations.PREFIX}{match}?"
+    return f"Use one of: {', '.join(sorted(known))}."
+
+
+def _stray_requests(
+    resource: Resource, requests: Collection[str], workloads: Workloads
+) -> Iterator[tuple[Node, str]]:
+    """Yield each request that is a label or is on a template, and what is wrong with it."""
+    own = resource["metadata"]
+    holders = [own]
+    for pod in workloads.pods(resource):
+        path = pod.template.path  # which may lead through other templates, such as a CronJob's Job
+        holders += (resource.at((*path[:end], "metadata")) for end in range(1, len(path)))
+        holders += pod.metadata
+    for path, metadata in {each.path: each for each in holders}.items():
+        for key in metadata["annotations"].mapping if path != own.path else ():
+            if key in requests:
+                yield metadata["annotations"][key], "does nothing on a template"
+        for key in metadata["labels"].mapping:
+            # Beside its annotation, such a label may be there for a selector.
+            if key in requests and key not in resource.annotations:
+                yield metadata["labels"][key], "does nothing as a label"
 
 
 def _misplaced(resource: Resource, kinds: Kinds, is_for_pods: bool) -> tuple[str, str]:
@@ -283,7 +310,7 @@ def _misplaced(resource: Resource, kinds: Kinds, is_for_pods: bool) -> tuple[str
     if is_for_pods and not _is_built_in(resource.group):
         remedy += " List other kinds that have pods in the config's spec.podTemplates."
     if any(kind == resource.kind for _, kind in kinds):
-        return f"does nothing on a {resource.kind} of {resource.body['apiVersion']}", remedy
+        return f"does nothing on the {resource.kind} of {resource.body['apiVersion']}", remedy
     return "does nothing here", remedy
 
 

@@ -125,6 +125,73 @@ def test_mistakes_are_named(old, new, said):
     assert said in errors(BOTH.replace(old, new))
 
 
+def with_pod(own="", in_template=""):
+    """A store, and a Deployment with these fields in its metadata and in its pod template's."""
+    return f"""{STORE}---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: web, {own}}}
+spec:
+  template:
+    metadata: {{{in_template}}}
+    spec: {{containers: [{{name: web, image: web}}]}}
+"""
+
+
+def calling(value):
+    return with_pod(f"annotations: {{tls-render.dev/calls: {json.dumps(value)}}}")
+
+
+@pytest.mark.parametrize("name", ["ssl", "sni", "verify", "spki", "skp"])
+def test_skip_is_never_the_guess_for_an_unknown_annotation(name):
+    said = errors(with_pod(f"annotations: {{tls-render.dev/{name}: 'true'}}"))
+    assert "unknown annotation" in said and "serving-cert" in said and "skip" not in said
+
+
+@pytest.mark.parametrize("key", ["tls-render.dev/call", "tls-render.io/calls", "TLS-Render/Calls"])
+def test_a_misspelt_annotation_gets_its_name(key):
+    assert "Did you mean tls-render.dev/calls?" in errors(with_pod(f"annotations: {{{key}: a}}"))
+
+
+def test_a_request_that_is_written_as_a_label_does_not_pass_in_silence():
+    request = "{tls-render.dev/calls: feast-example-online}"
+    assert "does nothing as a label" in errors(with_pod(own=f"labels: {request}"))
+    assert "does nothing as a label" in errors(with_pod(in_template=f"labels: {request}"))
+    both = with_pod(f"labels: {request}, annotations: {request}")
+    assert "tls-render.dev/calls.ml.feast-example-online" in render(both).text
+
+
+def test_a_request_on_the_job_of_a_cron_job_does_not_pass_in_silence():
+    job = parsed(with_pod("annotations: {tls-render.dev/trust: 'true'}").partition("---")[2])
+    cron = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}}
+    said = errors(cron | {"spec": {"jobTemplate": {key: job[key] for key in ("metadata", "spec")}}})
+    assert "jobTemplate.metadata.annotations[tls-render.dev/trust]: does nothing" in said
+
+
+@pytest.mark.parametrize("between", [" ", "\n", ",\n", " , "])
+def test_the_services_of_calls_may_be_apart_by_commas_spaces_or_lines(between):
+    text = render(calling(f"feast-example-online{between}shop/orders{between}")).text
+    found = set(re.findall(r"tls-render.dev/calls\.(\S+):", text))
+    assert found >= {"ml.feast-example-online", "shop.orders"}
+
+
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        ("orders:443", "as in orders."),
+        ("orders.shop", "as in shop/orders."),
+        ("orders.shop.svc.cluster.local", "as in shop/orders."),
+        ("https://orders.shop.svc:8443/health", "as in shop/orders."),
+        ("orders.example.com", "in lower case with no port"),
+        ("shop/orders:443", "in lower case with no port"),
+        ("Orders", "in lower case with no port"),
+        (["orders"], "must be text with commas between the names, not a list"),
+    ],
+)
+def test_an_address_in_calls_is_refused_with_what_to_write(value, said):
+    assert said in errors(calling(value))
+
+
 @pytest.mark.parametrize("kind", ["TlsCheck", "Config"])
 def test_an_unknown_kind_of_ours_is_not_passed_on(kind):
     said = errors(STORE, config() | {"kind": kind})

@@ -333,7 +333,7 @@ def test_a_namespaced_issuer_signs_only_for_callers_beside_it():
 
 @pytest.mark.parametrize(
     "value",
-    ["", " , ", "a/b/c", "orders:443", "orders.ml.svc", "ml/", "Orders", "a b", True, ["a"]],
+    ["", " , ", "a/b/c", "orders:443", "orders.ml.svc", "ml/", "Orders", "a;b", True, ["a"]],
 )
 def test_a_value_that_names_no_service_is_refused(value):
     assert f"{CALLS}" in errors(caller(value))
@@ -343,7 +343,7 @@ def test_a_name_that_the_input_does_not_show_is_reported():
     assert f"Did you mean {ONLINE}?" in render(store(), caller("ml/feast-demo-onlin")).warnings
     assert "serving-cert" in render(service("plain", 80), caller("ml/plain")).warnings
     misplaced = service("plain", 80) | {"metadata": {"name": "a", "annotations": {CALLS: "b"}}}
-    assert "does nothing on a Service" in errors(misplaced)
+    assert "does nothing on the Service" in errors(misplaced)
 
 
 def test_a_used_apps_errors_stop_only_the_callers_of_what_is_broken(repo):
