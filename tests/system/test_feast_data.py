@@ -56,19 +56,7 @@ def in_postgres(database):
 
 def total(client):
     url = "https://feast-demo-online.ml.svc/get-online-features"
-    # The Service learns of a Ready pod a moment after the test does.
-    command = [
-        "curl",
-        "-sS",
-        "--retry",
-        "5",
-        "--retry-connrefused",
-        "--cacert",
-        "/tls/online/tls.crt",
-        "--json",
-        QUERY,
-        url,
-    ]
+    command = ["curl", "-sS", "--cacert", "/tls/online/tls.crt", "--json", QUERY, url]
     return client.exec("main", command, check=True).stdout
 
 
@@ -98,6 +86,7 @@ def test_definitions_and_rows_survive_until_the_spec_asks_for_the_sample(node, a
     assert renewed.all("Deployment") == upgraded.all("Deployment")
     node.apply(renewed)
     wait_until_served(node, server, renewed, "demo", "online")
+    server.wait_ready()  # A slow restart of the registry takes it out of its Services for a while.
     assert_kept()
 
     deploy_servers(node, rendered(authority, "0.66.0", feastProjectDir={"init": {}}))

@@ -237,7 +237,6 @@ def test_the_lineage_server_serves_a_users_certificate(node):
     objects = render(store(openlineage={"enabled": True, "consumer": consumer}), given)
     node.apply(each for each in objects if each is not objects.one("Deployment", "feast-demo"))
     server = node.rolled_out("feast-demo-lineage")
-    node.wait_for_service("feast-demo-lineage")
     curl = ["curl", "-sSf", "https://feast-demo-lineage/openapi.json"]
     with node.network_plugin(None):
         trusting = server.exec("lineage", [*curl, "--cacert", "/tls/lineage/tls.crt"])

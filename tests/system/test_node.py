@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.system.harness.manifests import pod, service
+from tests.system.harness.manifests import administrator, pod, service
 from tests.system.harness.tools import CHECKOUT, need
 from tests.system.harness.waiting import wait_for
 from tests.system.node import images
@@ -133,6 +133,31 @@ def test_a_claim_outlasts_its_pod_but_not_its_namespace(node):
         assert append("second") == ["first", "second"]
     assert node.api.list("v1", "Service", "ml") == []
     assert append("third") == ["third"]
+
+
+def test_a_service_leads_to_a_pod_as_soon_as_it_is_ready_and_not_to_the_one_before(node):
+    node.apply([service("web", 80, 8080)])
+    for name in ("first", "second"):
+        serve = f"echo {name} >/tmp/a && exec busybox httpd -f -p 8080 -h /tmp"
+        probe = {"tcpSocket": {"port": 8080}, "periodSeconds": 1}
+        manifest = pod(name, ["sh", "-c", serve], readinessProbe=probe)
+        manifest["metadata"]["labels"] = {"app": "web"}
+        node.start(manifest).wait_ready()
+        with node.connect(node.service_ip("web"), 80) as connection:
+            connection.sendall(b"GET /a HTTP/1.0\r\n\r\n")
+            with connection.makefile() as reply:
+                assert reply.read().endswith(f"{name}\n")
+        node.api.delete([manifest | {"metadata": {"name": name, "namespace": "ml"}}])
+
+
+def test_a_tests_rights_and_hosts_end_with_it(node):
+    client = start_idle(node, "client").wait_ready()
+    account, binding = administrator("admin", "ml")
+    with node.emptied_after():
+        node.apply([account, binding])
+        node.add_host("gone.example.com", client.ip)
+    assert node.api.get(binding) is None
+    node.until(lambda: "Could not resolve" in get(client, "gone.example.com").stderr, "it resolves")
 
 
 def test_the_node_has_no_way_out(node):

@@ -99,8 +99,7 @@ def start_company(node, *proxy_settings):
     node.apply([service("proxy", 3128)], "corp")
     proxy = start_server(node, "proxy", 3128, command, spec=aliases)
     origin.wait_ready()
-    node.wait_for_service("proxy", "corp")
-    return Company(authority[0], proxy)
+    return Company(authority[0], proxy.wait_ready())
 
 
 def start(node, objects):
@@ -143,8 +142,7 @@ def test_a_password_comes_from_a_secret(node):
 def test_what_bypasses_the_proxy(node):
     company = start_company(node)
     node.apply([service("web", 443, 6443)], "corp")
-    web = start_server(node, "web", 6443, ["python", "-m", "http.server", "6443"])
-    node.wait_for_service("web", "corp")
+    web = start_server(node, "web", 6443, ["python", "-m", "http.server", "6443"]).wait_ready()
     for name in ("wiki.corp.example", "elsewhere.example"):
         node.add_host(name, web.ip)
     proxy = PROXY | {"noProxy": [".corp.example"], "podNetworks": [f"{web.ip}/32"]}

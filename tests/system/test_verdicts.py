@@ -143,8 +143,6 @@ def callers(node):
     _, objects = render(*POLICIES["ours for Feast too"])  # which labels its clients
     deploy_ray(node, objects, objects.one("RayCluster", "demo"))
     node.rolled_out("feast-demo")
-    for name in ("feast-demo-online", "features", "jobs"):
-        node.wait_for_service(name)
     return {
         name: node.pod({"app": name}, each["metadata"].get("namespace", "ml")).wait_ready()
         for name, each in CALLERS.items()

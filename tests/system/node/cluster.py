@@ -19,16 +19,22 @@ from tests.system.harness.waiting import wait_for
 
 from . import images, programs
 from .keeper import in_cgroup
-from .kuberay import KubeRay
+from .kuberay import RBAC, KubeRay
 from .machine import Machine
 from .namespaces import NamespaceRemover
-from .pod import Pod
+from .pod import Pod, is_ready
 from .policies import NetworkPlugin
 from .storage import Provisioner
 from .watches import Watches
 
 PATIENCE = 400  # seconds
 RETRY_PERIOD = 10  # seconds after which the stand-ins run, even if nothing has changed
+# What a test leaves of these could change the outcome of a later one.
+_CLUSTER_SCOPED = (
+    ("v1", "Namespace"),
+    (f"{RBAC}/v1", "ClusterRole"),
+    (f"{RBAC}/v1", "ClusterRoleBinding"),
+)
 _CTR = "ctr", "--connect-timeout=120s", "--namespace=k8s.io"
 
 
@@ -113,13 +119,14 @@ class Node:
         assert code == 201, body
         return Pod(self, body)
 
-    def pods(self, labels=None, namespace="ml"):
+    def pods(self, labels=None, namespace="ml", *, only_ready=False):
         """Return the pods that have these labels now, and are not being deleted."""
         return [
             Pod(self, each)
             for each in self.api.list("v1", "Pod", namespace)
             if (labels or {}).items() <= each["metadata"].get("labels", {}).items()
             and "deletionTimestamp" not in each["metadata"]
+            and (is_ready(each) or not only_ready)
         ]
 
     def pod(self, labels, namespace="ml"):
@@ -137,8 +144,9 @@ class Node:
             is_seen = status.get("observedGeneration") == stored["metadata"]["generation"]
             if not is_seen or counts != {spec["replicas"]}:
                 return []
-            selected = self.pods(spec["selector"]["matchLabels"], namespace)
-            return [each for each in selected if "pod-template-hash" in each.labels]
+            ready = self.pods(spec["selector"]["matchLabels"], namespace, only_ready=True)
+            own = [each for each in ready if "pod-template-hash" in each.labels]
+            return len(own) == spec["replicas"] and own  # The status may count a deleted pod.
 
         return self.until(pods, f"{name} has not rolled out")[0].wait_ready()
 
@@ -146,24 +154,12 @@ class Node:
         """Let pods run one of `images` under another name. Both names must have a registry."""
         self.machine.run(*_CTR, "images", "tag", "--force", image, name)
 
-    def wait_for_service(self, name, namespace="ml"):
-        """Return once a Service leads to a pod, which is a moment after that pod is Ready."""
-        spec = self.api.get(_core("Service", name, namespace))["spec"]
-
-        def answers():
-            with suppress(OSError), self.connect(spec["clusterIP"], spec["ports"][0]["port"], 2):
-                return True
-            return False
-
-        self.until(answers, f"the Service {name} leads nowhere")
-
     def service_ip(self, name, namespace="ml"):
         return self.api.get(_core("Service", name, namespace))["spec"]["clusterIP"]
 
     def add_host(self, name, address):
         """Make the cluster's DNS answer for a name."""
-        self._hosts[name] = address
-        self.machine.write("hosts", "".join(f"{ip} {host}\n" for host, ip in self._hosts.items()))
+        self._set_hosts(self._hosts | {name: address})
         self._wait_for_name(name, address)
 
     @contextmanager
@@ -204,14 +200,15 @@ class Node:
 
     @contextmanager
     def emptied_after(self):
-        """Delete, at the end, the namespaces that were made meanwhile."""
-        before = self._namespaces()
+        """Remove, at the end, the namespaces, cluster-wide RBAC and hosts made meanwhile."""
+        before, hosts = self._cluster_scoped(), self._hosts
         try:
             yield self
         finally:
-            made = self._namespaces() - before
-            self.api.delete(_core("Namespace", name) for name in made)
-            self.until(lambda: not made & self._namespaces(), f"{made} are still there")
+            made = [each for each in self._cluster_scoped() if each not in before]
+            self.api.delete(made)
+            self._set_hosts(hosts)
+            self.until(lambda: not any(map(self.api.get, made)), f"one of {made} is still there")
 
     def boot(self, folder):
         machine, ranges = self.machine, self.ranges
@@ -284,8 +281,17 @@ class Node:
 
         self.until(resolves, f"{name} does not resolve")
 
-    def _namespaces(self):
-        return {each["metadata"]["name"] for each in self.api.list("v1", "Namespace")}
+    def _set_hosts(self, hosts):
+        if hosts != self._hosts:
+            self._hosts = hosts
+            self.machine.write("hosts", "".join(f"{ip} {host}\n" for host, ip in hosts.items()))
+
+    def _cluster_scoped(self):
+        return [
+            _core(kind, each["metadata"]["name"]) | {"apiVersion": version}
+            for version, kind in _CLUSTER_SCOPED
+            for each in self.api.list(version, kind)
+        ]
 
     def _make_namespace(self, name):
         self.api.request("POST", "/api/v1/namespaces", _core("Namespace", name))

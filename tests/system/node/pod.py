@@ -1,5 +1,7 @@
 """A pod on the node, seen as its user would see it: through the API server and kubectl."""
 
+from . import services
+
 # What a pod needs in place before it can start.
 _NEEDED_BY_PODS = "ConfigMap", "PersistentVolumeClaim", "Secret", "ServiceAccount"
 
@@ -52,8 +54,14 @@ class Pod:
         return self
 
     def wait_ready(self):
-        """Return the pod once it is Ready. As in any cluster, a container may restart first."""
-        self._node.until(lambda: is_ready(self._stored()), f"{self.name} is not Ready")
+        """Return the pod once it is Ready, and its Services lead to it.
+
+        As in any cluster, a container may restart first.
+        """
+        self._node.until(
+            lambda: is_ready(self._stored()) and services.have_caught_up(self._node, self),
+            f"{self.name} is not Ready, or a Service does not lead to it",
+        )
         return self
 
     def wait_exit(self, container=None):

@@ -10,6 +10,7 @@ from .machine import DEBIAN, HOME, INSIDE_TOOLS, TOOLS
 
 API_PORT = 6443
 BRIDGE = "pods"
+AGENT_PORT = "52365"  # Ray's. Unless it is reserved, the kernel may give it to any other socket.
 
 
 class Ranges(NamedTuple):
@@ -33,6 +34,7 @@ ip link set lo up
 ip link add {BRIDGE} address 02:00:00:00:00:01 type bridge mcast_snooping 0
 ip link set {BRIDGE} up
 cd /proc/sys/net
+echo {AGENT_PORT} >ipv4/ip_local_reserved_ports
 """
 _NETWORKS = {
     IPV4: f"""
@@ -54,14 +56,8 @@ mount -t tmpfs tmpfs /sys/devices/system
 mkdir -p /sys/devices/system/cpu/cpu{0..63}
 echo 0-63 >/sys/devices/system/cpu/online
 """
-_CNI = {
-    "cniVersion": "1.0.0",
-    "name": "pods",
-    "type": "bridge",
-    "bridge": BRIDGE,
-    "isDefaultGateway": True,
-    "hairpinMode": True,
-}
+_CNI_BRIDGE = {"type": "bridge", "bridge": BRIDGE, "isDefaultGateway": True, "hairpinMode": True}
+_CNI_TUNING = {"type": "tuning", "sysctl": {"net.ipv4.ip_local_reserved_ports": AGENT_PORT}}
 _CONTAINERD = f"""
 version = 2
 disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs"]
@@ -105,6 +101,7 @@ _KUBE_PROXY = {
     "kind": "KubeProxyConfiguration",
     "clientConnection": {"kubeconfig": "kubeconfig"},
     "mode": "nftables",
+    "nftables": {"minSyncPeriod": "100ms"},
     "healthzBindAddress": "127.0.0.1:10256",
     "oomScoreAdj": 0,
     # Zero leaves each of these kernel settings as it is.
@@ -172,7 +169,9 @@ def start_containerd(machine, ranges):
     machine.write("container.json", json.dumps(spec))
     subnets = [[{"subnet": each.pods, "gateway": each.node}] for each in ranges]
     ipam = {"type": "host-local", "ranges": subnets}
-    machine.write("cni/pods.conf", json.dumps(_CNI | {"ipam": ipam}))
+    plugins = [_CNI_BRIDGE | {"ipam": ipam}, _CNI_TUNING]
+    network = {"cniVersion": "1.0.0", "name": "pods", "plugins": plugins}
+    machine.write("cni/pods.conflist", json.dumps(network))
     machine.write("containerd.toml", _CONTAINERD)
     machine.start("containerd", "--config=containerd.toml")
 
