@@ -59,7 +59,7 @@ BAD = [
     ({"issuer": {"generation": 0}}, "must be 1 or more"),
     ({"ray": {"mtls": "no"}}, "must be true or false, not text"),
     ({"ray": {"https": "enabled"}}, "must be true or false or auto, not 'enabled'"),
-    ({"ray": {"httpsCertificate": True}}, "must be auto or pod, not true or false"),
+    ({"ray": {"httpsCertificate": True}}, "must be auto or issuer or pod, not true or false"),
     ({"issuer": {"duration": 90}}, "must be from 1h to 43800h"),
     ({"trust": {"sources": [{"file": "a", "pem": "b"}]}}, "needs exactly one of"),
 ]
