@@ -140,6 +140,20 @@ def missing_token(attempt: Attempt) -> Finding | None:
     return _lacking(attempt, is_certain=False) if attempt.call.lacks == Login.TOKEN else None
 
 
+def unmounted_token(attempt: Attempt) -> Finding | None:
+    """Find a pod that `calls` labels, and that lacks the ServiceAccount's token to log in with."""
+    call, pod = attempt.call, attempt.call.source and attempt.call.source.spec
+    if attempt.server.login != Login.UNVERIFIED or call.via != Via.ADDRESS or not pod:
+        return None
+    if pod["automountServiceAccountToken"].value is not False or how_to_call(call):
+        return None
+    if any(e["serviceAccountToken"] for v in pod["volumes"] for e in v["projected"]["sources"]):
+        return None
+    message = f"{attempt.action}, which asks for a ServiceAccount's token, but its pods mount none"
+    remedy = "Set automountServiceAccountToken: true, and have it send that token."
+    return Finding(codes.MISSING_CREDENTIAL, message, remedy, is_certain=False)
+
+
 def _lacking(attempt: Attempt, *, is_certain: bool) -> Finding:
     message = f"{attempt.action} without the {attempt.call.lacks} that it asks for"
     return Finding(codes.MISSING_CREDENTIAL, message, attempt.advice(), is_certain)
@@ -244,6 +258,7 @@ CHECKS = (
     name_not_in_certificate,
     untrusted_ca,
     missing_token,
+    unmounted_token,
 )
 
 

@@ -31,10 +31,12 @@ class Caller:
     def issuers_ca(self, service: ServiceName, app: UsedApp | None) -> Anchor:
         """Return the CA of the issuer of a Service's app. All Services of that app share it.
 
-        With no `app`, that is this app's issuer. A caller only borrows an issuer, and leaves
-        objects such as a ClusterIssuer for the server's app to declare.
+        With no `app`, that is this app's issuer. Unless this app has the Service, the caller only
+        borrows the issuer, and leaves objects such as a ClusterIssuer for the server's app.
         """
-        issuer = (app or self.ctx).issuer.lent_to(self.ctx.issuer, self.owner)
+        issuer = self.ctx.issuer
+        if app or not self.ctx.index.find("", "Service", *service):
+            issuer = (app or self.ctx).issuer.lent_to(issuer, self.owner)
         if service.namespace != self.owner.namespace and not issuer.spans_namespaces():
             message = f"{service} has its CA from a namespaced issuerRef, which stays there"
             raise failure(codes.UNSUPPORTED_REQUEST, self.request, message, "Use a ClusterIssuer.")

@@ -216,6 +216,26 @@ def test_a_caller_leaves_the_cluster_issuer_to_the_servers_app(repo):
         assert "shared-object" not in repo.run("check", "--recursive").stdout
 
 
+def test_an_app_that_has_the_service_declares_the_issuer_that_its_caller_waits_for():
+    objects = render(service("plain", 80), caller("ml/plain"), issuer={"type": "cert-manager"})
+    asked = [each for each in objects.all("Certificate") if "scorer" in each["metadata"]["name"]]
+    assert objects.one("ClusterIssuer", asked[0]["spec"]["issuerRef"]["name"])
+
+
+def test_a_caller_that_mounts_no_token_is_warned_if_its_store_asks_for_one():
+    spec = {"automountServiceAccountToken": False}
+    assert Said(store(), caller(spec=spec)).found == ["warning missing-credential"]
+    assert not Said(store(authz={"noAuth": True}), caller(spec=spec)).found
+    own = {"name": "token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+    assert not Said(store(), caller(spec=spec | {"volumes": [own]})).found
+
+
+def test_an_operators_store_is_not_told_to_add_what_its_annotation_has():
+    services = online(env=[{"name": "URL", "value": "http://orders:8443"}])
+    said = Said(orders(), store(services=services, annotations={CALLS: "orders"}), feast=OPERATOR)
+    assert said.found == ["error wrong-scheme"] and CALLS not in said.text
+
+
 def test_a_caller_needs_the_real_seed_for_a_used_apps_root(repo):
     repo.app("ml", orders())
     repo.app("shop", caller("ml/orders"), uses=["../ml"])
@@ -342,6 +362,8 @@ def test_a_value_that_names_no_service_is_refused(value):
 def test_a_name_that_the_input_does_not_show_is_reported():
     assert f"Did you mean {ONLINE}?" in render(store(), caller("ml/feast-demo-onlin")).warnings
     assert "serving-cert" in render(service("plain", 80), caller("ml/plain")).warnings
+    alias = service("alias", 80, type="ExternalName", externalName="orders.ml.svc.cluster.local")
+    assert "Service that it leads to" in render(alias, caller("ml/alias")).warnings
     misplaced = service("plain", 80) | {"metadata": {"name": "a", "annotations": {CALLS: "b"}}}
     assert "does nothing on the Service" in errors(misplaced)
 

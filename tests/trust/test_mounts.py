@@ -45,7 +45,7 @@ def test_a_mount_that_hides_a_file_or_stops_the_pod_is_a_clash(annotations, path
         (CALLER, "/etc/tls-render-own", SECRET, {}),
         (CLIENT, "/tls", SECRET, {"readOnly": True}),
         (CLIENT, "/tls", CLAIM, {}),
-        (CLIENT, "/etc/feast/repo", CLAIM, {}),
+        (CLIENT, "/etc/feast/repo", CLAIM, {"subPath": "repo"}),
     ],
 )
 def test_mounts_that_work_together_are_kept(annotations, path, volume, mount):

@@ -99,6 +99,8 @@ class _Directory:
                 remedy = f"Annotate that Service {annotations.SERVING_CERT}, or remove it here."
                 if annotations.is_skipped(service):
                     remedy = f"Remove that Service's {annotations.SKIP}, or remove its name here."
+                elif service["spec"]["externalName"]:
+                    remedy = "Name the Service that it leads to, and call that by its own name."
                 ctx.problems.add(codes.NO_EFFECT, at, message, remedy)
             return
         for app in ctx.used:
