@@ -1,13 +1,14 @@
 """The Services that the annotation `calls` names, and the label that it gives for each."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from render import annotations, codes
 from render.connections.model import Call
-from render.manifests.resource import Node
+from render.manifests.resource import Node, Resource
 from render.manifests.shapes import LABEL
-from render.problems import failure
+from render.problems import Failure, failure
 
 LABEL_PREFIX = f"{annotations.CALLS}."
 _MAX_NAME = 63 - len("calls.")  # of a label's key, after its slash
@@ -59,8 +60,15 @@ def _instead_of(entry: str) -> str:
     return "Write [namespace/]SERVICE in lower case with no port, and commas between several."
 
 
+def named_by(resource: Resource) -> list[ServiceName]:
+    """Return the Services in a rendered resource's annotation `calls`."""
+    with suppress(Failure):  # an edit after the render is reported as that
+        return called_services(resource.annotation(annotations.CALLS), resource.namespace)
+    return []
+
+
 def how_to_call(call: Call) -> str:
-    """Say how a caller names its server in `calls`. It is empty if its pods have that label."""
+    """Say how a caller names its server in `calls`. It is empty if the caller does so."""
     caller, server = call.client, call.server
     namespace = server and next((pod.namespace for pod in server.pods), None)
     service = ServiceName(namespace or caller.namespace, (server and server.service) or "SERVICE")
@@ -72,6 +80,8 @@ def how_to_call(call: Call) -> str:
     if call.at.path[-2:] == ("http", "url"):  # a step that Argo runs in a pod of its own
         return f"Make that step a container, in a workflow with {annotations.CALLS}: {name}"
     if caller.annotation(annotations.CALLS):
-        return f"Add {name} to its {annotations.CALLS}"
+        # An operator's pods lack the label, though their resource names the Service.
+        is_named = annotations.is_rendered(caller) and service in named_by(caller)
+        return "" if is_named else f"Add {name} to its {annotations.CALLS}"
     # A store's Deployment is not in the repository, and its FeatureStore is.
     return f"Annotate {annotations.owner_of(caller) or 'it'} {annotations.CALLS}: {name}"

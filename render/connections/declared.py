@@ -1,16 +1,14 @@
 """The calls that the annotation `calls` declares, read from the labels that it leaves on pods."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from render import annotations
-from render.connections.called import LABEL_PREFIX, ServiceName, called_services
+from render.connections.called import LABEL_PREFIX, ServiceName, named_by
 from render.connections.callers import ClientCAs
 from render.connections.catalog import Catalog, Container
 from render.connections.model import Call, Login, Port, Service, Via
 from render.connections.servers import Servers
-from render.manifests.resource import Node, Resource
-from render.problems import Failure
+from render.manifests.resource import Node
 
 
 def calls(servers: Servers, found: Sequence[Call]) -> Iterator[Call]:
@@ -74,13 +72,6 @@ def _operated(servers: Servers) -> Iterator[tuple[Node, Container, str]]:
         if (resource := container.node.resource) in asking and annotations.is_rendered(resource):
             at = resource.annotation(annotations.CALLS)
             yield from ((at, container, each.label) for each in named_by(resource))
-
-
-def named_by(resource: Resource) -> list[ServiceName]:
-    """Return the Services in a rendered resource's annotation `calls`."""
-    with suppress(Failure):  # an edit after the render is reported as that
-        return called_services(resource.annotation(annotations.CALLS), resource.namespace)
-    return []
 
 
 def _likeliest_port(service: Service) -> Port | None:

@@ -44,7 +44,9 @@ def _holds(outer: Node, inner: Node, volumes: dict[str, Node]) -> bool:
     if not _is_written_by_kubelet(volume):
         return not outer["readOnly"].value
     # One file holds no folder, and can't be mounted over the folder that the kubelet makes.
-    if any(e["subPath"].text and _is_written_by_kubelet(volumes.get(e.name)) for e in (outer, inner)):
+    if any(
+        e["subPath"].text and _is_written_by_kubelet(volumes.get(e.name)) for e in (outer, inner)
+    ):
         return False
     sources = volume, *volume["projected"]["sources"]
     items = (item for each in sources for _, field in each.entries() for item in field["items"])

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from render import annotations
 from render.config.per_resource import settings_for
 from render.connections import databases
+from render.connections.called import named_by
 from render.connections.catalog import Catalog, Container
 from render.connections.certificates import CertificateFile
 from render.connections.databases import Database, Protection, Trusted, Verdict
-from render.connections.declared import named_by
 from render.connections.joined import joined_parts, lone_ca
 from render.manifests.containers import Ref
 from render.manifests.resource import Json, Node, Resource
