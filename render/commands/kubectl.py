@@ -15,6 +15,8 @@ JOB_RIGHTS = (
     *("get pods", "list pods", "get pods --subresource=log"),
 )
 SERVER_RIGHTS = ("list endpointslices.discovery.k8s.io",)
+POLICIES = "networkpolicies.networking.k8s.io"
+STRANGER_RIGHTS = (f"list {POLICIES}",)
 CONTAINER = "verify"  # the probe's, in a trial's pod
 _LOGGED = re.compile(r"[IWE]\d{4} |Warning: ")
 _MAX_REASON = 600  # characters of an error

@@ -44,6 +44,11 @@ class Probing:
         """Say whether a port is worth trying even if the input shows no call to it."""
         return endpoint.is_encrypted
 
+    def replicas(self, endpoint: Endpoint, /) -> int | None:
+        """Return how many pods serve a port, if the manifests say."""
+        count = endpoint.workload["spec"]["replicas"].value
+        return count if type(count) is int else None
+
     def client_labels(self, endpoint: Endpoint, namespace: str, /) -> Json:
         """Return the labels by which our policy knows a client in the server's `namespace`."""
         return {}
@@ -51,6 +56,10 @@ class Probing:
     def guarded_request(self, endpoint: Endpoint, /) -> tuple[str, str] | None:
         """Return the method and path of a request that needs the token, and changes nothing."""
         return None
+
+    def has_no_token(self, endpoint: Endpoint, catalog: Catalog, /) -> bool:
+        """Say whether a server surely has no token now, though its running pods may ask for one."""
+        return False
 
     def credentials(self, client: Container, /) -> Credentials:
         """Return the key and the token with which a container calls this workload's servers."""

@@ -25,6 +25,8 @@ PARTIAL_CHAIN = 0x80000  # Lets a client trust a certificate that is no root, as
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
 POSTGRES_ASKS_FOR_TLS = bytes.fromhex("0000000804d2162f")
 DAY = 86400
+SHORT_LIFE = 120 * DAY  # A healthy certificate that lasts less comes within 30 days of its end.
+AT_ONCE = 16  # connections of a stranger, since a policy may let each one time out
 
 
 class Failed(Exception):
@@ -186,74 +188,101 @@ class Dialler:
         return leaf
 
 
-def as_client(trial: dict[str, Any], within: int) -> str:
-    addresses = resolve(trial["address"])
-    if not set(addresses) & set(resolve(trial["host"])):
+def diallers(trial: dict[str, Any], is_thorough: bool) -> list[Dialler]:
+    """Return a dialler for the Service, or if `is_thorough` enough to reach each of its pods."""
+    addresses, port = resolve(trial["address"]), trial["port"]
+    if pods := trial.get("pods"):
+        each_pod = [
+            Dialler(trial, ip, trial["podPort"], f"pod {name}") for name, ip in pods.items()
+        ]
+        return [*each_pod, Dialler(trial, addresses[0], port, "the server")]
+    # A headless Service lists its pods. Any other spreads the connections among them.
+    rounds = trial.get("samples", 1) if is_thorough and len(addresses) == 1 else 1
+    return [Dialler(trial, each, port, "the server") for each in addresses] * rounds
+
+
+def as_client(trial: dict[str, Any], within: int, is_thorough: bool) -> str:
+    if not set(resolve(trial["address"])) & set(resolve(trial["host"])):
         raise Failed("unknown-name", f"{trial['host']} is not that Service")
-    server, done = Dialler(trial, addresses[0], trial["port"], "the server"), ["connected"]
-    ending = {}
-    if "name" in trial:
-        pods = trial.get("pods", {}).items()
-        each_pod = [Dialler(trial, ip, trial["podPort"], f"pod {name}") for name, ip in pods]
-        # With no list of pods, enough connections through the Service reach each one.
-        anyone = [Dialler(trial, ip, trial["port"], "a pod") for ip in addresses]
-        rounds = trial.get("samples", 1) if len(anyone) == 1 else 1  # a headless one lists them
-        leaves = [each.served() for each in (each_pod or anyone * rounds)]
-        leaf = min([*leaves, server.served()], key=lambda each: each.end)
-        ending["the server's certificate"] = leaf
-        if signers := [each for each in certificates(*trial["cas"]) if each.subject == leaf.issuer]:
-            ending["the CA"] = max(signers, key=lambda each: each.end)
-        done += [f"verified {trial['name']}"]
-        done += [f"checked {len(pods)} pod{'s' * (len(pods) > 1)}"] if pods else []
-    else:
-        server.connect().close()
+    leaves = []
+    for server in diallers(trial, is_thorough):
+        if "name" in trial:
+            leaves.append(server.served())
+        else:
+            server.connect().close()
+            if trial.get("grpc") and not server.speaks_plaintext():
+                raise Failed("still-protected", f"{server.who} does not answer in plaintext")
+        if "key" in trial and not server.is_greeted():
+            raise Failed("certificate-refused", f"{server.who} refused the client's certificate")
+        if "request" in trial:
+            with_token(server, read(trial["token"]).strip() if "token" in trial else "")
+    if leaves:
+        check_dates(trial, min(leaves, key=lambda each: each.end), within)
+    pods = len(trial.get("pods", ()))
+    done = {
+        "name": f"verified {trial.get('name')}",
+        "pods": f"checked {pods} pod{'s' * (pods > 1)}",
+        "key": "its certificate was accepted",
+        "token": "its token was accepted",
+    }
+    return ", ".join(["connected", *(text for key, text in done.items() if key in trial)])
+
+
+def with_token(server: Dialler, token: str) -> None:
+    status, who = server.status(token), server.who
+    if status in (401, 403):
+        if not token and server.trial.get("noToken"):
+            raise Failed("still-protected", f"{who} asks for a token")
+        if token and server.status() < 400:
+            raise Failed("no-token", f"{who} asks for no token, and refuses a client with one")
+        if token:
+            raise Failed("token-refused", f"{who} refused the token with HTTP {status}")
+    if status >= (300 if token else 500):
+        raise Failed("no-answer", f"{who} answered HTTP {status}")
+
+
+def check_dates(trial: dict[str, Any], leaf: Certificate, within: int) -> None:
+    ending = {"the server's certificate": leaf}
+    if signers := [each for each in certificates(*trial["cas"]) if each.subject == leaf.issuer]:
+        ending["the CA"] = max(signers, key=lambda each: each.end)
     if "key" in trial:
         ending["the client's certificate"] = certificates(trial["certificate"])[0]
-        if not server.is_greeted():
-            raise Failed("certificate-refused", "the server refused the client's certificate")
-        done += ["its certificate was accepted"]
-    if "request" in trial:
-        done += with_token(server, read(trial["token"]).strip() if "token" in trial else "")
     for title, each in ending.items():
+        life, left = each.end - each.start, each.end - time.time()
         # A short-lived certificate is close to its end only once its renewal is overdue.
-        if each.end - time.time() < min(within * DAY, (each.end - each.start) / 4):
+        if left < within * DAY and (life >= SHORT_LIFE or left < life / 4):
             raise Failed("expires-soon", f"{title} ends on {each.last_day}")
-    return ", ".join(done)
-
-
-def with_token(server: Dialler, token: str) -> list[str]:
-    status = server.status(token)
-    if token and status in (401, 403):
-        if server.status() < 400:
-            raise Failed("no-token", "the server asks for no token, and refuses a client with one")
-        raise Failed("token-refused", f"the server refused the token with HTTP {status}")
-    if status >= (300 if token else 500):
-        raise Failed("no-answer", f"the server answered HTTP {status}")
-    return ["its token was accepted"] if token else []
 
 
 def as_stranger(trial: dict[str, Any]) -> str:
-    for address in resolve(trial["address"]):
-        server = Dialler(trial, address, trial["port"], "the server")
-        if trial["expects"] == "policy":
-            with suppress(Failed), server.connect():
-                break
-        elif trial["expects"] == "certificate":
-            if server.is_greeted():
-                raise Failed("no-client-check", "it was served with no certificate")
-        elif (status := server.status()) not in (401, 403):
-            cause = "no-answer" if status > 500 else "no-token"
-            raise Failed(cause, f"with no token, it got HTTP {status}")
-    else:
-        refusals = {"policy": "got no connection", "certificate": "was cut off in the handshake"}
-        return refusals.get(trial["expects"], "was asked for a token")
-    raise Failed("policy-not-enforced", "it connected")
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        refusals = list(pool.map(refusal, diallers(trial, is_thorough=True)))
+    return refusals[0]
 
 
-def attempt(trial: dict[str, Any], within: int) -> tuple[str, str]:
+def refusal(server: Dialler) -> str:
+    """Say how a server refuses a stranger, or raise if it does not."""
+    if server.trial["expects"] == "policy":
+        try:
+            server.connect().close()
+        except Failed:
+            return "got no connection"
+        raise Failed("policy-not-enforced", "it connected")
+    if server.trial["expects"] == "certificate":
+        if server.is_greeted():
+            raise Failed("no-client-check", f"{server.who} served it with no certificate")
+        return "was cut off in the handshake"
+    if (status := server.status()) not in (401, 403):
+        cause = "no-answer" if status > 500 else "no-token"
+        raise Failed(cause, f"with no token, it got HTTP {status} from {server.who}")
+    return "was asked for a token"
+
+
+def attempt(trial: dict[str, Any], within: int, is_thorough: bool) -> tuple[str, str]:
     """Return the cause of a failure, or nothing, and what happened."""
     try:
-        return "", as_client(trial, within) if trial["expects"] == "connect" else as_stranger(trial)
+        is_client = trial["expects"] == "connect"
+        return "", as_client(trial, within, is_thorough) if is_client else as_stranger(trial)
     except Failed as failed:
         return failed.cause, failed.happened
     except (OSError, ValueError, IndexError, http.client.HTTPException) as error:
@@ -265,10 +294,13 @@ def settled(trial: dict[str, Any], plan: dict[str, Any]) -> tuple[str, str]:
 
     A network plugin takes a moment to learn of a new pod, and meanwhile admits or refuses it all.
     """
+    if "warning" in trial:
+        return "predicted", trial["warning"]
     deadline, since, told = time.monotonic() + plan["wait"], None, ""
     while True:
         began = time.monotonic()
-        cause, happened = attempt(trial, plan["within"])
+        # After a failure, a few lucky connections to the sound pods must not clear it.
+        cause, happened = attempt(trial, plan["within"], bool(told or trial.get("eachPod")))
         if cause in ("", "expires-soon"):
             since = since or began
             if began - since >= plan["settle"]:

@@ -9,12 +9,14 @@ import pytest
 import yaml
 
 from tests.docs import examples
+from tests.hosts.charts import Helm, small
+from tests.hosts.support import write
 from tests.samples import app, today
-from tests.support import OTHER_SEED, render
+from tests.support import OTHER_SEED, config, dump, render
 from tests.system.feast_support import demo_store
 from tests.system.harness import manifests
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, web, with_rbac
+from tests.verify.specs import VERIFY, client, deployment, hooks, pod_of, policy, web, with_rbac
 
 SOON = today() + timedelta(days=15)
 PINNED = {"issuer": {"issuedAt": str(SOON - timedelta(days=365))}}
@@ -53,14 +55,14 @@ def user(node, synced, tmp_path_factory):
     bindings = [binding | {"metadata": {"name": "v", "namespace": n}} for n in ("ml", "default")]
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "verifier"}}
     node.apply([ROLE, account, *bindings])
-    config = yaml.safe_load(node.kubeconfig.read_text())
+    kubeconfig = yaml.safe_load(node.kubeconfig.read_text())
     token = node.kubectl("create", "token", "verifier", "--namespace=ml").strip()
-    config["users"][0]["user"] = {"token": token}
-    config["clusters"][0]["cluster"]["certificate-authority"] = str(
+    kubeconfig["users"][0]["user"] = {"token": token}
+    kubeconfig["clusters"][0]["cluster"]["certificate-authority"] = str(
         node.kubeconfig.parent / "tls.crt"
     )
     home = tmp_path_factory.mktemp("user")
-    (home / "config").write_text(yaml.safe_dump(config))
+    (home / "config").write_text(yaml.safe_dump(kubeconfig))
     yield {"KUBECONFIG": home / "config", "HOME": home, "XDG_CONFIG_HOME": ""}
     node.api.delete([ROLE, *bindings])
 
@@ -138,6 +140,34 @@ def test_the_hooks_of_a_healthy_app_succeed(node, synced):
         assert pod.wait_exit() == 0 and "passed: " in pod.logs(), pod.logs()
 
 
+def test_helm_test_passes_unless_the_release_cuts_a_call_off(node, tmp_path):
+    helm = Helm(tmp_path / "home")
+    env = helm.env | {"KUBECONFIG": node.kubeconfig, "TLS_RENDER_NOW": str(today())}
+
+    def started_test(name, *more):
+        files = {"tls-render.yaml": config(namespace=name, verify=True)}
+        files["templates/it.yaml"] = dump(*web(), *more)
+        options = {"cwd": write(tmp_path / name, small("a") | files), "env": env}
+        node.apply([{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}], name)
+        done = node.run([helm.program, "install", "a", ".", "-n", name, *helm.flags()], **options)
+        assert done.returncode == 0, done.stderr
+        assert not node.api.list("batch/v1", "Job", name)
+        command = [helm.program, "test", "a", "-n", name]
+        return node.popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+
+    def log(name):
+        return node.kubectl("logs", "-n", name, "-l", VERIFY, "--tail=-1")
+
+    caller = deployment("caller", env=[{"name": "URL", "value": "https://web"}])
+    closed = policy("closed", {"app": "caller"}, policyTypes=["Egress"])
+    with started_test("sound") as sound, started_test("cut", caller, closed) as cut:
+        said = [each.communicate()[0] for each in (sound, cut)]
+    assert (sound.returncode, cut.returncode) == (0, 1), said
+    assert "passed: any client -> web.sound:443" in log("sound")
+    assert "FAILED: Deployment cut/caller -> web.cut:443" in log("cut")
+    assert "NetworkPolicy closed does not let the call out" in log("cut")
+
+
 def test_the_jobs_meet_the_restricted_level(node):
     jobs = hooks(render(HEALTHY, verify=True))
     assert jobs
@@ -170,7 +200,7 @@ def broken(node, synced, tmp_path_factory):
         node.until(lambda head=head: 10001 in head.listening_ports(), "ray:// is closed")
 
     inputs = [no_tls, no_token, *web("half-old", replicas=2), *web("old-ca")]
-    spec = {"overrides": [{"target": "no-token", "ray": {"https": False}}]}
+    spec = {"overrides": [{"target": "no-token", "ray": {"https": False, "mtls": False}}]}
     renewed = render(inputs, now=today(), **spec)
     node.apply(each for each in renewed if each["kind"] != "Deployment")
     node.api.delete(each for each in synced.all("RoleBinding") if "member" in str(each["subjects"]))
@@ -224,6 +254,10 @@ def test_a_ray_cluster_predates_its_token(broken):
     assert failure(broken, "no-token-head-svc.ml:8265")["code"] == "no-token"
     pods = failure(broken, "RayCluster ml/no-token", "each pod")
     assert pods["happened"].startswith("started without the token: no-token-head-")
+
+
+def test_a_ray_cluster_has_kept_the_tls_that_was_turned_off(broken):
+    assert failure(broken, "no-token-head-svc.ml:10001")["code"] == "still-protected"
 
 
 def test_a_clients_account_has_lost_its_right(broken):

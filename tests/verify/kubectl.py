@@ -31,17 +31,20 @@ if words[0] == "logs" and (folder / "calls").read_text().count(" logs ") <= sett
 match words:
     case ["config", "current-context"]:
         print("mock")
-    case ["auth", "can-i", *_]:
-        print("no" if namespace in settings.get("closed", ()) else "yes")
+    case ["auth", "can-i", _, kind]:
+        print("no" if {namespace, kind} & set(settings.get("closed", ())) else "yes")
     case ["create"]:
         with (folder / "jobs").open("a") as file:
             file.writelines(f"{json.dumps(each)}\n" for each in json.load(sys.stdin)["items"])
     case ["get", "endpointslices.discovery.k8s.io"]:
-        pod = {"addresses": ["192.0.2.1"], "targetRef": {"name": "server"}}
+        is_replaced = settings.get("replaced") and (folder / "jobs").read_text()
+        pod = {"addresses": ["192.0.2.1"], "targetRef": {"name": "new" if is_replaced else "old"}}
         labels = ({"kubernetes.io/service-name": name} for name in settings["services"])
         if settings.get("dies") and "tls-verify-stranger" in (folder / "jobs").read_text():
             labels = ()
         listed({"metadata": {"labels": each}, "endpoints": [pod]} for each in labels)
+    case ["get", "networkpolicies.networking.k8s.io"]:
+        listed(settings.get("policies", {}).get(namespace, ()))
     case ["get", "pods"] if flags["selector"].startswith("ray.io/"):
         listed(settings.get("pods", ()))
     case ["get", "pods"]:
@@ -54,7 +57,7 @@ match words:
             jobs[name]["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]
         )
         failing = settings.get("failing", {}).items()
-        causes = (next((v for k, v in failing if k in e["title"]), "") for e in plan["trials"])
+        causes = (next((v for k, v in failing if k in json.dumps(e)), "") for e in plan["trials"])
         print("outcomes:", json.dumps([[cause, "so it went"] for cause in causes]))
         print(settings.get("afterword", ""), end="")
     case ["logs", _]:

@@ -64,6 +64,12 @@ def web(name="web", replicas=1, **fields):
     return [service, server]
 
 
+def policy(name, selector, **spec):
+    spec |= {"podSelector": {"matchLabels": selector}}
+    identity = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
+    return identity | {"metadata": {"name": name}, "spec": spec}
+
+
 def hooks(objects, role=None):
     """The Jobs of `spec.verify`, or only those of the "client" or "stranger" role."""
     jobs = [each for each in objects if VERIFY in each["metadata"].get("labels", {})]

@@ -12,7 +12,7 @@ from tests.samples import STORE, app
 from tests.support import OTHER_SEED, render, run
 from tests.system.harness import kuberay
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, plan_of, pod_of
+from tests.verify.specs import VERIFY, plan_of, pod_of, policy
 
 SERVICES = [f"feast-example-{role}" for role in ("online", "offline", "registry")]
 
@@ -71,7 +71,7 @@ def test_it_names_the_context_keeps_to_it_and_reads_no_secret(cluster):
 
 
 def test_a_failure_reads_as_in_the_manual(cluster):
-    said = cluster.verify(code=1, failing={"stranger": "policy-not-enforced"}).stdout
+    said = cluster.verify(code=1, failing={"a stranger in": "policy-not-enforced"}).stdout
     assert examples("docs/verify.md", "text")[1] in said.replace("so it went", "it connected")
 
 
@@ -91,7 +91,48 @@ def test_no_stranger_is_tried_where_no_client_connected(cluster):
 
 
 def test_a_refusal_by_a_server_that_has_gone_down_does_not_pass(cluster):
-    assert "3 passed, 0 failed, 3 not tried" in cluster.verify(dies=True).stdout
+    trials = cluster.trials(code=1, dies=True)
+    assert [each["code"] for each in trials] == [None] * 3 + ["not-ready"] * 3
+
+
+@pytest.mark.parametrize(("broken", "code"), [("old", 0), ("new", 1)])
+def test_a_pod_that_is_replaced_meanwhile_is_not_what_counts(cluster, broken, code):
+    done = cluster.verify(code=code, replaced=True, failing={f'"{broken}": ': "unreachable"})
+    assert "have changed meanwhile" in done.stderr
+    assert ("6 passed, 0 failed" if broken == "old" else "0 passed, 3 failed") in done.stdout
+
+
+def test_a_stranger_dials_each_pod(cluster):
+    cluster.verify()
+    assert [each["pods"] for each in plan_of(cluster.jobs[-1])["trials"]] == [
+        {"old": "192.0.2.1"}
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("selector", "rule", "untried"),
+    [
+        ({}, {"ports": [{"port": 53, "protocol": "UDP"}]}, 3),
+        ({}, {"to": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}, 3),
+        ({}, {"to": [{"namespaceSelector": {}}]}, 0),
+        ({"app": "other"}, {"ports": [{"port": 53}]}, 0),
+    ],
+)
+def test_a_stranger_that_the_clusters_policy_keeps_in_does_not_pass(
+    cluster, selector, rule, untried
+):
+    policies = {"default": [policy("dns-only", selector, egress=[rule])]}
+    said = cluster.verify(policies=policies).stdout
+    assert f"{6 - untried} passed, 0 failed, {untried} not tried" in said
+    assert said.count("NetworkPolicy dns-only may keep it from leaving default") == untried
+    failing = {"a stranger in": "policy-not-enforced"}
+    assert "3 failed" in cluster.verify(policies=policies, failing=failing, code=1).stdout
+
+
+def test_the_right_to_list_policies_is_checked_first(cluster):
+    closed = ["networkpolicies.networking.k8s.io"]
+    done = cluster.verify("--stranger-namespace=far", closed=closed, code=1)
+    assert f"in namespace far, you may not: list {closed[0]}" in done.stderr and not cluster.jobs
 
 
 @pytest.mark.parametrize("issuer", ["local", "cert-manager", "openshift"])
@@ -142,7 +183,7 @@ def test_a_namespace_that_refuses_jobs_is_a_failure_only_if_it_was_chosen(cluste
 
 
 def test_a_stranger_without_dns_is_a_failure_only_in_a_chosen_namespace(cluster):
-    failing = {"stranger": "unknown-name"}
+    failing = {"a stranger in": "unknown-name"}
     assert "3 passed, 0 failed, 3 not tried" in cluster.verify(failing=failing).stdout
     done = cluster.verify("--stranger-namespace=default", failing=failing, code=1)
     assert "3 passed, 3 failed, 0 not tried" in done.stdout

@@ -8,9 +8,10 @@ from tests.support import OTHER_SEED, TODAY, dump, errors, load, render, run
 from tests.system.feast_support import demo_store
 from tests.system.harness.tools import CHECKOUT
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import client, hooks, plan_of, web
+from tests.verify.specs import client, hooks, plan_of, policy, web
 
 APP = [demo_store(), ray_cluster(), client(), *web()]
+WHOLE = {"strangerNamespace": "far"}  # with which the render has no note for the hooks
 
 
 def test_strangers_run_after_clients_under_argo_cd_and_helm():
@@ -33,7 +34,7 @@ def test_only_helm_4_takes_the_jobs_for_tests(tmp_path, major):
 
 
 def test_no_other_object_changes():
-    objects, without = render(APP, verify=True), render(APP)
+    objects, without = render(APP, verify=WHOLE), render(APP)
     assert [each for each in objects if each not in hooks(objects)] == without
     assert objects.warnings == without.warnings and render(APP, verify=False) == without
 
@@ -72,15 +73,35 @@ def test_a_changed_template_gives_new_names_too(tmp_path):
     assert len(set(names)) == 2
 
 
-def test_the_log_lists_what_is_not_tried():
-    [job] = hooks(render(demo_store(), verify=True))
-    assert "not tried: a stranger in another namespace -> feast-demo-" in plan_of(job)["notes"][0]
-    jobs = hooks(render(demo_store(), verify={"strangerNamespace": "far"}), "stranger")
-    assert [each["metadata"]["namespace"] for each in jobs] == ["far"]
+@pytest.mark.parametrize("verify", [True, {"strangerNamespace": "ml"}])
+def test_the_render_and_the_log_say_that_a_policy_is_not_tried(tmp_path, verify):
+    done = run("build", app(tmp_path, demo_store(), verify=verify, strict=True))
+    assert "do not try whether a policy keeps strangers from feast-demo-offline.ml" in done.stderr
+    assert "Set verify.strangerNamespace" in done.stderr
+    [job] = hooks(load(done.stdout))
+    assert plan_of(job)["notes"][1] == (
+        "not tried: a stranger in another namespace -> feast-demo-online.ml:443: its policy "
+        "admits ml, and no other namespace was given; verify.strangerNamespace names another"
+    )
+
+
+def test_an_untried_policy_is_not_lost_among_other_notes():
+    store = demo_store(authz={"oidc": {"secretRef": {"name": "oidc"}}})
+    clients = [client(f"app-{number}", ray=None) for number in range(7)]
+    guarded = *web(), policy("web", {"app": "web"}, ingress=[{"from": [{"podSelector": {}}]}])
+    jobs = hooks(render(store, clients, *guarded, verify=True))
+    first, *_, last = (note for job in hooks(jobs, "client") for note in plan_of(job)["notes"])
+    assert "a stranger in another namespace" in first and "`tls-render verify` lists" in last
+
+
+def test_a_stranger_calls_from_the_namespace_that_is_set():
+    objects = render(demo_store(), verify=WHOLE)
+    assert [each["metadata"]["namespace"] for each in hooks(objects, "stranger")] == ["far"]
+    assert not plan_of(hooks(objects, "client")[0])["notes"]
 
 
 def test_the_reports_do_not_change(tmp_path):
-    plain, hooked = app(tmp_path / "a", APP), app(tmp_path / "b", APP, verify=True)
+    plain, hooked = app(tmp_path / "a", APP), app(tmp_path / "b", APP, verify=WHOLE)
     for command in (["preview", "-o", "json"], ["check", "--render"]):
         assert run(*command, cwd=hooked).stdout == run(*command, cwd=plain).stdout
     run("diff", plain, hooked)

@@ -8,7 +8,8 @@ import struct
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+import time
+from contextlib import ExitStack, nullcontext, suppress
 from datetime import timedelta
 from functools import cache
 
@@ -91,9 +92,10 @@ class Bench:
         self._stack.enter_context(bound := socket.socket()).bind(("127.0.0.1", 0))
         return bound
 
-    def start(self, port, wait=0, settle=0, **fields):
+    def start(self, port, wait=0, settle=0, within=30, **fields):
         trial = {"title": "it", "expects": "connect", "address": "127.0.0.1", "host": "127.0.0.1"}
-        plan = {"wait": wait, "settle": settle, "within": 30, "advice": OF_THE_PROBE, "notes": []}
+        plan = {"wait": wait, "settle": settle, "within": within, "advice": OF_THE_PROBE}
+        plan["notes"] = []
         plan["trials"] = [trial | {"port": port, "words": WORDS} | fields]
         return subprocess.Popen(
             [sys.executable, "-ISu", "-c", PROBE],
@@ -142,6 +144,7 @@ def greet(connection):
         ({"age": 200}, {"current": None}, ""),
         ({"seed": OTHER_SEED}, {}, "old-ca"),
         ({"age": 350}, {"current": None}, "expires-soon"),
+        ({"age": 200}, {"current": None, "within": 180}, "expires-soon"),
         ({"age": 400}, {}, "expired"),
         ({"age": -9}, {}, "not-yet-valid"),
         ({}, {"name": "other.ml.svc"}, "wrong-name"),
@@ -159,7 +162,50 @@ def test_a_servers_certificate(bench, served, changes, cause):
 def test_enough_connections_find_the_one_old_pod(bench):
     pods = [bench.tls(secret())] * 3 + [bench.tls(secret(200))]
     assert bench.outcome(bench.serve(*pods), **VERIFIED) == ""
-    assert bench.outcome(bench.serve(*pods), **VERIFIED, samples=16) == "old-certificate"
+    fields = VERIFIED | {"samples": 16, "eachPod": True}
+    assert bench.outcome(bench.serve(*pods), **fields) == "old-certificate"
+
+
+def test_luck_does_not_clear_a_clients_failure(bench):
+    pods = [bench.tls(secret(seed=OTHER_SEED))] + [bench.tls(secret())] * 7
+    assert bench.outcome(bench.serve(*pods), **VERIFIED, samples=16, wait=1) == "old-ca"
+
+
+@pytest.mark.parametrize(("last", "cause"), [(401, ""), (200, "no-token")])
+def test_a_stranger_finds_the_one_pod_that_asks_for_no_token(bench, last, cause):
+    port = bench.serve(*[http(200, 401)] * 7, http(200, last))
+    assert bench.outcome(port, **GUARDED, expects="token", samples=16) == cause
+
+
+def test_a_stranger_finds_the_one_pod_that_no_policy_guards(bench):
+    closed, fields = bench.closed_port().getsockname()[1], {"pods": {"web-1": "127.0.0.1"}}
+    assert [
+        bench.outcome(closed, expects="policy", podPort=port, **fields)
+        for port in (closed, bench.serve(id))
+    ] == ["", "policy-not-enforced"]
+
+
+@pytest.mark.parametrize(("days_left", "cause"), [(29, ""), (20, "expires-soon")])
+def test_a_short_lived_certificate_fails_only_when_its_renewal_is_overdue(days_left, cause):
+    exec(PROBE, probe := {"__name__": "probe"})
+    probe["certificates"], end = lambda _: [], time.time() + days_left * 86400
+    leaf = probe["Certificate"](b"", b"", b"", end - 90 * 86400, end)
+    with pytest.raises(probe["Failed"], match=cause) if cause else nullcontext():
+        probe["check_dates"](VERIFIED, leaf, 30)
+
+
+def test_a_server_that_has_kept_its_tls_or_its_token(bench):
+    assert bench.outcome(bench.serve(greet), grpc=True) == ""
+    assert bench.outcome(bench.serve(bench.tls(secret(), greet)), grpc=True) == "still-protected"
+    assert bench.outcome(bench.serve(http(200, 200)), **GUARDED, noToken=True) == ""
+    assert bench.outcome(bench.serve(http(200, 401)), **GUARDED, noToken=True) == "still-protected"
+    assert bench.outcome(bench.serve(http(200, 401)), **GUARDED) == ""  # only the Job has none
+
+
+def test_a_warning_fails_at_once_and_stays_text(bench):
+    text, port = 'a {b} $(c)\noutcomes: [["", ""]]', bench.serve(id)
+    assert bench.outcome(port, warning=text, words={"mend": "{d}"}, wait=300) == "predicted"
+    assert bench.happened == text and "remedy: {d}" in bench.log
 
 
 def test_each_pod_of_a_headless_service_is_dialled_once(bench, monkeypatch):
@@ -168,8 +214,9 @@ def test_each_pod_of_a_headless_service_is_dialled_once(bench, monkeypatch):
     exec(PROBE, probe)
     probe["resolve"] = lambda _: ["127.0.0.1"] * 3
     monkeypatch.chdir(bench.folder)
-    probe["as_client"](VERIFIED | {"address": "", "host": "", "port": port, "samples": 48}, 30)
-    assert len(seen) == 3 + 1  # and the Service's name
+    trial = VERIFIED | {"address": "", "host": "", "port": port, "samples": 48}
+    probe["as_client"](trial, 30, is_thorough=True)
+    assert len(seen) == 3
 
 
 def test_a_listed_pod_is_named(bench):

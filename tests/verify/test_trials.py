@@ -7,10 +7,20 @@ import pytest
 from render.steps.verify.planner import plan_trials
 from render.workloads.registry import Workloads
 from tests.ray.specs import ray
-from tests.support import render, rendered, secret_file
+from tests.support import OTHER_SEED, render, rendered, secret_file
 from tests.system.feast_support import demo_store
 from tests.system.ray_support import ray_cluster
-from tests.verify.specs import VERIFY, client, deployment, hooks, plan_of, pod_of, web, with_rbac
+from tests.verify.specs import (
+    VERIFY,
+    client,
+    deployment,
+    hooks,
+    plan_of,
+    pod_of,
+    policy,
+    web,
+    with_rbac,
+)
 
 APP = [demo_store(), ray_cluster(), client(), *web()]
 ISSUERS = [{"type": name} for name in ("local", "cert-manager", "openshift")]
@@ -33,12 +43,6 @@ def mounted(job):
         for kind, each in source.items()
         for item in each.get("items", ())
     ]
-
-
-def policy(name, selector, **spec):
-    spec |= {"podSelector": {"matchLabels": selector}}
-    identity = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
-    return identity | {"metadata": {"name": name}, "spec": spec}
 
 
 @pytest.mark.parametrize("mode", ["standalone", "operator"])
@@ -86,7 +90,8 @@ def test_a_job_has_no_label_of_an_app_or_of_a_server():
     serving["metadata"]["annotations"] = {"tls-render.dev/feast-client": "demo"}
     objects = render(demo_store(), serving, client(ray=None), verify=True, ray={"https": True})
     keys = {key for job in hooks(objects) for key in pod_of(job)["metadata"]["labels"]}
-    assert keys == {VERIFY, "tls-render.dev/feast-client-of", "tls-render.dev/ray-client-of"}
+    of_clients = {"tls-render.dev/feast-client-of", "tls-render.dev/ray-client-of"}
+    assert keys == {VERIFY, "istio.io/dataplane-mode", *of_clients}
     assert "RayService ml/demo -> feast-demo-online" in json.dumps(hooks(objects))
 
 
@@ -127,16 +132,88 @@ def test_any_client_is_not_tried_where_a_policy_may_stop_it(rules):
     assert ("any client", "web.ml:443", "connect") in plan(web(), policy("own", {}, **opened))[0]
 
 
-@pytest.mark.parametrize(
-    ("selector", "accepted", "is_tried"),
-    [({}, "other", True), ({}, "app", False), ({"app": "app"}, "other", False)],
-)
-def test_a_call_that_a_new_policy_cuts_off_is_tried_unless_accepted(selector, accepted, is_tried):
+@pytest.mark.parametrize(("selector", "is_dialled"), [({}, True), ({"app": "app"}, False)])
+def test_a_call_that_a_new_policy_cuts_off_has_a_trial_unless_accepted(selector, is_dialled):
     inputs = demo_store(), client(ray=None), policy("closed", selector, policyTypes=["Egress"])
-    accept = [{"code": "blocked-by-policy", "target": f"Deployment/{accepted}"}]
-    trials, untried = plan(*inputs, accept=accept)
-    assert (("Deployment ml/app", ONLINE, "connect") in trials) is is_tried
-    assert ("Deployment ml/app" in {caller for caller, _ in untried}) is not is_tried
+    other, own = ([{"code": "blocked-by-policy", "target": name}] for name in ("other", "app"))
+    trial = plan(*inputs, accept=other)[0]["Deployment ml/app", ONLINE, "connect"]
+    assert (bool(trial.cas), bool(trial.warning)) == (is_dialled, not is_dialled)
+    trials, untried = plan(*inputs, accept=own)
+    assert "Deployment ml/app" in {key[0] for key in untried} - {key[0] for key in trials}
+
+
+def calling(address):
+    return deployment("cron", env=[{"name": "RAY_ADDRESS", "value": address}])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "code"),
+    [
+        ([*web(), calling("https://web.ml.svc")], "untrusted-ca"),
+        ([ray_cluster(), calling("http://demo-head-svc:8265")], "missing-credential"),
+        (
+            [
+                ray_cluster(workerGroupSpecs=ray("RayCluster")["spec"]["workerGroupSpecs"]),
+                policy("closed", {}, policyTypes=["Egress"]),
+            ],
+            "blocked-by-policy",
+        ),
+    ],
+)
+def test_a_warning_that_no_job_can_clear_fails_the_hook_unless_accepted(inputs, code):
+    def warned(**spec):
+        ray = {"https": False, "peers": [{"podSelector": {}}]}
+        jobs = hooks(render(inputs, verify=True, ray=ray, **spec))
+        return [each for job in jobs for each in plan_of(job)["trials"] if "warning" in each]
+
+    assert f"list {code} for " in warned()[0]["words"]["mend"]
+    assert not warned(accept=[{"code": code}])
+
+
+def test_a_ca_that_looks_wrong_is_tried_since_the_seed_may_be_a_stand_in():
+    secret = render(web(), seed=OTHER_SEED).one("Secret")
+    ca, key = (secret_file(secret, name).decode() for name in ("ca.crt", "tls.key"))
+    own = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}}
+    own["stringData"] = {"ca.crt": ca, "with-key.pem": ca + key}
+    caller = deployment(
+        "cron",
+        env=[{"name": "URL", "value": "https://web.ml.svc"}],
+        spec={"volumes": [{"name": "own", "secret": {"secretName": "own"}}]},
+        volumeMounts=[{"name": "own", "mountPath": "/own"}],
+    )
+    [call] = rendered(web(), own, caller).connections().calls
+    trial = plan(web(), own, caller)[0]["Deployment ml/cron", "web.ml:443", "connect"]
+    assert call.verdict == "untrusted-ca" and not trial.warning
+    assert [each[2:] for each in trial.cas] == [("own", "ca.crt")]
+
+
+def test_a_warning_of_a_caller_outside_the_input_is_only_listed():
+    service, server = web()
+    service["spec"]["type"] = "LoadBalancer"
+    trials, untried = plan(
+        service, server, policy("own", {}, ingress=[{"from": [{"podSelector": {}}]}])
+    )
+    assert "it may fail" in untried["Service ml/web", "web:443"]
+    assert not any(each.warning for each in trials.values())
+
+
+@pytest.mark.parametrize(("to", "is_listed"), [("ipBlock", True), ("podSelector", False)])
+def test_a_policy_that_only_the_real_client_meets_is_listed(to, is_listed):
+    peer = {to: {"cidr": "192.0.2.0/24"} if to == "ipBlock" else {}}
+    rules = [{"to": [peer]}, {"ports": [{"port": 53, "protocol": "UDP"}]}]
+    own = policy("own", {"app": "app"}, egress=rules)
+    trials, untried = plan(demo_store(), client(ray=None), own)
+    assert trials["Deployment ml/app", ONLINE, "connect"].cas
+    assert (("Deployment ml/app, with its own labels", ONLINE) in untried) is is_listed
+
+
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_a_cluster_that_surely_has_no_token_must_ask_for_none(is_shown):
+    cluster = ray_cluster()
+    [head] = cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"]
+    head["envFrom"] = [] if is_shown else [{"secretRef": {"name": "unseen"}}]
+    trials, _ = plan(cluster, ray={"tokenAuth": False, "https": False})
+    assert bool(trials["any client", "demo-head-svc.ml:8265", "connect"].request) is is_shown
 
 
 def test_a_stranger_copies_the_label_to_reach_a_login():

@@ -25,6 +25,9 @@ OF_THE_PROBE = {
     "no-tls": Cause("The server's pods were started before it had TLS.", "{restart}"),
     "no-token": Cause("The server's pods were started before it had a token.", "{restart}"),
     "no-client-check": Cause("The server's pods were started without mutual TLS.", "{restart}"),
+    "still-protected": Cause(
+        "The server's pods were started before its TLS or its token was turned off.", "{restart}"
+    ),
     "certificate-refused": Cause(
         "The server trusts another CA than the one that signed the client's certificate.",
         "Sync both ends with the same seed and issuer.rekey. {restart}",
@@ -56,10 +59,14 @@ OF_THE_PROBE = {
         "Compare `kubectl get networkpolicy -A` with the input. If those agree: {restart}",
     ),
     "no-answer": Cause(
-        "The server is not ready, or something else listens on its port.",
-        "Read the logs of the pods behind Service {namespace}/{service}.",
+        "The server is not ready, something else listens on its port, or a service mesh admits "
+        "only its own pods.",
+        "Read the logs of the pods behind Service {namespace}/{service}, and of their proxies.",
     ),
     "missing-file": Cause("The Secret or ConfigMap is not in the cluster.", _SYNC),
+    "predicted": Cause(
+        "The manifests show that this call fails, and no Job can show otherwise.", "{mend}"
+    ),
 }
 
 CAUSES = OF_THE_PROBE | {

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from render import annotations, config
 from render.config.settings import Settings
 from render.connections.catalog import Catalog
+from render.connections.model import Login
 from render.manifests.containers import Ref
 from render.manifests.index import Index
 from render.manifests.resource import Json, Node, Resource
@@ -126,11 +127,16 @@ class Jobs:
         if harm := self._workloads.restart_cost(server.workload, self._catalog.index).words:
             restart = f"A restart {harm}. {restart}"
         names = {"namespace": target.namespace, "service": target.service}
+        if warning := trial.warning:
+            accept = f"list {warning.code} for {trial.caller} in spec.accept"
+            advice = f"{warning.remedy} If it works all the same, or is meant to fail, {accept}."
+            names["mend"] = advice.lstrip()
         return names | {"policies": trial.policies, "restart": restart}
 
     def _for_the_probe(self, trial: Trial, options: Options) -> Json:
         server, target = trial.server, trial.target
-        replicas = server.workload["spec"]["replicas"].value
+        # With no number, an autoscaler or an operator decides it.
+        replicas = probing_of(server, self._workloads).replicas(server) or 4
         fields = {
             "title": f"{trial.caller} -> {target} (expected: {trial.expected})",
             "expects": trial.expects.value,
@@ -142,15 +148,16 @@ class Jobs:
             "postgres": not server.model and server.target_port == _POSTGRES,
             "cas": list(map(_path, trial.cas)),
             "request": trial.request,
+            "noToken": server.login == Login.NONE,
+            "eachPod": trial.is_of_each_pod,
+            "samples": _SAMPLES * min(replicas, 16),
+            "warning": trial.warning and trial.warning.message,
             "words": self.words(trial),
         }
         files = {"current": trial.current, "certificate": trial.certificate}
         fields |= {k: _path(ref) for k, ref in (files | trial.credentials._asdict()).items() if ref}
-        if trial.current:
-            # With no number, an autoscaler or an operator decides it.
-            fields["samples"] = _SAMPLES * min(replicas if type(replicas) is int else 4, 16)
-            if server.target_port:
-                fields |= {"pods": options.pods.get(target), "podPort": server.target_port}
+        if trial.is_of_each_pod and server.target_port:
+            fields |= {"pods": options.pods.get(target), "podPort": server.target_port}
         return {key: value for key, value in fields.items() if value}
 
     def _home(self, image: PythonImage) -> str:

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from render import annotations, codes
 from render.connections.certificates import CertificateFile
-from render.connections.labels import Answer, Labels, all_of
+from render.connections.joined import OUR_VOLUMES
 from render.connections.model import Call, Endpoint, Finding, Login, Security, Via
-from render.connections.policies import Admission, Peer
+from render.connections.policies import Peer
 from render.connections.survey import Connections
 from render.connections.verdicts import covers, is_known
 from render.manifests import target as targets
 from render.manifests.containers import Ref
-from render.manifests.resource import Json, Resource
+from render.manifests.resource import Resource
+from render.steps.verify.job_policies import JobPolicies
 from render.steps.verify.trials import Expectation, Plan, Target, Trial, Untried, probing_of
-from render.words import some
 from render.workloads.probing import Credentials, Probing
 from render.workloads.registry import Workloads
 
@@ -44,13 +45,7 @@ class _Planner:
         self._catalog, self._index = found.catalog, found.catalog.index
         self._containers = {each.peer: each for each in found.servers.containers}
         self._untried: dict[Untried, None] = {}
-        # A pod with one of these labels would pass for a server.
-        selectors = [each["spec"]["selector"] for each in self._index.of_kind("", "Service")]
-        selectors += [
-            each.at(("spec", "podSelector", "matchLabels"))
-            for each in filter(annotations.is_ours, found.network.policies)
-        ]
-        self._selected = {(key, str(v)) for each in selectors for key, v in each.mapping.items()}
+        self._policies = JobPolicies(found)
 
     def plan(self) -> Plan:
         trials: dict[object, Trial] = {}
@@ -85,39 +80,52 @@ class _Planner:
         return probing_of(server, self._workloads)
 
     def _of_call(self, call: Call, caller: str) -> Trial:
-        """Return the trial that has the label, the CA and the credentials of a call's client."""
+        """Return the trial of a call. One that has a warning must not go unnoticed."""
         server, source, service = call.server, call.source, self._found.servers.service_of(call)
-        for finding in call.findings:
-            # A used app may have been rendered with a stand-in for its seed.
-            is_used = server and server.workload in self._catalog.used
-            is_excused = is_used and finding.code == codes.UNTRUSTED_CA and call.anchors
-            if not is_excused and not self._is_settled_by_trying(call, finding):
-                raise _Unfit(f"the manifests show that it may fail: {finding.message}")
+        findings = [each for each in call.findings if not self._is_tested(call, each)]
+        warnings = [each for each in findings if not self._is_accepted(call, each)]
+        is_by_a_job = call.via not in _OTHER_CALLERS
+        is_made = not call.is_guess and call.names_port
+        is_within = source and (is_by_a_job or source.spec is not None)  # a Ray worker's call is
+        if findings and not (warnings and server and is_made and is_within):
+            raise _Unfit(f"the manifests show that it may fail: {findings[0].message}")
         if not server or not service or not call.port:
             raise _Unfit("it leads to no Service of the input")
-        if call.via in _OTHER_CALLERS or not source:
+        if not source or not (is_by_a_job or warnings):
             raise _Unfit(_OTHER_CALLERS.get(call.via, "the API server makes this call"))
-        if call.is_guess or not call.names_port:
+        if not is_made:
             raise _Unfit("the manifests do not show that it is made")
-        namespace, probing = source.namespace or "", self._probing(server)
+        namespace, labels = source.namespace or "", self._policies.labels_from(source.labels.known)
         target = Target(self._index.namespace_of(service.at.resource), service.name, call.port)
         self._require_server(server, target, namespace)
-        labels = self._ours(source.labels.known)
-        admitted = self._admits(namespace, labels, server)
-        is_blocked = any(each.code == codes.BLOCKED_BY_POLICY for each in call.findings)
-        if is_blocked and admitted is not False:
-            raise _Unfit("a policy may stop it by the app's own labels, which a Job never copies")
-        is_doubted = admitted is False or (admitted is None and self._admits_peer(source, server))
-        if is_doubted and not is_blocked:
+        trial = Trial(caller, namespace, labels, target, server, host=call.host)
+        job, client = (self._policies.admits(each, server) for each in (trial.pod, source))
+        if warnings:
+            # A policy outside the input may let the call through. A Job that is stopped as the
+            # client is can tell.
+            if is_by_a_job and job is False and all(map(_may_be_lifted, findings)):
+                with suppress(_Unfit):
+                    return self._with_credentials(trial, call, source)
+            return trial._replace(warning=warnings[0])
+        if job is False or (job is None and client):
             raise _Unfit("a policy admits it by the app's own labels, which a Job never copies")
+        if job and not client:
+            reason = "a policy may stop it by those, and a Job never copies them"
+            self._skip(f"{caller}, with its own labels", target, reason)
+        return self._with_credentials(trial, call, source)
+
+    def _with_credentials(self, trial: Trial, call: Call, source: Peer) -> Trial:
+        """Give a trial the CA, and the certificate or token, of a call's client."""
+        namespace, target, server = trial.namespace, trial.target, trial.server
+        probing = self._probing(server)
         container = self._containers.get(source)
         given = probing.credentials(container) if container else Credentials()
-        trial = Trial(caller, namespace, labels, target, server, host=call.host)
         if server.is_encrypted:
             name, served = call.server_name or call.host, call.served
             is_named = call.server_name != "" or not served or covers(served, name)
             name = name if is_named else _name(served, target)
-            trial = trial._replace(name=name, cas=(_mounted(call.anchors, namespace, "CA"),))
+            cas = (_mounted(each, namespace, "CA") for each in self._cas_of(call) or (None,))
+            trial = trial._replace(name=name, cas=tuple(dict.fromkeys(cas)))
         if server.login == Login.CERTIFICATE:
             if not given.key:
                 raise _Unfit("the manifests do not show which Secret holds its key")
@@ -127,15 +135,32 @@ class _Planner:
         if request and given.token:
             return trial._replace(request=request, credentials=Credentials(token=given.token))
         if server.login in _ASK_FOR_A_TOKEN:
-            self._skip(f"{caller}, with its token", target, "a Job can't get or use that token")
+            self._skip(
+                f"{trial.caller}, with its token", target, "a Job can't get or use that token"
+            )
         return trial
 
-    def _is_settled_by_trying(self, call: Call, finding: Finding) -> bool:
-        """Say whether a policy stops a call that is meant to work, unless the cluster has more."""
-        if finding.code != codes.BLOCKED_BY_POLICY or finding.is_certain or not call.source:
-            return False
-        settings, client = self._catalog.settings, self._index.id_of(call.at.resource)
-        return not any(
+    def _is_tested(self, call: Call, finding: Finding) -> bool:
+        """Say whether a Job tests a doubted CA. Without the real seed, a right one looks wrong."""
+        is_doubted = finding.code == codes.UNTRUSTED_CA and not self._is_accepted(call, finding)
+        return is_doubted and bool(self._cas_of(call))
+
+    def _cas_of(self, call: Call) -> list[CertificateFile]:
+        """Return a client's CAs for a call, or all that it mounts if none of them seems to fit."""
+        if call.anchors:
+            return [call.anchors]
+        container = self._containers.get(call.source) if call.source else None
+        if not container or not call.has_no_ca or not call.server:
+            return []
+        # Those that we gave it surely do not fit a server of the same render.
+        ignored = () if call.server.workload in self._catalog.used else OUR_VOLUMES
+        refs = (ref for mount, ref in container.files() if mount.name not in ignored)
+        files = map(self._catalog.read, refs)
+        return [each for each in files if each.certificates and b"PRIVATE KEY" not in each.data]
+
+    def _is_accepted(self, call: Call, finding: Finding) -> bool:
+        settings, client = self._catalog.settings, self._index.id_of(call.client)
+        return any(
             entry["code"] == finding.code.name
             and targets.Target.parse(entry.get("target") or "").fits(*client)
             for entry in (settings.accept if settings else ())
@@ -178,10 +203,11 @@ class _Planner:
 
     def _of_any_client(self, server: Endpoint, target: Target) -> Trial:
         probing, namespace = self._probing(server), target.namespace
-        labels = self._ours(probing.client_labels(server, namespace))
-        if self._may_be_stopped(namespace, labels, server):
-            raise _Unfit("a policy may stop a pod that has only a client's label")
+        labels = self._policies.labels_from(probing.client_labels(server, namespace))
         trial = Trial("any client", namespace, labels, target, server, host=target.host)
+        trial = trial._replace(is_of_each_pod=True)
+        if self._policies.may_stop(trial):
+            raise _Unfit("a policy may stop a pod that has only a client's label")
         if server.is_encrypted:
             served = server.certificate_for(target.host)
             current = _mounted(served, namespace, "certificate")
@@ -194,30 +220,41 @@ class _Planner:
             cas = (offered.ref,) if offered else (current._replace(key="ca.crt"), current)
             name = _name(served, target)
             trial = trial._replace(name=name, cas=tuple(dict.fromkeys(cas)), current=current)
-        if server.login == Login.TOKEN and (request := probing.guarded_request(server)):
+        request = probing.guarded_request(server)
+        if request and server.login == Login.TOKEN:
             token = Credentials(token=probing.own_token(server, self._catalog))
             trial = trial._replace(request=request, credentials=token)
+        elif request and probing.has_no_token(server, self._catalog):
+            trial = trial._replace(request=request)
         return trial
 
     def _of_strangers(self, server: Endpoint, target: Target, witness: Trial) -> Iterator[Trial]:
         """Yield a trial for the policy of a port, and one for its login."""
         near = Trial("a stranger", target.namespace, (), target, server, host=target.host)
-        is_admitted = self._admits(target.namespace, (), server)
+        near = near._replace(is_of_each_pod=True)
+        is_admitted = self._policies.admits(near.pod, server)
         by_policy = self._by_policy(near)
         if not by_policy and self._by_policy(near._replace(namespace="another namespace")):
             far = near._replace(
                 caller=f"a stranger in {self._elsewhere}", namespace=self._elsewhere
             )
-            if not (by_policy := self._by_policy(far) if self._elsewhere else None):
-                reason = "its policy admits this namespace, and there is no other for the stranger"
-                self._skip("a stranger in another namespace", target, reason)
+            is_far = self._elsewhere not in ("", target.namespace)
+            if not (by_policy := self._by_policy(far) if is_far else None):
+                reason = (
+                    f"the manifests do not show that only its policy refuses {self._elsewhere}"
+                    if is_far
+                    else f"its policy admits {target.namespace}, and no other namespace was given"
+                )
+                reason += "; verify.strangerNamespace names another"
+                whom = "a stranger in another namespace"
+                self._untried[Untried(whom, str(target), reason, needs_namespace=True)] = None
         elif not by_policy and server.login not in (Login.CERTIFICATE, *_ASK_FOR_A_TOKEN):
             self._skip("a stranger", target, "the manifests show nothing that surely refuses it")
         yield from filter(None, [by_policy])
         if not is_admitted:  # then the login is all that stops one who copies the label
             near = near._replace(caller="a stranger with a client's label", labels=witness.labels)
         near = near._replace(name=witness.name if server.is_encrypted else "")
-        if self._may_be_stopped(near.namespace, near.labels, server):
+        if self._policies.may_stop(near):
             return
         if server.login == Login.CERTIFICATE:
             yield near._replace(expects=Expectation.CERTIFICATE)
@@ -229,17 +266,10 @@ class _Planner:
 
     def _by_policy(self, stranger: Trial) -> Trial | None:
         """Return the stranger's trial if the server's policies, and no others, surely refuse it."""
-        server, network = stranger.server, self._found.network
-        if not server.pods or not server.target_port:
-            return None
-        ends = Peer(stranger.namespace, Labels({})), server.pods[0], server.target_port
-        ingress = network.ingress(*ends)
-        if ingress.is_admitted is not False or not network.egress(*ends).is_admitted:
-            return None
-        if network.may_resolve(ends[0]) is False:
-            return None
-        policies = f"NetworkPolicy {some([each.name for each in ingress.policies], 2)}"
-        return stranger._replace(expects=Expectation.POLICY, policies=policies)
+        policies = self._policies.refusing(stranger)
+        return (
+            stranger._replace(expects=Expectation.POLICY, policies=policies) if policies else None
+        )
 
     def _require_server(self, server: Endpoint, target: Target, namespace: str) -> None:
         if reason := self._probing(server).absence(server.workload):
@@ -253,36 +283,9 @@ class _Planner:
         if not server.model and (protocol := _START_IN_PLAINTEXT.get(server.target_port or 0)):
             raise _Unfit(f"a Job does not know how {protocol} starts TLS")
 
-    def _ours(self, labels: Json) -> tuple[tuple[str, str], ...]:
-        """Keep the labels that we give to clients. Any other may make a pod part of an app."""
-        ours = {(k, str(v)) for k, v in labels.items() if k.startswith(annotations.PREFIX)}
-        return tuple(sorted(ours - self._selected))
 
-    def _admits(
-        self, namespace: str, labels: tuple[tuple[str, str], ...], server: Endpoint
-    ) -> Answer:
-        return self._admits_peer(Peer(namespace, Labels(dict(labels))), server)
-
-    def _admits_peer(self, source: Peer, server: Endpoint) -> Answer:
-        if self._found.network.may_resolve(source) is False:
-            return False
-        admissions = self._admissions(source, server)
-        return all_of(each.is_admitted for each in admissions) if admissions else None
-
-    def _may_be_stopped(
-        self, namespace: str, labels: tuple[tuple[str, str], ...], server: Endpoint
-    ) -> bool:
-        """Say whether a policy applies to a call that no client makes, and may not let it by."""
-        source = Peer(namespace, Labels(dict(labels)))
-        return self._admits_peer(source, server) is False or any(
-            each.policies and not each.is_admitted for each in self._admissions(source, server)
-        )
-
-    def _admissions(self, source: Peer, server: Endpoint) -> tuple[Admission, ...]:
-        if not server.pods or not server.target_port:
-            return ()
-        ends, network = (source, server.pods[0], server.target_port), self._found.network
-        return network.ingress(*ends), network.egress(*ends)
+def _may_be_lifted(finding: Finding) -> bool:
+    return finding.code == codes.BLOCKED_BY_POLICY and not finding.is_certain
 
 
 def _mounted(file: CertificateFile | None, namespace: str, what: str) -> Ref:

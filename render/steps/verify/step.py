@@ -12,6 +12,7 @@ from render.steps.verify.jobs import TEMPLATE, Jobs, Options, name_of
 from render.steps.verify.planner import plan_trials
 from render.steps.verify.trials import Untried
 from render.used import surroundings
+from render.words import some
 from render.workloads.registry import Workloads
 
 # Seconds. A kubelet takes a minute or two to bring a renewed Secret, and `helm test` waits five.
@@ -39,6 +40,10 @@ def render_hooks(workloads: Workloads, ctx: Context) -> None:
         reason = untried[0].reason if untried else "the input shows no call"
         message = f"renders no hook, since nothing can be tried: {reason}"
         ctx.problems.add(codes.NO_EFFECT, settings.at["verify"], message, "Fix that, or remove it.")
+    elif open_ends := sorted({each.target for each in untried if each.needs_namespace}):
+        message = f"its hooks do not try whether a policy keeps strangers from {some(open_ends, 3)}"
+        remedy = "Set verify.strangerNamespace to a namespace that those policies do not admit."
+        ctx.problems.add(codes.NOT_CHECKED, settings.at["verify"], message, remedy)
     for number, job in enumerate(jobs.of(trials)):
         notes = (_STRANGERS_NOTE,) if job.is_stranger else () if number else _notes(untried)
         wave = int(job.is_stranger)
@@ -65,6 +70,7 @@ def _hook_annotations(wave: int) -> dict[str, str]:
 
 
 def _notes(untried: list[Untried]) -> tuple[str, ...]:
-    lines = [f"not tried: {e.caller} -> {e.target}: {e.reason}" for e in sorted(untried)]
-    more = [f"not tried: {len(lines) - _MAX_NOTES} more"] if lines[_MAX_NOTES:] else []
-    return *lines[:_MAX_NOTES], *more
+    ordered = sorted(untried, key=lambda each: (not each.needs_namespace, each))
+    lines = [f"not tried: {e.caller} -> {e.target}: {e.reason}" for e in ordered]
+    more = f"not tried: {len(lines) - _MAX_NOTES} more, which `tls-render verify` lists"
+    return (*lines[:_MAX_NOTES], more) if lines[_MAX_NOTES:] else tuple(lines)

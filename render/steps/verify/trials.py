@@ -3,7 +3,9 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from render.connections.model import Endpoint
+from render.connections.labels import Labels
+from render.connections.model import Endpoint, Finding
+from render.connections.policies import Peer
 from render.manifests.containers import Ref
 from render.workloads.probing import Credentials, Probing
 from render.workloads.registry import Workloads
@@ -50,10 +52,17 @@ class Trial(NamedTuple):
     credentials: Credentials = Credentials()
     request: tuple[str, str] | None = None
     policies: str = ""  # in words, those that should refuse it
+    warning: Finding | None = None  # that no Job can clear, so the trial fails and dials nothing
+    is_of_each_pod: bool = False  # a stranger's is, and one client's for each Service
 
     @property
     def is_stranger(self) -> bool:
         return self.expects != Expectation.CONNECT
+
+    @property
+    def pod(self) -> Peer:
+        """The Job's pod, as policies see it."""
+        return Peer(self.namespace, Labels(dict(self.labels)))
 
     @property
     def expected(self) -> str:
@@ -62,6 +71,8 @@ class Trial(NamedTuple):
             return f"refused by {self.policies}"
         if self.is_stranger:
             return f"refused for want of a {self.expects}"
+        if self.warning:
+            return "connects"
         if self.current:
             return "each pod verifies, and serves the current certificate"
         return "connects and verifies the name" if self.name else "connects in plaintext"
@@ -78,6 +89,7 @@ class Untried(NamedTuple):
     caller: str
     target: str
     reason: str
+    needs_namespace: bool = False  # whether it lacks only another namespace for the stranger
 
 
 class Plan(NamedTuple):

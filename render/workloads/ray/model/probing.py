@@ -40,11 +40,18 @@ class RayProbing(Probing):
             return endpoint.workload.kind == "RayService"
         return endpoint.role in (RayRole.CLUSTER_TRAFFIC, *_DASHBOARDS)
 
+    def replicas(self, endpoint: Endpoint) -> int | None:
+        return None if endpoint.pods[1:] else 1  # Only Serve's ports are on the workers too.
+
     def client_labels(self, endpoint: Endpoint, namespace: str) -> Json:
         return {CLIENT_LABEL: ray_names(endpoint.workload).client_label()}
 
     def guarded_request(self, endpoint: Endpoint) -> tuple[str, str] | None:
         return ("GET", "/api/version") if endpoint.role in _DASHBOARDS else None
+
+    def has_no_token(self, endpoint: Endpoint, catalog: Catalog) -> bool:
+        head = ray_container(endpoint.workload, 0, catalog)
+        return head.shows_all_variables and not auth.expects_token(head.node, catalog.index)
 
     def credentials(self, client: Container) -> Credentials:
         key = client.locate(client.value_of("RAY_TLS_SERVER_KEY")).ref
