@@ -77,6 +77,34 @@ def test_a_variable_can_keep_feast_from_dialling():
     assert Said(ray(), on_ray(None, **services)).found == []
 
 
+@MODES
+@pytest.mark.parametrize("part", ["engine", "offline"])
+@pytest.mark.parametrize(
+    ("settings", "variables", "code"),
+    [
+        (BY_NAME, {}, None),
+        (BY_NAME | BY_ADDRESS, {}, None),
+        ({}, {"FEAST_RAY_CLUSTER_NAME": "demo", "FEAST_RAY_NAMESPACE": "ml"}, None),
+        (BY_ADDRESS, {}, "wrong-version"),
+        ({}, {"RAY_ADDRESS": BY_ADDRESS["ray_address"]}, "wrong-version"),
+        (BY_NAME | BY_ADDRESS, {"FEAST_RAY_EXECUTION_MODE": "REMOTE"}, "wrong-version"),
+        ({}, {}, "may-not-start"),
+    ],
+)
+def test_only_a_clusters_name_gets_work_done_on_it(mode, part, settings, variables, code):
+    given = on_ray("demo", part, settings, onlineStore={"server": {"env": env(**variables)}})
+    said = render(ray(), given, **mode).warnings
+    assert f"[{code}]" in said and "kuberay_conf" in said if code else said == ""
+
+
+def test_settings_that_the_input_lacks_may_name_a_cluster():
+    store, _ = on_ray(part="offline", settings={})
+    assert "names no cluster" not in render(ray(), store).warnings
+    more = {"server": {"envFrom": [{"secretRef": {"name": "elsewhere"}}]}}
+    assert "names no cluster" not in render(ray(), on_ray(settings={}, onlineStore=more)).warnings
+    assert render(ray(), on_ray(None, settings={})).warnings == ""
+
+
 def test_only_the_containers_that_load_an_engine_get_the_key():
     store, settings = on_ray(part="offline")
     store["spec"]["cronJob"] = {}

@@ -7,6 +7,7 @@ from render.problems import Problems
 from render.workloads.feast.plan.deployments import batch_engine
 from render.workloads.feast.plan.store import Store
 from render.workloads.feast.spec import versions
+from render.workloads.feast.spec.engines import WITHOUT_ENGINES, ray_engines
 from render.workloads.feast.spec.names import KIND
 from render.workloads.feast.spec.store import has_apply
 
@@ -32,6 +33,8 @@ def advise(store: Store, ctx: Context) -> None:
     has_bundle = ctx.settings.trust.sources and asked(annotations.TRUST).text != "false"
     if has_bundle or asked(annotations.CALLS):
         _warn_of_second_bundle(store, ctx)
+    if asked(annotations.RAY_CLIENT):
+        _check_ray_engines(store, ctx)
 
 
 def _warn_of_no_effect(store: Store, problems: Problems) -> None:
@@ -84,6 +87,30 @@ def _warn_of_second_bundle(store: Store, ctx: Context) -> None:
             message = "makes Feast trust that file in place of the CA bundle"
             remedy = "Remove it, and add its CA to trust.sources."
             ctx.problems.add(codes.BUNDLE_IGNORED, found.at, message, remedy)
+
+
+def _check_ray_engines(store: Store, ctx: Context) -> None:
+    """Report the settings with which a client of Ray can't get its work done there."""
+    dialling = (each for role, each in store.spec.servers.items() if role not in WITHOUT_ENGINES)
+    servers = [Environment(each.at, ctx.index) for each in dialling]
+    shows_all = all(each.shows_all_variables for each in servers)
+    remedy = (
+        "Name the cluster in its settings, as kuberay_conf: {cluster_name: NAME, namespace: NS}."
+    )
+    for engine in (each for each in ray_engines(store.spec, ctx.index) if each.is_shown):
+        modes = {engine.mode(each) for each in servers}
+        if "remote" in modes:
+            message = (
+                "dials Ray by its address, where Ray Data fails with or without TLS, so Feast "
+                "can't materialize if its image has Ray 2.61"
+            )
+            ctx.problems.add(codes.WRONG_VERSION, engine.at, message, remedy, severity="note")
+        elif modes == {"local"} and shows_all and ctx.settings.ray.mtls:
+            message = (
+                "names no cluster, so Feast starts a Ray of its own, which the certificate of "
+                f"{annotations.RAY_CLIENT} keeps from starting"
+            )
+            ctx.problems.add(codes.MAY_NOT_START, engine.at, message, remedy)
 
 
 def _warn_of_sample(store: Store, ctx: Context) -> None:

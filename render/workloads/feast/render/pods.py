@@ -12,7 +12,7 @@ from render.manifests.pods import (
 from render.manifests.resource import Json, Node, Resource
 from render.problems import Problems, failure
 from render.workloads.feast.plan.store import Store
-from render.workloads.feast.spec.config import WITHOUT_ENGINES
+from render.workloads.feast.spec.engines import WITHOUT_ENGINES
 from render.workloads.feast.spec.names import NAME_LABEL, STORES
 
 

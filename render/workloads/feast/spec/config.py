@@ -27,10 +27,6 @@ def read_config(data: bytes) -> Json:
     return {}
 
 
-# The containers and servers that never load the offline store or the batch engine.
-WITHOUT_ENGINES = ("init-registry", "feast-config", "feast-init", "ui", "lineage")
-
-
 def remote_stores(config: Json) -> Iterator[tuple[str, str, int | None, str]]:
     """Yield the section, host, port and certificate path of each remote store."""
     for section, selector in _TYPE_KEYS.items():
