@@ -128,10 +128,12 @@ def test_a_new_certificate_replaces_the_pod(dry_namespace, version):
     dry_namespace.until(lambda: pods() - before)
 
 
-@pytest.mark.parametrize("source", [None, {"init": {}}], ids=["no project", "the sample"])
+@pytest.mark.parametrize(
+    "source", [{}, {"feastProjectDir": {"init": {}}}], ids=["no project", "the sample"]
+)
 def test_it_applies_the_sample_to_a_database_only_if_the_spec_names_it(dry_namespace, source):
     registry = {"local": {"server": {}, "persistence": in_database("sql")}}
-    store = demo_store(services={"registry": registry}, feastProjectDir=source)
+    store = demo_store(services={"registry": registry}, **source)
     database = secret("stores", dry_namespace.name, sql="path: postgresql://db.test/feast")
     objects = render(dry_namespace, store, database)
     dry_namespace.apply(objects)

@@ -78,7 +78,6 @@ def test_a_variable_can_keep_feast_from_dialling():
 
 
 @MODES
-@pytest.mark.parametrize("part", ["engine", "offline"])
 @pytest.mark.parametrize(
     ("settings", "variables", "code"),
     [
@@ -91,10 +90,20 @@ def test_a_variable_can_keep_feast_from_dialling():
         ({}, {}, "may-not-start"),
     ],
 )
-def test_only_a_clusters_name_gets_work_done_on_it(mode, part, settings, variables, code):
-    given = on_ray("demo", part, settings, onlineStore={"server": {"env": env(**variables)}})
+def test_only_a_clusters_name_gets_work_done_on_it(mode, settings, variables, code):
+    given = on_ray("demo", "offline", settings, onlineStore={"server": {"env": env(**variables)}})
     said = render(ray(), given, **mode).warnings
     assert f"[{code}]" in said and "kuberay_conf" in said if code else said == ""
+
+
+@MODES
+def test_a_batch_engine_runs_on_the_cluster_only_over_a_ray_offline_store(mode):
+    store, engine = on_ray(settings=BY_NAME)
+    said = render(ray(), store, engine, **mode).warnings
+    assert said.endswith("[wrong-version]\n  Use an offline store of type ray.")
+    both, offline = on_ray(part="offline", settings=BY_NAME)
+    both["spec"]["batchEngine"] = store["spec"]["batchEngine"]
+    assert render(ray(), both, engine, offline, **mode).warnings == ""
 
 
 def test_settings_that_the_input_lacks_may_name_a_cluster():

@@ -4,6 +4,7 @@ from render import annotations, codes
 from render.context import Context
 from render.manifests.containers import Environment
 from render.problems import Problems
+from render.words import sentence
 from render.workloads.feast.plan.deployments import batch_engine
 from render.workloads.feast.plan.store import Store
 from render.workloads.feast.spec import versions
@@ -12,6 +13,7 @@ from render.workloads.feast.spec.names import KIND
 from render.workloads.feast.spec.store import has_apply
 
 _USE_OPERATOR = "Or set feast.mode: operator."
+_NAME_THE_CLUSTER = "set kuberay_conf.cluster_name and kuberay_conf.namespace in its settings"
 _WORKERS_IN_DEFAULT_MEMORY = 4
 _HOOKS = ("argocd.argoproj.io/hook", "helm.sh/hook")
 _SCALERS = (("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject"))
@@ -94,15 +96,16 @@ def _check_ray_engines(store: Store, ctx: Context) -> None:
     dialling = (each for role, each in store.spec.servers.items() if role not in WITHOUT_ENGINES)
     servers = [Environment(each.at, ctx.index) for each in dialling]
     shows_all = all(each.shows_all_variables for each in servers)
-    remedy = (
-        "Name the cluster in its settings, as kuberay_conf: {cluster_name: NAME, namespace: NS}."
-    )
+    # Feast sends Ray Data's work to the cluster only for what its Ray offline store reads.
+    reads_on_ray = store.spec.persistence("offline").kind == "ray"
+    steps = [] if reads_on_ray else ["use an offline store of type ray"]
     for engine in (each for each in ray_engines(store.spec, ctx.index) if each.is_shown):
         modes = {engine.mode(each) for each in servers}
-        if "remote" in modes:
+        remedy = sentence(steps if modes == {"kuberay"} else [_NAME_THE_CLUSTER, *steps])
+        if "remote" in modes or ("kuberay" in modes and not reads_on_ray):
             message = (
-                "dials Ray by its address, where Ray Data fails with or without TLS, so Feast "
-                "can't materialize if its image has Ray 2.61"
+                "runs Ray Data in the store's own pod, over ray://. With Ray 2.61 that fails, "
+                "with or without TLS, so Feast can't materialize"
             )
             ctx.problems.add(codes.WRONG_VERSION, engine.at, message, remedy, severity="note")
         elif modes == {"local"} and shows_all and ctx.settings.ray.mtls:
