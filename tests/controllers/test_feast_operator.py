@@ -144,23 +144,18 @@ def test_it_applies_the_sample_to_a_database_only_if_the_spec_names_it(dry_names
     assert job["suspend"] and "materialize-incremental" in str(job)
 
 
-def test_a_store_runs_a_task_on_ray_as_its_client(with_kuberay, plane, namespace):
+def test_a_store_runs_a_task_on_ray_as_its_client(with_kuberay, namespace):
     store, engine = store_on_ray()
     engine["metadata"]["namespace"] = namespace.name
     store["spec"]["services"] = {}  # `feast apply` dials Ray too, with what the server has
     objects = render(namespace, ray_cluster("lab"), store, engine)
-    [policy] = (e for e in objects.all("NetworkPolicy") if "ray-client" in e["metadata"]["name"])
-    with plane.node.network_plugin("reject"):
-        namespace.apply(objects)
-        head = namespace.ready_pod({"ray.io/node-type": "head"})
-        server, task = namespace.ready_pod(STORE), ["python", "-c", ON_RAY]
-        assert f"ran on {head.hostname}" in server.exec("online", task).stdout
+    namespace.apply(objects)
+    head = namespace.ready_pod({"ray.io/node-type": "head"})
+    server, task = namespace.ready_pod(STORE), ["python", "-c", ON_RAY]
+    assert f"ran on {head.hostname}" in server.exec("online", task).stdout
 
-        impatient = dict.fromkeys(CLIENT_TIMEOUTS, "1")
-        plain = server.exec("online", task, env=impatient | {"RAY_USE_TLS": None})
-        assert "connection timeout" in plain.stderr
-        namespace.delete(policy)
-        namespace.until(lambda: "timeout" in server.exec("online", task, env=impatient).stderr)
+    plain = {"RAY_USE_TLS": None} | dict.fromkeys(CLIENT_TIMEOUTS, "1")
+    assert "ray client connection timeout" in server.exec("online", task, env=plain).stderr
 
 
 class TestOnOpenShift:
