@@ -14,6 +14,7 @@ from tests.connections.support import (
     service,
 )
 from tests.ray.specs import client, containers, env, ray, selecting_job
+from tests.samples import today
 from tests.support import dump, render, rendered, run
 from tests.system.feast_support import client_pod, demo_store
 from tests.system.harness.manifests import pod
@@ -323,6 +324,6 @@ def test_a_pod_with_a_random_label_is_not_taken_for_any_clusters_own():
 def test_check_gives_what_passed_through_the_namespace_of_the_rest():
     calling = caller(f"http://{ONLINE}")
     del calling["metadata"]["namespace"]
-    output = dump(render(demo_store()).text, calling)
+    output = dump(render(demo_store(), now=today()).text, calling)
     assert "[wrong-port]" in run("check", "-", stdin=output, code=1).stdout
     run("check", "-", "--namespace=other", stdin=output)
