@@ -15,8 +15,10 @@ REFUSAL = re.compile("Invalid.*|FailedToCreateHeadPod")
 
 
 def read(file):
-    """Its objects, fit for any test's namespace."""
-    objects = load(file.read_text(encoding="utf-8"))
+    """Return a sample's objects, fit for any test's namespace and for one node."""
+    text = file.read_text(encoding="utf-8").replace("$KSA_NAME", "account")  # as its comment asks
+    # The stand-in for a network plugin can't load the rules between dozens of workers.
+    objects = load(re.sub(r"numOfHosts: \d{2,}", "numOfHosts: 4", text))
     for each in objects:
         each["metadata"].pop("namespace", None)
     return objects
